@@ -99,7 +99,7 @@ def in_this_process(case: peer.Case, samples: int) -> peer.Case:
 def in_processes(case: peer.Case, samples: int) -> peer.Case:
     recipes = recipes_for(case["params"])
     start = time.perf_counter()
-    children = ways.InProcesses(recipes)
+    children = ways.InProcesses(recipes, hand_over=case["params"]["job"] == "posted")
     startup_ms = 1e3 * (time.perf_counter() - start)
     issued = []
 
@@ -110,6 +110,8 @@ def in_processes(case: peer.Case, samples: int) -> peer.Case:
     try:
         children.train(CHECKED_STEPS, report=True)
         verify(recipes, children.gather())
+        if children.handed:  # The parent must see what its children learnt.
+            verify(recipes, [model.changes() for model in children.handed])
         samples_ms = peer.collect(lambda: peer.time_ms(job), samples)
     finally:
         children.close()

@@ -1,7 +1,7 @@
 """Small CNNs trained side by side in PyTorch, each way at its best.
 
 A way takes the models and returns a function that trains them for some steps.
-`InProcesses` is the working version of the posted program.
+`InProcesses` is the working version of the posted programs.
 """
 
 import functools
@@ -102,8 +102,10 @@ class Model:
 
     def train(self, steps: int) -> None:
         self.reset()
-        for step in range(steps):
-            self.step(*self.batch(step))
+        # Otherwise every backward pass would wait for autograd's one other thread.
+        with torch.autograd.set_multithreading_enabled(False):
+            for step in range(steps):
+                self.step(*self.batch(step))
 
     def changes(self) -> list[list[float]]:
         """How far each layer has moved."""
@@ -126,11 +128,7 @@ def on_threads(models: Sequence[Model]) -> Train:
     streams = [torch.cuda.Stream() for _ in models]
 
     def one(model: Model, stream: torch.cuda.Stream, steps: int) -> None:
-        # Otherwise every backward pass would queue for autograd's one thread.
-        with (
-            torch.cuda.stream(stream),
-            torch.autograd.set_multithreading_enabled(False),
-        ):
+        with torch.cuda.stream(stream):
             model.train(steps)
 
     def train(steps: int) -> None:
@@ -224,14 +222,18 @@ def vmapped(models: Sequence[Model]) -> Train:
     )
 
 
-def serve(recipe: Recipe, device: int, parent: Connection) -> None:
-    """A child makes its own model and stream. Neither is handed over."""
+def serve(
+    recipe: Recipe, weights: list[torch.Tensor] | None, device: int, parent: Connection
+) -> None:
+    """A child makes its own stream, since one can't be handed over."""
     peer.die_with_parent()
     torch.cuda.set_device(device)
     torch.set_num_threads(1)
     torch.backends.cudnn.benchmark = True
     with torch.cuda.stream(torch.cuda.Stream()):
         model = Model(recipe)
+        if weights is not None:
+            model.parameters = weights
         model.train(1)
         parent.send(None)
         while (steps := parent.recv()) is not None:
@@ -244,18 +246,25 @@ def serve(recipe: Recipe, device: int, parent: Connection) -> None:
 
 
 class InProcesses:
-    def __init__(self, recipes: Sequence[Recipe]) -> None:
-        spawn = torch.multiprocessing.get_context(
-            "spawn"
-        )  # Not fork: CUDA has started.
+    """With `hand_over`, the children train weights that the parent put on the GPU.
+
+    That needs CUDA IPC, and no share_memory_(). The parent must outlive them.
+    """
+
+    def __init__(self, recipes: Sequence[Recipe], hand_over: bool) -> None:
+        # Not fork: CUDA has started.
+        spawn = torch.multiprocessing.get_context("spawn")
+        self.handed = [Model(recipe) for recipe in recipes if hand_over]
         self.pipes, self.children = [], []
-        for recipe in recipes:
+        for i, recipe in enumerate(recipes):
             ours, theirs = spawn.Pipe()
-            arguments = recipe, torch.cuda.current_device(), theirs
+            weights = self.handed[i].parameters if hand_over else None
+            arguments = recipe, weights, torch.cuda.current_device(), theirs
             self.children.append(
                 spawn.Process(target=serve, args=arguments, daemon=True)
             )
             self.children[-1].start()
+            theirs.close()  # Or a child's death would go unnoticed.
             self.pipes.append(ours)
         self.gather()
 
