@@ -5,6 +5,7 @@ filegroup(
     srcs = glob(
         ["results/**"],
         allow_empty = True,
+        exclude = ["**/*.trace.json"],  # Large, and for Perfetto alone.
     ),
     visibility = ["//visibility:public"],
 )
@@ -33,14 +34,14 @@ cc_library(
     name = "advice",
     srcs = [
         "advice.cc",
-        "quantities.cc",
+        "amounts.cc",
     ],
     hdrs = [
         "advice.h",
-        "quantities.h",
+        "amounts.h",
     ],
     deps = [
-        ":model",
+        ":study",
         "//common/base",
         "//common/model",
         "//third_party:abseil",
@@ -50,7 +51,7 @@ cc_library(
 
 # What the numbers say.
 cc_library(
-    name = "model",
+    name = "study",
     srcs = [
         "limit.cc",
         "selector.cc",
@@ -66,6 +67,7 @@ cc_library(
         "units.h",
     ],
     deps = [
+        ":formats",
         "//common/base",
         "//common/results",
         "//third_party:abseil",
@@ -85,7 +87,7 @@ cc_library(
         "inputs.h",
     ],
     deps = [
-        ":model",
+        ":study",
         "//common/base",
         "//common/results",
         "//third_party:abseil",
@@ -127,7 +129,7 @@ cc_library(
     ],
     deps = [
         ":formats",
-        ":model",
+        ":study",
         "//common/base",
         "//common/results:papers",
         "//third_party:abseil",
@@ -159,7 +161,7 @@ cc_library(
     ],
     deps = [
         ":formats",
-        ":model",
+        ":study",
         "//common/base",
         "//common/results",
         "//third_party:abseil",
@@ -183,9 +185,10 @@ cc_library(
         ":figures",
         ":formats",
         ":inputs",
-        ":model",
+        ":study",
         ":tables",
         "//common/base",
+        "//common/results:papers",
         "//third_party:abseil",
     ],
 )
@@ -207,7 +210,7 @@ cc_library(
     testonly = True,
     hdrs = ["test_runs.h"],
     deps = [
-        ":model",
+        ":study",
         "//common/results",
     ],
 )
@@ -218,23 +221,22 @@ cc_library(
         deps = [
             library,
             ":test_runs",
-            "//common/model:test_calibration",
-        ],
+        ] + (["//common/model:test_calibration"] if name in ("advice", "commands") else []),
     )
     for name, library in {
         "advice": ":advice",
         "claims": ":tables",
-        "quantities": ":advice",
+        "amounts": ":advice",
         "checks": ":tables",
         "commands": ":commands",
         "comparison": ":commands",
         "escape": ":formats",
         "figure_plan": ":figures",
         "google_benchmark": ":inputs",
-        "limit": ":model",
+        "limit": ":study",
         "publish": ":formats",
-        "sentences": ":model",
-        "study": ":model",
+        "sentences": ":study",
+        "study": ":study",
         "study_tables": ":tables",
     }.items()
 ]

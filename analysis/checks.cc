@@ -149,8 +149,7 @@ FloorReport CheckFloors(const Study& study) {
   size_t unexplained = 0;
   for (const std::vector<const Row*>& sharers : floors) {
     const Row& row = *sharers[0];
-    const std::optional<FloorGap> gap =
-        CheckFloor(*row.result, row.source->LaunchMs());
+    const std::optional<FloorGap> gap = CheckFloor(*row.result, row.LaunchMs());
     if (!gap) ++unchecked;
     if (!gap || gap == FloorGap::kSmall) continue;
     if (gap == FloorGap::kUnexplained) ++unexplained;
@@ -162,8 +161,8 @@ FloorReport CheckFloors(const Study& study) {
               (sharers.size() > 1
                    ? absl::StrCat(" and ", sharers.size() - 1, " more")
                    : ""),
-          study.parts.size() > 1 ? row.source->device : "", FormatTime(floor),
-          FormatTime(ceiling), FormatRatio(floor / ceiling),
+          study.DeviceOf(*row.source), FormatMs(floor), FormatMs(ceiling),
+          FormatRatio(floor / ceiling),
           gap == FloorGap::kLaunchLatency ? "launch latency" : "unexplained"}});
   }
   flagged.DropEmptyColumns();

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/escape.h"
 #include "analysis/sentences.h"
 #include "analysis/units.h"
+#include "common/base/format.h"
 #include "common/base/status_macros.h"
 
 namespace streamlab::analysis {
@@ -30,9 +30,15 @@ std::string Rule(const Claim& claim) {
   return absl::StrCat(*claim.at_least, " to ", *claim.at_most);
 }
 
+std::string Judgement(const Claim& claim, double ours) {
+  return absl::StrCat(
+      FormatMetric("", ours), ": ",
+      claim.Admits(ours) ? "reproduced" : "differs on this card");
+}
+
 // Where the evidence is: the block timelines if there are any.
 Table::Link Evidence(const Study& study, const std::set<std::string>& figures) {
-  const std::string stem = FileStem(study.info.experiment, study.info.name);
+  const std::string stem = study.Stem();
   for (const std::string& figure : {stem + ".blocks", stem}) {
     if (figures.contains(figure)) {
       return {study.info.name, absl::StrCat("#figure.", figure)};
@@ -47,53 +53,38 @@ Table ClaimTable(absl::Span<const Paper> papers,
                  absl::Span<const Study> studies,
                  const std::set<std::string>& figures,
                  std::vector<std::string>& warnings) {
-  Table table = {.columns = {{"paper"},
-                             {"claim"},
-                             {"theirs"},
-                             {"rule"},
-                             {"device"},
-                             {"ours", true},
-                             {"result"},
-                             {"our figure"}}};
-  std::set<std::string> devices;
+  const std::vector<const Source*> sources = SourcesOf(studies);
+  Table table = {.columns = {{"paper"}, {"claim"}, {"theirs"}, {"rule"}}};
+  for (const Source* source : sources) {
+    table.columns.push_back({"on " + source->device});
+  }
+  table.columns.push_back({"our figure"});
   for (const Paper& paper : papers) {
-    const size_t first_of_paper = table.lines.size();
     for (const Claim& claim : paper.claims) {
-      const auto add = [&](const std::string& device, const std::string& ours,
-                           const char* result, const Table::Link& link) {
-        table.lines.push_back(
-            {{absl::StrCat(paper.name, ", ", claim.figure), claim.text,
-              claim.theirs, Rule(claim), device, ours, result, link.text},
-             table.lines.size() == first_of_paper,
-             link.target});
-      };
-      const size_t before = table.lines.size();
+      Table::Line line = {{absl::StrCat(paper.name, ", ", claim.figure),
+                           claim.text, claim.theirs, Rule(claim)},
+                          &claim == paper.claims.data()};
       const auto study = std::ranges::find(studies, claim.study, &Study::Title);
-      for (size_t i = 0; study != studies.end() && i < study->parts.size();
-           ++i) {
-        const Source& source = *study->parts[i].source;
-        const absl::StatusOr<double> ours = Ours(claim, *study, source);
-        if (ours.ok()) {
-          add(source.device, FormatMetric("", *ours),
-              claim.Admits(*ours) ? "reproduced" : "differs on this card",
-              Evidence(*study, figures));
-          devices.insert(source.device);
-        } else if (absl::IsInvalidArgument(ours.status())) {
+      Table::Link evidence;
+      for (const Source* source : sources) {
+        const absl::StatusOr<double> ours = study == studies.end()
+                                                ? absl::NotFoundError("")
+                                                : Ours(claim, *study, *source);
+        line.cells.push_back(ours.ok() ? Judgement(claim, *ours) : "not run");
+        if (ours.ok()) evidence = Evidence(*study, figures);
+        if (absl::IsInvalidArgument(ours.status())) {
           warnings.push_back(
               absl::StrCat("a claim of ", paper.name,
                            " can't be tested: ", ours.status().message()));
         }
       }
-      if (table.lines.size() == before) add("", "", "not run", {});
+      line.cells.push_back(evidence.text);
+      line.link = evidence.target;
+      table.lines.push_back(line);
     }
     table.notes.push_back(absl::StrCat(
         paper.name, ": ", paper.source, ". Measured on: ", paper.card, ".",
         paper.note.empty() ? "" : " ", paper.note));
-  }
-  if (devices.size() == 1) {
-    for (Table::Line& line : table.lines) line.cells[4].clear();
-    table.notes.insert(table.notes.begin(),
-                       absl::StrCat("Ours are from ", *devices.begin(), "."));
   }
   table.DropEmptyColumns();
   return table;

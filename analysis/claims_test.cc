@@ -30,16 +30,14 @@ Run WithFast(double ms, const std::string& card = "X1") {
 TEST(Claims, AreJudgedOnEachCardApart) {
   const std::string table =
       Judged(Gain("speedup fast n=1"), {WithFast(2), WithFast(2.5, "X2")});
-  EXPECT_THAT(
-      table,
-      HasSubstr(
-          "| 2 | at least 1.8 | X1 | 2 | reproduced | [s](#figure.e.s) |"));
-  EXPECT_THAT(table, HasSubstr("| X2 | 1.60 | differs on this card |"));
+  EXPECT_THAT(table, HasSubstr("| rule | on X1 | on X2 |"));
+  EXPECT_THAT(table, HasSubstr("| 2 | at least 1.8 | 2: reproduced | 1.60: "
+                               "differs on this card | [s](#figure.e.s) |"));
 }
 
 TEST(Claims, MayBeRatios) {
   EXPECT_THAT(Judged(Gain("time serial n=1", "time fast n=1"), {WithFast(1.6)}),
-              HasSubstr("| 2.50 | reproduced |"));
+              HasSubstr("| 2.50: reproduced |"));
 }
 
 TEST(Claims, AreNotRunWithoutATimedCase) {
@@ -48,7 +46,8 @@ TEST(Claims, AreNotRunWithoutATimedCase) {
   EXPECT_THAT(Judged(Gain("speedup fast n=1"), {failed}), HasSubstr("not run"));
   EXPECT_THAT(Judged(Gain("speedup fast n=2"), {WithFast(2)}),
               HasSubstr("not run"));
-  EXPECT_THAT(Judged(Gain("speedup fast n=1"), {}), HasSubstr("not run"));
+  EXPECT_THAT(Judged(Gain("speedup fast n=1"), {WithFast(2, "X2"), failed}),
+              HasSubstr("| 2: reproduced | not run |"));
   EXPECT_THAT(Judged(Gain("speedup fast 1"), {WithFast(2)}),
               HasSubstr("a claim of doe can't be tested"));
 }

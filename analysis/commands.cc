@@ -16,9 +16,9 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "analysis/advice.h"
+#include "analysis/amounts.h"
 #include "analysis/comparison.h"
 #include "analysis/inputs.h"
-#include "analysis/quantities.h"
 #include "analysis/report.h"
 #include "common/base/data_files.h"
 #include "common/base/files.h"
@@ -232,9 +232,14 @@ absl::StatusOr<int> PrintAdvice(absl::Span<const std::string> words,
   ASSIGN_OR_RETURN(const std::vector<Source> sources,
                    ReadOrRecorded(arguments.paths, errors));
   std::vector<std::string> texts;
+  absl::Status failure;
   for (const Source& source : sources) {
-    ASSIGN_OR_RETURN(texts.emplace_back(), Advise(source, job, budget_bytes));
+    const absl::StatusOr<std::string> text = Advise(source, job, budget_bytes);
+    failure.Update(text.status());
+    if (text.ok()) texts.push_back(*text);
   }
+  // A recorded card may lack the calibration, but a run that was named may not.
+  if (texts.empty() || !arguments.paths.empty()) RETURN_IF_ERROR(failure);
   out << absl::StrJoin(texts, "\n");
   return 0;
 }

@@ -1,4 +1,4 @@
-// The two programs, less their mains. Each takes the arguments after its own
+// The three programs, less their mains. Each takes the arguments after its own
 // name, and returns its exit status: 2 for misuse or bad input.
 
 #ifndef STREAMLAB_ANALYSIS_COMMANDS_H_

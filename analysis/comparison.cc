@@ -49,7 +49,7 @@ void CompareTimes(const Row& before, const Row& after, double tolerance,
   const double old_ms = before.median->value;
   const double new_ms = after.median->value;
   const std::string line = absl::StrCat(
-      Name(after), ": ", FormatTime(old_ms), " -> ", FormatTime(new_ms),
+      Name(after), ": ", FormatMs(old_ms), " -> ", FormatMs(new_ms),
       speedup ? ", speed-up " + FormatSpeedup(*speedup) : "");
   const bool rose = new_ms > (1 + tolerance) * old_ms;
   switch (verdict) {

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/escape.h"
 #include "analysis/figure_plan.h"
 #include "analysis/panels.h"
 #include "analysis/selector.h"
@@ -19,11 +18,13 @@ constexpr size_t kMaxCurvePoints = 1000;
 constexpr double kLargest = 1e30;
 
 Panel CurvePanel(const Rows& rows, const std::string& quantity,
-                 const Palette& palette) {
+                 const Palette& palette, bool& cut) {
+  cut |= rows.size() > kMaxLines;
   Panel panel;
   double end_ms = 0;
   double highest = 0;
   for (const Row* row : absl::MakeConstSpan(rows).subspan(0, kMaxLines)) {
+    cut |= row->result->curve.size() > kMaxCurvePoints;
     Series& line = panel.series.emplace_back(
         Series{row->id().variant, palette.at(row->id().variant)});
     for (const auto& [ms, value] :
@@ -55,8 +56,8 @@ Panel CurvePanel(const Rows& rows, const std::string& quantity,
 
 std::optional<Figure> PlanCurves(const Study& study, const Palette& palette,
                                  std::vector<std::string>& warnings) {
-  Figure figure = {FileStem(study.info.experiment, study.info.name) +
-                   ".curves"};
+  Figure figure = {study.Stem() + ".curves"};
+  bool cut = false;
   for (const Presentation::Panel& declared : study.info.presentation.curves) {
     const absl::StatusOr<Rows> selected = Select(study, declared.where);
     if (!selected.ok()) {
@@ -69,16 +70,21 @@ std::optional<Figure> PlanCurves(const Study& study, const Palette& palette,
       std::erase_if(rows, [&](const Row* row) {
         return row->source != part.source || row->result->curve.empty();
       });
-      if (rows.empty() || figure.panels.size() == kMaxPanels) continue;
-      figure.panels.push_back(CurvePanel(rows, declared.y, palette));
-      figure.panels.back().title = JoinWords(
-          {declared.title, study.parts.size() > 1 ? part.source->device : ""});
+      if (rows.empty()) continue;
+      if (figure.panels.size() == PanelLimit(study)) {
+        cut = true;
+        break;
+      }
+      figure.panels.push_back(CurvePanel(rows, declared.y, palette, cut));
+      figure.panels.back().title =
+          JoinWords({declared.title, study.DeviceOf(*part.source)});
     }
   }
   if (figure.panels.empty()) return std::nullopt;
   figure.columns = std::min(2, static_cast<int>(figure.panels.size()));
   figure.caption =
-      study.Title() + ": the course of one execution of each case.";
+      absl::StrCat(study.Title(), ": the course of one execution of each case.",
+                   cut ? " Only some of the cases and points fit." : "");
   return figure;
 }
 

@@ -319,7 +319,7 @@ def draw(description: Description) -> Figure:
         if panel["kind"] == "bars" and column and panel["y"] == panels[at - 1]["y"]:
             axes.tick_params(labelleft=False)
         title = textwrap.fill(
-            plain(panel["title"], 120), (96 if columns == 1 else 72) // columns
+            plain(panel["title"], 160), (96 if columns == 1 else 72) // columns
         )
         axes.set_title(title, loc="left")
     add_legend(figure)

@@ -16,8 +16,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/data_files.h"
+#include "common/base/exec_arguments.h"
 #include "common/base/files.h"
 #include "common/base/status_macros.h"
+#include "common/base/temporary_folder.h"
 #include "common/results/json.h"
 
 namespace streamlab::analysis {
@@ -79,13 +81,6 @@ absl::StatusOr<std::string> Shipped(std::string_view suffix) {
   return absl::NotFoundError(
       absl::StrCat("can't draw without ", suffix.substr(1),
                    "; start this with tools/bazel run, or pass --nofigures"));
-}
-
-// Ends with the null that exec wants.
-std::vector<char*> Pointers(std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1);
-  for (size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
-  return pointers;
 }
 
 absl::Status RunScript(const fs::path& folder) {

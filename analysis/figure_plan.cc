@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/escape.h"
 #include "analysis/panels.h"
 #include "analysis/sentences.h"
 #include "analysis/units.h"
@@ -89,7 +88,7 @@ std::vector<Facet> Split(const Study& study, const Quantity& quantity,
     if (is_new) {
       facets.push_back(
           {JoinWords({name_variant ? variant : "", study.Point(rest),
-                      study.parts.size() > 1 ? row.source->device : ""}),
+                      study.DeviceOf(*row.source)}),
            x});
     }
     facets[position->second].rows.push_back(&row);
@@ -114,7 +113,7 @@ void AddPanels(const Study& study, const Quantity& quantity,
                const Layout& layout, const Palette& palette, Figure& figure,
                bool& cut) {
   for (const auto& [title, x, rows] : Facets(study, quantity, layout)) {
-    if (figure.panels.size() == kMaxPanels) {
+    if (figure.panels.size() == PanelLimit(study)) {
       cut = true;
       return;
     }
@@ -208,7 +207,7 @@ std::optional<Figure> PlanFigure(const Study& study, const Palette& palette,
                                  std::vector<std::string>& warnings) {
   const Presentation::Figure& declared = study.info.presentation.figure;
   const Layout layout = ChooseLayout(study);
-  Figure figure = {FileStem(study.info.experiment, study.info.name)};
+  Figure figure = {study.Stem()};
   bool cut = false;
   AddDeclaredPanels(study, palette, figure, cut, warnings);
   if (!figure.panels.empty()) {

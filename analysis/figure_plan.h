@@ -15,6 +15,11 @@ namespace streamlab::analysis {
 
 inline constexpr size_t kMaxPanels = 12;
 
+// Two runs stand side by side, and so get twice the room.
+inline size_t PanelLimit(const Study& study) {
+  return study.parts.size() > 1 ? 2 * kMaxPanels : kMaxPanels;
+}
+
 // Nothing if no case has anything to plot.
 std::optional<Figure> PlanFigure(const Study& study, const Palette& palette,
                                  std::vector<std::string>& warnings);

@@ -15,6 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "analysis/benchmark_json.h"
+#include "common/results/statistics.h"
 
 namespace streamlab::analysis {
 namespace {

@@ -1,6 +1,5 @@
 #include "analysis/publish.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -13,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "common/base/files.h"
 #include "common/base/status_macros.h"
+#include "common/base/temporary_folder.h"
 
 namespace streamlab::analysis {
 namespace {
@@ -27,20 +27,6 @@ bool IsReportFile(const fs::path& name) {
 }
 
 }  // namespace
-
-absl::StatusOr<TemporaryFolder> TemporaryFolder::MakeIn(
-    const fs::path& parent) {
-  std::string name = parent / ".streamlab-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) {
-    return absl::ErrnoToStatus(errno, "can't write in " + parent.string());
-  }
-  return TemporaryFolder(name);
-}
-
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  if (!path_.empty()) fs::remove_all(path_, ignored);
-}
 
 absl::Status Publish(Files files, const fs::path& out) {
   std::string manifest;

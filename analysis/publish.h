@@ -6,34 +6,13 @@
 #include <filesystem>
 #include <map>
 #include <string>
-#include <utility>
 
 #include "absl/status/status.h"
-#include "absl/status/statusor.h"
 
 namespace streamlab::analysis {
 
 // The bytes of each file, by its path within the report.
 using Files = std::map<std::string, std::string>;
-
-// A new folder of a unique name, which is removed with this object.
-class TemporaryFolder {
- public:
-  static absl::StatusOr<TemporaryFolder> MakeIn(
-      const std::filesystem::path& parent);
-
-  TemporaryFolder(TemporaryFolder&& other) noexcept
-      : path_(std::exchange(other.path_, {})) {}
-  ~TemporaryFolder();
-
-  const std::filesystem::path& path() const { return path_; }
-
- private:
-  explicit TemporaryFolder(std::filesystem::path path)
-      : path_(std::move(path)) {}
-
-  std::filesystem::path path_;
-};
 
 // The file in which a report lists its other files.
 inline constexpr char kManifest[] = ".generated";

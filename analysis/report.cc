@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -37,10 +38,6 @@ constexpr std::pair<const char*, const char*> kQuestions[] = {
     {"Q4", "Why don't streams speed up independent convolution branches?"},
     {"Q5", "Why does prefetching on a second stream run out of memory?"}};
 
-std::string Stem(const Study& study) {
-  return FileStem(study.info.experiment, study.info.name);
-}
-
 // The figures of each study.
 std::vector<std::vector<Figure>> PlanAll(absl::Span<const Study> studies,
                                          std::vector<std::string>& warnings) {
@@ -67,8 +64,15 @@ void AddAnswers(absl::Span<const Source> sources,
                 absl::Span<const Study> studies, Document& page,
                 std::vector<std::string>& warnings) {
   page.Heading(2, "The five questions");
+  if (sources.size() > 1) {
+    page.Paragraph("",
+                   absl::StrCat("These figures are from ", sources[0].device,
+                                ", unless another is named. Each study below "
+                                "has the findings of every run."));
+  }
   for (const auto& [key, question] : kQuestions) {
-    page.Heading(3, absl::StrCat(key, ". ", question));
+    page.Heading(3, absl::StrCat(key, ". ", question),
+                 absl::AsciiStrToLower(key));
     // The study with the most to say has the direct answer.
     std::vector<std::reference_wrapper<const Study>> ordered(studies.begin(),
                                                              studies.end());
@@ -78,16 +82,16 @@ void AddAnswers(absl::Span<const Source> sources,
     });
     std::vector<Document::Link> evidence;
     for (const Study& study : ordered) {
-      bool answered = false;
       for (const auto& [source, info] : study.parts) {
         if (!info.presentation.answers.contains(key)) continue;
         const std::string answer = FillAll(
             study, *source, info.presentation.answers.at(key), warnings);
         if (answer.empty()) continue;
-        page.Paragraph(sources.size() > 1 ? source->device + ":" : "", answer);
-        answered = true;
+        page.Paragraph(source == sources.data() ? "" : source->device + ":",
+                       answer);
+        evidence.push_back({study.Title(), "#" + study.Stem()});
+        break;
       }
-      if (answered) evidence.push_back({study.Title(), "#" + Stem(study)});
     }
     if (evidence.empty()) {
       page.Paragraph("", "This isn't measured in these runs.");
@@ -98,19 +102,20 @@ void AddAnswers(absl::Span<const Source> sources,
 }
 
 void AddOverview(absl::Span<const Source> sources, Document& page) {
-  std::vector<std::string> devices;
-  std::map<CaseStatus, int> counts;
   for (const Source& source : sources) {
-    devices.push_back(source.device);
-    for (const Case& result : source.run.cases) ++counts[result.status];
-  }
-  const std::string cases =
-      absl::StrJoin(counts, ", ", [](std::string* out, const auto& count) {
-        absl::StrAppend(out, count.second, " ", ToString(count.first));
-      });
-  page.Paragraph("", absl::StrCat("Measured on ", absl::StrJoin(devices, "; "),
-                                  ". Cases: ", cases, "."));
-  for (const Source& source : sources) {
+    std::map<CaseStatus, int> counts;
+    std::set<std::string> experiments;
+    for (const Case& result : source.run.cases) {
+      ++counts[result.status];
+      experiments.insert(result.id.experiment);
+    }
+    const std::string cases =
+        absl::StrJoin(counts, ", ", [](std::string* out, const auto& count) {
+          absl::StrAppend(out, count.second, " ", ToString(count.first));
+        });
+    page.Paragraph("", absl::StrCat("Measured on ", source.device, ": ",
+                                    absl::StrJoin(experiments, ", "),
+                                    ". Cases: ", cases, "."));
     if (const std::string gap = source.run.Fact("incomplete"); !gap.empty()) {
       page.Paragraph("Incomplete:", gap + ".");
     }
@@ -167,7 +172,7 @@ std::string RerunCommand(const Study& study) {
 
 void AddStudy(const Study& study, absl::Span<const Figure> figures,
               Document& page, Report& report) {
-  const std::string stem = Stem(study);
+  const std::string stem = study.Stem();
   page.Heading(2, study.Title(), stem);
   if (!study.info.question.empty()) {
     page.Paragraph("Question.", study.info.question);
@@ -210,7 +215,9 @@ void AddStudy(const Study& study, absl::Span<const Figure> figures,
   }
   page.Links("Files:", links);
   if (const std::string command = RerunCommand(study); !command.empty()) {
-    page.Paragraph("", "To measure it again:");
+    page.Paragraph("", absl::StrCat("experiments/", study.info.experiment,
+                                    "/README.md describes the variants and the "
+                                    "columns. To measure it again:"));
     page.Command(command);
   }
 }

@@ -11,7 +11,9 @@
 #include "analysis/commands.h"
 #include "analysis/publish.h"
 #include "benchmark/benchmark.h"
+#include "common/base/temporary_folder.h"
 #include "common/results/run.h"
+#include "common/results/run_writer.h"
 
 namespace streamlab::analysis {
 namespace {

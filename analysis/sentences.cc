@@ -15,6 +15,7 @@
 #include "analysis/units.h"
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
+#include "common/results/statistics.h"
 
 namespace streamlab::analysis {
 namespace {
@@ -45,7 +46,7 @@ absl::StatusOr<std::string> BestSpeedup(const Study& study,
          At(study, FreeAxes(study, selector, best->id().params));
 }
 
-// The last point at which the variant is faster, and by a tenth or more.
+// The last stretch of points at which the variant is faster by a tenth or more.
 absl::StatusOr<std::string> PaysUntil(const Study& study, const Source& source,
                                       std::string_view selector) {
   ASSIGN_OR_RETURN(std::vector<const Row*> rows,
@@ -54,20 +55,22 @@ absl::StatusOr<std::string> PaysUntil(const Study& study, const Source& source,
     return !row->speedup || !row->speedup->interval;
   });
   if (rows.size() < 2) return Missing();
-  const auto last =
-      std::find_if(rows.rbegin(), rows.rend(), [](const Row* row) {
-        return Judge(*row->speedup) == Verdict::kFaster &&
-               row->speedup->value >= 1.1;
-      });
+  const auto pays = [](const Row* row) {
+    return Judge(*row->speedup) == Verdict::kFaster &&
+           row->speedup->value >= 1.1;
+  };
+  const auto name = [&](const Row* row) {
+    return study.Point(FreeAxes(study, selector, row->id().params));
+  };
+  const auto last = std::find_if(rows.rbegin(), rows.rend(), pays);
   if (last == rows.rend()) return "at none of the sizes measured";
-  const std::string point =
-      study.Point(FreeAxes(study, selector, (*last)->id().params));
   if (last == rows.rbegin()) {
-    return absl::StrCat("even at ", point, ", the largest measured");
+    return absl::StrCat("even at ", name(*last), ", the largest measured");
   }
+  const auto first = std::prev(std::find_if_not(last, rows.rend(), pays));
   return absl::StrCat(
-      "at ", point, ", and no longer from ",
-      study.Point(FreeAxes(study, selector, (*std::prev(last))->id().params)));
+      first == last ? "at " : absl::StrCat("from ", name(*first), " to "),
+      name(*last), ", and no longer at ", name(*std::prev(last)));
 }
 
 // A percentile of a metric, over every case that has it.
@@ -187,7 +190,7 @@ absl::StatusOr<std::string> Evaluate(const Study& study, const Source& source,
     return row->Label(function);
   }
   ASSIGN_OR_RETURN(const double value, NumberOf(study, source, placeholder));
-  if (function == "time") return FormatTime(value);
+  if (function == "time") return FormatMs(value);
   if (function == "speedup" || function == "floor" ||
       function.ends_with("_gain")) {
     return FormatRatio(value);
@@ -214,11 +217,10 @@ std::string DefaultFinding(const Study& study, const Source& source) {
     const auto [least, most] = std::ranges::minmax(
         timed, {}, [](const Row* row) { return row->median->value; });
     const std::string first =
-        absl::StrCat(FormatTime(least->median->value), " (", name(least), ")");
+        absl::StrCat(FormatMs(least->median->value), " (", name(least), ")");
     if (timed.size() == 1) return absl::StrCat("The median is ", first, ".");
     return absl::StrCat("Medians range from ", first, " to ",
-                        FormatTime(most->median->value), " (", name(most),
-                        ").");
+                        FormatMs(most->median->value), " (", name(most), ").");
   }
   const Row* best = std::ranges::max(
       compared, {}, [](const Row* row) { return row->speedup->value; });

@@ -101,7 +101,7 @@ TEST(ComparingSentences, FindTheBestRivalAndTheEndOfAGain) {
       filled("{lead fast serial n=1}; {lead fast serial,rival,absent n=1}"),
       Holds("3.20x; 2.50x (rival)"));
   EXPECT_THAT(filled("{pays_until fast}"),
-              Holds("at n=2, and no longer from n=3"));
+              Holds("from n=1 to n=2, and no longer at n=3"));
   EXPECT_THAT(filled("{pays_until rival}"),
               Holds("even at n=3, the largest measured"));
   EXPECT_THAT(filled("{pays_until serial}"),

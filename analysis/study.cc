@@ -13,6 +13,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "analysis/escape.h"
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
 
@@ -41,7 +42,6 @@ std::vector<Row> JudgeCases(const Source& source) {
   std::map<CaseId, const TraceSummary*> traces;
   for (const TraceSummary& trace : source.run.traces) traces[trace.id] = &trace;
 
-  const double launch_ms = source.LaunchMs();
   std::vector<Row> rows;
   for (const Case& result : source.run.cases) {
     Row& row = rows.emplace_back(Row{&source, &result});
@@ -50,7 +50,7 @@ std::vector<Row> JudgeCases(const Source& source) {
     }
     if (result.status != CaseStatus::kOk) continue;
     row.median = EstimateMedian(result.samples_ms);
-    row.limit = FindLimit(result, row.median->value, row.trace, launch_ms);
+    row.limit = FindLimit(result, row.median->value, row.trace, row.LaunchMs());
     if (!result.control_ms.empty()) {
       row.control = EstimateSpeedup(result.samples_ms, result.control_ms);
     }
@@ -131,9 +131,10 @@ void SortRows(Study& study) {
 
 }  // namespace
 
-double Source::LaunchMs() const {
+double Row::LaunchMs() const {
   double launch_ms = 0;
-  return absl::SimpleAtod(run.Fact("ceilings.launch_ms"), &launch_ms)
+  return absl::SimpleAtod(source->run.Fact("ceilings.launch_ms", id()),
+                          &launch_ms)
              ? launch_ms
              : 0;
 }
@@ -185,6 +186,12 @@ std::string Study::Title() const {
   return absl::StrCat(info.experiment, "/", info.name);
 }
 
+std::string Study::Stem() const { return FileStem(info.experiment, info.name); }
+
+std::string Study::DeviceOf(const Source& source) const {
+  return parts.size() > 1 ? source.device : "";
+}
+
 std::string Study::Point(const Params& params) const {
   std::vector<std::string> words;
   for (const Axis& axis : axes) {
@@ -210,6 +217,14 @@ Study Study::With(absl::Span<const Row* const> kept) const {
   for (const Row* row : kept) subset.rows.push_back(*row);
   FindAxes(subset).IgnoreError();  // It has no more axes than this one.
   return subset;
+}
+
+std::vector<const Source*> SourcesOf(absl::Span<const Study> studies) {
+  std::set<const Source*> sources;  // They lie in one array.
+  for (const Study& study : studies) {
+    for (const Study::Part& part : study.parts) sources.insert(part.source);
+  }
+  return {sources.begin(), sources.end()};
 }
 
 absl::StatusOr<std::vector<Study>> Analyse(absl::Span<const Source> sources) {

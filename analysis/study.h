@@ -23,9 +23,6 @@ inline constexpr size_t kMaxAxes = 32;
 
 // One run. Nothing is ever pooled or compared across sources.
 struct Source {
-  // The cost of one launch on the card, or 0 if it wasn't measured.
-  double LaunchMs() const;
-
   std::string device;  // Its name in tables. No two sources share one.
   Run run;
 };
@@ -45,6 +42,9 @@ struct Row {
 
   // "" if the case has no such label.
   std::string Label(const std::string& name) const;
+
+  // The cost of one launch where the case ran, or 0 if it wasn't measured.
+  double LaunchMs() const;
 
   // The median over the floor.
   std::optional<double> FloorRatio() const;
@@ -77,6 +77,12 @@ struct Study {
   // "experiment/study".
   std::string Title() const;
 
+  // What the names of its files start with.
+  std::string Stem() const;
+
+  // The source's name, or "" if the study has no other to tell it from.
+  std::string DeviceOf(const Source& source) const;
+
   // The values of `params` on the axes that vary: "chunks=16".
   std::string Point(const Params& params) const;
 
@@ -92,6 +98,9 @@ struct Study {
   std::vector<std::string> variants;  // Baselines first.
   std::vector<Row> rows;              // By point, then variant, then source.
 };
+
+// Those that have any of the studies, in order.
+std::vector<const Source*> SourcesOf(absl::Span<const Study> studies);
 
 // The result points into `sources`, which must outlive it.
 absl::StatusOr<std::vector<Study>> Analyse(absl::Span<const Source> sources);

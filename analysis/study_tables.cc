@@ -24,7 +24,7 @@ std::string ParamCell(const Row& row, const Axis& axis) {
 }
 
 std::string MedianCell(const Row& row) {
-  return row.median ? FormatTime(row.median->value) : "";
+  return row.median ? FormatMs(row.median->value) : "";
 }
 
 std::string FloorCell(const Row& row) {
@@ -123,6 +123,37 @@ std::string CsvLine(const Study& study, const Row& row,
   return absl::StrJoin(fields, ",") + "\n";
 }
 
+// The verdict is shown only if it is in doubt, or "same".
+std::string BriefSpeedupCell(const Row& row) {
+  std::string words = VerdictCell(row);
+  if (!row.speedup || row.IsBaseline()) return words;
+  const Verdict verdict = Judge(*row.speedup);
+  const bool differs =
+      verdict == Verdict::kFaster || verdict == Verdict::kSlower;
+  return FormatRatio(row.speedup->value) +
+         (differs ? "" : absl::StrCat(" (", words, ")"));
+}
+
+// The rows of each of the study's headline cases, in table order.
+std::vector<std::vector<const Row*>> HeadlineCases(const Study& study) {
+  std::set<const Row*> chosen;  // They lie in one vector.
+  for (const Study::Part& part : study.parts) {
+    for (const std::string& selector : part.info.presentation.headline) {
+      const auto rows = Select(study, *part.source, selector);
+      if (rows.ok()) chosen.insert(rows->begin(), rows->end());
+    }
+  }
+  std::vector<std::vector<const Row*>> cases;
+  for (const Row* row : chosen) {
+    if (!row->median) continue;
+    if (cases.empty() || cases.back()[0]->id() != row->id()) {
+      cases.emplace_back();
+    }
+    cases.back().push_back(row);
+  }
+  return cases;
+}
+
 }  // namespace
 
 Table ResultTable(const Study& study) {
@@ -164,8 +195,7 @@ Table ResultTable(const Study& study) {
     }
     cells.insert(
         cells.end(),
-        {row.id().variant, study.parts.size() > 1 ? row.source->device : "",
-         MedianCell(row),
+        {row.id().variant, study.DeviceOf(*row.source), MedianCell(row),
          row.speedup && !row.IsBaseline() ? FormatSpeedup(*row.speedup) : "",
          VerdictCell(row), FloorCell(row),
          std::string(row.median && any_limit ? ToString(row.limit) : "")});
@@ -235,55 +265,46 @@ std::string ResultCsv(const Study& study, std::vector<std::string>& warnings) {
 }
 
 Table HeadlineTable(absl::Span<const Study> studies) {
-  Table table = {.columns = {{"study"},
-                             {"point"},
-                             {"variant"},
-                             {"device"},
-                             {"median", true},
-                             {"speed-up", true},
-                             {"x floor", true}}};
-  std::set<std::string> devices;
+  const std::vector<const Source*> sources = SourcesOf(studies);
+  Table table = {.columns = {{"study"}, {"point"}, {"variant"}}};
+  for (const Source* source : sources) {
+    table.columns.insert(
+        table.columns.end(),
+        {{source->device, true}, {"speed-up", true}, {"x floor", true}});
+  }
   std::vector<std::string> centres;
   for (const Study& study : studies) {
-    // The rows lie in one vector, so their addresses are in table order.
-    std::set<const Row*> chosen;
-    for (const Study::Part& part : study.parts) {
-      for (const std::string& selector : part.info.presentation.headline) {
-        const auto rows = Select(study, *part.source, selector);
-        if (rows.ok()) chosen.insert(rows->begin(), rows->end());
+    const size_t lines_before = table.lines.size();
+    const Params& centre = study.info.presentation.centre;
+    for (const std::vector<const Row*>& rows : HeadlineCases(study)) {
+      const bool first = table.lines.size() == lines_before;
+      const std::string point = study.OffCentre(rows[0]->id().params);
+      std::vector<std::string> cells = {
+          first ? study.Title() : "",
+          point.empty() && !centre.empty() ? "default" : point,
+          rows[0]->id().variant};
+      for (const Source* source : sources) {
+        const auto row = std::ranges::find(rows, source, &Row::source);
+        if (row == rows.end()) {
+          cells.resize(cells.size() + 3);
+        } else {
+          cells.insert(cells.end(), {MedianCell(**row), BriefSpeedupCell(**row),
+                                     FloorCell(**row)});
+        }
       }
+      table.lines.push_back({cells, first});
     }
-    std::erase_if(chosen, [](const Row* row) { return !row->median; });
-    for (const Row* row : chosen) {
-      std::string speedup = VerdictCell(*row);
-      if (row->speedup && !row->IsBaseline()) {
-        const Verdict verdict = Judge(*row->speedup);
-        const bool differs =
-            verdict == Verdict::kFaster || verdict == Verdict::kSlower;
-        speedup = FormatRatio(row->speedup->value) +
-                  (differs ? "" : absl::StrCat(" (", speedup, ")"));
-      }
-      const bool first = row == *chosen.begin();
-      table.lines.push_back(
-          {{first ? study.Title() : "", study.OffCentre(row->id().params),
-            row->id().variant, row->source->device, MedianCell(*row), speedup,
-            FloorCell(*row)},
-           first});
-      devices.insert(row->source->device);
-    }
-    if (const Params& centre = study.info.presentation.centre;
-        !chosen.empty() && !centre.empty()) {
+    if (table.lines.size() > lines_before && !centre.empty()) {
       centres.push_back(
           absl::StrCat(study.info.name, " has ", ToString(centre)));
     }
   }
-  if (devices.size() == 1) {
-    for (Table::Line& line : table.lines) line.cells[3].clear();
-    table.notes.push_back(absl::StrCat("Measured on ", *devices.begin(), "."));
-  }
+  table.notes.emplace_back(
+      "Times are medians. \"x floor\" is the time over that of a bare kernel "
+      "or bare copies with the same traffic.");
   if (!centres.empty()) {
     table.notes.push_back(
-        absl::StrCat("Unless shown, ", absl::StrJoin(centres, "; "), "."));
+        absl::StrCat("By default, ", absl::StrJoin(centres, "; "), "."));
   }
   table.DropEmptyColumns();
   return table;

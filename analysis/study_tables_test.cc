@@ -53,17 +53,22 @@ TEST(ResultCsv, HasTheFixedColumnsAndNoTwoAlike) {
                   "X1,-1,'-1,'=cmd,,,,,,serial,failed,\"a, b\",0,,,,,", ""));
 }
 
-TEST(HeadlineTable, HoldsTheNamedCasesAndTheCard) {
+TEST(HeadlineTable, HoldsTheNamedCasesOfEachCard) {
+  const Presentation shown = {
+      .headline = {"fast n=2", "serial n=2", "fast n=3"}};
   const Analysed data(
       {RunOf({Timed("serial", At(1), 1), Timed("serial", At(2), 3),
               Timed("fast", At(2), 2, {{"floor_ms", 1}})},
-             {.headline = {"fast n=2", "serial n=2", "fast n=3"}})});
-  EXPECT_EQ(ToMarkdown(HeadlineTable(data.studies())),
-            "| study | point | variant | median | speed-up | x floor |\n"
-            "|---|---|---|--:|--:|--:|\n"
-            "| e/s | n=2 | serial | 3.00 ms | baseline |  |\n"
-            "|  | n=2 | fast | 2.00 ms | 1.50x | 2.00x |\n"
-            "\nMeasured on X1.\n");
+             shown),
+       RunOf({Timed("serial", At(2), 4)}, shown, "X2")});
+  EXPECT_THAT(ToMarkdown(HeadlineTable(data.studies())),
+              testing::StartsWith(
+                  "| study | point | variant | X1 | speed-up | x floor | X2 | "
+                  "speed-up |\n"
+                  "|---|---|---|--:|--:|--:|--:|--:|\n"
+                  "| e/s | n=2 | serial | 3.00 ms | baseline |  | 4.00 ms | "
+                  "baseline |\n"
+                  "|  | n=2 | fast | 2.00 ms | 1.50x | 2.00x |  |  |\n"));
 }
 
 }  // namespace

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/escape.h"
 #include "analysis/figure_plan.h"
 #include "analysis/panels.h"
 #include "analysis/units.h"
+#include "common/base/format.h"
 
 namespace streamlab::analysis {
 namespace {
@@ -26,6 +26,11 @@ Style SpanStyle(const std::string& kind) {
   if (kind == "kernel") return {"#44BB99"};
   if (kind == "upload") return {"#77AADD"};
   return {kind == "download" ? "#EE8866" : "#BBBBBB"};
+}
+
+std::string TitleOf(const Study& study, const Row& row) {
+  return JoinWords({row.id().variant, study.Point(row.id().params),
+                    study.DeviceOf(*row.source)});
 }
 
 Panel TimelinePanel(const Study& study, const Row& row, const Unit& unit,
@@ -83,8 +88,7 @@ Panel TimelinePanel(const Study& study, const Row& row, const Unit& unit,
       dropped > 0) {
     facts.push_back(absl::StrCat(dropped, " records dropped"));
   }
-  panel.title = JoinWords({row.id().variant, study.Point(row.id().params),
-                           study.parts.size() > 1 ? row.source->device : ""});
+  panel.title = TitleOf(study, row);
   if (!facts.empty()) {
     absl::StrAppend(&panel.title, " (", JoinWords(facts), ")");
   }
@@ -107,8 +111,7 @@ Panel BlockPanel(const Study& study, const Row& row, bool& cut) {
   };
   Panel panel = {
       .kind = Panel::Kind::kTimeline,
-      .title = JoinWords({row.id().variant, study.Point(row.id().params),
-                          study.parts.size() > 1 ? row.source->device : ""}),
+      .title = TitleOf(study, row),
       .x = {.label = unit.label, .range = Interval{0, scaled(end_us)}}};
 
   std::ranges::stable_sort(blocks, {}, [](const Block& block) {
@@ -161,6 +164,8 @@ std::optional<Figure> PlanTimelines(const Study& study) {
   };
   for (const Row& row : study.rows) {
     if (row.trace == nullptr || row.trace->timeline.empty()) continue;
+    // Timelines explain, and one card's is enough for that.
+    if (!rows.empty() && rows.back()->id() == row.id()) continue;
     rows.push_back(&row);
     double& end_us = ends_us[scale_of(row)];
     for (const Span& span :
@@ -172,8 +177,7 @@ std::optional<Figure> PlanTimelines(const Study& study) {
   bool cut = rows.size() > kMaxPanels;
   if (cut) rows.resize(kMaxPanels);
 
-  Figure figure = {FileStem(study.info.experiment, study.info.name) +
-                   ".timeline"};
+  Figure figure = {study.Stem() + ".timeline"};
   for (const Row* row : rows) {
     const double end_us = ends_us[scale_of(*row)];
     figure.panels.push_back(TimelinePanel(
@@ -190,8 +194,7 @@ std::optional<Figure> PlanTimelines(const Study& study) {
 }
 
 std::optional<Figure> PlanBlockTimelines(const Study& study) {
-  Figure figure = {FileStem(study.info.experiment, study.info.name) +
-                   ".blocks"};
+  Figure figure = {study.Stem() + ".blocks"};
   bool cut = false;
   for (const Row& row : study.rows) {
     const bool wanted =

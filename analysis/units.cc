@@ -14,12 +14,6 @@
 
 namespace streamlab::analysis {
 
-std::string FormatTime(double milliseconds) {
-  return milliseconds > 0 && milliseconds < 1e-4
-             ? FormatNumber(milliseconds * 1e6) + " ns"
-             : FormatMs(milliseconds);
-}
-
 std::string MetricTitle(std::string_view name) {
   const bool rate = absl::ConsumeSuffix(&name, "_per_s");
   for (const std::string_view suffix : {"_ms", "_bytes", "_fraction"}) {
@@ -27,19 +21,6 @@ std::string MetricTitle(std::string_view name) {
   }
   return absl::StrReplaceAll(absl::StrCat(name, rate ? "/s" : ""),
                              {{"gb/s", "GB/s"}, {"_", " "}});
-}
-
-std::string FormatMetric(std::string_view name, double value) {
-  if (value < 0) return "-" + FormatMetric(name, -value);
-  if (name.ends_with("_ms")) return FormatTime(value);
-  if (name.ends_with("_bytes")) return FormatBytes(value);
-  if (name.ends_with("_fraction")) {
-    // "0%" is kept for none at all, which is what a serial variant must show.
-    return value > 0 && value < 0.01 ? "under 1%"
-                                     : absl::StrFormat("%.0f%%", 100 * value);
-  }
-  return value < 100 && value == std::trunc(value) ? absl::StrCat(value)
-                                                   : FormatNumber(value);
 }
 
 std::string SpellMetric(std::string_view name, double value) {

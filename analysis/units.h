@@ -11,14 +11,8 @@
 
 namespace streamlab::analysis {
 
-// As FormatMs, and down to the nanoseconds of imported benchmarks.
-std::string FormatTime(double milliseconds);
-
 // For a table's column: "p99_ms" is "p99", and "frames_per_s" is "frames/s".
 std::string MetricTitle(std::string_view name);
-
-// With its unit, unless the title has it: "1.20 ms", "960 MB", "35%", "12,345".
-std::string FormatMetric(std::string_view name, double value);
 
 // For a sentence, where no title gives a rate its unit: "12,345 frames/s".
 std::string SpellMetric(std::string_view name, double value);

@@ -16,7 +16,7 @@ KERNELS = {
     "spin": [],
 }
 
-# What experiments use: every kernel, ready to go into a schedule.
+# What experiments use: the basic kernels, ready to go into a schedule.
 cc_library(
     name = "kernels",
     srcs = ["kernels.cc"],
@@ -160,6 +160,7 @@ cc_library(
     ],
     deps = [
         "//common/base",
+        "//third_party:abseil",
         "//third_party:cuda_headers",
         "//third_party:eigen",
     ],

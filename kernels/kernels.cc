@@ -11,9 +11,9 @@ namespace {
 
 // A layer with a shape, weights and a bias.
 template <typename Shape, typename Launcher, typename Reference>
-Kernel Layer(const char* name, const Shape& shape,
-             const std::vector<Range>& reads, Range output, Launcher launch,
-             Reference reference) {
+Kernel WithWeights(const char* name, const Shape& shape,
+                   const std::vector<Range>& reads, Range output,
+                   Launcher launch, Reference reference) {
   return {.name = name,
           .reads = reads,
           .writes = {output},
@@ -39,8 +39,8 @@ Kernel Conv2d(const Conv2dShape& shape, Range input, Range weights, Range bias,
   CHECK_EQ(weights.count, shape.weight_count());
   CHECK_EQ(bias.count, shape.out_channels);
   CHECK_EQ(output.count, shape.output_count());
-  return Layer("conv2d", shape, {input, weights, bias}, output, LaunchConv2d,
-               Conv2dReference);
+  return WithWeights("conv2d", shape, {input, weights, bias}, output,
+                     LaunchConv2d, Conv2dReference);
 }
 
 Kernel BranchConv(const BranchConvShape& shape, Range input, Range weights,
@@ -52,8 +52,8 @@ Kernel BranchConv(const BranchConvShape& shape, Range input, Range weights,
         output.count == shape.output_count());
   CHECK(weights.count == shape.weight_count() &&
         bias.count == shape.bias_count());
-  return Layer("branch_conv", shape, {input, weights, bias}, output,
-               LaunchBranchConv, BranchConvReference);
+  return WithWeights("branch_conv", shape, {input, weights, bias}, output,
+                     LaunchBranchConv, BranchConvReference);
 }
 
 Kernel Linear(const LinearShape& shape, Range input, Range weights, Range bias,
@@ -62,8 +62,8 @@ Kernel Linear(const LinearShape& shape, Range input, Range weights, Range bias,
   CHECK_EQ(weights.count, int64_t{shape.outputs} * shape.inputs);
   CHECK_EQ(bias.count, shape.outputs);
   CHECK_EQ(output.count, shape.batch * shape.outputs);
-  return Layer("linear", shape, {input, weights, bias}, output, LaunchLinear,
-               LinearReference);
+  return WithWeights("linear", shape, {input, weights, bias}, output,
+                     LaunchLinear, LinearReference);
 }
 
 Kernel MaxPool(const MaxPoolShape& shape, Range input, Range output) {

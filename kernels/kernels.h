@@ -1,4 +1,4 @@
-// Every kernel, bound to the ranges that it reads and writes, for
+// The basic kernels, bound to the ranges that it reads and writes, for
 // Schedule::Launch. Each kernel's own header describes its arithmetic. A range
 // of the wrong size stops the program.
 

@@ -30,6 +30,11 @@ struct BlockStamp {
   uint32_t end_ns;
 };
 
+// The time between two stamps, even if the timer's low bits wrapped in it.
+inline int32_t ElapsedNs(uint32_t from_ns, uint32_t to_ns) {
+  return static_cast<int32_t>(to_ns - from_ns);
+}
+
 // `stamps` is null, or has room for every block.
 void LaunchSpin(const SpinShape& shape, float* output, BlockStamp* stamps,
                 cudaStream_t stream);

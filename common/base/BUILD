@@ -8,15 +8,18 @@ cc_library(
         "format.cc",
         "host_memory.cc",
         "parallel.cc",
+        "temporary_folder.cc",
     ],
     hdrs = [
         "clock.h",
         "data_files.h",
+        "exec_arguments.h",
         "files.h",
         "format.h",
         "host_memory.h",
         "parallel.h",
         "status_macros.h",
+        "temporary_folder.h",
     ],
     visibility = ["//common:everyone"],
     deps = [

@@ -121,6 +121,11 @@ absl::Status WriteFile(const fs::path& path, std::string_view bytes,
   return status;
 }
 
+bool Exists(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
 absl::Status MakeDirectories(const fs::path& path) {
   std::error_code error;
   fs::create_directories(path, error);

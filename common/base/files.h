@@ -32,6 +32,9 @@ absl::Status WriteFile(const std::filesystem::path& path,
                        std::string_view bytes,
                        WriteMode mode = WriteMode::kReplace);
 
+// False too if that can't be found out.
+bool Exists(const std::filesystem::path& path);
+
 absl::Status MakeDirectories(const std::filesystem::path& path);
 
 // An advisory lock on a file or folder. It ends with this, or with the process.

@@ -11,7 +11,7 @@ namespace streamlab {
 // Three significant digits and no exponent: "0.0412", "1.00", "12,345".
 std::string FormatNumber(double value);
 
-// "41.2 us", "3.45 ms", "1.20 s".
+// "8.00 ns", "41.2 us", "3.45 ms", "1.20 s".
 std::string FormatMs(double milliseconds);
 
 // Decimal units: "512 B", "960 MB".
@@ -19,6 +19,9 @@ std::string FormatBytes(double bytes);
 
 // "1.57x".
 std::string FormatRatio(double ratio);
+
+// By the suffix of the metric's name: "1.20 ms", "960 MB", "35%", "12,345".
+std::string FormatMetric(std::string_view name, double value);
 
 // `text` with a space in place of each control character.
 std::string OneLine(std::string_view text);

@@ -10,10 +10,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/strip.h"
+#include "absl/strings/str_split.h"
 #include "common/base/format.h"
 
 namespace streamlab {
@@ -33,23 +34,44 @@ std::optional<int64_t> ReadNumber(const fs::path& file,
   return std::nullopt;
 }
 
-// The tightest allowance of this process's version 2 control group and those
-// above it. Inactive file cache counts as free, since it is given up on demand.
+// Where a version of control groups keeps a group's memory figures.
+struct GroupFiles {
+  const char* mount;
+  const char* limit;
+  const char* used;
+  const char* idle_cache;  // A key in memory.stat.
+};
+
+constexpr GroupFiles kVersion1 = {"cgroup/memory", "memory.limit_in_bytes",
+                                  "memory.usage_in_bytes",
+                                  "total_inactive_file"};
+constexpr GroupFiles kVersion2 = {"cgroup", "memory.max", "memory.current",
+                                  "inactive_file"};
+
+// The tightest allowance of this process's control group and those above it.
+// Inactive file cache counts as free, since it is given up on demand.
 int64_t FreeInControlGroups(const fs::path& root) {
   int64_t free = std::numeric_limits<int64_t>::max();
   std::ifstream groups(root / "proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
-    std::string_view name = line;
-    if (!absl::ConsumePrefix(&name, "0::")) continue;
+    // A number, the controllers, which version 2 leaves out, and the group.
+    const std::vector<std::string> fields =
+        absl::StrSplit(line, absl::MaxSplits(':', 2));
+    if (fields.size() < 3 || (!fields[1].empty() && fields[1] != "memory")) {
+      continue;
+    }
+    const GroupFiles& files = fields[1].empty() ? kVersion2 : kVersion1;
     fs::path group = root / "sys/fs";
-    for (const fs::path& part : "cgroup" / fs::path(name).relative_path()) {
+    for (const fs::path& part :
+         files.mount / fs::path(fields[2]).relative_path()) {
       group /= part;
       if (const std::optional<int64_t> limit =
-              ReadNumber(group / "memory.max")) {
+              ReadNumber(group / files.limit)) {
         const int64_t used =
-            ReadNumber(group / "memory.current").value_or(0) -
-            ReadNumber(group / "memory.stat", "inactive_file").value_or(0);
-        free = std::min(free, std::max<int64_t>(0, *limit - used));
+            ReadNumber(group / files.used).value_or(0) -
+            ReadNumber(group / "memory.stat", files.idle_cache).value_or(0);
+        free = std::min(
+            free, std::max<int64_t>(0, *limit - std::max<int64_t>(0, used)));
       }
     }
   }

@@ -23,6 +23,13 @@ TEST(FreeHostBytes, TakesTheTightestOfMachineAndControlGroups) {
   root.Write("sys/fs/cgroup/job/memory.current", "3000\n");
   root.Write("sys/fs/cgroup/job/memory.stat", "anon 1\ninactive_file 500\n");
   EXPECT_EQ(FreeHostBytes(root.path()), 2500);
+
+  root.Write("proc/self/cgroup", "5:cpu:/other\n4:memory:/job\n0::/\n");
+  root.Write("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "900\n");
+  root.Write("sys/fs/cgroup/memory/job/memory.usage_in_bytes", "300\n");
+  root.Write("sys/fs/cgroup/memory/job/memory.stat",
+             "inactive_file 1\ntotal_inactive_file 50\n");
+  EXPECT_EQ(FreeHostBytes(root.path()), 650);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@ package(default_visibility = ["//common:measuring"])
 cc_library(
     name = "check",
     hdrs = ["check.h"],
+    visibility = ["//visibility:public"],
     deps = ["//third_party:cudart"],
 )
 

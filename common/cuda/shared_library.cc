@@ -12,13 +12,19 @@ namespace streamlab {
 
 SharedLibrary::SharedLibrary(const std::vector<std::string>& files,
                              const std::string& remedy) {
+  std::string detail;
   for (const std::string& file : files) {
     file_ = file;
     handle_ = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (handle_ != nullptr) return;
+    // It may be there, but damaged, or need another that isn't.
+    if (const std::string error = dlerror();
+        !error.starts_with(file + ": cannot open")) {
+      detail = absl::StrCat(" (", error, ")");
+    }
   }
-  status_ = absl::NotFoundError(
-      absl::StrCat("can't load ", absl::StrJoin(files, " or "), "; ", remedy));
+  status_ = absl::NotFoundError(absl::StrCat(
+      "can't load ", absl::StrJoin(files, " or "), detail, "; ", remedy));
 }
 
 void* SharedLibrary::Address(const char* name) {

@@ -1,5 +1,7 @@
 #include "common/cuda/shared_library.h"
 
+#include <string>
+
 #include "common/testing/support.h"
 
 namespace streamlab {
@@ -18,6 +20,12 @@ TEST(SharedLibrary, SaysHowToGetOneThatIsMissing) {
   EXPECT_EQ(library.Find<void()>("exit"), nullptr);
   EXPECT_THAT(library.status(),
               FailsWith("can't load libnone.so.2 or libnone.so.1; install it"));
+}
+
+TEST(SharedLibrary, SaysWhatIsWrongWithOneThatIsThere) {
+  const ScratchDirectory folder;
+  const std::string file = folder.Write("libcut.so", "cut");
+  EXPECT_THAT(SharedLibrary({file}, "").status(), FailsWith("file too short"));
 }
 
 }  // namespace

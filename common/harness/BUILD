@@ -3,20 +3,28 @@ load("//common/testing:defs.bzl", "unit_test")
 # What a study includes.
 cc_library(
     name = "harness",
-    srcs = ["study.cc"],
+    srcs = [
+        "point.cc",
+        "study.cc",
+    ],
     hdrs = [
         "point.h",
-        "preset.h",
         "study.h",
     ],
     visibility = ["//visibility:public"],
     deps = [
+        ":preset",
         "//common/base",
         "//common/results",
         "//common/schedule",
         "//common/workers",
         "//third_party:abseil",
     ],
+)
+
+cc_library(
+    name = "preset",
+    hdrs = ["preset.h"],
 )
 
 # Floors that several experiments share.
@@ -31,12 +39,10 @@ cc_library(
 cc_library(
     name = "options",
     srcs = ["options.cc"],
-    hdrs = [
-        "options.h",
-        "preset.h",
-    ],
+    hdrs = ["options.h"],
     visibility = ["//common"],
     deps = [
+        ":preset",
         "//common/base",
         "//third_party:abseil",
         "//third_party:re2",
@@ -55,9 +61,9 @@ cc_library(
         "measure.cc",
         "memory.cc",
         "plan.cc",
-        "points.cc",
-        "points.h",
         "sampler.cc",
+        "sweep.cc",
+        "sweep.h",
         "trial.cc",
         "worker_trial.cc",
     ],

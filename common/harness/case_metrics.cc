@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/base/status_macros.h"
+#include "common/results/statistics.h"
 
 namespace streamlab {
 namespace {

@@ -26,6 +26,7 @@
 #include "common/harness/memory.h"
 #include "common/harness/sampler.h"
 #include "common/harness/worker_trial.h"
+#include "common/results/statistics.h"
 #include "common/schedule/checker.h"
 
 namespace streamlab {
@@ -142,11 +143,8 @@ class PointMeasurement {
       const absl::Status status = step(result);
       if (absl::IsDeadlineExceeded(status)) request_.give_up(status);
       if (status.ok()) continue;
-      const bool skipped =
-          absl::IsResourceExhausted(status) || absl::IsUnimplemented(status);
       result = NewCase(point_.variant(result.id.variant));
-      result.status = skipped ? CaseStatus::kSkipped : CaseStatus::kFailed;
-      result.reason = status.message();
+      result.End(status);
       entrants_.erase(result.id.variant);
     }
     request_.announce("");
@@ -201,6 +199,7 @@ class PointMeasurement {
   }
 
   // Keeps the fastest of the floor's candidates, to be timed with the variants.
+  // A floor that doesn't fit in memory is done without.
   absl::Status ChooseFloor(const Floor* floor) {
     if (floor == nullptr || floors_.contains(floor)) return absl::OkStatus();
     Entrant best;
@@ -208,9 +207,9 @@ class PointMeasurement {
       const Schedule schedule = candidate.schedule(0);
       CHECK(Check(schedule).empty())
           << "in a floor, " << Describe(schedule, Check(schedule)[0]);
-      ASSIGN_OR_RETURN(
-          std::unique_ptr<Trial> trial,
-          MakeLocalTrial(point_, candidate, 0, MemoryOf(candidate)));
+      auto made = MakeLocalTrial(point_, candidate, 0, MemoryOf(candidate));
+      if (absl::IsResourceExhausted(made.status())) return absl::OkStatus();
+      ASSIGN_OR_RETURN(std::unique_ptr<Trial> trial, std::move(made));
       std::vector<double> times(
           WallMs(trial->Run().value()) < kRewarmBelowMs ? 15 : 1);
       std::ranges::generate(times,
@@ -265,7 +264,8 @@ class PointMeasurement {
                                       entrant.estimate_ms < kControlBelowMs)) {
         enter(entrant, control_, name + ".control");
       }
-      if (const Floor* floor = point_.variant(name).floor) {
+      if (const Floor* floor = point_.variant(name).floor;
+          floors_.contains(floor)) {
         enter(floors_.at(floor), floors_.at(floor).contender, name + ".floor");
       }
     }
@@ -290,9 +290,11 @@ class PointMeasurement {
       if (const int64_t more = entrant.trial->workspace_bytes; more > 0) {
         result.metrics["peak_device_bytes"] += static_cast<double>(more);
       }
+    }
+    if (OnGpu(variant) || variant.plain) {
       AddSampleMetrics(variant, entrant.contender.samples, result);
     }
-    if (variant.floor != nullptr) {
+    if (floors_.contains(variant.floor)) {
       const Entrant& floor = floors_.at(variant.floor);
       AddFloorMetrics(*variant.floor, Median(floor.contender.samples_ms),
                       floor.operations, request_.ceilings, result);

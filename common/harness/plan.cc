@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/base/status_macros.h"
-#include "common/harness/points.h"
+#include "common/harness/sweep.h"
 
 namespace streamlab {
 namespace {

@@ -161,6 +161,7 @@ struct Variant {
     return *this;
   }
 
+  // For the harness.
   std::string name;
   std::function<Schedule(int worker)> schedule;  // Empty for plain CUDA.
   std::function<PlainJob(const NamedBuffers&)> plain;
@@ -338,6 +339,10 @@ class Point {
   std::function<Schedule()> reference_;
   std::function<Schedule()> audition_;
 };
+
+// For the harness. Names go into flags, filters and file names, so this stops
+// the program unless `name` is letters, digits and underscores.
+void CheckName(const std::string& name);
 
 }  // namespace streamlab
 

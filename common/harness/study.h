@@ -88,6 +88,8 @@ struct Study {
 // The points of a study with `read_workload` have the file's stem on this axis.
 inline constexpr char kWorkloadAxis[] = "workload";
 
+// For the harness, from here on.
+
 bool RegisterStudy(Study study);
 
 // The studies of this program, by name.

@@ -14,6 +14,7 @@
 #include "common/base/status_macros.h"
 #include "common/cuda/device.h"
 #include "common/results/serialize.h"
+#include "common/results/statistics.h"
 #include "common/workers/worker.h"
 #include "common/workers/worker_pool.h"
 

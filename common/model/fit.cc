@@ -11,6 +11,7 @@
 #include "Eigen/Core"
 #include "Eigen/QR"
 #include "common/base/status_macros.h"
+#include "common/results/statistics.h"
 
 namespace streamlab {
 namespace {

@@ -42,15 +42,26 @@ bool BelongTogether(const Part& a, const Part& b) {
   if (!related || !same("card") || !same("driver") || !same("preset")) {
     return false;
   }
+  // Many shards join one run, so its cases aren't listed again for each.
   std::set<CaseId> ids;
-  for (const Case& result : a.run.cases) ids.insert(result.id);
-  return std::ranges::none_of(
-      b.run.cases, [&](const Case& result) { return ids.contains(result.id); });
+  if (a.run.parts.empty()) {
+    for (const Case& result : a.run.cases) ids.insert(result.id);
+  }
+  return std::ranges::none_of(b.run.cases, [&](const Case& result) {
+    return ids.contains(result.id) || a.run.part_of.contains(result.id);
+  });
+}
+
+void ListPart(const Run& part, Run& run) {
+  for (const Case& result : part.cases) {
+    run.part_of[result.id] = run.parts.size();
+  }
+  run.parts.push_back(part.provenance);
 }
 
 void Absorb(Run part, Run& run) {
-  if (run.parts.empty()) run.parts.push_back(run.provenance);
-  run.parts.push_back(part.provenance);
+  if (run.parts.empty()) ListPart(run, run);
+  ListPart(part, run);
   // A part may declare a study that it has no case of, and differently.
   for (Run* either : {&run, &part}) {
     std::erase_if(either->studies, [&](const StudyInfo& study) {

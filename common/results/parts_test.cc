@@ -29,6 +29,15 @@ TEST(JoinParts, JoinsShardsInAnyOrder) {
   EXPECT_THAT(runs[0].warnings, IsEmpty());
 }
 
+TEST(JoinParts, EachCaseKeepsItsOwnPartsFacts) {
+  const auto runs =
+      JoinParts({Shard("1", {{"ceilings.launch_ms", "5"}}),
+                 Shard("2", {{"ceilings.launch_ms", "7"}}), Shard("2")});
+  ASSERT_THAT(runs, SizeIs(2));
+  EXPECT_EQ(runs[0].Fact("ceilings.launch_ms", {"e", "s1", "v"}), "5");
+  EXPECT_EQ(runs[0].Fact("ceilings.launch_ms", {"e", "s2", "v"}), "7");
+}
+
 TEST(JoinParts, NamesMissingShards) {
   const auto runs = JoinParts({Shard("3"), Shard("1")});
   EXPECT_THAT(runs[0].warnings, ElementsAre("shards 2, 4 of 4 are missing"));

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cmath>
-#include <numeric>
 #include <optional>
 #include <set>
 #include <string>
@@ -12,7 +10,6 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
-#include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -60,6 +57,13 @@ std::string_view ToString(CaseStatus status) {
   return kNames[static_cast<int>(status)];
 }
 
+void Case::End(const absl::Status& error) {
+  status = absl::IsResourceExhausted(error) || absl::IsUnimplemented(error)
+               ? CaseStatus::kSkipped
+               : CaseStatus::kFailed;
+  reason = error.message();
+}
+
 std::string Case::Label(const std::string& name) const {
   const auto label = labels.find(name);
   return label == labels.end() ? "" : label->second;
@@ -69,24 +73,6 @@ std::optional<double> Case::Metric(const std::string& name) const {
   const auto metric = metrics.find(name);
   if (metric == metrics.end()) return std::nullopt;
   return metric->second;
-}
-
-double Median(absl::Span<const double> values) {
-  CHECK(!values.empty());
-  std::vector<double> sorted(values.begin(), values.end());
-  std::ranges::sort(sorted);
-  return std::midpoint(sorted[(sorted.size() - 1) / 2],
-                       sorted[sorted.size() / 2]);
-}
-
-double Percentile(absl::Span<const double> values, double fraction) {
-  CHECK(!values.empty());
-  std::vector<double> sorted(values.begin(), values.end());
-  std::ranges::sort(sorted);
-  const double rank = std::ceil(fraction * static_cast<double>(sorted.size()));
-  return sorted[std::clamp<size_t>(static_cast<size_t>(rank), 1,
-                                   sorted.size()) -
-                1];
 }
 
 }  // namespace streamlab

@@ -12,7 +12,7 @@
 #include <variant>
 #include <vector>
 
-#include "absl/types/span.h"
+#include "absl/status/status.h"
 
 namespace streamlab {
 
@@ -65,6 +65,8 @@ std::string_view ToString(CaseStatus status);
 struct Case {
   std::optional<double> Metric(const std::string& name) const;
   std::string Label(const std::string& name) const;  // "" if it has none.
+  // Skips the case for want of memory or of a feature, and otherwise fails it.
+  void End(const absl::Status& error);
   bool operator==(const Case&) const = default;
 
   CaseId id;
@@ -81,12 +83,6 @@ struct Case {
   // A quantity during one execution, as (ms, value), if the study plots one.
   std::vector<std::pair<double, double>> curve;
 };
-
-// `values` must not be empty.
-double Median(absl::Span<const double> values);
-
-// The value that a share `fraction` of `values` don't exceed.
-double Percentile(absl::Span<const double> values, double fraction);
 
 // How a study wants to be shown. docs/analysis.md describes the templates.
 struct Presentation {

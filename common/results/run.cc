@@ -12,7 +12,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "common/base/files.h"
 #include "common/base/format.h"
@@ -23,28 +22,6 @@ namespace streamlab {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr char kRunFile[] = "run.json";
-constexpr char kTraceFile[] = "traces/summaries.jsonl";
-
-bool Exists(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
-
-// Hidden files are what editors and macOS leave beside the real ones.
-std::vector<fs::path> CaseFiles(const fs::path& folder) {
-  std::vector<fs::path> files;
-  std::error_code ignored;
-  for (const fs::path& file : fs::directory_iterator(folder, ignored)) {
-    if (absl::AsciiStrToLower(file.extension().native()) == ".jsonl" &&
-        !file.filename().native().starts_with('.')) {
-      files.push_back(file);
-    }
-  }
-  std::ranges::sort(files);
-  return files;
-}
 
 absl::Status Damage(std::string_view place, std::string_view cause) {
   return absl::InvalidArgumentError(OneLine(absl::StrCat(place, ": ", cause)));
@@ -144,6 +121,27 @@ std::string Run::Fact(const std::string& key) const {
   return fact == provenance.end() ? "" : fact->second;
 }
 
+std::string Run::Fact(const std::string& key, const CaseId& id) const {
+  const auto part = part_of.find(id);
+  if (part == part_of.end()) return Fact(key);
+  const Facts& facts = parts[part->second];
+  return facts.contains(key) ? facts.at(key) : "";
+}
+
+// Hidden files are what editors and macOS leave beside the real ones.
+std::vector<fs::path> CaseFiles(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code ignored;
+  for (const fs::path& file : fs::directory_iterator(folder, ignored)) {
+    if (absl::AsciiStrToLower(file.extension().native()) == ".jsonl" &&
+        !file.filename().native().starts_with('.')) {
+      files.push_back(file);
+    }
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
 absl::StatusOr<Run> ReadRun(const fs::path& path) {
   std::error_code ignored;
   if (!fs::is_directory(path, ignored)) return ReadRunFiles({path});
@@ -191,85 +189,6 @@ absl::StatusOr<Run> ReadRunFiles(absl::Span<const fs::path> files) {
     });
   }
   return run;
-}
-
-absl::StatusOr<RunWriter> RunWriter::Reopen(const fs::path& folder) {
-  RETURN_IF_ERROR(MakeDirectories(folder));
-  absl::StatusOr<FileLock> lock = FileLock::Take(folder);
-  if (absl::IsUnavailable(lock.status())) {
-    return absl::AlreadyExistsError(folder.string() +
-                                    " is being written by another run");
-  }
-  RETURN_IF_ERROR(lock.status());
-  return RunWriter(folder, *std::move(lock));
-}
-
-absl::Status RunWriter::Retain(
-    absl::FunctionRef<bool(const CaseId&)> keep) const {
-  std::vector<fs::path> files = CaseFiles(folder_);
-  if (Exists(folder_ / kTraceFile)) files.push_back(folder_ / kTraceFile);
-  for (const fs::path& file : files) {
-    ASSIGN_OR_RETURN(const std::string text, ReadText(file));
-    std::string kept;
-    for (const std::string_view line : absl::StrSplit(text, '\n')) {
-      const absl::StatusOr<CaseId> id =
-          IdFromJson(ParseJson(line).value_or(Json()));
-      if (id.ok() && keep(*id)) absl::StrAppend(&kept, line, "\n");
-    }
-    if (kept != ReadFile(file).value_or("")) {
-      RETURN_IF_ERROR(WriteFile(file, kept, WriteMode::kAtomic));
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<RunWriter> RunWriter::Claim(const fs::path& folder) {
-  RETURN_IF_ERROR(MakeDirectories(folder));
-  const absl::Status claim =
-      CaseFiles(folder).empty()
-          ? WriteFile(folder / kRunFile, "{}\n", WriteMode::kCreate)
-          : absl::AlreadyExistsError("");
-  if (absl::IsAlreadyExists(claim)) {
-    return absl::AlreadyExistsError(
-        folder.string() +
-        " already holds a run; choose another --out, or --resume");
-  }
-  RETURN_IF_ERROR(claim);
-  return Reopen(folder);
-}
-
-absl::Status RunWriter::Describe(Json provenance,
-                                 absl::Span<const StudyInfo> studies) const {
-  provenance["schema"] = kSchemaVersion;
-  provenance.erase("studies");
-  for (const StudyInfo& study : studies) {
-    provenance["studies"].push_back(ToJson(study));
-  }
-  return WriteFile(folder_ / kRunFile, Dump(provenance, 2) + "\n",
-                   WriteMode::kAtomic);
-}
-
-absl::Status RunWriter::Append(absl::Span<const Case> cases,
-                               std::string_view extension) const {
-  if (cases.empty()) return absl::OkStatus();
-  std::string lines;
-  for (const Case& result : cases) {
-    absl::StrAppend(&lines, Dump(ToJson(result)), "\n");
-  }
-  return WriteFile(folder_ / absl::StrCat(cases[0].id.experiment, extension),
-                   lines, WriteMode::kAppend);
-}
-
-absl::Status RunWriter::AddTrace(const TraceSummary& summary,
-                                 const std::string& perfetto) const {
-  const fs::path summaries = folder_ / kTraceFile;
-  const std::string name = absl::StrReplaceAll(
-      absl::StrCat(summary.id.Path(), " ", ToString(summary.id.params)),
-      {{"/", "."}, {" ", "."}});
-  RETURN_IF_ERROR(MakeDirectories(summaries.parent_path()));
-  RETURN_IF_ERROR(
-      WriteFile(summaries.parent_path() / (name + ".trace.json"), perfetto));
-  return WriteFile(summaries, Dump(ToJson(summary)) + "\n", WriteMode::kAppend);
 }
 
 }  // namespace streamlab

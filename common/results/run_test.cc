@@ -8,6 +8,8 @@
 
 #include "absl/strings/str_replace.h"
 #include "common/results/json.h"
+#include "common/results/run_writer.h"
+#include "common/results/statistics.h"
 #include "common/testing/support.h"
 
 namespace streamlab {
@@ -136,13 +138,6 @@ TEST(ReadRun, NamesTheLineInTheDescriptionToo) {
   folder.Write("run.json", "{\n\"card\": \"X\",\n\"schema\": 2}");
   EXPECT_THAT(ReadRun(folder.path()),
               FailsWith("run.json:3: schema 2 is newer"));
-}
-
-TEST(Statistics, MedianAndPercentile) {
-  EXPECT_EQ(Median({9, 1, 2}), 2);
-  EXPECT_EQ(Median({9, 1, 2, 3}), 2.5);
-  EXPECT_EQ(Percentile({4, 1, 2, 3}, 0.5), 2);
-  EXPECT_EQ(Percentile({4, 1, 2, 3}, 0.99), 4);
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/log/check.h"
 #include "common/results/records.h"
 
 namespace streamlab {
@@ -139,6 +140,24 @@ Verdict Judge(const Estimate& speedup) {
   if (low >= 1 - kSameWithin && high <= 1 + kSameWithin) return Verdict::kSame;
   if (low > 1) return Verdict::kFaster;
   return high < 1 ? Verdict::kSlower : Verdict::kInconclusive;
+}
+
+double Median(absl::Span<const double> values) {
+  CHECK(!values.empty());
+  std::vector<double> sorted(values.begin(), values.end());
+  std::ranges::sort(sorted);
+  return std::midpoint(sorted[(sorted.size() - 1) / 2],
+                       sorted[sorted.size() / 2]);
+}
+
+double Percentile(absl::Span<const double> values, double fraction) {
+  CHECK(!values.empty());
+  std::vector<double> sorted(values.begin(), values.end());
+  std::ranges::sort(sorted);
+  const double rank = std::ceil(fraction * static_cast<double>(sorted.size()));
+  return sorted[std::clamp<size_t>(static_cast<size_t>(rank), 1,
+                                   sorted.size()) -
+                1];
 }
 
 }  // namespace streamlab

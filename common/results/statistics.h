@@ -11,6 +11,12 @@
 
 namespace streamlab {
 
+// `values` must not be empty.
+double Median(absl::Span<const double> values);
+
+// The value that a share `fraction` of `values` don't exceed.
+double Percentile(absl::Span<const double> values, double fraction);
+
 // With fewer samples on either side there is no interval and no verdict.
 inline constexpr size_t kMinSamples = 5;
 

@@ -103,5 +103,12 @@ TEST(Judge, SameWins) {
   EXPECT_EQ(Judge({9}), Verdict::kInconclusive);
 }
 
+TEST(Statistics, MedianAndPercentile) {
+  EXPECT_EQ(Median({9, 1, 2}), 2);
+  EXPECT_EQ(Median({9, 1, 2, 3}), 2.5);
+  EXPECT_EQ(Percentile({4, 1, 2, 3}, 0.5), 2);
+  EXPECT_EQ(Percentile({4, 1, 2, 3}, 0.99), 4);
+}
+
 }  // namespace
 }  // namespace streamlab

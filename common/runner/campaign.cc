@@ -9,6 +9,7 @@
 #include "common/base/clock.h"
 #include "common/base/status_macros.h"
 #include "common/results/serialize.h"
+#include "common/results/statistics.h"
 #include "common/runner/benchmark_report.h"
 
 namespace streamlab {
@@ -113,8 +114,8 @@ Json Campaign::CalibrationFor(const WorkItem& item) const {
   return cases;
 }
 
-// If the process is lost, the variant that was running fails, and the others
-// start again without it. If none was running, they all fail.
+// If the process is lost, that ends the variant that was running, and the
+// others start again without it. If none was running, it ends them all.
 absl::StatusOr<std::vector<Case>> Campaign::Measure(const WorkItem& item) {
   std::vector<Case> cases;
   for (std::vector<std::string> left = item.variants; !left.empty();) {
@@ -136,10 +137,8 @@ absl::StatusOr<std::vector<Case>> Campaign::Measure(const WorkItem& item) {
     const std::string& culprit = item.experiment->running();
     std::erase_if(left, [&](const std::string& variant) {
       if (!culprit.empty() && variant != culprit) return false;
-      cases.push_back({.id = item.Id(variant),
-                       .baseline = item.variants[0],
-                       .status = CaseStatus::kFailed,
-                       .reason = std::string(answer.status().message())});
+      cases.push_back({.id = item.Id(variant), .baseline = item.variants[0]});
+      cases.back().End(answer.status());
       return true;
     });
   }

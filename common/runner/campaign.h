@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "common/results/json.h"
 #include "common/results/run.h"
+#include "common/results/run_writer.h"
 #include "common/runner/work_list.h"
 
 namespace streamlab {

@@ -133,6 +133,30 @@ void DefineMixed(Point& point) {
   }
 }
 
+// Its floor never fits, and one variant runs out of memory while it is timed.
+void DefineCramped(Point& point) {
+  point.RunOn(Processor::kCpu);
+  constexpr int64_t kValues = 20;
+  Floor& floor = point.AddFloor(Floor::Resource::kMemory, 8 * kValues);
+  floor.Try(Copier, kValues, "huge", 0, 0);
+  point.Add("base", Copier, kValues, "", 0, 0).WithFloor(floor);
+  const auto job = [](int room_for, const NamedBuffers& buffers) -> PlainJob {
+    return [=](PlainRun& run) mutable {
+      std::copy_n(buffers.at("x"), kValues, buffers.at("y"));
+      run.Report("reported", 7);
+      if (--room_for < 0) run.Require(absl::ResourceExhaustedError("no room"));
+    };
+  };
+  point.AddPlain("plain", job, 1'000'000);
+  point.AddPlain("runs_out", job, 5);
+  point.AddPeer("torch_absent");
+}
+
+STREAMLAB_STUDY({.name = "cramped",
+                 .baseline = "base",
+                 .axes = {{.name = "layout", .choices = {"NCHW"}}},
+                 .define = DefineCramped});
+
 const Axis kCount = {.name = "count", .max = 1000, .quick = {100, 200}};
 
 STREAMLAB_STUDY({.name = "sound",

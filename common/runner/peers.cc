@@ -114,7 +114,26 @@ absl::Status RunScript(const std::filesystem::path& script,
   return writer.Append(std::vector(left.begin(), left.end()), kExtension);
 }
 
+absl::StatusOr<std::filesystem::path> ScriptOf(
+    const std::string& experiment,
+    const std::vector<std::filesystem::path>& scripts) {
+  for (const std::filesystem::path& script : scripts) {
+    if (script.parent_path().filename() == experiment) return script;
+  }
+  return absl::NotFoundError(experiment +
+                             " has peers, but no torch_peer.py among its data");
+}
+
 }  // namespace
+
+absl::Status CheckPeerScripts(
+    const WorkList& work, const std::vector<std::filesystem::path>& scripts) {
+  for (const WorkItem& item : work.items) {
+    if (item.peers.empty()) continue;
+    RETURN_IF_ERROR(ScriptOf(item.experiment->name(), scripts).status());
+  }
+  return absl::OkStatus();
+}
 
 absl::Status RunPeers(const WorkList& work, const PeerSetting& setting,
                       const RunWriter& writer) {
@@ -127,15 +146,8 @@ absl::Status RunPeers(const WorkList& work, const PeerSetting& setting,
     }
   }
   for (const auto& [experiment, cases] : wanted) {
-    const auto script = std::ranges::find(
-        setting.scripts, experiment, [](const std::filesystem::path& path) {
-          return path.parent_path().filename().string();
-        });
-    if (script == setting.scripts.end()) {
-      return absl::NotFoundError(
-          experiment + " has peers, but no torch_peer.py among its data");
-    }
-    RETURN_IF_ERROR(RunScript(*script, cases, setting, writer));
+    ASSIGN_OR_RETURN(const auto script, ScriptOf(experiment, setting.scripts));
+    RETURN_IF_ERROR(RunScript(script, cases, setting, writer));
   }
   return absl::OkStatus();
 }

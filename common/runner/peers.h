@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "common/harness/options.h"
 #include "common/results/run.h"
+#include "common/results/run_writer.h"
 #include "common/runner/work_list.h"
 
 namespace streamlab {
@@ -29,6 +30,10 @@ struct PeerSetting {
 // error means that the run can't be written.
 absl::Status RunPeers(const WorkList& work, const PeerSetting& setting,
                       const RunWriter& writer);
+
+// An error if an experiment has peers to run, and no script among `scripts`.
+absl::Status CheckPeerScripts(
+    const WorkList& work, const std::vector<std::filesystem::path>& scripts);
 
 }  // namespace streamlab
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "common/results/run_writer.h"
 #include "common/testing/support.h"
 
 namespace streamlab {

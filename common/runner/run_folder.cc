@@ -81,13 +81,19 @@ absl::Status DropBrokenPoints(const WorkList& work, RunFolder& folder) {
 absl::Status Resume(const WorkList& work, RunFolder& folder) {
   const std::filesystem::path& path = folder.writer.folder();
   // It may have been stopped before it had described itself, or never started.
-  if (ReadFile(path / "run.json").value_or("?").empty()) {
-    std::filesystem::remove(path / "run.json");
+  const std::string claim = ReadFile(path / kRunFile).value_or("?");
+  if (claim.empty() || claim == "{}\n") {
+    std::filesystem::remove(path / kRunFile);
   }
+  if (!HoldsRun(path)) return absl::OkStatus();
   absl::StatusOr<Run> earlier = ReadRun(path);
-  if (absl::IsNotFound(earlier.status())) return absl::OkStatus();
+  if (absl::IsNotFound(earlier.status())) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("--resume: ", (path / kRunFile).string(),
+                     " describes no run; choose another --out"));
+  }
   ASSIGN_OR_RETURN(folder.earlier, std::move(earlier));
-  ASSIGN_OR_RETURN(const std::string text, ReadText(path / "run.json"));
+  ASSIGN_OR_RETURN(const std::string text, ReadText(path / kRunFile));
   ASSIGN_OR_RETURN(Json before, ParseJson(text));
   RETURN_IF_ERROR(CheckSame(before, folder.provenance));
   RETURN_IF_ERROR(DropBrokenPoints(work, folder));
@@ -117,8 +123,7 @@ absl::StatusOr<RunFolder> OpenRunFolder(const Options& options,
     const absl::Status writable =
         WriteFile(UserPath(options.benchmark_out), "", WriteMode::kAppend);
     if (!writable.ok() && !options.resume) {
-      std::filesystem::remove(folder.writer.folder() /
-                              "run.json");  // The claim.
+      std::filesystem::remove(folder.writer.folder() / kRunFile);  // The claim.
     }
     RETURN_IF_ERROR(writable);
   }

@@ -7,6 +7,7 @@
 #include "common/harness/options.h"
 #include "common/results/json.h"
 #include "common/results/run.h"
+#include "common/results/run_writer.h"
 #include "common/runner/work_list.h"
 
 namespace streamlab {

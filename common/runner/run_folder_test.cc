@@ -21,6 +21,7 @@
 #include "absl/time/clock.h"
 #include "common/base/data_files.h"
 #include "common/results/parts.h"
+#include "common/results/run_writer.h"
 #include "common/runner/runner.h"
 #include "common/testing/support.h"
 

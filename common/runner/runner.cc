@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <utility>
@@ -14,6 +15,7 @@
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "common/base/clock.h"
+#include "common/base/data_files.h"
 #include "common/base/files.h"
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
@@ -37,8 +39,8 @@ absl::StatusOr<Json> DescribeGpu(ExperimentProcess& experiment,
   experiment.Stop();
   const std::string missing = gpu.value("gpu_skipped", "");
   if (!missing.empty() && options.device != 0) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "--device=", options.device, " is out of range: ", missing));
+    return absl::InvalidArgumentError(
+        absl::StrCat("--device=", options.device, " can't be used: ", missing));
   }
   if (!missing.empty() && options.require_gpu) {
     return absl::UnavailableError("--require_gpu: " + missing);
@@ -60,8 +62,13 @@ absl::StatusOr<int> Doctor(ExperimentProcess& experiment,
 absl::Status ShowRecorded(const RunnerSetting& setting, const Run& run,
                           std::ostream& out) {
   if (setting.recorded_runs.empty()) return absl::OkStatus();
-  for (const auto& part : PartsOf(setting.recorded_runs[0])) {
-    ASSIGN_OR_RETURN(Run recorded, ReadRun(part));
+  std::vector<Part> parts;
+  for (const auto& folder : PartsOf(setting.recorded_runs[0])) {
+    ASSIGN_OR_RETURN(Run recorded, ReadRun(folder));
+    parts.push_back(
+        {.run = std::move(recorded), .whole = setting.recorded_runs[0]});
+  }
+  for (Run& recorded : JoinParts(std::move(parts))) {
     PrintRecorded(std::move(recorded), run, out);
   }
   return absl::OkStatus();
@@ -159,9 +166,13 @@ absl::StatusOr<int> Perform(const std::vector<std::string>& arguments,
     card.emplace(std::move(lock));
   }
   // Every mistake is found before anything is measured.
+  RETURN_IF_ERROR(CheckPeerScripts(work, setting.peers));
   ASSIGN_OR_RETURN(const Json gpu, DescribeGpu(experiments[0], options));
   std::vector<std::filesystem::path> programs = setting.experiments;
-  programs.insert(programs.end(), setting.peers.begin(), setting.peers.end());
+  // Peers, their modules, and the workloads and papers that ship with studies.
+  for (const char* extension : {".py", ".toml"}) {
+    std::ranges::copy(FindDataFiles(extension), std::back_inserter(programs));
+  }
   Json provenance = DescribeHost(arguments, options);
   provenance.update(DescribeWork(work, programs, options));
   provenance.update(gpu);

@@ -104,6 +104,31 @@ TEST_F(RunnerTest, EachVariantOfAPointHasAFateOfItsOwn) {
   EXPECT_EQ(cases.at("failing_shown").labels.at("error"), "it broke");
 }
 
+TEST_F(RunnerTest, WantOfMemoryCostsOnlyWhatDoesNotFit) {
+  ASSERT_EQ(Execute({"--filter=cramped", "layout=nchw", "--out=out"}), 0)
+      << log_.str();
+  const std::map<std::string, Case> cases = Cases();
+  EXPECT_EQ(cases.at("base").status, CaseStatus::kOk);
+  EXPECT_EQ(cases.at("base").Metric("floor_ms"), std::nullopt);
+  EXPECT_EQ(ToString(cases.at("base").id.params), "layout=NCHW");
+  EXPECT_EQ(cases.at("plain").Metric("reported"), 7);
+  EXPECT_EQ(cases.at("runs_out").status, CaseStatus::kSkipped);
+  EXPECT_EQ(cases.at("runs_out").reason, "no room");
+}
+
+TEST_F(RunnerTest, FindsAMissingPeerBeforeItMeasures) {
+  EXPECT_EQ(Execute({"--filter=cramped", "--peers", "--out=out"}), 2);
+  EXPECT_THAT(log_.str(), HasSubstr("no torch_peer.py"));
+  EXPECT_FALSE(std::filesystem::exists(here_ / "out"));
+}
+
+TEST_F(RunnerTest, ResumingSparesAFileThatIsNoRun) {
+  here_.Write("out/run.json", R"({"my": "settings"})");
+  EXPECT_EQ(Execute({"--filter=twin", "--resume", "--out=out"}), 2);
+  EXPECT_THAT(log_.str(), HasSubstr("describes no run"));
+  EXPECT_EQ(here_.Read("out/run.json"), R"({"my": "settings"})");
+}
+
 TEST_F(RunnerTest, TheDoctorMeasuresNothing) {
   EXPECT_EQ(Execute({"--doctor"}), 0);
   EXPECT_THAT(out_.str(), ContainsRegex("PROBLEM +card"));
@@ -192,9 +217,10 @@ TEST_F(RunnerTest, MisuseGetsOneLineAndLeavesNoRun) {
       {"--benchmark_bogus=1", "--benchmark_bogus"},
       {"--benchmark_time_unit=years", "Google Benchmark rejects"},
       {"bogus=1",
-       "unknown axis bogus; the selected studies have count, processor"},
+       "unknown axis bogus; the selected studies have count, layout, "
+       "processor"},
       {"count=10000", "out of range"},
-      {"--device=99", "--device=99 is out of range"},
+      {"--device=99", "--device=99 can't be used: no"},
       {"--filter=nothing", "matches no"},
       {"--require_gpu", "--require_gpu: no "},
       {"--out=file/below", "can't create"}};

@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/format.h"
+#include "common/results/statistics.h"
 
 namespace streamlab {
 namespace {
@@ -49,9 +50,7 @@ void PrintRows(const std::vector<Row>& rows, size_t left_aligned,
 
 std::string FormatColumn(const std::string& name, const Case& result) {
   const std::optional<double> value = result.Metric(name);
-  if (!value) return result.Label(name);
-  if (name.ends_with("_ms")) return FormatMs(*value);
-  return name.ends_with("_bytes") ? FormatBytes(*value) : FormatNumber(*value);
+  return value ? FormatMetric(name, *value) : result.Label(name);
 }
 
 Row RowOf(const StudyInfo& study, const Case& result,
@@ -94,8 +93,7 @@ void PrintTables(const Run& run, std::ostream& out) {
   }
   for (const StudyInfo& study : run.studies) {
     std::vector<Row> rows = {study.axes};
-    rows[0].insert(rows[0].end(),
-                   {"variant", "median", "speed-up", "of floor"});
+    rows[0].insert(rows[0].end(), {"variant", "median", "speed-up", "x floor"});
     rows[0].insert(rows[0].end(), study.presentation.columns.begin(),
                    study.presentation.columns.end());
     std::set<std::string> disturbances;
@@ -157,6 +155,7 @@ void PrintRecorded(Run recorded, const Run& run, std::ostream& out) {
       << recorded.Fact("date") << " at commit "
       << recorded.Fact("commit").substr(0, 10) << " ====\n";
   PrintTables(recorded, out);
+  out << "\nanalysis/report/REPORT.md has every recorded case and card.\n";
 }
 
 }  // namespace streamlab

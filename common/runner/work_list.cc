@@ -34,6 +34,29 @@ absl::StatusOr<Json> PlanningTask(const Options& options) {
   return task;
 }
 
+// Leaves the points of one shard. Points are dealt out in turn, but a
+// calibration stays with the studies that need it.
+void KeepShard(int shard, int shards, WorkList& work) {
+  using Key = std::pair<const ExperimentProcess*, std::string>;
+  std::map<Key, int>
+      calibrations;  // The shard of each, or 0 until it is dealt.
+  for (const WorkItem& item : work.items) {
+    if (!item.calibrated_by.empty()) {
+      calibrations[{item.experiment, item.calibrated_by}];
+    }
+  }
+  int dealt = 0;
+  for (WorkItem& item : std::exchange(work.items, {})) {
+    const auto bound = calibrations.find(
+        {item.experiment,
+         item.calibrated_by.empty() ? item.study : item.calibrated_by});
+    int alone = 0;
+    int& owner = bound == calibrations.end() ? alone : bound->second;
+    if (owner == 0) owner = dealt++ % shards + 1;
+    if (owner == shard) work.items.push_back(std::move(item));
+  }
+}
+
 }  // namespace
 
 std::string WorkItem::Title() const {
@@ -102,27 +125,6 @@ absl::StatusOr<WorkList> PlanWork(std::vector<ExperimentProcess>& experiments,
   }
   KeepShard(options.shard, options.shards, work);
   return work;
-}
-
-void KeepShard(int shard, int shards, WorkList& work) {
-  using Key = std::pair<const ExperimentProcess*, std::string>;
-  std::map<Key, int>
-      calibrations;  // The shard of each, or 0 until it is dealt.
-  for (const WorkItem& item : work.items) {
-    if (!item.calibrated_by.empty()) {
-      calibrations[{item.experiment, item.calibrated_by}];
-    }
-  }
-  int dealt = 0;
-  for (WorkItem& item : std::exchange(work.items, {})) {
-    const auto bound = calibrations.find(
-        {item.experiment,
-         item.calibrated_by.empty() ? item.study : item.calibrated_by});
-    int alone = 0;
-    int& owner = bound == calibrations.end() ? alone : bound->second;
-    if (owner == 0) owner = dealt++ % shards + 1;
-    if (owner == shard) work.items.push_back(std::move(item));
-  }
 }
 
 absl::Status PrintWork(const WorkList& work, bool explain, std::ostream& out) {

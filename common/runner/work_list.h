@@ -51,10 +51,6 @@ struct WorkList {
 absl::StatusOr<WorkList> PlanWork(std::vector<ExperimentProcess>& experiments,
                                   const Options& options);
 
-// Leaves the points of one shard. Points are dealt out in turn, but a
-// calibration stays with the studies that need it.
-void KeepShard(int shard, int shards, WorkList& work);
-
 // For --list and --explain.
 absl::Status PrintWork(const WorkList& work, bool explain, std::ostream& out);
 

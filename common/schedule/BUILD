@@ -19,7 +19,7 @@ cc_library(
         "timing.h",
         "values.h",
     ],
-    visibility = ["//common:measuring"],
+    visibility = ["//visibility:public"],
     deps = [
         "//common/base",
         "//third_party:abseil",

@@ -237,6 +237,12 @@ std::string Schedule::Describe(int operation) const {
   return absl::StrCat(text, " (", Place(op.where), ")");
 }
 
+void Schedule::PartitionSms() {
+  CHECK(std::ranges::count(priorities_, Priority::kHigh) == 0)
+      << "a stream with SMs to itself can't have a priority";
+  partitions_ = stream_count();
+}
+
 std::vector<Buffer> OutputsOf(const Schedule& schedule) {
   std::vector<Buffer> outputs = schedule.buffers();
   std::erase_if(outputs, [](const Buffer& buffer) {

@@ -162,8 +162,9 @@ class Schedule {
   std::vector<StreamId> AddStreams(int64_t count);
 
   // Gives each stream so far an equal share of the SMs to itself, as a green
-  // context. See CanPartition in common/cuda/partitions.h.
-  void PartitionSms() { partitions_ = stream_count(); }
+  // context. None may have a priority. See CanPartition in
+  // common/cuda/partitions.h.
+  void PartitionSms();
 
   // Has the host sleep in its waits. By default it spins, which is quicker.
   void SleepInWaits() { sleeps_ = true; }
@@ -223,8 +224,8 @@ class Schedule {
 
 std::vector<Buffer> OutputsOf(const Schedule& schedule);
 
-// The addresses of a schedule's ranges, worked out ahead so that
-// running them costs no look-ups.
+// For the harness. The addresses of a schedule's ranges, worked out ahead so
+// that running them costs no look-ups.
 class BoundRanges {
  public:
   enum class Storage { kFloats, kAsDeclared };

@@ -36,6 +36,8 @@ TEST(ScheduleDeathTest, MisuseNamesItsLine) {
   EXPECT_DEATH(s.Wait(stream, EventId{0}), "no such stream or event");
   EXPECT_DEATH(s.Scratch("x", Space::kDevice, 1), "two buffers named x");
   EXPECT_DEATH(y.Slice(4, 5), "of 8 elements");
+  s.AddStream(Priority::kHigh);
+  EXPECT_DEATH(s.PartitionSms(), "can't have a priority");
 }
 
 }  // namespace

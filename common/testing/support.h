@@ -9,6 +9,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "common/base/temporary_folder.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -42,14 +43,9 @@ MATCHER_P(Holds, matcher, "") {
 // A new, empty directory that is removed with this object.
 class ScratchDirectory {
  public:
-  ScratchDirectory();
-  ScratchDirectory(const ScratchDirectory&) = delete;
-  ScratchDirectory& operator=(const ScratchDirectory&) = delete;
-  ~ScratchDirectory();
-
-  const std::filesystem::path& path() const { return path_; }
+  const std::filesystem::path& path() const { return folder_.path(); }
   std::filesystem::path operator/(std::string_view name) const {
-    return path_ / name;
+    return path() / name;
   }
 
   // Writes the file `name`, and any folders above it. Returns its path.
@@ -58,7 +54,7 @@ class ScratchDirectory {
   std::string Read(std::string_view name) const;
 
  private:
-  std::filesystem::path path_;
+  TemporaryFolder folder_ = TemporaryFolder::MakeIn(testing::TempDir()).value();
 };
 
 }  // namespace streamlab

@@ -14,7 +14,9 @@ cc_library(
     visibility = ["//common"],
     deps = [
         "//common/base",
+        "//common/cuda",
         "//common/cuda:check",
+        "//common/cuda:shared_library",
         "//common/results",
         "//third_party:abseil",
     ],

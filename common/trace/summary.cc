@@ -15,6 +15,8 @@
 namespace streamlab {
 namespace {
 
+constexpr size_t kMaxTimelineSpans = 400;
+
 struct Placed {
   Span span;
   const Activity* activity;

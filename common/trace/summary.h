@@ -9,8 +9,6 @@
 
 namespace streamlab {
 
-inline constexpr int kMaxTimelineSpans = 400;
-
 // The metrics of docs/results.md, and perhaps the first spans for the report.
 TraceSummary Summarize(const CaseId& id, const Trace& trace,
                        bool with_timeline);

@@ -2,7 +2,6 @@
 
 #include <cupti.h>
 #include <cxxabi.h>
-#include <dlfcn.h>
 
 #include <algorithm>
 #include <atomic>
@@ -10,6 +9,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -21,11 +21,12 @@
 #include "absl/strings/str_replace.h"
 #include "common/base/data_files.h"
 #include "common/cuda/check.h"
+#include "common/cuda/device.h"
+#include "common/cuda/shared_library.h"
 
 // Calls a function of the loaded library.
-#define CUPTI(function, ...)                                                  \
-  reinterpret_cast<decltype(&(function))>(dlsym(State().library, #function))( \
-      __VA_ARGS__)
+#define CUPTI(function, ...) \
+  State().library->Find<decltype(function)>(#function)(__VA_ARGS__)
 
 namespace streamlab {
 namespace {
@@ -38,7 +39,7 @@ struct Recorded {
 };
 
 struct Tracer {
-  void* library = nullptr;
+  std::optional<SharedLibrary> library;
   std::atomic<bool> started = false;
   std::mutex mutex;  // CUPTI hands buffers back on a thread of its own.
   std::vector<Recorded> records;
@@ -113,11 +114,13 @@ void CUPTIAPI TakeBuffer(CUcontext context, uint32_t stream, uint8_t* buffer,
 absl::Status Start() {
   const std::vector<std::filesystem::path> files =
       FindDataFiles("/libcupti.so.12");
-  if (!files.empty()) State().library = dlopen(files[0].c_str(), RTLD_NOW);
-  if (State().library == nullptr) {
-    return absl::UnimplementedError(
-        "CUPTI is missing; unpack the whole bundle, which holds it");
+  const std::string remedy = "unpack the whole bundle, which holds it";
+  if (files.empty()) {
+    return absl::UnimplementedError("CUPTI is missing; " + remedy);
   }
+  const absl::Status loaded =
+      State().library.emplace(std::vector{files[0].string()}, remedy).status();
+  if (!loaded.ok()) return absl::UnimplementedError(loaded.message());
 
   // There can be only one subscriber, so subscribing finds another profiler.
   // KERNEL, unlike CONCURRENT_KERNEL, would serialise the kernels.
@@ -172,10 +175,8 @@ Trace TakeRecordedTrace() {
   CUDA_CHECK(cudaDeviceSynchronize());
   CHECK_EQ(CUPTI(cuptiActivityFlushAll, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED),
            CUPTI_SUCCESS);
-  int device = 0;
   cudaDeviceProp card;
-  CUDA_CHECK(cudaGetDevice(&device));
-  CUDA_CHECK(cudaGetDeviceProperties(&card, device));
+  CUDA_CHECK(cudaGetDeviceProperties(&card, CurrentDevice()));
 
   const std::scoped_lock lock(State().mutex);
   Trace trace = {.dropped = std::exchange(State().dropped, 0)};

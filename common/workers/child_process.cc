@@ -24,6 +24,7 @@
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "common/base/clock.h"
+#include "common/base/exec_arguments.h"
 
 namespace streamlab {
 namespace {
@@ -58,14 +59,6 @@ std::vector<std::string> VariablesWith(const Environment& changes) {
     variables.push_back(absl::StrCat(name, "=", value));
   }
   return variables;
-}
-
-// As exec wants them, with a null at the end.
-std::vector<char*> Pointers(std::vector<std::string>& texts) {
-  std::vector<char*> pointers(texts.size() + 1);
-  std::ranges::transform(texts, pointers.begin(),
-                         [](std::string& text) { return text.data(); });
-  return pointers;
 }
 
 }  // namespace
@@ -120,6 +113,7 @@ std::string ChildProcess::Stop(double grace_ms) {
   while (waitpid(id_, &status, WNOHANG) == 0) {
     const bool overdue = NowMs() >= deadline_ms;
     if (overdue && tie_ == Tie::kNeverKilled) {
+      stuck_ = true;
       return ending_ = absl::StrCat("is stuck, and is left running as process ",
                                     std::exchange(id_, 0));
     }

@@ -29,8 +29,8 @@ enum class Tie {
 // which would inherit a CUDA runtime that it can't use.
 class ChildProcess {
  public:
-  // The child must call ConnectToParent, with the same tie. Its parent is the
-  // calling thread.
+  // The tie holds once the child has called ConnectToParent with it. Its parent
+  // is the calling thread.
   static absl::StatusOr<std::unique_ptr<ChildProcess>> Start(
       const std::filesystem::path& program,
       const std::vector<std::string>& arguments,
@@ -53,6 +53,9 @@ class ChildProcess {
   // Whether it has exited. It still needs Stop.
   bool HasEnded() const;
 
+  // Whether Stop has left it running.
+  bool stuck() const { return stuck_; }
+
  private:
   ChildProcess(pid_t id, Tie tie, Channel channel, int errors)
       : id_(id), tie_(tie), channel_(std::move(channel)), errors_(errors) {}
@@ -62,6 +65,7 @@ class ChildProcess {
   Channel channel_;
   int errors_;  // A file in memory that is the child's stderr.
   std::string ending_;
+  bool stuck_ = false;
 };
 
 // The child's end of the channel. The tie holds from here on.

@@ -113,7 +113,7 @@ absl::Status Guard(const fs::path& folder, const std::string& card,
   ASSIGN_OR_RETURN(const auto order,
                    Control(R"(echo quit | "$0" >&2)", environment));
   const std::string ending = daemon->Stop(patience_ms);
-  return ending.starts_with("is stuck")
+  return daemon->stuck()
              ? absl::DeadlineExceededError("the MPS daemon " + ending)
              : absl::OkStatus();
 }
@@ -129,8 +129,7 @@ absl::Status FindMpsControl() {
     }
   }
   return absl::UnimplementedError(absl::StrCat(
-      kMpsControl,
-      " isn't on PATH; it comes with the driver's compute utilities"));
+      kMpsControl, " isn't on PATH; install the driver's compute utilities"));
 }
 
 absl::StatusOr<std::unique_ptr<MpsDaemon>> MpsDaemon::Start(

@@ -3,7 +3,7 @@
 //
 // Killing a client with work in flight can hang the card. So a guardian process
 // runs the daemon. It outlives Ctrl-C and our own death, waits until every
-// client has ended, and only then has the daemon quit. It kills nothing.
+// client has ended, and only then has the daemon quit. It kills no client.
 
 #ifndef STREAMLAB_COMMON_WORKERS_MPS_DAEMON_H_
 #define STREAMLAB_COMMON_WORKERS_MPS_DAEMON_H_

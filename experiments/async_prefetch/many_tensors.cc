@@ -62,6 +62,10 @@ Presentation Present() {
       "memory.",
       "A ring with a slot for each tensor takes {floor ring}, and the blocking "
       "loop {floor blocking}."};
+  shown.answers["Q5"] = {
+      "With 5,000 tensors of all sizes and in no order, the library takes "
+      "{floor prefetcher} the time of the bus, in {peak_device_bytes "
+      "prefetcher}."};
   return shown;
 }
 

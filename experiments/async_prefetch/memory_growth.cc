@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/harness/study.h"
+#include "common/results/statistics.h"
 #include "experiments/async_prefetch/allocating_loops.h"
 #include "experiments/async_prefetch/ring.h"
 #include "experiments/async_prefetch/tensors.h"
@@ -106,16 +107,20 @@ Presentation Present() {
       "cudaMallocAsync reserves {peak_device_bytes malloc_async}, at {speedup "
       "malloc_async} the speed."};
   shown.answers["Q5"] = {
-      "Because the host runs ahead of the card: each upload allocates at once, "
-      "and a freed block can't be used again until the card has caught up. 40 "
-      "uploads of 100 MB reserve {peak_device_bytes caching} in a model of "
-      "PyTorch's allocator.",
+      "It is enough that the host runs ahead of the card: each upload "
+      "allocates at once, and a freed block can't be used again until the card "
+      "has caught up. 40 uploads of 100 MB reserve {peak_device_bytes caching} "
+      "in a model of PyTorch's allocator.",
+      "With only 1 GB to spare, it overflows {overflows caching loops=main "
+      "cap_mb=1000} times.",
       "PyTorch itself reserves {peak_device_bytes torch_caching}, or "
       "{peak_device_bytes torch_in_flight_4} if the host waits rather than "
       "have over four tensors in flight (free_running in "
       "experiments/async_prefetch/torch_growth.py).",
       "The posted example blocks at every step, and so stays at "
-      "{peak_device_bytes as_posted}."};
+      "{peak_device_bytes as_posted} with those tensors.",
+      "But its compute never waits for the upload, and its output was wrong in "
+      "{wrong_fraction as_posted} of its runs."};
   return shown;
 }
 

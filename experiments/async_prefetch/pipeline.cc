@@ -117,13 +117,16 @@ Presentation Present() {
       "and {peak_pinned_bytes prefetcher tensors=100 elements=1e7} of pinned "
       "memory."};
   shown.answers["Q5"] = {
-      "The fastest cure is the prefetch library (common/prefetch; "
-      "examples/prefetch.cc). In "
-      "{peak_device_bytes prefetcher} of device memory it takes {floor "
-      "prefetcher} the time of the "
-      "bus alone from pinned memory.",
-      "From pageable memory it takes {floor prefetcher memory=pageable}.",
-      "That is {lead prefetcher torch_blocking memory=pageable} as fast as "
+      "A fixed ring of slots never allocates. In C++ that is the prefetch "
+      "library (examples/prefetch.cc), which in {peak_device_bytes prefetcher} "
+      "of device memory takes {floor prefetcher} the time of the bus alone "
+      "from pinned memory.",
+      "From pageable memory it takes {floor prefetcher memory=pageable}. The "
+      "bus drifts, so either can fall a little under 1.",
+      "In PyTorch it is Ring in experiments/async_prefetch/torch_ring.py. The "
+      "library runs at {lead prefetcher torch_ring} its speed from pinned "
+      "memory and {lead prefetcher torch_ring memory=pageable} from pageable, "
+      "where it is {lead prefetcher torch_blocking memory=pageable} as fast as "
       "PyTorch's blocking loop."};
   shown.timelines = {
       "blocking memory=pinned kernels=fused elements=100000000",

@@ -100,8 +100,7 @@ Observation Phases(Program::Stamp convs_begin, absl::Span<const float> buffer) {
   BlockStamp stamps[Program::kStamps + kBranches];
   std::memcpy(stamps, buffer.data(), sizeof(stamps));
   const auto between = [&](int from, int to) {
-    return static_cast<int32_t>(stamps[to].start_ns - stamps[from].start_ns) /
-           1e6;
+    return ElapsedNs(stamps[from].start_ns, stamps[to].start_ns) / 1e6;
   };
   double convs_ms = 0;
   for (int b = 0; b < kBranches; ++b) {
@@ -144,10 +143,14 @@ Presentation Present() {
       "because the copy is {copy_to_host_fraction corrected} of the time.",
       "One fused kernel and a pinned result give {speedup fused_pinned}."};
   shown.answers["Q4"] = {
-      "In the program as posted, copying the result to the host is "
-      "{copy_to_host_fraction posted} of the time, and no stream can shorten "
-      "that.",
-      "It also races, and its output here was {output posted}."};
+      "In the program as posted the convs hardly matter: copying the result to "
+      "the host is {copy_to_host_fraction posted} of the time, and no stream "
+      "can shorten that.",
+      "So keep the result on the device, or else land it in pinned memory, "
+      "which with the fused kernel gives {speedup fused_pinned}.",
+      "The program also races: its branches don't wait for the input, nor its "
+      "concatenation for them. Its output here was {output posted}. on_streams "
+      "in experiments/conv_branches/torch_peer.py has both waits."};
   return shown;
 }
 

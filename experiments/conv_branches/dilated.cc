@@ -112,15 +112,22 @@ Presentation Present() {
       "{lead fused " +
           torch + " batch=1} over the best."};
   shown.answers["Q4"] = {
-      "On the device alone, at batch 1000, a stream per branch gives {speedup "
-      "streams}: one stream is already limited by {limit serial}.",
-      pays,
-      "One fused kernel moves fewer bytes, and gives {speedup fused}, in {time "
-      "fused}.",
+      "Because one branch already keeps the card busy. On the device alone, at "
+      "batch 1000, a stream per branch gives {speedup streams} with our "
+      "kernel, which is limited by {limit serial}.",
+      "On cuDNN, which is limited by {limit cudnn_serial}, it gives "
+      "{stream_gain cudnn_streams}.",
+      "Smaller kernels do overlap. " + pays,
+      "For the smallest, launches are the limit, and a graph is the cure: at "
+      "batch 1 streams give {speedup streams batch=1}, and the same branches "
+      "as a graph {speedup branch_graph batch=1}.",
+      "Eager PyTorch pays more for each launch, and on streams runs at {lead "
+      "torch_streams torch_serial batch=100} its serial speed at batch 100.",
+      "Fastest is one fused kernel (kernels/branch_conv.h), which moves fewer "
+      "bytes, and gives {speedup fused}, in {time fused}.",
       "That is {lead fused torch_serial} the speed of the same convs in "
-      "PyTorch.",
-      "The kernel is kernels/branch_conv.h, and the nearest thing in PyTorch "
-      "is stencil in experiments/conv_branches/torch_peer.py."};
+      "PyTorch, and {lead fused torch_stencil} that of the best way without "
+      "CUDA C++: stencil in experiments/conv_branches/torch_peer.py."};
   shown.timelines = {"serial batch=1000", "streams batch=1000",
                      "fused batch=1000"};
   shown.headline = {"serial,streams,fused,torch_serial"};

@@ -3,6 +3,8 @@
 #include <string>
 #include <utility>
 
+#include "common/results/statistics.h"
+
 namespace streamlab {
 
 void AddStreamGains(const Outcome& outcome) {

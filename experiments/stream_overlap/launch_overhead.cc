@@ -8,6 +8,7 @@
 #include "Eigen/Core"
 #include "absl/status/status.h"
 #include "common/harness/study.h"
+#include "common/results/statistics.h"
 #include "experiments/stream_overlap/short_scale.h"
 
 namespace streamlab {

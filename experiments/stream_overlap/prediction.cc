@@ -6,6 +6,7 @@
 
 #include "common/base/status_macros.h"
 #include "common/model/fit.h"
+#include "common/results/statistics.h"
 
 namespace streamlab {
 

@@ -58,21 +58,17 @@ std::vector<Block> ReadBlocks(const Scenario& scenario,
   std::vector<BlockStamp> read(BlocksBefore(scenario, scenario.size()));
   CHECK_EQ(stamps.size(), read.size() * BlockStamp::kFloats);
   std::memcpy(read.data(), stamps.data(), stamps.size() * sizeof(float));
-  // Differences are right across a wrap of the timer's low bits.
-  const auto since = [](uint32_t origin, uint32_t ns) {
-    return static_cast<int32_t>(ns - origin);
-  };
   const uint32_t origin =
       std::ranges::min(read, {}, [&](const BlockStamp& stamp) {
-        return since(read[0].start_ns, stamp.start_ns);
+        return ElapsedNs(read[0].start_ns, stamp.start_ns);
       }).start_ns;
   std::vector<Block> blocks;
   for (const Release& release : scenario) {
     for (int i = 0; i < release.shape.blocks; ++i) {
       const BlockStamp& stamp = read[blocks.size()];
       blocks.push_back({static_cast<int>(stamp.sm), release.kernel,
-                        since(origin, stamp.start_ns) / 1e3,
-                        since(origin, stamp.end_ns) / 1e3});
+                        ElapsedNs(origin, stamp.start_ns) / 1e3,
+                        ElapsedNs(origin, stamp.end_ns) / 1e3});
     }
   }
   return blocks;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "common/results/statistics.h"
 #include "experiments/stream_overlap/round_trip.h"
 #include "kernels/kernels.h"
 

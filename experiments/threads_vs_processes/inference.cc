@@ -164,7 +164,11 @@ Presentation Present() {
       "thread that takes the instances in turn.",
       "Each gets {instance_frames_per_s processes}, against "
       "{instance_frames_per_s processes instances=1} alone.",
-      "Under MPS they do run side by side, and give {speedup mps}.",
+      "Their p99 latency is {p99_ms processes}, against {p99_ms threads} on "
+      "threads, and their {startup_ms processes} of start-up is in none of "
+      "these figures.",
+      "Under MPS (docs/running.md) they do run side by side, and give {speedup "
+      "mps}.",
       "Threads give {speedup threads}, and one batch {speedup batched} "
       "(experiments/threads_vs_processes/inference.cc)."};
   for (const char* variant : {"serial", "threads", "processes", "batched"}) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "common/results/statistics.h"
+
 namespace streamlab {
 
 void AddServingMetrics(int instances, int requests,

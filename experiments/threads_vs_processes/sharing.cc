@@ -169,6 +169,12 @@ Presentation Present() {
       "through IPC, which is its context.",
       "They are ready after {startup_ms copy_each side=8192} and {startup_ms "
       "ipc side=8192}."};
+  shown.answers["Q2"] = {
+      "Processes can share device memory through CUDA IPC "
+      "(experiments/threads_vs_processes/sharing.cc), and here four were ready "
+      "in {startup_ms ipc side=8192}. \"Not supported\" means that the system "
+      "lacks IPC, whatever the start method: give each process a copy, or use "
+      "threads."};
   shown.answers["Q3"] = {
       "The models needn't be moved to shared memory, which is for host "
       "tensors. A child can use and "

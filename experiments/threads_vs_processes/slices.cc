@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "common/results/statistics.h"
+
 namespace streamlab {
 
 void ReportSlices(const Progress& progress, int workers, PlainRun& run) {

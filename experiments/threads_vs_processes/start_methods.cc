@@ -57,16 +57,20 @@ Presentation Present() {
       "fork_server} through a fork server, and {time fork_before_cuda} by a "
       "fork before CUDA starts.",
       "A fork after a context exists fails. {error fork_after_context}.",
-      "So does one after only counting devices. {error fork_after_count}.",
-      "The parent's stream is of no use after a fork. {error "
-      "stream_after_fork}.",
-      "Nor is it after an exec. {error stream_after_exec}."};
+      "The notes under the table have the other failures, among them a fork "
+      "after only counting devices.",
+      "The parent's stream is of no use to a child, even after an exec. {error "
+      "stream_after_exec}."};
   shown.answers["Q1"] = {
-      "Start the workers by exec (Python's spawn), which takes {time exec} to "
-      "a first kernel, and make each stream in its worker.",
+      "Start the workers by exec (Python's spawn), and make each stream in its "
+      "worker, as InProcesses does in "
+      "experiments/threads_vs_processes/torch_training.py. In C++ a worker "
+      "runs its first kernel after {time exec}.",
       "A stream made in the parent is only an address there, and using it "
       "fails. {error stream_after_exec}."};
   shown.answers["Q2"] = {
+      "Spawn and a fork server both work, and reach a first kernel in {time "
+      "exec} and {time fork_server}.",
       "Fork works only before the first CUDA call; even counting devices "
       "spoils it. {error fork_after_count}."};
   return shown;

@@ -141,10 +141,10 @@ Presentation Present() {
       "threads engine=copy} times.",
       "Under MPS a download pauses {pauses mps engine=copy} times."};
   shown.answers["Q1"] = {
-      "What runs out is the card's time, not its memory: it runs one process "
-      "for {slice_ms "
-      "processes}, however little of it that uses, and takes {switch_ms "
-      "processes} to switch."};
+      "What runs out is the card's time, not its memory. It runs one process "
+      "at a time, for up to {slice_ms processes}, even if that uses a single "
+      "SM. A switch takes {switch_ms processes}, and short requests pay for "
+      "one each."};
   return shown;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/harness/study.h"
+#include "common/results/statistics.h"
 #include "experiments/threads_vs_processes/trainees.h"
 
 namespace streamlab {

@@ -133,34 +133,48 @@ Presentation Present() {
   shown.columns = {"steps_per_s",       "fairness",
                    "startup_ms",        "worker_device_bytes",
                    "worker_host_bytes", "unsynchronised_ms"};
+  shown.answers["Q1"] = {
+      "In PyTorch, two workers take {startup_ms torch_processes models=2} to "
+      "start, so a clock around a short job mostly measures that."};
   shown.answers["Q2"] = {
-      "It depends on the way. Eight models in eight processes train at "
-      "{speedup processes} the speed of one after another, since processes "
-      "take turns on the card.",
+      "Yes, if they share a context: \"almost never\" holds only for plain "
+      "processes that already keep the card busy.",
+      "Eight models in eight processes train at {speedup processes} the speed "
+      "of one after another, since they take turns.",
       "Under MPS they give {speedup mps}.",
-      "In one process, streams give {speedup streams}, a CUDA graph for each "
-      "stream {speedup graphs}, and one launch for all models {speedup fused} "
-      "(kernels/training).",
-      "With 32 models that is {steps_per_s fused models=32}, or {lead fused " +
-          rivals + " models=32} over the best of PyTorch."};
+      "In one process, streams give {speedup streams}, threads {speedup "
+      "threads}, a CUDA graph for each stream {speedup graphs}, and one launch "
+      "for all models {speedup fused} (kernels/training).",
+      "With 32 models that last way makes {steps_per_s fused models=32}, and "
+      "its lead over the best of PyTorch is {lead fused " +
+          rivals + " models=32}.",
+      "Processes do help where the host is the limit: with batches made on the "
+      "CPU, eight give {speedup processes input=generated steps=20}.",
+      "So they do in eager PyTorch, where two give {lead torch_processes "
+      "torch_eager models=2} and two threads {lead torch_threads torch_eager "
+      "models=2}, but a graph for each model gives {lead torch_graphs "
+      "torch_eager models=2} (as_graphs in "
+      "experiments/threads_vs_processes/torch_training.py)."};
   shown.answers["Q3"] = {
-      "With our kernels, the 500 steps of both take {time serial" + q3 +
-          " in sequence and {time processes" + q3 +
-          " in two processes, or {with_startup_ms processes" + q3 +
-          " with their start-up. The CPU, making the batches, is the limit, "
-          "and that is what two processes share out: with the data on the "
-          "device they give {speedup processes models=2}.",
-      "In PyTorch it is {time torch_eager" + q3 +
-          " against {time torch_processes" + q3 +
-          ", or {with_startup_ms torch_processes" + q3 +
-          " with start-up (InProcesses in "
+      "Only by sharing out the CPU's work, and in a job this short start-up "
+      "takes most or all of that back.",
+      "In PyTorch the 500 steps of both take {time torch_eager" + q3 +
+          " in sequence and {time torch_processes" + q3 +
+          " in two processes, or {with_startup_ms torch_processes" + q3 +
+          " with their start-up (InProcesses in "
           "experiments/threads_vs_processes/torch_training.py).",
-      "A clock read without synchronising shows {unsynchronised_ms processes" +
-          q3 +
-          " for our two processes, because pageable uploads hold the host "
-          "back.",
-      "For 32 fused models with their data on the device, it shows "
-      "{unsynchronised_ms fused models=32} of {time fused models=32}."};
+      "With our kernels it is {time serial" + q3 + ", {time processes" + q3 +
+          " and {with_startup_ms processes" + q3 + ", and {time threads" + q3 +
+          " on two threads.",
+      "With the data on the device, which leaves the CPU little to do, our two "
+      "processes give {speedup processes models=2}, and a graph for each model "
+      "{speedup graphs models=2}.",
+      "Not synchronising hardly misleads in the posted job, whose pageable "
+      "uploads hold the host back: the clock shows {unsynchronised_ms "
+      "torch_processes" +
+          q3 + " of {time torch_processes" + q3 + ".",
+      "With our kernels and the data on the device, it shows "
+      "{unsynchronised_ms processes models=2} of {time processes models=2}."};
   shown.finding = {
       "Against training 32 models in turn, processes give {speedup processes "
       "models=32}, threads {speedup threads models=32}, streams {speedup "

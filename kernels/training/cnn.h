@@ -95,9 +95,8 @@ void LaunchStartTraining(const TrainingShape& shape, const float* unit,
 void StartTrainingReference(const TrainingShape& shape, const float* unit,
                             const TrainingArrays& arrays);
 
-// One step of every model, in kLaunchesPerStep launches. Sums have a fixed
-// order, so a model's result is the same to the bit, whatever runs beside it.
-inline constexpr int kLaunchesPerStep = 8;
+// One step of every model, in eight launches. Sums have a fixed order, so a
+// model's result is the same to the bit, whatever runs beside it.
 void LaunchTrainingStep(const TrainingShape& shape,
                         const TrainingArrays& arrays, cudaStream_t stream);
 

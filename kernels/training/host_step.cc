@@ -7,9 +7,7 @@
 #include "Eigen/Core"
 #include "kernels/training/layout.h"
 
-namespace streamlab {
-
-namespace training {
+namespace streamlab::training {
 
 void StepOnHost(const TrainingShape& shape, const TrainingArrays& arrays,
                 int model, ImageGradient add_image) {
@@ -60,35 +58,4 @@ double Head(const CnnShape& cnn, int label, const float* parameters,
   return log_total - logits[label];
 }
 
-}  // namespace training
-
-void StartTrainingReference(const TrainingShape& shape, const float* unit,
-                            const TrainingArrays& arrays) {
-  const CnnShape& cnn = shape.cnn;
-  std::fill_n(arrays.workspace, shape.models * WorkspaceCount(cnn), 0);
-  std::fill_n(arrays.losses, int64_t{shape.models} * shape.steps, 0);
-  for (int64_t model = 0, at = 0; model < shape.models; ++model) {
-    for (int layer = 0; layer < CnnShape::kLayers; ++layer) {
-      const float scale = training::InitialScale(cnn, layer);
-      for (int i = 0; i < cnn.ParameterCount(layer); ++i, ++at) {
-        arrays.parameters[at] = unit[at] * scale;
-      }
-    }
-  }
-}
-
-void LayerChangeReference(const TrainingShape& shape, int layer,
-                          const float* unit, const float* parameters,
-                          float* change) {
-  const CnnShape& cnn = shape.cnn;
-  const float scale = training::InitialScale(cnn, layer);
-  for (int64_t model = 0; model < shape.models; ++model) {
-    const int64_t first =
-        model * cnn.parameter_count() + cnn.FirstParameter(layer);
-    for (int64_t at = first; at < first + cnn.ParameterCount(layer); ++at) {
-      *change++ = parameters[at] - unit[at] * scale;
-    }
-  }
-}
-
-}  // namespace streamlab
+}  // namespace streamlab::training

@@ -1,4 +1,4 @@
-// What the two trainers on the CPU share: the loop over models, and the head.
+// What the two trainers on the CPU share: the loop over a batch, and the head.
 
 #ifndef STREAMLAB_KERNELS_TRAINING_HOST_STEP_H_
 #define STREAMLAB_KERNELS_TRAINING_HOST_STEP_H_

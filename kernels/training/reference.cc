@@ -9,6 +9,7 @@
 #include "common/base/parallel.h"
 #include "kernels/training/cnn.h"
 #include "kernels/training/host_step.h"
+#include "kernels/training/layout.h"
 
 namespace streamlab {
 namespace {
@@ -126,6 +127,35 @@ void TrainingStepReference(const TrainingShape& shape,
       training::StepOnHost(shape, arrays, model, add_image);
     }
   });
+}
+
+void StartTrainingReference(const TrainingShape& shape, const float* unit,
+                            const TrainingArrays& arrays) {
+  const CnnShape& cnn = shape.cnn;
+  std::fill_n(arrays.workspace, shape.models * WorkspaceCount(cnn), 0);
+  std::fill_n(arrays.losses, int64_t{shape.models} * shape.steps, 0);
+  for (int64_t model = 0, at = 0; model < shape.models; ++model) {
+    for (int layer = 0; layer < CnnShape::kLayers; ++layer) {
+      const float scale = training::InitialScale(cnn, layer);
+      for (int i = 0; i < cnn.ParameterCount(layer); ++i, ++at) {
+        arrays.parameters[at] = unit[at] * scale;
+      }
+    }
+  }
+}
+
+void LayerChangeReference(const TrainingShape& shape, int layer,
+                          const float* unit, const float* parameters,
+                          float* change) {
+  const CnnShape& cnn = shape.cnn;
+  const float scale = training::InitialScale(cnn, layer);
+  for (int64_t model = 0; model < shape.models; ++model) {
+    const int64_t first =
+        model * cnn.parameter_count() + cnn.FirstParameter(layer);
+    for (int64_t at = first; at < first + cnn.ParameterCount(layer); ++at) {
+      *change++ = parameters[at] - unit[at] * scale;
+    }
+  }
 }
 
 }  // namespace streamlab

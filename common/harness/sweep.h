@@ -1,5 +1,5 @@
-#ifndef STREAMLAB_COMMON_HARNESS_POINTS_H_
-#define STREAMLAB_COMMON_HARNESS_POINTS_H_
+#ifndef STREAMLAB_COMMON_HARNESS_SWEEP_H_
+#define STREAMLAB_COMMON_HARNESS_SWEEP_H_
 
 #include <vector>
 
@@ -16,4 +16,4 @@ absl::StatusOr<std::vector<Params>> PointsOf(const Study& study,
 
 }  // namespace streamlab
 
-#endif  // STREAMLAB_COMMON_HARNESS_POINTS_H_
+#endif  // STREAMLAB_COMMON_HARNESS_SWEEP_H_

@@ -1,4 +1,4 @@
-#include "analysis/quantities.h"
+#include "analysis/amounts.h"
 
 #include "common/testing/support.h"
 

@@ -1,4 +1,4 @@
-#include "common/harness/points.h"
+#include "common/harness/sweep.h"
 
 #include <algorithm>
 #include <cmath>
@@ -10,6 +10,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -26,8 +27,10 @@ absl::StatusOr<ParamValue> ParseValue(const Axis& axis,
         absl::StrCat(axis.name, "=", text, ": ", cause));
   };
   if (!axis.choices.empty()) {
-    std::string choice = absl::AsciiStrToLower(text);
-    if (absl::c_linear_search(axis.choices, choice)) return choice;
+    if (absl::c_linear_search(axis.choices, text)) return text;
+    for (const std::string& choice : axis.choices) {
+      if (absl::EqualsIgnoreCase(choice, text)) return choice;
+    }
     return misuse("choose from " + absl::StrJoin(axis.choices, ", "));
   }
   double number = 0;  // So that 1e8 can be written.

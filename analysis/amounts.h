@@ -1,7 +1,7 @@
 // Sizes and times as people type them.
 
-#ifndef STREAMLAB_ANALYSIS_QUANTITIES_H_
-#define STREAMLAB_ANALYSIS_QUANTITIES_H_
+#ifndef STREAMLAB_ANALYSIS_AMOUNTS_H_
+#define STREAMLAB_ANALYSIS_AMOUNTS_H_
 
 #include <string_view>
 
@@ -19,4 +19,4 @@ absl::StatusOr<double> ParseMilliseconds(std::string_view typed);
 
 }  // namespace streamlab::analysis
 
-#endif  // STREAMLAB_ANALYSIS_QUANTITIES_H_
+#endif  // STREAMLAB_ANALYSIS_AMOUNTS_H_

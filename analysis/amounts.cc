@@ -1,4 +1,4 @@
-#include "analysis/quantities.h"
+#include "analysis/amounts.h"
 
 #include <cmath>
 #include <string>
