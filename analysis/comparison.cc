@@ -19,7 +19,7 @@ struct Changes {
   int verdicts = 0;  // Against a baseline, that both runs have.
   int repeated = 0;
   std::vector<std::string> slower, failing, faster, tolerated, unjudged,
-      flipped, status, only_old, only_new;
+      flipped, doubted, status, only_old, only_new;
   int same = 0;
   int inconclusive = 0;
   int too_few = 0;  // Of the inconclusive.
@@ -80,14 +80,14 @@ void CompareVerdicts(const Row& before, const Row& after, Changes& changes) {
   }
   const Verdict was = Judge(*before.speedup);
   const Verdict is = Judge(*after.speedup);
-  if (was == is || was == Verdict::kInconclusive ||
-      is == Verdict::kInconclusive) {
-    return;
-  }
-  changes.flipped.push_back(absl::StrCat(
-      Name(after), " against ", after.result->baseline, ": ", ToString(was),
-      " at ", FormatRatio(before.speedup->value), " -> ", ToString(is), " at ",
-      FormatRatio(after.speedup->value)));
+  if (was == is) return;
+  const bool doubted =
+      was == Verdict::kInconclusive || is == Verdict::kInconclusive;
+  (doubted ? changes.doubted : changes.flipped)
+      .push_back(absl::StrCat(
+          Name(after), " against ", after.result->baseline, ": ", ToString(was),
+          " at ", FormatRatio(before.speedup->value), " -> ", ToString(is),
+          " at ", FormatRatio(after.speedup->value)));
 }
 
 void CompareRows(const Row& before, const Row& after, double tolerance,
@@ -169,6 +169,7 @@ absl::StatusOr<Comparison> Compare(const Source& before, const Source& after,
   section("Slower, but within the tolerance", changes.tolerated);
   section("Moved, but with too few samples for a verdict", changes.unjudged);
   section("Conclusions that flipped", changes.flipped);
+  section("Inconclusive in only one run", changes.doubted);
   section("Other changes of status", changes.status);
   section("Only in OLD", changes.only_old);
   section("Only in NEW", changes.only_new);

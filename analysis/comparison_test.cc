@@ -45,6 +45,18 @@ TEST(Compare, ListsEachKindOfChange) {
             HasSubstr("card: X1 -> X2"), HasSubstr("not from the same card")));
 }
 
+TEST(Compare, ListsEveryVerdictThatDoesNotRepeat) {
+  Case unsteady = Timed("fast", {}, 1);
+  unsteady.samples_ms = {1, 1, 2, 3, 3};
+  EXPECT_THAT(
+      Between({Timed("serial", {}, 2), Timed("fast", {}, 1)},
+              {Timed("serial", {}, 2), unsteady})
+          .text,
+      AllOf(HasSubstr("Inconclusive in only one run (1):\n  e/s/fast against "
+                      "serial: faster at 2.00x -> inconclusive"),
+            HasSubstr("repeat: 0 of 1")));
+}
+
 TEST(Compare, CountsOnlyWhatGotWorse) {
   const Case ok = Timed("serial", {}, 1);
   const Case failed = Stopped(ok, CaseStatus::kFailed, "wrong");
