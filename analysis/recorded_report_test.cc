@@ -1,10 +1,12 @@
 #include <filesystem>
+#include <set>
 #include <string>
 
 #include "analysis/inputs.h"
 #include "analysis/report.h"
 #include "common/base/data_files.h"
 #include "common/base/files.h"
+#include "common/results/run.h"
 #include "common/testing/support.h"
 
 namespace streamlab::analysis {
@@ -33,6 +35,19 @@ TEST(RecordedReport, IsWhatTheRecordedRunsGive) {
                 report->files.contains(name))
         << name << " is no part of the report";
   }
+}
+
+TEST(RecordedRuns, AreOneForEachCardAndAllOfOneCleanCommit) {
+  const std::vector<Source> sources = ReadSources(RecordedRuns()).value();
+  EXPECT_EQ(sources.size(), RecordedRuns().size());
+  std::set<std::string> commits;
+  for (const Source& source : sources) {
+    for (const Case& result : source.run.cases) {
+      commits.insert(source.run.Fact("commit", result.id));
+      ASSERT_EQ(source.run.Fact("dirty", result.id), "false");
+    }
+  }
+  EXPECT_THAT(commits, testing::SizeIs(1));
 }
 
 TEST(Readme, HoldsTheHeadlineNumbers) {

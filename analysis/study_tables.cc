@@ -123,6 +123,11 @@ std::string CsvLine(const Study& study, const Row& row,
   return absl::StrJoin(fields, ",") + "\n";
 }
 
+std::string MarkedMedianCell(const Row& row) {
+  return MedianCell(row) +
+         (row.Label("disturbed").empty() ? "" : " (disturbed)");
+}
+
 // The verdict is shown only if it is in doubt, or "same".
 std::string BriefSpeedupCell(const Row& row) {
   std::string words = VerdictCell(row);
@@ -288,8 +293,9 @@ Table HeadlineTable(absl::Span<const Study> studies) {
         if (row == rows.end()) {
           cells.resize(cells.size() + 3);
         } else {
-          cells.insert(cells.end(), {MedianCell(**row), BriefSpeedupCell(**row),
-                                     FloorCell(**row)});
+          cells.insert(cells.end(),
+                       {MarkedMedianCell(**row), BriefSpeedupCell(**row),
+                        FloorCell(**row)});
         }
       }
       table.lines.push_back({cells, first});

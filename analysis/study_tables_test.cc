@@ -56,17 +56,20 @@ TEST(ResultCsv, HasTheFixedColumnsAndNoTwoAlike) {
 TEST(HeadlineTable, HoldsTheNamedCasesOfEachCard) {
   const Presentation shown = {
       .headline = {"fast n=2", "serial n=2", "fast n=3"}};
+  Case throttled = Timed("serial", At(2), 4);
+  throttled.labels["disturbed"] = "heat";
   const Analysed data(
       {RunOf({Timed("serial", At(1), 1), Timed("serial", At(2), 3),
               Timed("fast", At(2), 2, {{"floor_ms", 1}})},
              shown),
-       RunOf({Timed("serial", At(2), 4)}, shown, "X2")});
+       RunOf({throttled}, shown, "X2")});
   EXPECT_THAT(ToMarkdown(HeadlineTable(data.studies())),
               testing::StartsWith(
                   "| study | point | variant | X1 | speed-up | x floor | X2 | "
                   "speed-up |\n"
                   "|---|---|---|--:|--:|--:|--:|--:|\n"
-                  "| e/s | n=2 | serial | 3.00 ms | baseline |  | 4.00 ms | "
+                  "| e/s | n=2 | serial | 3.00 ms | baseline |  | 4.00 ms "
+                  "(disturbed) | "
                   "baseline |\n"
                   "|  | n=2 | fast | 2.00 ms | 1.50x | 2.00x |  |  |\n"));
 }
