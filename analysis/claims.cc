@@ -58,6 +58,7 @@ Table ClaimTable(absl::Span<const Paper> papers,
   for (const Source* source : sources) {
     table.columns.push_back({"on " + source->device});
   }
+  if (sources.empty()) table.columns.push_back({"result"});
   table.columns.push_back({"our figure"});
   for (const Paper& paper : papers) {
     for (const Claim& claim : paper.claims) {
@@ -78,6 +79,7 @@ Table ClaimTable(absl::Span<const Paper> papers,
                            " can't be tested: ", ours.status().message()));
         }
       }
+      if (sources.empty()) line.cells.emplace_back("not run");
       line.cells.push_back(evidence.text);
       line.link = evidence.target;
       table.lines.push_back(line);

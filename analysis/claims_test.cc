@@ -46,6 +46,7 @@ TEST(Claims, AreNotRunWithoutATimedCase) {
   EXPECT_THAT(Judged(Gain("speedup fast n=1"), {failed}), HasSubstr("not run"));
   EXPECT_THAT(Judged(Gain("speedup fast n=2"), {WithFast(2)}),
               HasSubstr("not run"));
+  EXPECT_THAT(Judged(Gain("speedup fast n=1"), {}), HasSubstr("not run"));
   EXPECT_THAT(Judged(Gain("speedup fast n=1"), {WithFast(2, "X2"), failed}),
               HasSubstr("| 2: reproduced | not run |"));
   EXPECT_THAT(Judged(Gain("speedup fast 1"), {WithFast(2)}),

@@ -86,6 +86,7 @@ TEST(ComparingSentences, FindTheBestRivalAndTheEndOfAGain) {
   for (const int64_t n : {1, 2, 3}) {
     cases.push_back(Timed("serial", At(n), 3.2));
     cases.push_back(Timed("rival", At(n), 2.5));
+    cases.push_back(Timed("once", At(n), n == 2 ? 1 : 3.2));
     cases.push_back(Timed("fast", At(n), static_cast<double>(n),
                           {{"floor_ms", 0.5}, {"own_gain", 2}}));
     cases.back().labels = {{"floor", "bus"}, {"output", "right"}};
@@ -102,6 +103,8 @@ TEST(ComparingSentences, FindTheBestRivalAndTheEndOfAGain) {
       Holds("3.20x; 2.50x (rival)"));
   EXPECT_THAT(filled("{pays_until fast}"),
               Holds("from n=1 to n=2, and no longer at n=3"));
+  EXPECT_THAT(filled("{pays_until once}"),
+              Holds("at n=2, and no longer at n=3"));
   EXPECT_THAT(filled("{pays_until rival}"),
               Holds("even at n=3, the largest measured"));
   EXPECT_THAT(filled("{pays_until serial}"),
