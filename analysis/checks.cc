@@ -92,10 +92,7 @@ Table ControlTable(absl::Span<const Study> studies) {
                              {"slower", true},
                              {"furthest from 1", true},
                              {"at"}}};
-  std::set<const Source*> sources;
-  for (const Study& study : studies) {
-    for (const Study::Part& part : study.parts) sources.insert(part.source);
-  }
+  const std::vector<const Source*> sources = SourcesOf(studies);
   for (const Study& study : studies) {
     for (const Study::Part& part : study.parts) {
       std::vector<const Row*> controls;

@@ -41,7 +41,7 @@ absl::StatusOr<Input> Recognise(const fs::path& path) {
         !absl::StrContains(text, "\"samples_ms\"")) {
       return Input{Input::Kind::kBenchmark, path, fs::canonical(path, error)};
     }
-    if (path.filename() == "run.json") {
+    if (path.filename() == kRunFile) {
       return Input{Input::Kind::kFolder, folder, fs::canonical(folder, error)};
     }
     if (!absl::StrContains(text, "\"schema\"")) {
@@ -49,7 +49,7 @@ absl::StatusOr<Input> Recognise(const fs::path& path) {
           path.string() +
           ":1: neither a run's cases nor Google Benchmark's JSON");
     }
-  } else if (!fs::exists(path, error)) {
+  } else if (!Exists(path)) {
     return ReadFile(path).status();
   }
   return Input{

@@ -1,4 +1,4 @@
-// The basic kernels, bound to the ranges that it reads and writes, for
+// The basic kernels, each bound to the ranges that it reads and writes, for
 // Schedule::Launch. Each kernel's own header describes its arithmetic. A range
 // of the wrong size stops the program.
 

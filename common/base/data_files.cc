@@ -8,6 +8,8 @@
 #include <system_error>
 #include <vector>
 
+#include "common/base/files.h"
+
 namespace streamlab {
 namespace {
 
@@ -16,14 +18,12 @@ namespace fs = std::filesystem;
 constexpr char kSharedRoot[] = "STREAMLAB_DATA_FILES";
 
 fs::path DataRoot() {
-  std::error_code ignored;
   for (const char* variable : {kSharedRoot, "TEST_SRCDIR"}) {
     if (const char* root = std::getenv(variable)) return root;
   }
   const fs::path program = ThisProgram();
   const fs::path runfiles = program.string() + ".runfiles";
-  return fs::exists(runfiles, ignored) ? runfiles
-                                       : program.parent_path() / "files";
+  return Exists(runfiles) ? runfiles : program.parent_path() / "files";
 }
 
 }  // namespace

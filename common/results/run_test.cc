@@ -9,7 +9,6 @@
 #include "absl/strings/str_replace.h"
 #include "common/results/json.h"
 #include "common/results/run_writer.h"
-#include "common/results/statistics.h"
 #include "common/testing/support.h"
 
 namespace streamlab {

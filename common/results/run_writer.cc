@@ -51,7 +51,7 @@ absl::StatusOr<RunWriter> RunWriter::Claim(const fs::path& folder) {
   RETURN_IF_ERROR(MakeDirectories(folder));
   const absl::Status claim =
       CaseFiles(folder).empty()
-          ? WriteFile(folder / kRunFile, "{}\n", WriteMode::kCreate)
+          ? WriteFile(folder / kRunFile, kBareClaim, WriteMode::kCreate)
           : absl::AlreadyExistsError("");
   if (absl::IsAlreadyExists(claim)) {
     return absl::AlreadyExistsError(

@@ -17,6 +17,9 @@
 
 namespace streamlab {
 
+// What run.json holds from the claim until the run is described.
+inline constexpr char kBareClaim[] = "{}\n";
+
 class RunWriter {
  public:
   // Makes `folder` if need be and claims it, which only one writer can do.

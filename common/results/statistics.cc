@@ -13,7 +13,6 @@
 #include <vector>
 
 #include "absl/log/check.h"
-#include "common/results/records.h"
 
 namespace streamlab {
 namespace {

@@ -82,7 +82,7 @@ absl::Status Resume(const WorkList& work, RunFolder& folder) {
   const std::filesystem::path& path = folder.writer.folder();
   // It may have been stopped before it had described itself, or never started.
   const std::string claim = ReadFile(path / kRunFile).value_or("?");
-  if (claim.empty() || claim == "{}\n") {
+  if (claim.empty() || claim == kBareClaim) {
     std::filesystem::remove(path / kRunFile);
   }
   if (!HoldsRun(path)) return absl::OkStatus();

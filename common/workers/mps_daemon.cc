@@ -97,8 +97,7 @@ absl::Status Guard(const fs::path& folder, const std::string& card,
   ASSIGN_OR_RETURN(const auto daemon,
                    Control(R"(exec "$0" -f </dev/null >&2)", environment));
   const double deadline_ms = NowMs() + patience_ms;
-  std::error_code ignored;
-  while (!fs::exists(folder / "pipes/control", ignored)) {
+  while (!Exists(folder / "pipes/control")) {
     if (daemon->HasEnded() || NowMs() > deadline_ms) {
       // It has had no client, so it may be ended.
       daemon->Kill();
@@ -159,8 +158,7 @@ absl::Status EnrolAsMpsClient() {
       fs::path(pipes).parent_path() / kClients / absl::StrCat(getpid());
   // Held to the very end, when the driver has let go of the card.
   static const absl::NoDestructor held(FileLock::Take(entry, /*wait=*/true));
-  std::error_code ignored;
-  return held->ok() && fs::exists(entry, ignored)
+  return held->ok() && Exists(entry)
              ? absl::OkStatus()
              : absl::UnavailableError("the MPS daemon is quitting");
 }

@@ -17,13 +17,6 @@ struct Jobs {
   int rounds = 0;
 };
 
-void QueueTraining(Schedule& s, StreamId stream, const Jobs& jobs) {
-  Cohort model = Trainees(s, jobs.course, 0, 1).Take(0, 1, Launching::kGraph);
-  model.Start(s, stream);
-  for (int step = 0; step < jobs.course.steps; ++step) model.Step(s, stream);
-  model.Finish(s, stream);
-}
-
 void Crunch(Schedule& s, const Jobs& jobs) {
   const Range x = s.Input("x", Space::kPageable, jobs.elements, {.low = 0});
   const Range y = s.Scratch("y", Space::kPageable, jobs.elements);
@@ -37,7 +30,7 @@ void Crunch(Schedule& s, const Jobs& jobs) {
 Schedule OneThread(const Jobs& jobs, bool overlap) {
   Schedule s;
   const StreamId stream = s.AddStream();
-  QueueTraining(s, stream, jobs);
+  Trainees(s, jobs.course, 0, 1).Take(0, 1, Launching::kGraph).Train(s, stream);
   if (!overlap) s.HostWait(stream);
   Crunch(s, jobs);
   s.HostWait(stream);

@@ -151,23 +151,19 @@ void Cohort::Finish(Schedule& s, StreamId stream) const {
   }
 }
 
-namespace {
-
-void Train(Schedule& s, StreamId stream, Cohort cohort, int steps) {
-  cohort.Start(s, stream);
-  for (int step = 0; step < steps; ++step) cohort.Step(s, stream);
-  cohort.Finish(s, stream);
-  s.HostWait(stream);
+void Cohort::Train(Schedule& s, StreamId stream) {
+  Start(s, stream);
+  for (int step = 0; step < shape_.steps; ++step) Step(s, stream);
+  Finish(s, stream);
 }
-
-}  // namespace
 
 Schedule InTurn(const Course& course, Launching launching) {
   Schedule s;
   const StreamId stream = s.AddStream();
   const Trainees trainees(s, course, 0, course.models);
   for (int model = 0; model < course.models; ++model) {
-    Train(s, stream, trainees.Take(model, 1, launching), course.steps);
+    trainees.Take(model, 1, launching).Train(s, stream);
+    s.HostWait(stream);
   }
   return s;
 }
@@ -176,8 +172,8 @@ Schedule Together(const Course& course, Launching launching, int count,
                   int first) {
   Schedule s;
   const StreamId stream = s.AddStream();
-  Train(s, stream, Trainees(s, course, first, count).Take(0, count, launching),
-        course.steps);
+  Trainees(s, course, first, count).Take(0, count, launching).Train(s, stream);
+  s.HostWait(stream);
   return s;
 }
 

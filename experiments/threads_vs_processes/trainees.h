@@ -57,6 +57,9 @@ class Cohort {
   // Queues the outputs, and doesn't wait for them.
   void Finish(Schedule& s, StreamId stream) const;
 
+  // Queues the start, every step and the outputs.
+  void Train(Schedule& s, StreamId stream);
+
  private:
   friend class Trainees;
 

@@ -1,6 +1,5 @@
 #include "kernels/training/host_step.h"
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 
