@@ -6,11 +6,13 @@ measures one case.
 
 import argparse
 import ctypes
+import itertools
 import json
 import os
 import signal
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -25,6 +27,24 @@ PR_SET_PDEATHSIG = 1
 
 class WrongResult(Exception):
     """Fails the case that is being measured."""
+
+
+class Unsupported(Exception):
+    """Skips the case that is being measured."""
+
+
+def require_host_memory(needed: int) -> None:
+    """Skips the case unless that many bytes were free when this process started."""
+    free = int(os.environ.get("STREAMLAB_FREE_HOST_BYTES", needed))
+    if needed > free:
+        raise Unsupported(f"needs {needed} bytes of host memory, and {free} are free")
+
+
+def require_several_processes() -> None:
+    if os.environ.get("STREAMLAB_EXCLUSIVE_PROCESS"):
+        raise Unsupported(
+            "the card is in exclusive-process mode, so only one process can use it"
+        )
 
 
 def die_with_parent() -> None:
@@ -74,9 +94,11 @@ def answer(measure: Callable[[Case, int], Case], case: Case, samples: int) -> Ca
         result = measure(case, samples)
     except WrongResult as error:
         return {"status": "failed", "reason": f"wrong result: {error}"}
+    except Unsupported as error:
+        return {"status": "skipped", "reason": str(error)}
     except torch.cuda.OutOfMemoryError as error:
         return {"status": "skipped", "reason": str(error).split(" GPU ")[0]}
-    labels = {"processor": "gpu", "checked": "no", "l2": "warm"}
+    labels = {"processor": "gpu", "checked": "no", "l2": "warm", "interleaved": "no"}
     labels["torch"] = str(torch.__version__)
     return result | {"labels": labels | result.get("labels", {})}
 
@@ -97,7 +119,10 @@ def main(measure: Callable[[Case, int], Case]) -> None:
         torch.cuda.set_device(options.device)
     torch.manual_seed(options.seed)
     torch.backends.cudnn.benchmark = True
-    for case in options.cases:
+    jobs = Path(os.environ.get("STREAMLAB_PEER_JOBS", os.devnull)).read_bytes()
+    for case, job in itertools.zip_longest(options.cases, jobs.splitlines()):
+        case["job"] = json.loads(job or "null")
         case |= answer(measure, case, options.samples)
+        del case["job"]
         with open(options.out, "a") as out:
             print(json.dumps(case, allow_nan=False), file=out)

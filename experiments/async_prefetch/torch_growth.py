@@ -30,6 +30,7 @@ def free_running(
             (1e3 * (time.perf_counter() - start), torch.cuda.memory_reserved())
         )
 
+    upload.wait_stream(compute)  # It may still be writing the tensors.
     for epoch in range(epochs):
         for tensor, result in zip(tensors, results, strict=True):
             if in_flight is not None and len(downloaded) >= in_flight:

@@ -49,6 +49,14 @@ def host_tensors(
     return tensors
 
 
+def require_room_for(count: int, elements: int, memory: str) -> None:
+    """For inputs and outputs. PyTorch rounds pinned memory up to a power of two."""
+    size = 4 * elements
+    if memory == "pinned":
+        size = 1 << (size - 1).bit_length()
+    peer.require_host_memory(2 * count * size)
+
+
 def verify(
     run: Callable[[Work], object],
     expect: Work,
@@ -69,6 +77,7 @@ def verify(
 def pipeline(case: peer.Case, samples: int) -> peer.Case:
     params = case["params"]
     size = params["tensors"], params["elements"], params["memory"]
+    require_room_for(*size)
     pairs = list(
         zip(host_tensors("inputs", *size), host_tensors("outputs", *size), strict=True)
     )
@@ -101,6 +110,7 @@ def pipeline(case: peer.Case, samples: int) -> peer.Case:
 def memory_growth(case: peer.Case, samples: int) -> peer.Case:
     params = case["params"]
     size = TENSORS_PER_EPOCH, params["elements"]
+    require_room_for(*size, "pinned")
     tensors = host_tensors("inputs", *size, params["first_pass"])
     results = host_tensors("outputs", *size, "pinned")
     in_flight = 4 if case["variant"] == "torch_in_flight_4" else None

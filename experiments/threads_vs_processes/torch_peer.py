@@ -1,10 +1,12 @@
 """Measures the ways of torch_training.py. The runner starts it under --peers."""
 
 import functools
+import mmap
 import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import streamlab_peer as peer
 import torch
@@ -43,13 +45,20 @@ def trained_alone(recipe: Recipe) -> Changes:
         return model.changes()
 
 
+def rms(values: torch.Tensor) -> float:
+    return float(values.square().mean().sqrt())
+
+
 def verify(recipes: Sequence[Recipe], changes: Sequence[Changes]) -> None:
     for number, (recipe, ours) in enumerate(zip(recipes, changes, strict=True)):
-        for layer, pair in enumerate(zip(ours, trained_alone(recipe), strict=True)):
-            actual, expected = torch.tensor(pair)
-            if not (error := (actual - expected).norm() / expected.norm()) <= TOLERANCE:
+        alone = [torch.tensor(change) for change in trained_alone(recipe)]
+        for i, (actual, expected) in enumerate(zip(ours, alone, strict=True)):
+            # A bias has few values, which may all move little by chance.
+            weights = alone[i - i % 2]
+            scale = max(rms(expected), rms(weights) / 10)
+            if not (error := rms(torch.tensor(actual) - expected) / scale) <= TOLERANCE:
                 raise peer.WrongResult(
-                    f"layer {layer + 1} of model {number} is off by {error:.0%}"
+                    f"parameter {i + 1} of model {number} is off by {error:.0%}"
                 )
 
 
@@ -96,8 +105,17 @@ def in_this_process(case: peer.Case, samples: int) -> peer.Case:
     return {"samples_ms": samples_ms, "metrics": metrics, "labels": {"form": best}}
 
 
+@functools.cache
+def own_host_bytes() -> int:
+    """About what a child will take: this process's memory, less shared files."""
+    _, resident, shared, *_ = map(int, Path("/proc/self/statm").read_text().split())
+    return (resident - shared) * mmap.PAGESIZE
+
+
 def in_processes(case: peer.Case, samples: int) -> peer.Case:
+    peer.require_several_processes()
     recipes = recipes_for(case["params"])
+    peer.require_host_memory(len(recipes) * own_host_bytes())
     start = time.perf_counter()
     children = ways.InProcesses(recipes, hand_over=case["params"]["job"] == "posted")
     startup_ms = 1e3 * (time.perf_counter() - start)
@@ -124,7 +142,7 @@ def in_processes(case: peer.Case, samples: int) -> peer.Case:
 
 
 def on_cpu(case: peer.Case, samples: int) -> peer.Case:
-    side, width = case["params"]["side"] // 8 * 8, case["params"]["width"]
+    side, width = case["params"]["side"], case["params"]["width"]
     steps = min(max(2000 // side // width, 8), 100)  # As in tiny_models.cc.
     recipe = Recipe(seed=1, rate=1e-3, batches=4, side=side, width=width, device="cpu")
     model = Model(replace(recipe, channels_last=True))
@@ -155,6 +173,7 @@ def on_cpu(case: peer.Case, samples: int) -> peer.Case:
 
 
 def measure(case: peer.Case, samples: int) -> peer.Case:
+    own_host_bytes()  # Before any case has added to it.
     if case["variant"] == "torch_cpu":
         return on_cpu(case, samples)
     how = in_processes if case["variant"] == "torch_processes" else in_this_process

@@ -4,10 +4,11 @@ A way takes the models and returns a function that trains them for some steps.
 `InProcesses` is the working version of the posted programs.
 """
 
+import contextlib
 import functools
-import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
@@ -108,12 +109,9 @@ class Model:
                 self.step(*self.batch(step))
 
     def changes(self) -> list[list[float]]:
-        """How far each layer has moved."""
-        moved = [
-            (p - q).flatten()
-            for p, q in zip(self.parameters, self.initial, strict=True)
-        ]
-        return [torch.cat(moved[i : i + 2]).tolist() for i in range(0, len(moved), 2)]
+        """How far each layer's weights, and then its bias, have moved."""
+        pairs = zip(self.parameters, self.initial, strict=True)
+        return [(p - q).flatten().tolist() for p, q in pairs]
 
 
 def eager(models: Sequence[Model]) -> Train:
@@ -124,20 +122,30 @@ def eager(models: Sequence[Model]) -> Train:
     return train
 
 
+@contextlib.contextmanager
+def forked(streams: Sequence[torch.cuda.Stream]) -> Iterator[None]:
+    """Work on `streams` follows the current stream's so far, and precedes its next."""
+    main = torch.cuda.current_stream()
+    for stream in streams:
+        stream.wait_stream(main)
+    try:
+        yield
+    finally:
+        torch.cuda.set_stream(main)
+        for stream in streams:
+            main.wait_stream(stream)
+
+
 def on_threads(models: Sequence[Model]) -> Train:
     streams = [torch.cuda.Stream() for _ in models]
 
-    def one(model: Model, stream: torch.cuda.Stream, steps: int) -> None:
-        with torch.cuda.stream(stream):
-            model.train(steps)
-
     def train(steps: int) -> None:
-        pairs = zip(models, streams, strict=True)
-        threads = [threading.Thread(target=one, args=(*pair, steps)) for pair in pairs]
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
+        def one(model: Model, stream: torch.cuda.Stream) -> None:
+            with torch.cuda.stream(stream):
+                model.train(steps)
+
+        with forked(streams), ThreadPoolExecutor(len(models)) as pool:
+            list(pool.map(one, models, streams))  # Raises what a thread raised.
 
     return train
 
@@ -167,15 +175,13 @@ class Replay:
 def replaying(replays: Sequence[Replay], reset: Callable[[], None]) -> Train:
     def train(steps: int) -> None:
         reset()
-        main = torch.cuda.current_stream()
         for replay in replays:
             replay.index.zero_()
-            replay.stream.wait_stream(main)
-        for _ in range(steps):
-            for replay in replays:
-                torch.cuda.set_stream(replay.stream)
-                replay.graph.replay()
-        torch.cuda.set_stream(main)
+        with forked([replay.stream for replay in replays]):
+            for _ in range(steps):
+                for replay in replays:
+                    torch.cuda.set_stream(replay.stream)
+                    replay.graph.replay()
 
     return train
 
@@ -255,6 +261,7 @@ class InProcesses:
         # Not fork: CUDA has started.
         spawn = torch.multiprocessing.get_context("spawn")
         self.handed = [Model(recipe) for recipe in recipes if hand_over]
+        torch.cuda.synchronize()  # No child's stream waits for the parent's.
         self.pipes, self.children = [], []
         for i, recipe in enumerate(recipes):
             ours, theirs = spawn.Pipe()
@@ -277,6 +284,7 @@ class InProcesses:
 
     def train(self, steps: int, report: bool = False) -> float:
         """Returns when the last child had issued its last step."""
+        torch.cuda.synchronize()  # The parent may still be using the weights.
         self.tell(steps)
         issued: float = max(self.gather())
         self.tell(report)
