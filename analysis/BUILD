@@ -91,6 +91,7 @@ cc_library(
         "//common/base",
         "//common/results",
         "//third_party:abseil",
+        "//third_party:re2",
     ],
 )
 
@@ -173,6 +174,8 @@ cc_library(
     srcs = [
         "commands.cc",
         "comparison.cc",
+        "noise.cc",
+        "noise.h",
         "report.cc",
     ],
     hdrs = [

@@ -19,14 +19,16 @@ namespace streamlab::analysis {
 namespace {
 
 std::string LimitOf(const PipelineModel& model, const PipelineJob& best,
-                    double budget_bytes) {
+                    const Constraints& given) {
   const double best_ms = model.PredictMs(best);
-  const PipelineJob unbounded = BestSetting(model, best, HUGE_VAL).value();
+  const PipelineJob unbounded =
+      BestSetting(model, best, {.chunks = given.chunks}).value();
   if (const double free_ms = model.PredictMs(unbounded);
       best_ms > 1.05 * free_ms) {
-    return absl::StrCat("the memory budget of ", FormatBytes(budget_bytes),
-                        "; with ", FormatBytes(DeviceBytes(unbounded)),
-                        " it would take ", FormatMs(free_ms));
+    return absl::StrCat("the memory budget of ",
+                        FormatBytes(given.budget_bytes), "; with ",
+                        FormatBytes(DeviceBytes(unbounded)), " it would take ",
+                        FormatMs(free_ms));
   }
   // Whichever would save the most time if it cost nothing.
   PipelineModel free_bus = model;
@@ -58,8 +60,11 @@ std::string Warnings(const PipelineModel& model, const PipelineJob& best) {
     }
     absl::StrAppend(&text, "  warning: each ", direction, ", of ",
                     FormatBytes(piece), ", is outside the calibrated range, ",
-                    FormatBytes(model.least_copy_bytes), " to ",
-                    FormatBytes(model.most_copy_bytes), "\n");
+                    FormatBytes(model.least_copy_bytes),
+                    std::isfinite(model.most_copy_bytes)
+                        ? " to " + FormatBytes(model.most_copy_bytes)
+                        : " and up",
+                    "\n");
   }
   return text;
 }
@@ -87,23 +92,25 @@ double DeviceBytes(const PipelineJob& job) {
 }
 
 absl::StatusOr<PipelineJob> BestSetting(const PipelineModel& model,
-                                        PipelineJob job, double budget_bytes) {
+                                        PipelineJob job,
+                                        const Constraints& given) {
   std::vector<std::pair<double, PipelineJob>> fitting;
+  const int64_t most_chunks = given.chunks.value_or(kMaxAdvisedChunks);
   // 1, 2, 3, 4, 6, 8, 12, 16, ...
-  for (job.chunks = 1; job.chunks <= kMaxAdvisedChunks;
+  for (job.chunks = given.chunks.value_or(1); job.chunks <= most_chunks;
        job.chunks += std::max<int64_t>(
            1, static_cast<int64_t>(std::bit_floor<uint64_t>(job.chunks) / 2))) {
     for (job.depth = 1; job.depth <= std::min(job.chunks, kMaxAdvisedDepth) &&
-                        DeviceBytes(job) <= budget_bytes;
+                        DeviceBytes(job) <= given.budget_bytes;
          ++job.depth) {
       fitting.emplace_back(model.PredictMs(job), job);
     }
   }
   if (fitting.empty()) {
-    job.chunks = kMaxAdvisedChunks;
+    job.chunks = most_chunks;
     job.depth = 1;
     return absl::InvalidArgumentError(
-        absl::StrCat("the memory budget of ", FormatBytes(budget_bytes),
+        absl::StrCat("the memory budget of ", FormatBytes(given.budget_bytes),
                      " is too small: even one of ", job.chunks,
                      " chunks needs ", FormatBytes(DeviceBytes(job))));
   }
@@ -119,29 +126,37 @@ absl::StatusOr<PipelineJob> BestSetting(const PipelineModel& model,
 }
 
 absl::StatusOr<std::string> Advise(const Source& source, const PipelineJob& job,
-                                   double budget_bytes) {
-  const absl::StatusOr<PipelineModel> model =
-      FitPipelineModel(source.run.cases);
+                                   const Constraints& given) {
+  absl::StatusOr<PipelineModel> model = FitPipelineModel(source.run.cases);
   if (!model.ok()) {
     return absl::FailedPreconditionError(absl::StrCat(
         "in the run on ", source.device, ", ", model.status().message(),
         "; on a GPU, get them with: tools/bazel run "
         "//experiments/stream_overlap -- --filter=calibration"));
   }
-  ASSIGN_OR_RETURN(const PipelineJob best,
-                   BestSetting(*model, job, budget_bytes));
+  std::string bus;
+  if (given.bus) {
+    const auto [up, down, both] = *given.bus;
+    model->upload.ms_per_byte = 1e-6 / up;
+    model->download.ms_per_byte = 1e-6 / down;
+    model->two_way.ms_per_byte = 1e-6 / both;
+    model->most_copy_bytes = HUGE_VAL;  // A long copy's time is now given.
+    bus = absl::StrCat("  bus                 ", up, " GB/s up, ", down,
+                       " down, and ", both, " each way at once, as given\n");
+  }
+  ASSIGN_OR_RETURN(const PipelineJob best, BestSetting(*model, job, given));
   const double best_ms = model->PredictMs(best);
   const double serial_ms =
       model->PredictMs({job.up_bytes, job.down_bytes, job.kernel_ms});
   return absl::StrCat(
       "A prediction, not a measurement, from the model fitted on ",
-      OneLine(source.device), ":\n", "  chunks              ", best.chunks,
+      OneLine(source.device), ":\n", bus, "  chunks              ", best.chunks,
       "\n", "  depth               ", best.depth, " (",
       Count(best.depth, "stream"), ", and ", FormatBytes(DeviceBytes(best)),
       " of device memory)\n", "  predicted time      ", FormatMs(best_ms),
       ", against ", FormatMs(serial_ms), " in one piece\n",
       "  predicted speed-up  ", FormatRatio(serial_ms / best_ms), "\n",
-      "  limited by          ", LimitOf(*model, best, budget_bytes), "\n",
+      "  limited by          ", LimitOf(*model, best, given), "\n",
       Warnings(*model, best),
       "  It assumes pinned host memory, and a kernel whose time divides with "
       "its data.\n",

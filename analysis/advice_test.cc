@@ -17,7 +17,7 @@ using ::testing::Not;
 
 absl::StatusOr<std::string> AdviceFor(const PipelineJob& job,
                                       double budget_bytes = HUGE_VAL) {
-  return Advise({"X1", RunOf(TestCalibration())}, job, budget_bytes);
+  return Advise({"X1", RunOf(TestCalibration())}, job, {budget_bytes});
 }
 
 TEST(Advice, FitsTheBudgetAndLosesToNoOtherSetting) {
@@ -30,7 +30,7 @@ TEST(Advice, FitsTheBudgetAndLosesToNoOtherSetting) {
     PipelineJob job = {size(), size(), size() * 1e-8};
     const double budget = (job.up_bytes + job.down_bytes) /
                           static_cast<double>(1 + random() % 30);
-    const PipelineJob best = BestSetting(kTestMachine, job, budget).value();
+    const PipelineJob best = BestSetting(kTestMachine, job, {budget}).value();
     EXPECT_LE(DeviceBytes(best), budget);
     for (job.chunks = 1; job.chunks <= 256; job.chunks *= 2) {
       for (job.depth = 1; job.depth <= 4 && DeviceBytes(job) <= budget;
@@ -68,9 +68,8 @@ TEST(Advice, NamesTheLimit) {
 TEST(Advice, RefusesWhatItCannotAnswer) {
   EXPECT_THAT(AdviceFor({4e8, 4e8, 8}, 1000),
               FailsWith("budget of 1.00 kB is too small"));
-  EXPECT_THAT(
-      Advise({"X1", RunOf({Timed("serial", At(1), 1)})}, {1, 1, 1}, HUGE_VAL),
-      FailsWith("--filter=calibration"));
+  EXPECT_THAT(Advise({"X1", RunOf({Timed("serial", At(1), 1)})}, {1, 1, 1}, {}),
+              FailsWith("--filter=calibration"));
 }
 
 }  // namespace

@@ -3,8 +3,10 @@
 #include <vector>
 
 #include "analysis/commands.h"
+#include "common/base/resource_limits.h"
 
 int main(int argc, char** argv) {
+  streamlab::ReportResourceLimits();
   return streamlab::analysis::AdviseCommand(
       std::vector<std::string>(argv + 1, argv + argc), std::cout, std::cerr);
 }

@@ -1,12 +1,16 @@
 #include "analysis/amounts.h"
 
 #include <cmath>
+#include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "common/base/status_macros.h"
 #include "re2/re2.h"
 
@@ -83,6 +87,36 @@ absl::StatusOr<double> ParseMilliseconds(std::string_view typed) {
   }
   return absl::InvalidArgumentError(
       "a time needs one of the units ns, us, ms and s");
+}
+
+absl::StatusOr<int64_t> ParseCount(std::string_view typed, int64_t most) {
+  ASSIGN_OR_RETURN(const Amount amount, Split(typed, "64"));
+  if (!amount.unit.empty() || amount.number != std::trunc(amount.number) ||
+      amount.number < 1 || amount.number > static_cast<double>(most)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("needs a whole number from 1 to ", most));
+  }
+  return static_cast<int64_t>(amount.number);
+}
+
+absl::StatusOr<BusRates> ParseBusRates(std::string_view typed) {
+  std::vector<double> rates;
+  for (std::string text :
+       std::vector<std::string>(absl::StrSplit(typed, ','))) {
+    if (RE2::PartialMatch(text, R"([MG]b(/s|ps)|bit)")) {
+      return absl::InvalidArgumentError("that is in bits; give GB/s");
+    }
+    RE2::Replace(&text, R"((?i)(/s(ec)?|ps)\s*$)", "");
+    ASSIGN_OR_RETURN(const Amount amount,
+                     Split(text, "16, 16GB/s or 25,24,20"));
+    ASSIGN_OR_RETURN(const double bytes,
+                     ParseBytes(amount.unit.empty() ? text + "GB" : text));
+    if (bytes == 0) return absl::InvalidArgumentError("a rate must be above 0");
+    rates.push_back(bytes / 1e9);
+  }
+  if (rates.size() == 1) return BusRates{rates[0], rates[0], rates[0]};
+  if (rates.size() == 3) return BusRates{rates[0], rates[1], rates[2]};
+  return absl::InvalidArgumentError("give one rate, or three as UP,DOWN,BOTH");
 }
 
 }  // namespace streamlab::analysis

@@ -38,5 +38,16 @@ TEST(ParseMilliseconds, NeedsAUnit) {
   EXPECT_THAT(ParseMilliseconds("1e9 s"), FailsWith("over the limit"));
 }
 
+TEST(Amounts, TakesBusRatesWithOrWithoutTheirUnit) {
+  for (const char* typed :
+       {"16", "16GB/s", "16 gb/s", "16GBps", "16000 MB/s", "16,16, 16 GB/s"}) {
+    EXPECT_THAT(ParseBusRates(typed), Holds(BusRates{16, 16, 16})) << typed;
+  }
+  EXPECT_THAT(ParseBusRates("25,24.5,20"), Holds(BusRates{25, 24.5, 20}));
+  EXPECT_THAT(ParseBusRates("16,5"), FailsWith("one rate, or three"));
+  EXPECT_THAT(ParseBusRates("128 Gbps"), FailsWith("in bits"));
+  EXPECT_THAT(ParseBusRates("0"), FailsWith("above 0"));
+}
+
 }  // namespace
 }  // namespace streamlab::analysis

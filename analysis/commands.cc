@@ -42,7 +42,8 @@ constexpr char kReportUsage[] =
 )";
 
 constexpr char kCompareUsage[] =
-    R"(Lists what changed between two runs, and exits 1 on a regression.
+    R"(Lists what changed between two runs, and exits 1 on a regression or a new
+failure, and 2 if it could judge nothing.
 
   tools/bazel run //analysis:compare -- OLD NEW [--tolerance=PERCENT]
 
@@ -56,11 +57,16 @@ constexpr char kAdviseUsage[] =
     R"(Predicts how best to cut up an upload, a kernel and a download. Needs no GPU.
 
   tools/bazel run //analysis:advise -- --up=SIZE --down=SIZE --kernel=TIME
-                                       [--memory=SIZE] [RUN...]
+                                       [--memory=SIZE] [--chunks=N]
+                                       [--bus=RATE] [RUN...]
 
   --up, --down   The bytes to upload and to download: 400MB, 1.5 GiB, 4e8 or 0.
   --kernel       The kernel's time on all of the data: 5ms, 250us or 1.5s.
   --memory       The device memory that the buffers may take. By default, any.
+  --chunks       A fixed number of chunks, such as a model's layers. By default,
+                 the best number.
+  --bus          The bus's rate in GB/s, in place of the run's: 16, 16GB/s, or
+                 UP,DOWN,BOTH. The last is each way's while both are busy.
   RUN            A run with stream_overlap's calibration, to fit the model to.
                  By default, each recorded run.
 )";
@@ -176,7 +182,11 @@ absl::StatusOr<int> PrintComparison(absl::Span<const std::string> words,
   ASSIGN_OR_RETURN(const Comparison comparison,
                    Compare(before[0], after[0], percent / 100));
   out << comparison.text;
-  return comparison.regressions > 0 ? 1 : 0;
+  if (comparison.regressions > 0) return 1;
+  if (comparison.judged > 0) return 0;
+  return absl::FailedPreconditionError(
+      absl::StrCat("nothing could be judged: no case has ", kMinSamples,
+                   " samples in both runs"));
 }
 
 // Joins a unit to the flag before it, since a shell splits --up=1.5 GiB.
@@ -185,7 +195,8 @@ std::vector<std::string> JoinUnits(absl::Span<const std::string> words) {
   for (const std::string& word : words) {
     const bool is_unit =
         !word.empty() && !absl::ascii_isdigit(word.back()) &&
-        (ParseBytes("1" + word).ok() || ParseMilliseconds("1" + word).ok());
+        (ParseBytes("1" + word).ok() || ParseMilliseconds("1" + word).ok() ||
+         ParseBusRates("1" + word).ok());
     if (is_unit && !joined.empty() && !joined.back().empty() &&
         absl::ascii_isdigit(joined.back().back())) {
       absl::StrAppend(&joined.back(), " ", word);
@@ -198,32 +209,43 @@ std::vector<std::string> JoinUnits(absl::Span<const std::string> words) {
 
 absl::StatusOr<int> PrintAdvice(absl::Span<const std::string> words,
                                 std::ostream& out, std::ostream& errors) {
-  Arguments arguments = {
-      .values = {
-          {"--up", ""}, {"--down", ""}, {"--kernel", ""}, {"--memory", ""}}};
+  Arguments arguments = {.values = {{"--up", ""},
+                                    {"--down", ""},
+                                    {"--kernel", ""},
+                                    {"--memory", ""},
+                                    {"--chunks", ""},
+                                    {"--bus", ""}}};
   RETURN_IF_ERROR(Parse(JoinUnits(words), arguments));
   if (arguments.switches["--help"]) {
     out << kAdviseUsage;
     return 0;
   }
   const auto read = [&](const std::string& flag,
-                        auto parse) -> absl::StatusOr<double> {
+                        auto parse) -> decltype(parse("")) {
     const std::string& typed = arguments.values[flag];
     if (typed.empty()) {
       return absl::InvalidArgumentError(flag + " is missing; see --help");
     }
-    const absl::StatusOr<double> value = parse(typed);
+    const auto value = parse(typed);
     if (value.ok()) return *value;
     return absl::InvalidArgumentError(
         absl::StrCat(flag, "=", typed, ": ", value.status().message()));
   };
   PipelineJob job;
-  double budget_bytes = HUGE_VAL;
+  Constraints given;
   ASSIGN_OR_RETURN(job.up_bytes, read("--up", ParseBytes));
   ASSIGN_OR_RETURN(job.down_bytes, read("--down", ParseBytes));
   ASSIGN_OR_RETURN(job.kernel_ms, read("--kernel", ParseMilliseconds));
   if (!arguments.values["--memory"].empty()) {
-    ASSIGN_OR_RETURN(budget_bytes, read("--memory", ParseBytes));
+    ASSIGN_OR_RETURN(given.budget_bytes, read("--memory", ParseBytes));
+  }
+  if (!arguments.values["--chunks"].empty()) {
+    ASSIGN_OR_RETURN(given.chunks, read("--chunks", [](std::string_view typed) {
+                       return ParseCount(typed, kMaxAdvisedChunks);
+                     }));
+  }
+  if (!arguments.values["--bus"].empty()) {
+    ASSIGN_OR_RETURN(given.bus, read("--bus", ParseBusRates));
   }
   if (job.up_bytes + job.down_bytes == 0) {
     return absl::InvalidArgumentError(
@@ -234,7 +256,7 @@ absl::StatusOr<int> PrintAdvice(absl::Span<const std::string> words,
   std::vector<std::string> texts;
   absl::Status failure;
   for (const Source& source : sources) {
-    const absl::StatusOr<std::string> text = Advise(source, job, budget_bytes);
+    const absl::StatusOr<std::string> text = Advise(source, job, given);
     failure.Update(text.status());
     if (text.ok()) texts.push_back(*text);
   }
@@ -244,7 +266,10 @@ absl::StatusOr<int> PrintAdvice(absl::Span<const std::string> words,
   return 0;
 }
 
-int ExitStatus(const absl::StatusOr<int>& result, std::ostream& errors) {
+int ExitStatus(absl::StatusOr<int> result, std::ostream& out,
+               std::ostream& errors) {
+  if (!out.flush())
+    result = absl::DataLossError("can't write to standard output");
   if (!result.ok()) {
     errors << "error: " << OneLine(result.status().message()) << "\n";
   }
@@ -255,17 +280,17 @@ int ExitStatus(const absl::StatusOr<int>& result, std::ostream& errors) {
 
 int ReportCommand(absl::Span<const std::string> arguments, std::ostream& out,
                   std::ostream& errors) {
-  return ExitStatus(WriteReport(arguments, out, errors), errors);
+  return ExitStatus(WriteReport(arguments, out, errors), out, errors);
 }
 
 int CompareCommand(absl::Span<const std::string> arguments, std::ostream& out,
                    std::ostream& errors) {
-  return ExitStatus(PrintComparison(arguments, out, errors), errors);
+  return ExitStatus(PrintComparison(arguments, out, errors), out, errors);
 }
 
 int AdviseCommand(absl::Span<const std::string> arguments, std::ostream& out,
                   std::ostream& errors) {
-  return ExitStatus(PrintAdvice(arguments, out, errors), errors);
+  return ExitStatus(PrintAdvice(arguments, out, errors), out, errors);
 }
 
 }  // namespace streamlab::analysis

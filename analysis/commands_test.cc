@@ -1,8 +1,13 @@
 #include "analysis/commands.h"
 
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -29,6 +34,17 @@ std::string Line(const std::string& study, const std::string& variant,
       R"({"schema": 1, "experiment": "e", "study": "%s", "variant": "%s", "baseline": "serial", "params": {%s}, "status": "ok", "samples_ms": [%g, %g, %g, %g, %g], "metrics": {"floor_ms": 0.5}})"
       "\n",
       study, variant, params, ms, ms, ms, ms * 1.001, ms * 0.999);
+}
+
+bool HasChild(pid_t parent) {
+  const std::string line = absl::StrFormat("PPid:\t%d", parent);
+  for (const fs::path& process : fs::directory_iterator("/proc")) {
+    std::ifstream status(process / "status");
+    for (std::string each; std::getline(status, each);) {
+      if (each == line) return true;
+    }
+  }
+  return false;
 }
 
 class Commands : public testing::Test {
@@ -68,7 +84,7 @@ TEST_F(Commands, AnswersFromTheDataHoweverTheRunIsNamed) {
   EXPECT_THAT(
       report.at("REPORT.md"),
       AllOf(
-          HasSubstr("branches?\n\nIt gains 2.00x."),
+          HasSubstr("branches?\n\nIt gains 2.00x (not interleaved)."),
           HasSubstr("memory?\n\nThis isn't measured"),
           HasSubstr("//experiments/e -- --filter='^e/s/.*' --peers n=3,4\n")));
   for (std::vector<std::string> arguments :
@@ -167,6 +183,37 @@ TEST_F(Commands, CompareExitsOneOnlyOnARegression) {
   EXPECT_EQ(Call(CompareCommand, {"run"}), 2);
 }
 
+TEST_F(Commands, CompareExitsTwoIfItJudgesOrPrintsNothing) {
+  folder_.Write("other.jsonl", Line("t", "serial", "", 2));
+  EXPECT_EQ(Call(CompareCommand, {"run", "other.jsonl"}), 2);
+  EXPECT_THAT(printed_.str(), HasSubstr("error: nothing could be judged"));
+  std::ofstream full("/dev/full");
+  EXPECT_EQ(CompareCommand({"run", "run"}, full, printed_), 2);
+}
+
+TEST_F(Commands, ImportsABenchmarkWhateverItsCountersAreCalled) {
+  folder_.Write(
+      "b.json",
+      R"({"benchmarks": [{"name": "BM_x", "real_time": 1, "time_unit": "ms", "samples_ms": 3, "schema": 1}]})");
+  EXPECT_EQ(Call(ReportCommand, {"b.json", "--nofigures"}), 0)
+      << printed_.str();
+}
+
+TEST_F(Commands, AKilledReportLeavesNoProcessAndNoFile) {
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  folder_.Write("tmp/mine", "");
+  const pid_t report = fork();
+  if (report == 0) {
+    setenv("TMPDIR", (folder_ / "tmp").c_str(), 1);
+    _exit(Call(ReportCommand, {"run"}));
+  }
+  while (!HasChild(report)) ASSERT_EQ(waitpid(report, nullptr, WNOHANG), 0);
+  kill(report, SIGKILL);
+  for (int status = 0; wait(&status) > 0;) EXPECT_NE(status, 0);
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder_ / "tmp"), {}), 1);
+  EXPECT_FALSE(fs::exists(folder_ / "report"));
+}
+
 TEST_F(Commands, AdviseTakesSizesAsTypedAndNamesEachMistake) {
   std::string lines;
   for (const Case& result : TestCalibration()) {
@@ -180,7 +227,16 @@ TEST_F(Commands, AdviseTakesSizesAsTypedAndNamesEachMistake) {
       printed_.str(),
       HasSubstr("up_bytes=1610612736 down_bytes=400000000 kernel_us=5000 "));
 
+  // 64 layers of 1.6 GB, each with 100 ms of kernel.
+  EXPECT_EQ(Call(AdviseCommand, {"--up=102.4GB", "--down=0", "--kernel=6.4s",
+                                 "--chunks=64", "--bus=16", "GB/s", "fitted"}),
+            0);
+  EXPECT_THAT(printed_.str(), AllOf(HasSubstr("speed-up  1.97x"),
+                                    HasSubstr("chunks=64 depth=2")));
+
   const std::pair<std::vector<std::string>, const char*> mistakes[] = {
+      {{"--up=1MB", "--down=0", "--kernel=0", "--chunks=0"},
+       "--chunks=0: needs a whole"},
       {{"--up=1MB", "--kernel=1ms"}, "--down is missing"},
       {{"--up=lots", "--down=0", "--kernel=1ms"}, "--up=lots: write it like"},
       {{"--up=0", "--down=0", "--kernel=1ms"}, "no copy to overlap"},

@@ -1,5 +1,6 @@
 #include "analysis/comparison.h"
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/noise.h"
 #include "analysis/units.h"
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
@@ -18,11 +20,18 @@ namespace {
 struct Changes {
   int verdicts = 0;  // Against a baseline, that both runs have.
   int repeated = 0;
-  std::vector<std::string> slower, failing, faster, tolerated, unjudged,
+  std::vector<std::string> slower, failing, faster, tolerated, noisy, unjudged,
       flipped, doubted, status, only_old, only_new;
   int same = 0;
   int inconclusive = 0;
-  int too_few = 0;  // Of the inconclusive.
+  int too_few = 0;             // Of the inconclusive.
+  std::vector<double> noises;  // Of each case that could be judged.
+};
+
+// What a case's median may change by and not count.
+struct Allowance {
+  double tolerance = 0;  // A share of the old median.
+  double noise = 1;      // A factor, either way.
 };
 
 std::string Name(const Row& row) {
@@ -41,17 +50,26 @@ std::string Status(const Row& row) {
       result.reason.empty() ? "" : absl::StrCat(" (", result.reason, ")"));
 }
 
-void CompareTimes(const Row& before, const Row& after, double tolerance,
+void CompareTimes(const Row& before, const Row& after, Allowance allowed,
                   Changes& changes) {
   const std::optional<Estimate> speedup =
       EstimateSpeedup(before.result->samples_ms, after.result->samples_ms);
   const Verdict verdict = speedup ? Judge(*speedup) : Verdict::kInconclusive;
+  const double tolerance = allowed.tolerance;
   const double old_ms = before.median->value;
   const double new_ms = after.median->value;
   const std::string line = absl::StrCat(
       Name(after), ": ", FormatMs(old_ms), " -> ", FormatMs(new_ms),
       speedup ? ", speed-up " + FormatSpeedup(*speedup) : "");
   const bool rose = new_ms > (1 + tolerance) * old_ms;
+  if (speedup && speedup->interval) changes.noises.push_back(allowed.noise);
+  if ((verdict == Verdict::kFaster || verdict == Verdict::kSlower) &&
+      std::max(speedup->value, 1 / speedup->value) <= allowed.noise) {
+    changes.noisy.push_back(
+        absl::StrCat(line, ", noise ", FormatRatio(allowed.noise)));
+    ++changes.inconclusive;
+    return;
+  }
   switch (verdict) {
     case Verdict::kFaster:
       changes.faster.push_back(line);
@@ -90,7 +108,7 @@ void CompareVerdicts(const Row& before, const Row& after, Changes& changes) {
           " at ", FormatRatio(after.speedup->value)));
 }
 
-void CompareRows(const Row& before, const Row& after, double tolerance,
+void CompareRows(const Row& before, const Row& after, Allowance allowed,
                  Changes& changes) {
   if (before.result->status != after.result->status) {
     (after.result->status == CaseStatus::kFailed ? changes.failing
@@ -98,7 +116,7 @@ void CompareRows(const Row& before, const Row& after, double tolerance,
         .push_back(absl::StrCat(Name(after), ": ", Status(before), " -> ",
                                 Status(after)));
   } else if (after.median) {
-    CompareTimes(before, after, tolerance, changes);
+    CompareTimes(before, after, allowed, changes);
     CompareVerdicts(before, after, changes);
     if (before.speedup && after.speedup && !after.IsBaseline()) {
       ++changes.verdicts;
@@ -136,11 +154,18 @@ absl::StatusOr<Comparison> Compare(const Source& before, const Source& after,
   for (const Study& study : old_studies) {
     for (const Row& row : study.rows) unmatched[row.id()] = &row;
   }
+  std::map<CaseId, double> old_noise = NoiseByCase(before.run);
+  std::map<CaseId, double> new_noise = NoiseByCase(after.run);
   Changes changes;
   for (const Study& study : new_studies) {
     for (const Row& row : study.rows) {
       if (const auto match = unmatched.extract(row.id())) {
-        CompareRows(*match.mapped(), row, tolerance, changes);
+        CompareRows(
+            *match.mapped(), row,
+            {tolerance, std::max(old_noise[row.id()], new_noise[row.id()])},
+            changes);
+      } else if (row.result->status == CaseStatus::kFailed) {
+        changes.failing.push_back(Name(row) + ": absent -> " + Status(row));
       } else {
         changes.only_new.push_back(Name(row) +
                                    (row.median ? "" : ": " + Status(row)));
@@ -152,7 +177,8 @@ absl::StatusOr<Comparison> Compare(const Source& before, const Source& after,
   }
 
   Comparison comparison = {.regressions = static_cast<int>(
-                               changes.slower.size() + changes.failing.size())};
+                               changes.slower.size() + changes.failing.size()),
+                           .judged = static_cast<int>(changes.noises.size())};
   std::string& text = comparison.text;
   const auto section = [&](std::string_view title,
                            const std::vector<std::string>& lines) {
@@ -167,6 +193,7 @@ absl::StatusOr<Comparison> Compare(const Source& before, const Source& after,
   section("Newly failing", changes.failing);
   section("Faster", changes.faster);
   section("Slower, but within the tolerance", changes.tolerated);
+  section("Moved, but within the runs' own noise", changes.noisy);
   section("Moved, but with too few samples for a verdict", changes.unjudged);
   section("Conclusions that flipped", changes.flipped);
   section("Inconclusive in only one run", changes.doubted);
@@ -180,6 +207,20 @@ absl::StatusOr<Comparison> Compare(const Source& before, const Source& after,
     text +=
         "The runs are not from the same card and driver, so a change need not "
         "come from the code.\n";
+  }
+  if (const std::string build = after.run.Fact("build_id");
+      !build.empty() && build == before.run.Fact("build_id")) {
+    text += "Both runs are of one build, so no change comes from the code.\n";
+  }
+  if (!changes.noises.empty()) {
+    absl::StrAppend(
+        &text, "The runs' own noise, in their samples and controls, is ",
+        FormatRatio(Median(changes.noises)),
+        " for the median case and at most ",
+        FormatRatio(std::ranges::max(changes.noises)),
+        ". A change counts only beyond its case's noise. Runs aren't "
+        "interleaved, so a load that lasts through one of them looks like a "
+        "change.\n");
   }
   if (changes.verdicts > 0) {
     absl::StrAppend(&text, "Verdicts against the baseline that repeat: ",

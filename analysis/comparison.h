@@ -11,11 +11,12 @@ namespace streamlab::analysis {
 struct Comparison {
   std::string text;
   int regressions = 0;
+  int judged = 0;  // Cases with enough samples in both runs.
 };
 
-// Says what changed between two runs. A regression is a case that now fails but
-// didn't, or that is slower by its verdict and by more than the share
-// `tolerance` of its old median.
+// Says what changed between two runs. A regression is a case that fails, and
+// didn't or wasn't there; or that is slower by its verdict, by more than the
+// share `tolerance` of its old median, and by more than the runs' own noise.
 absl::StatusOr<Comparison> Compare(const Source& before, const Source& after,
                                    double tolerance);
 

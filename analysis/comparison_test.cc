@@ -22,9 +22,12 @@ Comparison Between(const std::vector<Case>& before,
 TEST(Compare, FindsNothingBetweenEqualRuns) {
   const std::vector<Case> cases = {Timed("serial", At(1), 2),
                                    Timed("fast", At(1), 1)};
-  EXPECT_EQ(Between(cases, cases).text,
-            "Verdicts against the baseline that repeat: 1 of 1.\n"
-            "0 regressions; 0 faster, 2 the same, 0 inconclusive.\n");
+  EXPECT_THAT(
+      Between(cases, cases).text,
+      AllOf(testing::StartsWith("The runs' own noise"),
+            testing::EndsWith(
+                "Verdicts against the baseline that repeat: 1 of 1.\n"
+                "0 regressions; 0 faster, 2 the same, 0 inconclusive.\n")));
 }
 
 TEST(Compare, ListsEachKindOfChange) {
@@ -61,6 +64,7 @@ TEST(Compare, CountsOnlyWhatGotWorse) {
   const Case ok = Timed("serial", {}, 1);
   const Case failed = Stopped(ok, CaseStatus::kFailed, "wrong");
   EXPECT_EQ(Between({ok}, {failed}).regressions, 1);
+  EXPECT_EQ(Between({Timed("other", {}, 1)}, {failed}).regressions, 1);
   EXPECT_EQ(Between({failed}, {failed}).regressions, 0);
   EXPECT_EQ(Between({failed}, {ok}).regressions, 0);
   EXPECT_EQ(
@@ -68,6 +72,30 @@ TEST(Compare, CountsOnlyWhatGotWorse) {
       0);
   EXPECT_EQ(Between({ok}, {Timed("serial", {}, 1.05)}).regressions, 1);
   EXPECT_EQ(Between({ok}, {Timed("serial", {}, 1.05)}, 0.1).regressions, 0);
+}
+
+TEST(Compare, AllowsForTheNoiseThatEitherRunShows) {
+  Case scattered = Timed("serial", {}, 1);
+  scattered.samples_ms.back() = 1.3;
+  Case unlike_its_control = Timed("serial", {}, 1);
+  unlike_its_control.control_ms = {1.3};
+  for (const Case& before : {scattered, unlike_its_control}) {
+    const Comparison within = Between({before}, {Timed("serial", {}, 1.2)});
+    EXPECT_EQ(within.regressions, 0);
+    EXPECT_THAT(within.text, HasSubstr("within the runs' own noise (1)"));
+    EXPECT_EQ(Between({before}, {Timed("serial", {}, 2)}).regressions, 1);
+  }
+}
+
+TEST(Compare, DistrustsASteadyCaseInANoisyRun) {
+  std::vector<Case> cases = {Timed("serial", At(1), 1),
+                             Timed("serial", At(2), 1),
+                             Timed("serial", At(3), 1)};
+  const std::vector<Case> after = {Timed("serial", At(1), 1.2)};
+  cases[1].samples_ms.back() = 1.3;
+  EXPECT_EQ(Between(cases, after).regressions, 1);
+  cases[2].samples_ms.back() = 1.3;
+  EXPECT_EQ(Between(cases, after).regressions, 0);
 }
 
 TEST(Compare, SaysWhenThereAreTooFewSamples) {

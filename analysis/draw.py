@@ -1,18 +1,24 @@
 """Draws the figures that the analysis described, as SVG and PDF.
 
-Usage: draw.py FOLDER/figures.json. The files are written into FOLDER. Every
-number comes from the description, which figure.h documents.
+It reads their descriptions, which figure.h documents, as JSON from stdin. It prints
+a line for each file: its name, and its bytes in Base64. It writes no file.
 """
 
+import base64
+import io
 import json
 import math
 import sys
 import textwrap
 from collections.abc import Callable
-from pathlib import Path
 from typing import TypedDict
 
 import matplotlib
+
+# The modules below would make a folder for their caches, which a killed process
+# leaves behind. They do without one that they can't write in.
+matplotlib.get_cachedir = matplotlib.get_configdir = lambda: "/dev/null"
+
 from matplotlib import colors, ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -339,12 +345,14 @@ def draw(description: Description) -> Figure:
 
 def main() -> None:
     set_style()
-    descriptions: list[Description] = json.loads(Path(sys.argv[1]).read_bytes())
+    descriptions: list[Description] = json.load(sys.stdin)
     for description in descriptions:
         figure = draw(description)
-        stem = Path(sys.argv[1]).parent / description["stem"]
-        figure.savefig(f"{stem}.svg", metadata={"Date": None, "Creator": None})
-        figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
+        for kind, undated in ("svg", ["Date", "Creator"]), ("pdf", ["CreationDate"]):
+            file = io.BytesIO()
+            figure.savefig(file, format=kind, metadata=dict.fromkeys(undated))
+            encoded = base64.b64encode(file.getvalue()).decode()
+            print(f"{description['stem']}.{kind} {encoded}")
 
 
 if __name__ == "__main__":

@@ -1,25 +1,31 @@
 #include "analysis/drawing.h"
 
-#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <utility>
 #include <vector>
 
+#include "absl/log/check.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "common/base/data_files.h"
 #include "common/base/exec_arguments.h"
 #include "common/base/files.h"
 #include "common/base/status_macros.h"
-#include "common/base/temporary_folder.h"
 #include "common/results/json.h"
 
 namespace streamlab::analysis {
@@ -83,27 +89,46 @@ absl::StatusOr<std::string> Shipped(std::string_view suffix) {
                    "; start this with tools/bazel run, or pass --nofigures"));
 }
 
-absl::Status RunScript(const fs::path& folder) {
+// A file with no name, so that nothing is left however this process ends.
+class MemoryFile {
+ public:
+  MemoryFile() = default;
+  MemoryFile(const MemoryFile&) = delete;
+  MemoryFile& operator=(const MemoryFile&) = delete;
+  ~MemoryFile() { close(descriptor_); }
+
+  fs::path path() const { return absl::StrCat("/proc/self/fd/", descriptor_); }
+  bool Replace(int other) const { return dup2(descriptor_, other) >= 0; }
+
+ private:
+  int descriptor_ = memfd_create("figures", MFD_CLOEXEC);
+};
+
+// What the script prints, given `input`.
+absl::StatusOr<std::string> RunScript(const std::string& input) {
   ASSIGN_OR_RETURN(const std::string python, Shipped("/bin/python3"));
   ASSIGN_OR_RETURN(const std::string script, Shipped("/analysis/draw.py"));
-  std::vector<std::string> arguments = {
-      python, "-I", "-B", "-X", "utf8", script, folder / "figures.json"};
+  std::vector<std::string> arguments = {python, "-I",   "-B",
+                                        "-X",   "utf8", script};
   std::vector<std::string> environment = {
-      "HOME=" + folder.string(), "MPLCONFIGDIR=" + folder.string(),
-      "MPL_IGNORE_SYSTEM_FONTS=1",
+      "MATPLOTLIBRC=/dev/null", "MPL_IGNORE_SYSTEM_FONTS=1",
       // Otherwise the last bit of a coordinate depends on the processor.
       "NPY_ENABLE_CPU_FEATURES=X86_V2", "OPENBLAS_CORETYPE=Nehalem",
       "OPENBLAS_NUM_THREADS=1",
       "GLIBC_TUNABLES=glibc.cpu.hwcaps=-FMA,-FMA4,-AVX2"};
-  const fs::path log = folder / "errors";
+  const MemoryFile in, out, log;
+  RETURN_IF_ERROR(WriteFile(in.path(), input));
   const std::vector<char*> argv = Pointers(arguments);
   const std::vector<char*> envp = Pointers(environment);
+  const pid_t parent = getpid();
   const pid_t child = fork();
   if (child < 0) return absl::ErrnoToStatus(errno, "can't start " + python);
   if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     // matplotlib would read a matplotlibrc in the user's working directory.
-    const int file = open(log.c_str(), O_WRONLY | O_CREAT, 0600);
-    if (dup2(file, STDERR_FILENO) >= 0 && chdir(folder.c_str()) == 0) {
+    if (getppid() == parent && in.Replace(STDIN_FILENO) &&
+        out.Replace(STDOUT_FILENO) && log.Replace(STDERR_FILENO) &&
+        chdir("/proc") == 0) {
       execve(argv[0], argv.data(), envp.data());
     }
     _exit(EXIT_FAILURE);
@@ -111,11 +136,13 @@ absl::Status RunScript(const fs::path& folder) {
   int ending = 0;
   while (waitpid(child, &ending, 0) < 0 && errno == EINTR) {
   }
-  if (ending == 0) return absl::OkStatus();
+  if (ending == 0) return ReadFile(out.path());
   const std::string errors(
-      absl::StripAsciiWhitespace(ReadFile(log).value_or("")));
+      absl::StripAsciiWhitespace(ReadFile(log.path()).value_or("")));
   return absl::InternalError("drawing failed (--nofigures does without): " +
-                             errors.substr(errors.rfind('\n') + 1));
+                             (WIFSIGNALED(ending)
+                                  ? strsignal(WTERMSIG(ending))
+                                  : errors.substr(errors.rfind('\n') + 1)));
 }
 
 }  // namespace
@@ -123,21 +150,14 @@ absl::Status RunScript(const fs::path& folder) {
 absl::StatusOr<Files> Draw(absl::Span<const Figure> figures) {
   Files files;
   if (figures.empty()) return files;
-  std::error_code error;
-  const fs::path temporary = fs::temp_directory_path(error);
-  ASSIGN_OR_RETURN(
-      const TemporaryFolder folder,
-      TemporaryFolder::MakeIn(error ? "/tmp" : fs::absolute(temporary)));
   Json json = Json::array();
   for (const Figure& figure : figures) json.push_back(ToJson(figure));
-  RETURN_IF_ERROR(WriteFile(folder.path() / "figures.json", Dump(json)));
-  RETURN_IF_ERROR(RunScript(folder.path()));
-  for (const Figure& figure : figures) {
-    for (const char* extension : {".svg", ".pdf"}) {
-      const std::string name = figure.stem + extension;
-      ASSIGN_OR_RETURN(files["figures/" + name],
-                       ReadFile(folder.path() / name));
-    }
+  ASSIGN_OR_RETURN(const std::string drawn, RunScript(Dump(json)));
+  for (const std::string_view line :
+       absl::StrSplit(drawn, '\n', absl::SkipEmpty())) {
+    const std::pair<std::string, std::string_view> file =
+        absl::StrSplit(line, ' ');
+    CHECK(absl::Base64Unescape(file.second, &files["figures/" + file.first]));
   }
   return files;
 }

@@ -13,6 +13,7 @@
 #include "common/base/files.h"
 #include "common/base/status_macros.h"
 #include "common/results/parts.h"
+#include "re2/re2.h"
 
 namespace streamlab::analysis {
 namespace {
@@ -37,8 +38,7 @@ absl::StatusOr<Input> Recognise(const fs::path& path) {
   const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
   if (absl::AsciiStrToLower(path.extension().native()) != ".jsonl") {
     ASSIGN_OR_RETURN(const std::string text, ReadText(path));
-    if (absl::StrContains(text, "\"benchmarks\"") &&
-        !absl::StrContains(text, "\"samples_ms\"")) {
+    if (RE2::PartialMatch(text, R"("benchmarks"\s*:\s*\[)")) {
       return Input{Input::Kind::kBenchmark, path, fs::canonical(path, error)};
     }
     if (path.filename() == kRunFile) {

@@ -53,8 +53,10 @@ Limit FindLimit(const Case& result, double median_ms, const TraceSummary* trace,
     if (result.Label("floor") == "memory") return Limit::kMemory;
   }
   const bool pageable = metric("pageable_bytes") > 0;
-  if (metric("issue_ms") >= kMost * median_ms) {
-    return pageable ? Limit::kHost : Limit::kLaunches;
+  if (metric("issue_ms") + metric("host_ms") >= kMost * median_ms) {
+    return pageable || metric("host_ms") > metric("issue_ms")
+               ? Limit::kHost
+               : Limit::kLaunches;
   }
   if (Traced(trace, "full_fraction") >= kMost) return Limit::kSmsFull;
   if (uses_bus && !pageable && Traced(trace, "copy_fraction") >= kMost) {

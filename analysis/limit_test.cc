@@ -37,6 +37,11 @@ TEST(FindLimit, TellsLaunchesFromTheHost) {
   EXPECT_EQ(Of({{"issue_ms", 6}, {"operations", 6000}}), Limit::kUnknown);
 }
 
+TEST(FindLimit, DoesNotBlameLaunchesForTheHostsOwnWork) {
+  EXPECT_EQ(Of({{"issue_ms", 1}, {"host_ms", 7}}), Limit::kHost);
+  EXPECT_EQ(Of({{"issue_ms", 7}, {"host_ms", 1}}), Limit::kLaunches);
+}
+
 TEST(FindLimit, UsesOnlyAWholeTrace) {
   EXPECT_EQ(Of({}, {}, {{"full_fraction", 0.9}}), Limit::kSmsFull);
   EXPECT_EQ(Of({}, {{"floor", "bus"}}, {{"copy_fraction", 0.9}}), Limit::kBus);

@@ -19,7 +19,7 @@ inline constexpr char kManifest[] = ".generated";
 
 // Replaces the report in `out`. Nothing there changes until every new file is
 // written. Files of the old report that the new one lacks are removed, and all
-// other files stay.
+// other files stay. It refuses to replace a file that no report wrote.
 absl::Status Publish(Files files, const std::filesystem::path& out);
 
 }  // namespace streamlab::analysis

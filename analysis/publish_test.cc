@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <iterator>
+#include <string>
 
 #include "common/testing/support.h"
 
@@ -36,12 +37,24 @@ TEST(Publish, IsNotLedAstrayByItsManifest) {
 
 TEST(Publish, ChangesNothingIfAFileCannotBeWritten) {
   const ScratchDirectory out;
-  out.Write("REPORT.md", "old");
+  ASSERT_OK(Publish({{"REPORT.md", "old"}}, out.path()));
   out.Write("tables", "a file in the way");
   EXPECT_THAT(Publish({{"REPORT.md", "new"}, {"tables/a.csv", ""}}, out.path()),
               FailsWith("tables"));
   EXPECT_EQ(out.Read("REPORT.md"), "old");
-  EXPECT_EQ(std::distance(fs::directory_iterator(out.path()), {}), 2);
+  EXPECT_EQ(std::distance(fs::directory_iterator(out.path()), {}), 3);
+}
+
+TEST(Publish, RefusesToReplaceAFileThatNoReportWrote) {
+  for (const char* name : {"index.html", "tables/a.csv"}) {
+    const ScratchDirectory out;
+    ASSERT_OK(Publish({{"REPORT.md", "old"}}, out.path()));
+    out.Write(name, "mine");
+    EXPECT_THAT(Publish({{"REPORT.md", "new"}, {name, "new"}}, out.path()),
+                FailsWith(std::string(name) + " was not written by a report"));
+    EXPECT_EQ(out.Read(name), "mine");
+    EXPECT_EQ(out.Read("REPORT.md"), "old");
+  }
 }
 
 }  // namespace

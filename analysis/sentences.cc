@@ -43,6 +43,7 @@ absl::StatusOr<std::string> BestSpeedup(const Study& study,
   const Row* best = std::ranges::max(
       rows, {}, [](const Row* row) { return row->speedup->value; });
   return FormatRatio(best->speedup->value) +
+         (best->drift ? kNotInterleaved : "") +
          At(study, FreeAxes(study, selector, best->id().params));
 }
 
@@ -128,10 +129,11 @@ absl::StatusOr<const Row*> SelectOne(const Study& study, const Source& source,
 absl::StatusOr<std::string> Lead(const Study& study, const Source& source,
                                  std::string_view words) {
   const auto [variant, selector] = SplitAt(words, ' ');
-  ASSIGN_OR_RETURN(const double ms,
-                   NumberOf(study, source,
-                            absl::StrCat("time ", variant, " ",
-                                         SplitAt(selector, ' ').second)));
+  ASSIGN_OR_RETURN(
+      const Row* row,
+      SelectOne(study, source,
+                absl::StrCat(variant, " ", SplitAt(selector, ' ').second)));
+  const double ms = row->median ? row->median->value : 0;
   ASSIGN_OR_RETURN(std::vector<const Row*> rivals,
                    Select(study, source, selector));
   std::erase_if(rivals, [](const Row* row) { return !row->median; });
@@ -141,7 +143,10 @@ absl::StatusOr<std::string> Lead(const Study& study, const Source& source,
   return FormatRatio(best->median->value / ms) +
          (absl::StrContains(VariantOf(selector), ',')
               ? absl::StrCat(" (", best->id().variant, ")")
-              : "");
+              : "") +
+         (WasInterleaved(*row->result) && WasInterleaved(*best->result)
+              ? ""
+              : kNotInterleaved);
 }
 
 // For "metric selector": its least value among the cases that reach 95% of the
@@ -191,6 +196,8 @@ absl::StatusOr<std::string> Evaluate(const Study& study, const Source& source,
   }
   ASSIGN_OR_RETURN(const double value, NumberOf(study, source, placeholder));
   if (function == "time") return FormatMs(value);
+  if (function == "speedup" && row->drift)
+    return FormatRatio(value) + kNotInterleaved;
   if (function == "speedup" || function == "floor" ||
       function.ends_with("_gain")) {
     return FormatRatio(value);

@@ -42,6 +42,8 @@ std::vector<Row> JudgeCases(const Source& source) {
   std::map<CaseId, const TraceSummary*> traces;
   for (const TraceSummary& trace : source.run.traces) traces[trace.id] = &trace;
 
+  const auto drifts = DriftByStudy(source.run);
+
   std::vector<Row> rows;
   for (const Case& result : source.run.cases) {
     Row& row = rows.emplace_back(Row{&source, &result});
@@ -62,6 +64,10 @@ std::vector<Row> JudgeCases(const Source& source) {
                baseline != timed.end()) {
       row.speedup =
           EstimateSpeedup(baseline->second->samples_ms, result.samples_ms);
+      if (row.speedup && !WasInterleaved(result)) {
+        row.drift = drifts.at({result.id.experiment, result.id.study});
+        row.speedup = AllowForDrift(*row.speedup, row.drift->factor());
+      }
     }
   }
   return rows;

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "analysis/limit.h"
+#include "common/results/drift.h"
 #include "common/results/records.h"
 #include "common/results/run.h"
 #include "common/results/statistics.h"
@@ -20,6 +21,9 @@ namespace streamlab::analysis {
 using ::streamlab::ToString;
 
 inline constexpr size_t kMaxAxes = 32;
+
+// Follows a ratio whose sides were timed apart.
+inline constexpr char kNotInterleaved[] = " (not interleaved)";
 
 // One run. Nothing is ever pooled or compared across sources.
 struct Source {
@@ -56,6 +60,8 @@ struct Row {
   std::optional<Estimate> speedup;  // Exactly 1 for a baseline.
   std::optional<Estimate> control;  // A baseline's speed-up over itself.
   Limit limit = Limit::kUnknown;
+  // Set if it wasn't interleaved with its baseline. `speedup` allows for it.
+  std::optional<Drift> drift;
 };
 
 struct Axis {

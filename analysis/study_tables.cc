@@ -51,6 +51,11 @@ std::string Remark(const Row& row) {
         "no speed-up: the baseline, ", result.baseline,
         ", has no time at this point of the run, or a median is zero");
   }
+  if (row.drift) {
+    return absl::StrCat(
+        "not interleaved with its baseline: ", Describe(*row.drift),
+        ", and the interval allows for that");
+  }
   if (const std::string events = row.Label("disturbed"); !events.empty()) {
     return "disturbed: " + events;
   }
@@ -136,7 +141,8 @@ std::string BriefSpeedupCell(const Row& row) {
   const bool differs =
       verdict == Verdict::kFaster || verdict == Verdict::kSlower;
   return FormatRatio(row.speedup->value) +
-         (differs ? "" : absl::StrCat(" (", words, ")"));
+         (differs ? "" : absl::StrCat(" (", words, ")")) +
+         (row.drift ? kNotInterleaved : "");
 }
 
 // The rows of each of the study's headline cases, in table order.

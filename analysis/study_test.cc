@@ -71,5 +71,17 @@ TEST(NameSources, AddsOnlyWhatTellsRunsApart) {
                   named("unknown device")));
 }
 
+TEST(Analyse, JudgesAPeerOnlyBeyondTheDrift) {
+  Case peer = Timed("torch_eager", {}, 10);
+  peer.labels["interleaved"] = "no";
+  const auto verdict = [&](double repeat_ms) {
+    auto run = RunOf({Timed("serial", {}, 11), peer});
+    run.repeats = {Timed("serial", {}, 11), Timed("serial", {}, repeat_ms)};
+    return Judge(*Analysed({run}).study().rows[1].speedup);
+  };
+  EXPECT_EQ(verdict(11.1), Verdict::kFaster);
+  EXPECT_EQ(verdict(9.5), Verdict::kInconclusive);
+}
+
 }  // namespace
 }  // namespace streamlab::analysis

@@ -8,6 +8,8 @@ cc_library(
         "format.cc",
         "host_memory.cc",
         "parallel.cc",
+        "python.cc",
+        "resource_limits.cc",
         "temporary_folder.cc",
     ],
     hdrs = [
@@ -18,6 +20,8 @@ cc_library(
         "format.h",
         "host_memory.h",
         "parallel.h",
+        "python.h",
+        "resource_limits.h",
         "status_macros.h",
         "temporary_folder.h",
     ],
@@ -45,15 +49,11 @@ unit_test(
     deps = [":toml_table"],
 )
 
-[
-    unit_test(
-        name = name + "_test",
-        deps = [":base"],
-    )
-    for name in [
-        "files",
-        "format",
-        "host_memory",
-        "parallel",
-    ]
-]
+unit_test(
+    name = "base_test",
+    srcs = glob(
+        ["*_test.cc"],
+        exclude = ["toml_table_test.cc"],
+    ),
+    deps = [":base"],
+)

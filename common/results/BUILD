@@ -3,6 +3,7 @@ load("//common/testing:defs.bzl", "unit_test")
 cc_library(
     name = "results",
     srcs = [
+        "drift.cc",
         "json.cc",
         "parts.cc",
         "records.cc",
@@ -12,6 +13,7 @@ cc_library(
         "statistics.cc",
     ],
     hdrs = [
+        "drift.h",
         "json.h",
         "parts.h",
         "records.h",
@@ -47,21 +49,10 @@ unit_test(
 )
 
 unit_test(
-    name = "records_test",
-    deps = [":results"],
-)
-
-unit_test(
-    name = "run_test",
-    deps = [":results"],
-)
-
-unit_test(
-    name = "statistics_test",
-    deps = [":results"],
-)
-
-unit_test(
-    name = "parts_test",
+    name = "results_test",
+    srcs = glob(
+        ["*_test.cc"],
+        exclude = ["papers_test.cc"],
+    ),
     deps = [":results"],
 )

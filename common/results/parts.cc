@@ -20,17 +20,56 @@ namespace fs = std::filesystem;
 
 constexpr int kMaxShards = 99999;
 constexpr size_t kMaxNamed = 50;
+constexpr const char* kBuildAndSeed[] = {"build_id", "seed", "flags.seed"};
 
 // What the shards of one job share. It is empty for a run that is no shard.
 Facts JobOf(const Run& run) {
   Facts job;
   if (run.Fact("shards").empty()) return job;
   for (const auto& [key, value] : run.provenance) {
-    if (key.starts_with("flags.") || key == "build_id" || key == "shards") {
+    if (key.starts_with("flags.") || key == "build_id" || key == "seed" ||
+        key == "shards") {
       job.emplace(key, value);
     }
   }
   return job;
+}
+
+Facts WithoutBuildAndSeed(Facts job) {
+  for (const char* key : kBuildAndSeed) job.erase(key);
+  return job;
+}
+
+// Whether every case of `copy` is also in `original`, sample for sample.
+bool IsCopy(const Run& copy, const Run& original) {
+  return copy.Fact("card") == original.Fact("card") && !copy.cases.empty() &&
+         copy.cases.size() <= original.cases.size() &&
+         std::equal(copy.cases.begin(), copy.cases.end(),
+                    original.cases.begin());
+}
+
+// Leaves one of each set of copies, the one that had got furthest.
+void DropCopies(std::vector<Part>& parts) {
+  std::multimap<std::pair<Facts, std::string>, size_t> kept;
+  for (Part& part : std::exchange(parts, {})) {
+    const Facts job = JobOf(part.run);
+    const std::pair key = {
+        job, job.empty() ? part.whole.string() : part.run.Fact("shard")};
+    const auto [first, last] = kept.equal_range(key);
+    const auto same = std::find_if(first, last, [&](const auto& entry) {
+      const Run& other = parts[entry.second].run;
+      return IsCopy(part.run, other) || IsCopy(other, part.run);
+    });
+    if (same == last) {
+      if (!key.second.empty()) kept.emplace(key, parts.size());
+      parts.push_back(std::move(part));
+      continue;
+    }
+    Run& run = parts[same->second].run;
+    if (part.run.cases.size() > run.cases.size()) run = std::move(part.run);
+    run.warnings.push_back((job.empty() ? "a part" : "shard " + key.second) +
+                           " is there twice, and the copy is left out");
+  }
 }
 
 bool BelongTogether(const Part& a, const Part& b) {
@@ -42,6 +81,8 @@ bool BelongTogether(const Part& a, const Part& b) {
   if (!related || !same("card") || !same("driver") || !same("preset")) {
     return false;
   }
+  const bool any_shard = !JobOf(a.run).empty() || !JobOf(b.run).empty();
+  if (any_shard && !std::ranges::all_of(kBuildAndSeed, same)) return false;
   // Many shards join one run, so its cases aren't listed again for each.
   std::set<CaseId> ids;
   if (a.run.parts.empty()) {
@@ -78,24 +119,38 @@ void Absorb(Run part, Run& run) {
   }
   std::ranges::move(part.cases, std::back_inserter(run.cases));
   std::ranges::move(part.traces, std::back_inserter(run.traces));
+  std::ranges::move(part.repeats, std::back_inserter(run.repeats));
   std::ranges::move(part.warnings, std::back_inserter(run.warnings));
 }
 
-// "" if none is missing.
-std::string MissingShards(const Facts& job,
-                          const std::set<std::string>& present) {
+std::string NameShards(const std::vector<int>& numbers, int shards) {
+  return absl::StrCat(
+      numbers.size() == 1 ? "shard " : "shards ",
+      absl::StrJoin(absl::MakeSpan(numbers).subspan(0, kMaxNamed), ", "),
+      numbers.size() > kMaxNamed ? " and more" : "", " of ", shards,
+      numbers.size() == 1 ? " is" : " are");
+}
+
+// What the job lacks, or "". `given` also has the shards of other builds and
+// seeds.
+std::string DescribeGaps(const Facts& job, const std::set<std::string>& present,
+                         const std::set<std::string>& given) {
   int shards = 0;
   if (!absl::SimpleAtoi(job.at("shards"), &shards)) return "";
   std::vector<int> missing;
+  std::vector<int> apart;
   for (int shard = 1; shard <= std::min(shards, kMaxShards); ++shard) {
-    if (!present.contains(absl::StrCat(shard))) missing.push_back(shard);
+    if (present.contains(absl::StrCat(shard))) continue;
+    (given.contains(absl::StrCat(shard)) ? apart : missing).push_back(shard);
   }
-  if (missing.empty()) return "";
-  return absl::StrCat(
-      missing.size() == 1 ? "shard " : "shards ",
-      absl::StrJoin(absl::MakeSpan(missing).subspan(0, kMaxNamed), ", "),
-      missing.size() > kMaxNamed ? " and more" : "", " of ", shards,
-      missing.size() == 1 ? " is missing" : " are missing");
+  std::vector<std::string> gaps;
+  if (!missing.empty())
+    gaps.push_back(NameShards(missing, shards) + " missing");
+  if (!apart.empty()) {
+    gaps.push_back(NameShards(apart, shards) +
+                   " of another build or seed, and kept apart");
+  }
+  return absl::StrJoin(gaps, "; ");
 }
 
 }  // namespace
@@ -116,9 +171,12 @@ std::vector<fs::path> PartsOf(const fs::path& path) {
 }
 
 std::vector<Run> JoinParts(std::vector<Part> parts) {
+  DropCopies(parts);
   std::map<Facts, std::set<std::string>> shards;  // By job.
+  std::map<Facts, std::set<std::string>> given;   // Of any build and seed.
   for (const Part& part : parts) {
     shards[JobOf(part.run)].insert(part.run.Fact("shard"));
+    given[WithoutBuildAndSeed(JobOf(part.run))].insert(part.run.Fact("shard"));
   }
   std::vector<Part> joined;
   for (Part& part : parts) {
@@ -134,7 +192,8 @@ std::vector<Run> JoinParts(std::vector<Part> parts) {
       Absorb(std::move(part.run), *run);
     }
     if (job.empty() || job.key().empty()) continue;
-    if (const std::string gap = MissingShards(job.key(), job.mapped());
+    if (const std::string gap = DescribeGaps(
+            job.key(), job.mapped(), given[WithoutBuildAndSeed(job.key())]);
         !gap.empty()) {
       run->provenance["incomplete"] = gap;
       run->warnings.push_back(gap);

@@ -19,9 +19,10 @@ struct Part {
 };
 
 // Joins the parts that are shards of one job or share a `whole`, if they are
-// from the same card and preset and have no case in common. A joined run has
-// its first part's provenance. Missing shards are named in the fact
-// "incomplete", and in a warning.
+// from the same card and preset and have no case in common. A shard joins only
+// parts of its own build and seed, and a copy of a part is left out. A joined
+// run has its first part's provenance. The shards that it lacks are named in
+// the fact "incomplete", and in a warning.
 std::vector<Run> JoinParts(std::vector<Part> parts);
 
 }  // namespace streamlab

@@ -30,10 +30,9 @@ TEST(JoinParts, JoinsShardsInAnyOrder) {
 }
 
 TEST(JoinParts, EachCaseKeepsItsOwnPartsFacts) {
-  const auto runs =
-      JoinParts({Shard("1", {{"ceilings.launch_ms", "5"}}),
-                 Shard("2", {{"ceilings.launch_ms", "7"}}), Shard("2")});
-  ASSERT_THAT(runs, SizeIs(2));
+  const auto runs = JoinParts({Shard("1", {{"ceilings.launch_ms", "5"}}),
+                               Shard("2", {{"ceilings.launch_ms", "7"}})});
+  ASSERT_THAT(runs, SizeIs(1));
   EXPECT_EQ(runs[0].Fact("ceilings.launch_ms", {"e", "s1", "v"}), "5");
   EXPECT_EQ(runs[0].Fact("ceilings.launch_ms", {"e", "s2", "v"}), "7");
 }
@@ -50,7 +49,34 @@ TEST(JoinParts, KeepsApartWhatIsNotOneRun) {
     EXPECT_THAT(JoinParts({Shard("1"), Shard("2", {{key, "7"}})}), SizeIs(2))
         << key;
   }
-  EXPECT_THAT(JoinParts({Shard("1"), Shard("1")}), SizeIs(2));
+  Part measured_again = Shard("1");
+  measured_again.run.cases[0].samples_ms = {1};
+  EXPECT_THAT(JoinParts({Shard("1"), measured_again}), SizeIs(2));
+}
+
+TEST(JoinParts, AShardOfAnotherBuildOrSeedIsNeitherJoinedNorMissing) {
+  for (const char* key : {"build_id", "flags.seed", "seed"}) {
+    std::vector<Part> parts = {Shard("1"), Shard("2", {{key, "7"}}), Shard("3"),
+                               Shard("4")};
+    for (Part& part : parts) part.whole = "all";
+    const auto runs = JoinParts(parts);
+    ASSERT_THAT(runs, SizeIs(2)) << key;
+    EXPECT_THAT(
+        runs[0].warnings,
+        ElementsAre(
+            "shard 2 of 4 is of another build or seed, and kept apart"));
+  }
+}
+
+TEST(JoinParts, LeavesOutACopyEvenOfAnUnfinishedShard) {
+  Part finished = Shard("2");
+  finished.run.cases.push_back({.id = {"e", "s2", "w"}});
+  const auto runs =
+      JoinParts({Shard("1"), Shard("2"), finished, Shard("3"), Shard("4")});
+  ASSERT_THAT(runs, SizeIs(1));
+  EXPECT_THAT(runs[0].cases, SizeIs(5));
+  EXPECT_THAT(runs[0].warnings,
+              ElementsAre("shard 2 is there twice, and the copy is left out"));
 }
 
 TEST(JoinParts, AShardOnAnotherCardIsNotMissing) {

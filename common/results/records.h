@@ -82,6 +82,8 @@ struct Case {
   std::vector<Block> blocks;  // Of a few SMs in one execution, if stamped.
   // A quantity during one execution, as (ms, value), if the study plots one.
   std::vector<std::pair<double, double>> curve;
+  // Of the first of a point's cases that share a floor: that floor's samples.
+  std::vector<double> floor_samples_ms;
 };
 
 // How a study wants to be shown. docs/analysis.md describes the templates.

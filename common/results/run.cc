@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -27,11 +28,12 @@ absl::Status Damage(std::string_view place, std::string_view cause) {
   return absl::InvalidArgumentError(OneLine(absl::StrCat(place, ": ", cause)));
 }
 
-// Reads a record from each line. `seen` has the place of each one so far.
+// Reads a record from each line. `seen` has the place of each one so far, or is
+// null if records may repeat.
 template <typename Record>
 absl::Status ReadLines(const fs::path& file,
                        absl::StatusOr<Record> (*from_json)(const Json&),
-                       std::map<CaseId, std::string>& seen,
+                       std::map<CaseId, std::string>* seen,
                        std::vector<Record>& records,
                        std::vector<std::string>& warnings) {
   ASSIGN_OR_RETURN(const std::string whole, ReadText(file));
@@ -59,11 +61,11 @@ absl::Status ReadLines(const fs::path& file,
     }
     absl::StatusOr<Record> record = from_json(*json);
     if (!record.ok()) return Damage(place, record.status().message());
-    if (const auto [first, is_new] = seen.emplace(record->id, place); !is_new) {
+    if (seen != nullptr && !seen->emplace(record->id, place).second) {
       return Damage(
           place,
           absl::StrCat(record->id.Path(), " ", ToString(record->id.params),
-                       " appears twice, first at ", first->second));
+                       " appears twice, first at ", seen->at(record->id)));
     }
     records.push_back(*std::move(record));
   }
@@ -174,15 +176,24 @@ absl::StatusOr<Run> ReadRunFiles(absl::Span<const fs::path> files) {
   Run run;
   std::map<CaseId, std::string> seen;
   for (const fs::path& file : files) {
+    const size_t first = run.cases.size();
     RETURN_IF_ERROR(
-        ReadLines(file, CaseFromJson, seen, run.cases, run.warnings));
+        ReadLines(file, CaseFromJson, &seen, run.cases, run.warnings));
+    if (!absl::EndsWithIgnoreCase(file.native(), kPeerExtension)) continue;
+    for (size_t i = first; i < run.cases.size(); ++i) {
+      run.cases[i].labels.emplace("interleaved", "no");
+    }
+  }
+  if (Exists(folder / kRepeatFile)) {
+    RETURN_IF_ERROR(ReadLines(folder / kRepeatFile, CaseFromJson, nullptr,
+                              run.repeats, run.warnings));
   }
   if (Exists(folder / kRunFile)) {
     RETURN_IF_ERROR(ReadDescription(folder / kRunFile, run));
   }
   if (Exists(folder / kTraceFile)) {
     std::map<CaseId, std::string> traced;
-    RETURN_IF_ERROR(ReadLines(folder / kTraceFile, TraceFromJson, traced,
+    RETURN_IF_ERROR(ReadLines(folder / kTraceFile, TraceFromJson, &traced,
                               run.traces, run.warnings));
     std::erase_if(run.traces, [&](const TraceSummary& trace) {
       return !seen.contains(trace.id);

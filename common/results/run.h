@@ -16,6 +16,8 @@ namespace streamlab {
 
 inline constexpr char kRunFile[] = "run.json";
 inline constexpr char kTraceFile[] = "traces/summaries.jsonl";
+inline constexpr char kRepeatFile[] = "repeats/baselines.jsonl";
+inline constexpr char kPeerExtension[] = ".torch.jsonl";
 inline constexpr int kMaxLineBytes = 16'000'000;
 
 using Facts = std::map<std::string, std::string>;
@@ -37,6 +39,8 @@ struct Run {
   std::vector<Case> cases;  // By file name, and then in the order written.
   std::vector<TraceSummary> traces;
   std::vector<std::string> warnings;
+  // Baselines that were timed again, before and after their peers.
+  std::vector<Case> repeats;
 };
 
 // Reads a run's folder, or one of its .jsonl files with the run.json beside it.

@@ -31,7 +31,9 @@ absl::StatusOr<RunWriter> RunWriter::Reopen(const fs::path& folder) {
 absl::Status RunWriter::Retain(
     absl::FunctionRef<bool(const CaseId&)> keep) const {
   std::vector<fs::path> files = CaseFiles(folder_);
-  if (Exists(folder_ / kTraceFile)) files.push_back(folder_ / kTraceFile);
+  for (const char* file : {kTraceFile, kRepeatFile}) {
+    if (Exists(folder_ / file)) files.push_back(folder_ / file);
+  }
   for (const fs::path& file : files) {
     ASSIGN_OR_RETURN(const std::string text, ReadText(file));
     std::string kept;
@@ -82,6 +84,12 @@ absl::Status RunWriter::Append(absl::Span<const Case> cases,
   }
   return WriteFile(folder_ / absl::StrCat(cases[0].id.experiment, extension),
                    lines, WriteMode::kAppend);
+}
+
+absl::Status RunWriter::AddRepeat(const Case& baseline) const {
+  const fs::path file = folder_ / kRepeatFile;
+  RETURN_IF_ERROR(MakeDirectories(file.parent_path()));
+  return WriteFile(file, Dump(ToJson(baseline)) + "\n", WriteMode::kAppend);
 }
 
 absl::Status RunWriter::AddTrace(const TraceSummary& summary,

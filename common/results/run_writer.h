@@ -29,7 +29,7 @@ class RunWriter {
   // Claims a folder whatever it holds, unless another writer is at work there.
   static absl::StatusOr<RunWriter> Reopen(const std::filesystem::path& folder);
 
-  // Removes the cases and traces that `keep` rejects, and any line cut short.
+  // Removes the records that `keep` rejects, and any line cut short.
   absl::Status Retain(absl::FunctionRef<bool(const CaseId&)> keep) const;
 
   absl::Status Describe(nlohmann::json provenance,
@@ -38,6 +38,9 @@ class RunWriter {
   // Adds the cases of one point to their experiment's file, all or none.
   absl::Status Append(absl::Span<const Case> cases,
                       std::string_view extension = ".jsonl") const;
+
+  // See Run::repeats.
+  absl::Status AddRepeat(const Case& baseline) const;
 
   // Adds a summary, and the whole trace in the format that Perfetto opens.
   absl::Status AddTrace(const TraceSummary& summary,

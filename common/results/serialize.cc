@@ -201,6 +201,9 @@ Json ToJson(const Case& result) {
                {"samples_ms", result.samples_ms},
                {"metrics", FiniteToJson(result.metrics)}});
   if (!result.control_ms.empty()) json["control_ms"] = result.control_ms;
+  if (!result.floor_samples_ms.empty()) {
+    json["floor_samples_ms"] = result.floor_samples_ms;
+  }
   if (!result.labels.empty()) json["labels"] = result.labels;
   if (!result.curve.empty()) json["curve"] = result.curve;
   for (const Block& block : result.blocks) {
@@ -219,6 +222,7 @@ absl::StatusOr<Case> CaseFromJson(const Json& json) {
   RETURN_IF_ERROR(Optional(json, "reason", result.reason));
   RETURN_IF_ERROR(Times(json, "samples_ms", result.samples_ms));
   RETURN_IF_ERROR(Times(json, "control_ms", result.control_ms));
+  RETURN_IF_ERROR(Times(json, "floor_samples_ms", result.floor_samples_ms));
   RETURN_IF_ERROR(Optional(json, "metrics", result.metrics));
   RETURN_IF_ERROR(Optional(json, "labels", result.labels));
   RETURN_IF_ERROR(Optional(json, "blocks", result.blocks));
