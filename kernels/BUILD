@@ -64,41 +64,55 @@ cc_library(
     for name, deps in KERNELS.items()
 ]
 
+cc_library(
+    name = "cublas_api",
+    hdrs = [
+        "vendor/cublas_api.h",
+        "vendor/library.h",
+    ],
+    deps = ["//common/cuda:shared_library"],
+)
+
 # cuBLAS's matrix product. The library is loaded at run time.
 cc_library(
     name = "matmul",
     srcs = [
-        "matmul.cc",
-        "matmul_reference.cc",
+        "vendor/matmul.cc",
+        "vendor/matmul_reference.cc",
     ],
     hdrs = ["matmul.h"],
     visibility = ["//visibility:public"],
     deps = [
+        ":cublas_api",
         "//common/base",
-        "//common/cuda:shared_library",
         "//common/schedule",
         "//third_party:abseil",
         "//third_party:eigen",
     ],
 )
 
-# Convs and pools of any shape and precision, by cuDNN, loaded at run time.
+# Layers of any shape and precision, by cuDNN and cuBLAS, loaded at run time.
 cuda_library(
     name = "cudnn",
     srcs = [
-        "cudnn.cc",
-        "cudnn_api.cc",
-        "cudnn_api.h",
-        "cudnn_conv.cc",
-        "cudnn_conv.h",
-        "epilogue.cu",
-        "epilogue.h",
+        "vendor/conv_plans.cc",
+        "vendor/cudnn.cc",
+        "vendor/cudnn_api.h",
+        "vendor/cudnn_descriptor.h",
+        "vendor/epilogue.cu",
+        "vendor/epilogue.h",
+        "vendor/linear_plans.cc",
+        "vendor/plan.h",
+        "vendor/planned_layer.cc",
+        "vendor/planned_layer.h",
     ],
     hdrs = ["cudnn.h"],
     visibility = ["//visibility:public"],
     deps = [
+        ":cublas_api",
         ":grid",
         ":layer",
+        ":matmul",
         "//common/base",
         "//common/cuda",
         "//common/cuda:shared_library",
@@ -109,7 +123,7 @@ cuda_library(
 
 cc_library(
     name = "layer",
-    srcs = ["layer_reference.cc"],
+    srcs = ["vendor/layer_reference.cc"],
     hdrs = ["layer.h"],
     visibility = ["//visibility:public"],
     deps = [
@@ -189,5 +203,6 @@ unit_test(
         ":matmul",
         ":training",
         "//common/harness:internals",
+        "//common/testing:planted_faults",
     ],
 )

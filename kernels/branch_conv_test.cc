@@ -14,8 +14,8 @@ Kernel Branches(const BranchConvShape& shape) {
 }
 
 testing::AssertionResult Matches(const BranchConvShape& shape) {
-  return GpuMatchesReference(Branches(shape),
-                             {.tolerance = SumTolerance(shape.taps() + 1)});
+  return GpuMatchesReference(
+      Branches(shape), {.tolerance = RandomSumTolerance(shape.taps() + 1)});
 }
 
 TEST(BranchConvReference, ConcatenatesTheBranches) {
@@ -33,6 +33,12 @@ TEST(BranchConvReference, GivesEachChannelItsOwnFilter) {
   EXPECT_THAT(RunReference(Branches({.batch = 2, .channels = 2, .kernel = 1}),
                            {{1, 2, 3, 4}, {10, 100}, {0, 1}}),
               testing::ElementsAre(10, 201, 30, 401));
+}
+
+TEST(BranchConvCheck, NoticesDroppedTerms) {
+  const BranchConvShape shape = {.height = 9, .width = 9, .kernel = 7};
+  EXPECT_TRUE(NoticesDroppedTerms(Branches(shape),
+                                  RandomSumTolerance(shape.taps() + 1)));
 }
 
 TEST(BranchConvGpu, RandomShapes) {

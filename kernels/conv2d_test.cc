@@ -68,14 +68,20 @@ TEST(Conv2dReference, FollowsTheDefinition) {
     const std::vector<float> output = RunReference(Conv(shape), reads);
     for (int64_t i = 0; i < shape.output_count(); ++i) {
       ASSERT_NEAR(output[i], Definition(shape, reads, i),
-                  SumTolerance(shape.taps() + 1));
+                  RandomSumTolerance(shape.taps() + 1));
     }
   }
 }
 
 testing::AssertionResult Matches(const Conv2dShape& shape) {
-  return GpuMatchesReference(Conv(shape),
-                             {.tolerance = SumTolerance(shape.taps() + 1)});
+  return GpuMatchesReference(
+      Conv(shape), {.tolerance = RandomSumTolerance(shape.taps() + 1)});
+}
+
+TEST(Conv2dCheck, NoticesDroppedTerms) {
+  const Conv2dShape shape = {.in_channels = 16, .height = 9, .width = 9};
+  EXPECT_TRUE(
+      NoticesDroppedTerms(Conv(shape), RandomSumTolerance(shape.taps() + 1)));
 }
 
 TEST(Conv2dGpu, RandomShapes) {

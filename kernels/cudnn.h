@@ -1,5 +1,6 @@
-// Layers by cuDNN, for Schedule::Launch. No tensor may have 2^31 elements, and
-// ranges must have the storage of the layer's precision.
+// Layers for Schedule::Launch: by cuDNN, or by cuBLAS if they are linear. No
+// tensor may have 2^31 elements, and ranges must have the storage of the
+// layer's precision.
 
 #ifndef STREAMLAB_KERNELS_CUDNN_H_
 #define STREAMLAB_KERNELS_CUDNN_H_
@@ -14,7 +15,7 @@
 
 namespace streamlab {
 
-namespace cudnn {
+namespace vendor {
 struct Context;
 }
 
@@ -23,9 +24,12 @@ inline constexpr int64_t kMaxCudnnElements = INT32_MAX;
 // Whether cuDNN 8 or 9 can be loaded. If not, says how to get it.
 absl::Status FindCudnn();
 
-// The handle and workspace of one stream; its kernels must all go to that one.
-// Before the clock starts, each conv finds its fastest algorithm, and the
-// workspace grows to what that needs.
+// Whether this machine can run the layer: its library, and its precision.
+absl::Status CanRun(const Layer& layer);
+
+// The handles and workspace of one stream; its kernels must all go to that one.
+// Before the clock starts, each conv finds its fastest plan, and the workspace
+// grows to what that needs. `bias` is unused if the layer has none.
 class Cudnn {
  public:
   Cudnn();
@@ -41,7 +45,7 @@ class Cudnn {
   Kernel Pool(const Layer& layer, Range input, Range output) const;
 
  private:
-  std::shared_ptr<cudnn::Context> context_;
+  std::shared_ptr<vendor::Context> context_;
 };
 
 }  // namespace streamlab

@@ -90,6 +90,23 @@ std::vector<float> RunReference(const Kernel& kernel,
   return output;
 }
 
+testing::AssertionResult NoticesDroppedTerms(const Kernel& kernel,
+                                             double tolerance) {
+  const std::vector<float> right = RunReference(kernel, RandomReads(kernel));
+  for (size_t read = 0; read < kernel.reads.size(); read += 2) {
+    std::vector<std::vector<float>> reads = RandomReads(kernel);
+    std::fill_n(reads[read].rbegin(), reads[read].size() / (read == 0 ? 16 : 1),
+                0);
+    if (CompareOutput({.count = std::ssize(right), .tolerance = tolerance},
+                      RunReference(kernel, reads).data(), right.data())
+            .ok()) {
+      return testing::AssertionFailure()
+             << "it passes with zeros in read " << read;
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
 testing::AssertionResult GpuMatchesReference(const Kernel& kernel,
                                              GpuTestOptions options) {
   if (const absl::Status gpu = OpenDevice(0); !gpu.ok()) {

@@ -25,6 +25,11 @@ std::vector<std::vector<float>> RandomReads(const Kernel& kernel,
 std::vector<float> RunReference(const Kernel& kernel,
                                 std::vector<std::vector<float>> reads);
 
+// Whether the result moves by more than `tolerance` without the last sixteenth
+// of the input, and also without the bias, which is the third read if any.
+testing::AssertionResult NoticesDroppedTerms(const Kernel& kernel,
+                                             double tolerance);
+
 struct GpuTestOptions {
   double tolerance = 0;
   float low = -1;  // Inputs lie in [low, 1).

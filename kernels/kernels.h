@@ -5,6 +5,7 @@
 #ifndef STREAMLAB_KERNELS_KERNELS_H_
 #define STREAMLAB_KERNELS_KERNELS_H_
 
+#include <algorithm>
 #include <cstdint>
 
 #include "common/schedule/schedule.h"
@@ -42,6 +43,14 @@ Kernel FanOut(FanOutSettings settings, Range input, Range output);
 // terms * 2^-24 * (terms * largest) of the true sum.
 constexpr double SumTolerance(int terms, double largest = 1) {
   return 2 * terms * 0x1p-24 * terms * largest;
+}
+
+// The same for products whose signs are random, as those of inputs around 0
+// are. Partial sums then stay near sqrt(terms) * largest, and their roundings
+// add like a random walk, to about terms * 2^-24 * largest / 7. This allows a
+// hundred times that, and in a long sum still notices a few missing terms.
+constexpr double RandomSumTolerance(int terms, double largest = 1) {
+  return std::min(SumTolerance(terms, largest), 16 * 0x1p-24 * terms * largest);
 }
 
 // For Step::kChainRound from [0, 1). Values stay below 2, a round adds under

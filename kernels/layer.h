@@ -1,4 +1,4 @@
-// A conv or a pool over an NCHW tensor, as PyTorch defines them.
+// A conv, a linear layer or a pool, as PyTorch defines them.
 
 #ifndef STREAMLAB_KERNELS_LAYER_H_
 #define STREAMLAB_KERNELS_LAYER_H_
@@ -31,6 +31,9 @@ constexpr ElementType StorageOf(Precision precision) {
                                            : ElementType::kFloat32;
 }
 
+// The order in memory. Shapes are always given as N, C, H, W.
+enum class Layout { kNchw, kNhwc };
+
 struct Layer {
   using Pair = std::array<int64_t, 2>;  // Down, and across.
 
@@ -58,9 +61,22 @@ struct Layer {
     return (is_conv() ? in.c / groups : 1) * kernel[0] * kernel[1];
   }
 
-  // A conv's weights are [out_channels][taps], and it has a bias.
+  // A conv's weights are [out_channels][taps]. The taps lie in the layout's
+  // order: channels first, or channels last.
   constexpr int64_t weight_count() const {
     return is_conv() ? out_channels * taps() : 0;
+  }
+
+  constexpr TensorShape filter() const {
+    return {out_channels, in.c / groups, kernel[0], kernel[1]};
+  }
+
+  // The output as [rows][channels][columns].
+  constexpr int64_t out_columns() const {
+    return layout == Layout::kNchw ? out().h * out().w : 1;
+  }
+  constexpr int64_t out_rows() const {
+    return out().count() / out().c / out_columns();
   }
 
   auto operator<=>(const Layer&) const = default;
@@ -76,9 +92,14 @@ struct Layer {
   Pair dilation = {1, 1};
   int64_t groups = 1;
   bool relu = false;
+  bool bias = true;
+  // A 1x1 conv with no stride, padding or groups, done as a matrix product.
+  bool linear = false;
+
+  Layout layout = Layout::kNchw;  // Of the input, the weights and the output.
 };
 
-// Both work in float32 throughout.
+// Both work in float32 throughout. `bias` is unused if the layer has none.
 void ConvReference(const Layer& layer, const float* input, const float* weights,
                    const float* bias, float* output);
 void PoolReference(const Layer& layer, const float* input, float* output);

@@ -10,14 +10,19 @@ Kernel Layer(const LinearShape& s) {
 }
 
 testing::AssertionResult Matches(const LinearShape& shape) {
-  return GpuMatchesReference(Layer(shape),
-                             {.tolerance = SumTolerance(shape.inputs + 1)});
+  return GpuMatchesReference(
+      Layer(shape), {.tolerance = RandomSumTolerance(shape.inputs + 1)});
 }
 
 TEST(LinearReference, MultipliesByTheTransposeAndAddsTheBias) {
   EXPECT_THAT(RunReference(Layer({.batch = 2, .inputs = 3, .outputs = 2}),
                            {{1, 2, 3, 4, 5, 6}, {1, 0, 0, 0, 1, 1}, {10, 20}}),
               testing::ElementsAre(11, 25, 14, 31));
+}
+
+TEST(LinearCheck, NoticesDroppedTerms) {
+  EXPECT_TRUE(NoticesDroppedTerms(Layer({.inputs = 785, .outputs = 10}),
+                                  RandomSumTolerance(786)));
 }
 
 TEST(LinearGpu, OddSizes) {

@@ -34,16 +34,28 @@ cuda_library(
 )
 
 cc_library(
-    name = "shared_library",
-    srcs = ["shared_library.cc"],
-    hdrs = ["shared_library.h"],
-    linkopts = ["-ldl"],
-    deps = ["//third_party:abseil"],
+    name = "machine",
+    srcs = ["machine.cc"],
+    hdrs = ["machine.h"],
+    deps = [":status"],
 )
 
-unit_test(
-    name = "shared_library_test",
-    deps = [":shared_library"],
+cc_library(
+    name = "shared_library",
+    srcs = [
+        "library_search.cc",
+        "shared_library.cc",
+    ],
+    hdrs = [
+        "library_search.h",
+        "shared_library.h",
+    ],
+    linkopts = ["-ldl"],
+    deps = [
+        ":machine",
+        "//common/base",
+        "//third_party:abseil",
+    ],
 )
 
 cc_library(
@@ -68,6 +80,7 @@ cc_library(
     deps = [
         ":bare_kernels",
         ":check",
+        ":machine",
         ":shared_library",
         ":status",
         "//common/base",
@@ -80,8 +93,11 @@ unit_test(
     name = "cuda_test",
     srcs = [
         "executor_test.cc",
+        "library_search_test.cc",
+        "machine_test.cc",
         "nvml_test.cc",
         "partitions_test.cc",
+        "shared_library_test.cc",
     ],
     gpu = True,
     deps = [

@@ -2,10 +2,12 @@
 
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
+#include <cstdint>
 #include <string>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "common/base/host_memory.h"
 #include "common/base/status_macros.h"
 #include "common/cuda/bare_kernels.h"
 #include "common/cuda/check.h"
@@ -14,23 +16,22 @@
 namespace streamlab {
 namespace {
 
-std::string VersionText(int version) {
-  return absl::StrCat(version / 1000, ".", version % 1000 / 10);
-}
-
 absl::Status WhyNoDevice(cudaError_t error) {
-  int driver = 0;
-  if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0 ||
-      error == cudaErrorStubLibrary) {
+  const int driver = DriverCudaVersion();
+  if (driver == 0 || error == cudaErrorStubLibrary) {
     return absl::UnavailableError("no NVIDIA driver is installed");
   }
   if (error == cudaErrorInsufficientDriver) {
     return absl::UnavailableError(absl::StrCat(
-        "the NVIDIA driver is too old: it runs CUDA ", VersionText(driver),
+        "the NVIDIA driver is too old: it runs CUDA ", CudaVersionText(driver),
         ", and this build uses ", ToolkitVersion()));
   }
   if (error == cudaSuccess || error == cudaErrorNoDevice) {
     return absl::UnavailableError("no CUDA device is visible");
+  }
+  if (error == cudaErrorMemoryAllocation) {
+    return absl::ResourceExhaustedError(
+        "the card has no memory left for another context");
   }
   return absl::UnavailableError(
       absl::StrCat("CUDA doesn't start: ", cudaGetErrorString(error)));
@@ -53,12 +54,7 @@ absl::Status CheckPresent(int index) {
 
 absl::StatusOr<std::string> DeviceUuid(int index) {
   RETURN_IF_ERROR(CheckPresent(index));
-  cudaDeviceProp properties;
-  CUDA_CHECK(cudaGetDeviceProperties(&properties, index));
-  std::string uuid =
-      absl::BytesToHexString({properties.uuid.bytes, sizeof(properties.uuid)});
-  for (const int place : {20, 16, 12, 8}) uuid.insert(place, "-");
-  return "GPU-" + uuid;
+  return DescribeMachine(index).uuid;
 }
 
 absl::Status OpenDevice(int index) {
@@ -80,31 +76,33 @@ int CurrentDevice() {
   return index;
 }
 
-DeviceInfo DescribeDevice() {
-  const int index = CurrentDevice();
+absl::StatusOr<DeviceInfo> OpenAndDescribeDevice(int index) {
+  const int64_t host_before = OwnHostBytes();
+  RETURN_IF_ERROR(CheckPresent(index));
+  const Nvml nvml(DescribeMachine(index));
+  const int64_t device_before = nvml.UsedBytes().value_or(0);
+  RETURN_IF_ERROR(OpenDevice(index));
   cudaDeviceProp properties;
   CUDA_CHECK(cudaGetDeviceProperties(&properties, index));
-  DeviceInfo info = {
+  return DeviceInfo{
       .name = properties.name,
       .compute_capability =
           absl::StrCat(properties.major, ".", properties.minor),
       .sm_count = properties.multiProcessorCount,
       .sm_threads = properties.maxThreadsPerMultiProcessor,
       .memory_bytes = static_cast<int64_t>(properties.totalGlobalMem),
-      .l2_bytes = properties.l2CacheSize};
-  const Nvml nvml;
-  info.driver = nvml.Driver();
-  info.other_processes = nvml.OtherProcesses();
-  int under_mps = 0;
-  if (cudaDeviceGetAttribute(&under_mps, cudaDevAttrMpsEnabled, index) !=
-      cudaSuccess) {
-    cudaGetLastError();  // An old driver doesn't know the attribute.
-  }
-  info.under_mps = under_mps != 0;
-  return info;
+      .l2_bytes = properties.l2CacheSize,
+      .driver = nvml.Driver(),
+      .other_processes = nvml.OtherProcesses(),
+      .context_device_bytes =
+          std::max<int64_t>(0, nvml.UsedBytes().value_or(0) - device_before),
+      .context_host_bytes = std::max<int64_t>(0, OwnHostBytes() - host_before),
+      .machine = CurrentMachine()};
 }
 
-std::string ToolkitVersion() { return VersionText(CUDART_VERSION); }
+Machine CurrentMachine() { return DescribeMachine(CurrentDevice()); }
+
+std::string ToolkitVersion() { return CudaVersionText(CUDART_VERSION); }
 
 std::string BuiltArchitectures() {
   std::string text;

@@ -79,29 +79,43 @@ Timing Executor::Run() {
   timing.pauses_ms.reserve(schedule_.operations().size());
   timing.start_ms = NowMs();
   bool issuing = true;
-  const auto wait = [&](auto&& blocking_call) {
+  double counted_ms = 0;  // Up to here, each moment has been put in its class.
+  const auto end_issuing = [&] {
     const double now_ms = NowMs() - timing.start_ms;
-    timing.issue_ms += now_ms - timing.total_ms;
-    if (std::exchange(issuing, false)) timing.issued_ms = now_ms;
+    timing.issue_ms += now_ms - counted_ms;
+    return counted_ms = now_ms;
+  };
+  const auto on_host = [&](auto&& work) {
+    const double start_ms = end_issuing();
+    work();
+    counted_ms = NowMs() - timing.start_ms;
+    timing.host_ms += counted_ms - start_ms;
+  };
+  const auto wait = [&](auto&& blocking_call) {
+    end_issuing();
+    if (std::exchange(issuing, false)) timing.issued_ms = counted_ms;
     blocking_call();
-    timing.total_ms = NowMs() - timing.start_ms;
+    counted_ms = timing.total_ms = NowMs() - timing.start_ms;
     timing.host_waits_ms.push_back(timing.total_ms);
   };
+  const std::vector<Operation>& operations = schedule_.operations();
   if (graph_) {
-    if (!schedule_.operations().empty()) {
-      BusyWait(schedule_.operations()[0].pause_ms);
+    if (!operations.empty() && operations[0].kind == Kind::kPause) {
+      on_host([&] { BusyWait(operations[0].pause_ms); });
     }
     CUDA_CHECK(cudaGraphLaunch(graph_.get(), graph_stream_.get()));
     wait([&] { WaitFor(graph_stream_.get()); });
     return timing;
   }
-  for (size_t index = 0; index < schedule_.operations().size(); ++index) {
-    const Operation& op = schedule_.operations()[index];
+  for (size_t index = 0; index < operations.size(); ++index) {
+    const Operation& op = operations[index];
     if (op.kind == Kind::kHostWait) {
       wait([&] { Issue(index); });
     } else if (op.kind == Kind::kPause) {
-      BusyWait(op.pause_ms);
-      timing.pauses_ms.push_back(NowMs() - timing.start_ms);
+      on_host([&] { BusyWait(op.pause_ms); });
+      timing.pauses_ms.push_back(counted_ms);
+    } else if (op.on_host) {
+      on_host([&] { Issue(index); });
     } else {
       Issue(index);
       issuing = true;

@@ -4,6 +4,7 @@
 #include <random>
 #include <vector>
 
+#include "common/base/clock.h"
 #include "common/cuda/device.h"
 #include "common/harness/memory.h"
 #include "common/schedule/checker.h"
@@ -66,6 +67,17 @@ TEST(ExecutorGpu, KeepsEveryKindOfWaitDirectlyAndInAGraph) {
       }
     }
   }
+}
+
+TEST(ExecutorGpu, CountsPausesAndHostWorkApartFromIssuing) {
+  ASSERT_OK(OpenDevice(0));
+  Schedule s;
+  s.Pause(3);
+  s.RunOnHost({.reference = [](const KernelArguments&) { BusyWait(4); }});
+  const Timing timing =
+      Executor::Create(s, {}, IssueMode::kDirect).value()->Run();
+  EXPECT_GE(timing.host_ms, 7);
+  EXPECT_LE(timing.issue_ms + timing.host_ms, timing.total_ms + 1e-6);
 }
 
 // compute-sanitizer counts the refused call as an error.

@@ -1,67 +1,99 @@
 #include "common/cuda/nvml.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "common/cuda/check.h"
-#include "common/cuda/device.h"
 #include "common/cuda/shared_library.h"
-
-// Whether the function exists, and succeeded.
-#define NVML_CALL(name, ...) \
-  Call<decltype(name)>(#name __VA_OPT__(, ) __VA_ARGS__)
 
 namespace streamlab {
 namespace {
 
-template <typename Signature>
-bool Call(const char* name, auto... arguments) {
-  // Threads may ask at once, and a library records what it didn't find.
-  SharedLibrary library({"libnvidia-ml.so.1"}, "");
-  auto* function = library.Find<Signature>(name);
+// Whether the function exists, and succeeded.
+bool Call(auto* function, auto... arguments) {
   return function != nullptr && function(arguments...) == NVML_SUCCESS;
+}
+
+std::optional<std::vector<unsigned>> ProcessIds(auto* list,
+                                                nvmlDevice_t device) {
+  nvmlProcessInfo_t processes[256];
+  unsigned count = std::size(processes);
+  if (device == nullptr || !Call(list, device, &count, processes)) {
+    return std::nullopt;
+  }
+  std::vector<unsigned> ids;
+  for (const auto& process : std::span(processes, count)) {
+    ids.push_back(process.pid);
+  }
+  return ids;
+}
+
+NvmlApi Load() {
+  // A library stops looking once a function is missing, so each has its own.
+#define NVML_FUNCTION(name) \
+  SharedLibrary("libnvidia-ml.so.1").Find<decltype(name)>(#name)
+  if (!Call(NVML_FUNCTION(nvmlInit_v2))) return {};
+  return {NVML_FUNCTION(nvmlSystemGetDriverVersion),
+          NVML_FUNCTION(nvmlDeviceGetHandleByPciBusId_v2),
+          NVML_FUNCTION(nvmlDeviceGetHandleByUUID),
+          NVML_FUNCTION(nvmlDeviceGetComputeRunningProcesses_v3),
+          NVML_FUNCTION(nvmlDeviceGetGraphicsRunningProcesses_v3),
+          NVML_FUNCTION(nvmlDeviceGetMemoryInfo),
+          NVML_FUNCTION(nvmlDeviceGetCurrentClocksEventReasons)};
+#undef NVML_FUNCTION
 }
 
 }  // namespace
 
-Nvml::Nvml() {
-  static const bool started = NVML_CALL(nvmlInit_v2);
-  // CUDA and NVML number the devices differently, but agree on the bus address.
-  char address[NVML_DEVICE_PCI_BUS_ID_BUFFER_SIZE];
-  CUDA_CHECK(cudaDeviceGetPCIBusId(address, sizeof(address), CurrentDevice()));
-  if (!started ||
-      !NVML_CALL(nvmlDeviceGetHandleByPciBusId_v2, address, &device_)) {
-    device_ = nullptr;
+const NvmlApi& NvmlApi::Installed() {
+  static const NvmlApi api = Load();
+  return api;
+}
+
+Nvml::Nvml(const Machine& machine, const NvmlApi& api) : api_(api) {
+  // CUDA and NVML number the devices differently, but agree on these names.
+  if (!Call(api_.by_pci_address, machine.pci_address.c_str(), &card_)) {
+    card_ = nullptr;
+  }
+  if (!machine.uuid.starts_with("MIG-")) {
+    instance_ = card_;
+  } else if (!Call(api_.by_uuid, machine.uuid.c_str(), &instance_)) {
+    instance_ = nullptr;
   }
 }
 
 std::optional<std::string> Nvml::Driver() const {
   char driver[NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE];
-  if (NVML_CALL(nvmlSystemGetDriverVersion, driver, sizeof(driver))) {
-    return driver;
-  }
+  if (Call(api_.driver_version, driver, sizeof(driver))) return driver;
   return std::nullopt;
 }
 
 std::optional<int> Nvml::OtherProcesses() const {
-  nvmlProcessInfo_t processes[256];
-  unsigned count = std::size(processes);
-  if (device_ == nullptr || !NVML_CALL(nvmlDeviceGetComputeRunningProcesses_v3,
-                                       device_, &count, processes)) {
+  const auto computing = ProcessIds(api_.compute_processes, instance_);
+  if (!computing) return std::nullopt;
+  // One of them is this process. A container hides which.
+  int others = std::max(0, static_cast<int>(computing->size()) - 1);
+  for (const unsigned id : ProcessIds(api_.graphics_processes, instance_)
+                               .value_or(std::vector<unsigned>())) {
+    if (std::ranges::count(*computing, id) == 0) ++others;
+  }
+  return others;
+}
+
+std::optional<int64_t> Nvml::UsedBytes() const {
+  nvmlMemory_t memory;
+  if (instance_ == nullptr || !Call(api_.memory, instance_, &memory)) {
     return std::nullopt;
   }
-  // One of them is this process. Ids can't be compared inside a container.
-  return std::max(0, static_cast<int>(count) - 1);
+  return static_cast<int64_t>(memory.used);
 }
 
 std::vector<std::string> Nvml::Throttling() const {
   unsigned long long bits = 0;  // NOLINT(google-runtime-int): NVML's type.
-  if (device_ == nullptr ||
-      !NVML_CALL(nvmlDeviceGetCurrentClocksEventReasons, device_, &bits)) {
-    return {};
-  }
+  if (card_ == nullptr || !Call(api_.clock_events, card_, &bits)) return {};
   std::vector<std::string> causes;
   if ((bits & nvmlClocksEventReasonSwPowerCap) != 0) {
     causes.emplace_back("its power cap");

@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -68,14 +69,17 @@ class PinnedBuffer {
   // Assignment would unmap the old memory while it was still registered.
   PinnedBuffer& operator=(PinnedBuffer&&) = delete;
 
-  float* get() const { return memory_.data(); }
+  float* get() const {
+    return registered_ ? registered_.get() : allocated_.get();
+  }
 
  private:
-  explicit PinnedBuffer(HostBuffer memory)
-      : memory_(std::move(memory)), registration_(memory_.data()) {}
+  PinnedBuffer() = default;
 
-  HostBuffer memory_;
-  internal::Owner<float*, cudaHostUnregister> registration_;  // Released first.
+  // Either our own memory, which is registered, or else CUDA's.
+  std::optional<HostBuffer> memory_;
+  internal::Owner<float*, cudaHostUnregister> registered_;  // Released first.
+  internal::Owner<float*, cudaFreeHost> allocated_;
 };
 
 }  // namespace streamlab

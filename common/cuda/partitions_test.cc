@@ -14,7 +14,7 @@ TEST(PartitionsGpu, RunKernelsUntilTheSmsRunOut) {
   const Stream stream = halves.MakeStreamIn(1);
   LaunchEmptyKernel(stream.get());
   EXPECT_EQ(cudaStreamSynchronize(stream.get()), cudaSuccess);
-  EXPECT_THAT(CanPartition(DescribeDevice().sm_count + 1),
+  EXPECT_THAT(CanPartition(OpenAndDescribeDevice(0)->sm_count + 1),
               FailsWith("can't be split"));
 }
 

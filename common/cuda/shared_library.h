@@ -5,18 +5,16 @@
 #define STREAMLAB_COMMON_CUDA_SHARED_LIBRARY_H_
 
 #include <string>
-#include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace streamlab {
 
 class SharedLibrary {
  public:
-  // Loads the first of `files` that the dynamic linker finds, for good.
-  // `remedy` tells a user who has none how to get one.
-  SharedLibrary(const std::vector<std::string>& files,
-                const std::string& remedy);
+  // Loads `file` for good, or else keeps the error.
+  explicit SharedLibrary(const absl::StatusOr<std::string>& file);
 
   // The function, or null and an error in status().
   template <typename Signature>
@@ -34,9 +32,6 @@ class SharedLibrary {
   std::string file_;
   absl::Status status_;
 };
-
-SharedLibrary LoadCudnn();
-SharedLibrary LoadCublas();
 
 }  // namespace streamlab
 

@@ -7,25 +7,24 @@
 namespace streamlab {
 namespace {
 
-TEST(SharedLibrary, TakesTheFirstThatLoads) {
-  SharedLibrary library({"libnone.so.1", "libm.so.6"}, "");
+TEST(SharedLibrary, FindsFunctionsAndNamesAMissingOne) {
+  SharedLibrary library("libm.so.6");
   EXPECT_EQ(library.Find<double(double)>("sqrt")(9), 3);
   EXPECT_OK(library.status());
   EXPECT_EQ(library.Find<void()>("absent"), nullptr);
   EXPECT_THAT(library.status(), FailsWith("libm.so.6 lacks absent"));
 }
 
-TEST(SharedLibrary, SaysHowToGetOneThatIsMissing) {
-  SharedLibrary library({"libnone.so.2", "libnone.so.1"}, "install it");
+TEST(SharedLibrary, KeepsTheErrorOfASearch) {
+  SharedLibrary library(absl::NotFoundError("install it"));
   EXPECT_EQ(library.Find<void()>("exit"), nullptr);
-  EXPECT_THAT(library.status(),
-              FailsWith("can't load libnone.so.2 or libnone.so.1; install it"));
+  EXPECT_THAT(library.status(), FailsWith("install it"));
 }
 
 TEST(SharedLibrary, SaysWhatIsWrongWithOneThatIsThere) {
   const ScratchDirectory folder;
   const std::string file = folder.Write("libcut.so", "cut");
-  EXPECT_THAT(SharedLibrary({file}, "").status(), FailsWith("file too short"));
+  EXPECT_THAT(SharedLibrary(file).status(), FailsWith("file too short"));
 }
 
 }  // namespace

@@ -62,6 +62,8 @@ void AddSampleMetrics(const Variant& variant,
     seen.push_back(
         {{"issue_ms",
           std::ranges::max_element(sample, {}, &Timing::issue_ms)->issue_ms},
+         {"host_ms",
+          std::ranges::max_element(sample, {}, &Timing::host_ms)->host_ms},
          {"busy_cores", std::min(threads, cpu_ms / WallMs(sample))}});
   }
   AddMedians(seen, result.metrics);

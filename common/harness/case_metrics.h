@@ -21,7 +21,8 @@ int64_t CountWork(const Schedule& schedule);
 // What the variant's schedules alone say.
 void AddScheduleMetrics(const Variant& variant, Metrics& metrics);
 
-// The busiest worker's issue time, or what a plain job reported.
+// The busiest worker's times issuing and on the host, or what a plain job
+// reported.
 void AddSampleMetrics(const Variant& variant,
                       const std::vector<Sample>& samples, Case& result);
 

@@ -10,7 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "common/base/format.h"
 #include "common/cuda/device.h"
-#include "common/cuda/shared_library.h"
+#include "common/cuda/library_search.h"
 #include "common/trace/trace.h"
 #include "common/workers/mps_daemon.h"
 
@@ -19,8 +19,8 @@ namespace {
 
 // The loaders' errors read "what is wrong; the cure".
 Finding Check(std::string subject, const absl::Status& status,
-              const char* needed_by) {
-  if (status.ok()) return {std::move(subject), "found"};
+              const char* needed_by, std::string found = "found") {
+  if (status.ok()) return {std::move(subject), std::move(found)};
   const std::pair<std::string, std::string> parts =
       absl::StrSplit(status.message(), absl::MaxSplits("; ", 1));
   return {
@@ -42,20 +42,51 @@ const char* CureFor(const absl::Status& closed) {
          "it, and that no other process has it to itself";
 }
 
-std::vector<Finding> ExamineCard(int device) {
-  if (const absl::Status open = OpenDevice(device); !open.ok()) {
-    return {{"card", std::string(open.message()), CureFor(open)},
-            {"driver", "not examined, without a card"},
-            {"other processes", "not examined, without a card"}};
+Finding CheckLibrary(const char* name, const absl::StatusOr<std::string>& file,
+                     const char* needed_by) {
+  return Check(name, file.status(), needed_by, "found " + file.value_or(""));
+}
+
+// A feature that a machine may lack, and what then happens.
+struct Feature {
+  const char* subject;
+  absl::Status (*check)(const Machine&);
+  const char* without;
+};
+
+constexpr Feature kFeatures[] = {
+    {"several processes", CanRunSeveralProcesses, "their cases are skipped"},
+    {"MPS clients", CanRunMpsClients, "their cases are skipped"},
+    {"bfloat16", CanUseBfloat16, "its cases are skipped"},
+    {"batched copies", CanBatchCopies, "copies go one by one"}};
+
+}  // namespace
+
+std::vector<Finding> ExamineCard(const absl::StatusOr<DeviceInfo>& card) {
+  if (!card.ok()) {
+    constexpr char kUnknown[] = "not examined, without a card";
+    std::vector<Finding> findings = {
+        {"card", std::string(card.status().message()), CureFor(card.status())}};
+    for (const char* subject :
+         {"driver", "other processes", "MIG", "context"}) {
+      findings.push_back({subject, kUnknown});
+    }
+    for (const Feature& feature : kFeatures) {
+      findings.push_back({feature.subject, kUnknown});
+    }
+    return findings;
   }
-  const DeviceInfo info = DescribeDevice();
+  const DeviceInfo& info = *card;
   const char* no_nvml = "put the driver's libnvidia-ml.so.1 on LD_LIBRARY_PATH";
   std::vector<Finding> findings = {
       {"card",
        absl::StrCat(info.name, ", compute capability ", info.compute_capability,
-                    ", ", info.sm_count, " SMs, ",
+                    ", ", info.sm_count, " SMs of ", info.sm_threads,
+                    " threads, ",
                     FormatBytes(static_cast<double>(info.memory_bytes)))},
-      {"driver", info.driver.value_or("its version is unknown without NVML"),
+      {"driver",
+       absl::StrCat(info.driver.value_or("of a version unknown without NVML"),
+                    ", for CUDA ", CudaVersionText(info.machine.driver_cuda)),
        info.driver ? "" : no_nvml},
       {"other processes",
        info.other_processes ? absl::StrCat(*info.other_processes)
@@ -63,8 +94,22 @@ std::vector<Finding> ExamineCard(int device) {
        !info.other_processes       ? no_nvml
        : *info.other_processes > 0 ? "wait for them, or choose another card "
                                      "with --device; nvidia-smi lists them"
-                                   : ""}};
-  if (info.under_mps) {
+                                   : ""},
+      {"MIG", info.machine.uuid.starts_with("MIG-")
+                  ? "an instance; only its own processes are counted"
+                  : "no"},
+      {"context",
+       absl::StrCat(FormatBytes(static_cast<double>(info.context_device_bytes)),
+                    " on the card and ",
+                    FormatBytes(static_cast<double>(info.context_host_bytes)),
+                    " on the host, for each process")}};
+  for (const auto& [subject, check, without] : kFeatures) {
+    const absl::Status has = check(info.machine);
+    findings.push_back({subject, has.ok() ? "yes"
+                                          : absl::StrCat("no: ", has.message(),
+                                                         "; ", without)});
+  }
+  if (info.machine.under_mps == true) {
     findings.push_back(
         {"another MPS daemon",
          "every process here attaches to it, so none is time-sliced",
@@ -73,19 +118,30 @@ std::vector<Finding> ExamineCard(int device) {
   return findings;
 }
 
-}  // namespace
+Finding ExaminePython(const PythonVersions& versions) {
+  absl::Status status = CheckRecentEnough(versions);
+  if (versions.torch.empty()) {
+    status.Update(absl::NotFoundError(
+        "not found; set STREAMLAB_PYTHON to Python 3.10 or later with PyTorch "
+        "2.5 or later"));
+  }
+  return Check("PyTorch", status, "--peers",
+               absl::StrCat(versions.torch, ", on Python ", versions.python));
+}
 
 std::vector<Finding> Examine(int device) {
   // CUPTI must come before the context.
   const absl::Status cupti = StartTracing();
-  std::vector<Finding> findings = ExamineCard(device);
+  std::vector<Finding> findings = ExamineCard(OpenAndDescribeDevice(device));
   findings.insert(findings.end(),
                   {{"toolkit", "CUDA " + ToolkitVersion()},
                    {"architectures", BuiltArchitectures()},
-                   Check("cuDNN", LoadCudnn().status(), "conv_branches"),
-                   Check("cuBLAS", LoadCublas().status(), "stream_overlap"),
+                   CheckLibrary("cuDNN", LocateCudnn(), "conv_branches"),
+                   CheckLibrary("cuBLAS", LocateCublas(),
+                                "a matrix product or a linear layer"),
                    Check("CUPTI", cupti, "--trace"),
-                   Check("MPS", FindMpsControl(), "--mps")});
+                   Check("MPS", FindMpsControl(), "--mps"),
+                   ExaminePython(FindPythonVersions())});
   return findings;
 }
 

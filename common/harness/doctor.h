@@ -6,6 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
+#include "common/base/python.h"
+#include "common/cuda/device.h"
+
 namespace streamlab {
 
 struct Finding {
@@ -15,6 +19,10 @@ struct Finding {
 };
 
 std::vector<Finding> Examine(int device);
+
+// The parts of that which depend only on a description.
+std::vector<Finding> ExamineCard(const absl::StatusOr<DeviceInfo>& card);
+Finding ExaminePython(const PythonVersions& versions);
 
 // A line for each, and one more for each cure.
 std::string FormatFindings(const std::vector<Finding>& findings);

@@ -33,5 +33,27 @@ TEST(Doctor, GivesEachProblemItsCure) {
               testing::ContainsRegex("^PROBLEM +MPS .*PATH\n +Cure: "));
 }
 
+TEST(Doctor, HasALineForEachFeatureThatAMachineLacks) {
+  const std::string text = FormatFindings(
+      ExamineCard(DeviceInfo{.sm_threads = 1024,
+                             .context_device_bytes = 150'000'000,
+                             .machine = {.driver_cuda = 12020,
+                                         .compute_capability = 75,
+                                         .uuid = "MIG-1",
+                                         .exclusive_process = true}}));
+  for (const char* line :
+       {"SMs of 1024 threads", "for CUDA 12.2", "MIG +an instance",
+        "context +150 MB on the card", "several processes +no: .*exclusive",
+        "MPS clients +no: ", "bfloat16 +no: ", "batched copies +no: "}) {
+    EXPECT_THAT(text, testing::ContainsRegex(line));
+  }
+}
+
+TEST(Doctor, SaysWhichPythonThePeersNeed) {
+  EXPECT_EQ(ExaminePython({"3.10.1", "2.5.0"}).cure, "");
+  EXPECT_THAT(ExaminePython({"3.10.1", ""}).cure, HasSubstr("PyTorch 2.5"));
+  EXPECT_EQ(ExaminePython({"3.9.1", "2.5.0"}).state, "Python 3.9.1 is too old");
+}
+
 }  // namespace
 }  // namespace streamlab

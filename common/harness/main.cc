@@ -18,6 +18,7 @@
 #include "common/harness/inspect.h"
 #include "common/harness/measure.h"
 #include "common/harness/plan.h"
+#include "common/harness/rerun.h"
 #include "common/harness/sampler.h"
 #include "common/results/serialize.h"
 #include "common/trace/summary.h"
@@ -58,13 +59,19 @@ absl::StatusOr<Json> Plan(const Json& task, const Options& options) {
                       .question = study.question,
                       .presentation = study.presentation};
     if (study.read_workload != nullptr) info.axes.emplace_back(kWorkloadAxis);
-    for (const Axis& axis : study.axes) info.axes.push_back(axis.name);
+    for (const Axis& axis : study.axes) {
+      if (axis.optional && !options.axes.contains(axis.name)) continue;
+      info.axes.push_back(axis.name);
+    }
     Json points;
     for (const PlannedPoint& point : planned.points) {
       points.push_back({{"params", ToJson(point.params)},
                         {"variants", point.variants},
                         {"peers", point.peers},
-                        {"environment", point.environment}});
+                        {"environment", point.environment},
+                        {"peer_job", point.peer_job},
+                        {"uses_mps", point.uses_mps},
+                        {"notices", point.notices}});
     }
     studies.push_back({{"info", ToJson(info)},
                        {"calibrated_by", study.calibrated_by},
@@ -76,18 +83,25 @@ absl::StatusOr<Json> Plan(const Json& task, const Options& options) {
 // The part of run.json that needs CUDA.
 absl::StatusOr<Json> DescribeGpu(const Options& options) {
   Json facts = {{"toolkit", ToolkitVersion()}};
-  if (const absl::Status gpu = OpenDevice(options.device); !gpu.ok()) {
-    facts["gpu_skipped"] = gpu.message();
+  const absl::StatusOr<DeviceInfo> opened =
+      OpenAndDescribeDevice(options.device);
+  if (!opened.ok()) {
+    facts["gpu_skipped"] = opened.status().message();
     return facts;
   }
-  const DeviceInfo device = DescribeDevice();
+  const DeviceInfo& device = *opened;
   facts.update({{"card", device.name},
                 {"compute_capability", device.compute_capability},
                 {"sm_count", device.sm_count},
                 {"sm_threads", device.sm_threads},
                 {"memory_bytes", device.memory_bytes},
-                {"l2_bytes", device.l2_bytes}});
-  if (device.under_mps) facts["under_mps"] = true;
+                {"l2_bytes", device.l2_bytes},
+                {"context_device_bytes", device.context_device_bytes},
+                {"context_host_bytes", device.context_host_bytes}});
+  if (device.machine.under_mps == true) facts["under_mps"] = true;
+  if (!CanRunSeveralProcesses(device.machine).ok()) {
+    facts["exclusive_process"] = true;
+  }
   if (device.driver) facts["driver"] = *device.driver;
   if (device.other_processes) {
     facts["other_processes"] = *device.other_processes;
@@ -101,11 +115,17 @@ absl::StatusOr<Json> DescribeGpu(const Options& options) {
   return facts;
 }
 
+absl::StatusOr<std::vector<Case>> CasesFromJson(const Json& lines) {
+  std::vector<Case> cases;
+  for (const Json& line : lines) {
+    ASSIGN_OR_RETURN(cases.emplace_back(), CaseFromJson(line));
+  }
+  return cases;
+}
+
 absl::StatusOr<Json> Measure(const Json& task, PointRequest request,
                              const Options& options) {
-  for (const Json& line : task["calibration"]) {
-    ASSIGN_OR_RETURN(request.calibration.emplace_back(), CaseFromJson(line));
-  }
+  ASSIGN_OR_RETURN(request.calibration, CasesFromJson(task["calibration"]));
   const Json& gpu = task["gpu"];
   request.no_gpu = gpu.value("gpu_skipped", "");
   if (gpu.contains("ceilings")) {
@@ -144,18 +164,28 @@ absl::StatusOr<Json> Perform(const Json& task, const Options& options) {
   }
   if (kind == "describe_gpu") return DescribeGpu(options);
   if (kind == "plan") return Plan(task, options);
+  if (kind == "report") {
+    ASSIGN_OR_RETURN(const std::vector<Case> cases,
+                     CasesFromJson(task["cases"]));
+    return Json(ReportStoredSamples(cases, options));
+  }
+
+  ASSIGN_OR_RETURN(const Params params, ParamsFromJson(task["params"]));
+  PointRequest request = {.experiment = task["experiment"],
+                          .study = &FindStudy(task["study"]),
+                          .point = {params, task["variants"]}};
   if (const Json gpu = task.value("gpu", Json()); gpu.contains("sm_count")) {
     UseCard({.sm_count = gpu["sm_count"],
              .sm_threads = gpu["sm_threads"],
              .l2_bytes = gpu["l2_bytes"]});
+    request.context = {gpu["context_device_bytes"], gpu["context_host_bytes"]};
   }
-
-  ASSIGN_OR_RETURN(const Params params, ParamsFromJson(task["params"]));
-  const PointRequest request = {.experiment = task["experiment"],
-                                .study = &FindStudy(task["study"]),
-                                .point = {params, task["variants"]}};
   if (kind == "measure") return Measure(task, request, options);
   if (kind == "trace") return TraceOne(request, options);
+  if (kind == "repeat") {
+    ASSIGN_OR_RETURN(const auto samples_ms, RepeatCase(request, options));
+    return Json(samples_ms);
+  }
   const Point point = DefinePoint(*request.study, params);
   const std::string& variant = request.point.variants[0];
   return Json((variant == request.study->baseline ? point.description() : "") +

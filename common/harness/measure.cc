@@ -41,25 +41,10 @@ constexpr double kRewarmBelowMs = 20;
 constexpr double kControlBelowMs = 100;
 
 constexpr int kGraphBuilds = 5;
-constexpr double kShortTraceMs = 500;
-
-// As many samples as the preset's time for a point allows, within its limits.
-int SampleCount(Preset preset, double round_ms) {
-  switch (preset) {
-    case Preset::kSmoke:
-      return 3;
-    case Preset::kQuick:
-      return static_cast<int>(std::clamp(300 / round_ms, 5.0, 30.0));
-    case Preset::kPaper:
-      break;
-  }
-  if (round_ms > 400) return 6;
-  return static_cast<int>(std::clamp(800 / round_ms, 10.0, 50.0));
-}
 
 // A trial on its way to being timed.
 struct Entrant {
-  std::string variant;  // Empty for a floor.
+  std::string variant;  // Of a floor, the first variant that has it.
   std::unique_ptr<Trial> trial;
   double estimate_ms = std::numeric_limits<double>::infinity();
   int64_t operations = 0;
@@ -95,7 +80,7 @@ class PointMeasurement {
       Verify(pass);
     }
     ForEachSound([&](Case& result) {
-      return ChooseFloor(point_.variant(result.id.variant).floor);
+      return ChooseFloor(point_.variant(result.id.variant));
     });
     auto reports = Time();
     ForEachSound([&](Case& result) {
@@ -167,7 +152,13 @@ class PointMeasurement {
       return absl::UnimplementedError("MPS runs only with --mps");
     }
     RETURN_IF_ERROR(OpenDevice(options_.device));
-    if (!nvml_) nvml_.emplace();
+    const Machine machine = CurrentMachine();
+    if (!nvml_) nvml_.emplace(machine);
+    if (variant.worker_kind == WorkerKind::kProcesses) {
+      RETURN_IF_ERROR(CanRunSeveralProcesses(machine));
+    } else if (variant.worker_kind == WorkerKind::kMpsClients) {
+      RETURN_IF_ERROR(CanRunMpsClients(machine));
+    }
     const absl::Status met =
         variant.requirement ? variant.requirement() : absl::OkStatus();
     return met.ok() ? met : absl::UnimplementedError(met.message());
@@ -182,9 +173,9 @@ class PointMeasurement {
       RETURN_IF_ERROR(expected.status());
       const std::string& name = result.id.variant;
       const Variant& variant = point.variant(name);
-      ASSIGN_OR_RETURN(
-          std::unique_ptr<Trial> trial,
-          MakeTrial(study_, point, variant, options_, MemoryOf(variant)));
+      ASSIGN_OR_RETURN(std::unique_ptr<Trial> trial,
+                       MakeTrial(study_, point, variant, options_,
+                                 request_.context, MemoryOf(variant)));
       if (variant.demonstration) {
         return Observe(variant, *trial, *expected, result);
       }
@@ -206,7 +197,8 @@ class PointMeasurement {
 
   // Keeps the fastest of the floor's candidates, to be timed with the variants.
   // A floor that doesn't fit in memory is done without.
-  absl::Status ChooseFloor(const Floor* floor) {
+  absl::Status ChooseFloor(const Variant& variant) {
+    const Floor* floor = variant.floor;
     if (floor == nullptr || floors_.contains(floor)) return absl::OkStatus();
     Entrant best;
     for (const Variant& candidate : floor->candidates) {
@@ -221,7 +213,8 @@ class PointMeasurement {
       std::ranges::generate(times,
                             [&] { return WallMs(trial->Run().value()); });
       if (Median(times) < best.estimate_ms) {
-        best = {.trial = std::move(trial),
+        best = {.variant = variant.name,
+                .trial = std::move(trial),
                 .estimate_ms = Median(times),
                 .operations = CountWork(schedule)};
       }
@@ -240,8 +233,8 @@ class PointMeasurement {
     return {.name = BenchmarkName(
                 {request_.experiment, study_.name, name, point_.params()}),
             .prepare =
-                [this, &entrant, run] {
-                  request_.announce(entrant.variant);
+                [this, &entrant, run, is_floor = name.ends_with(".floor")] {
+                  request_.announce(is_floor ? "" : entrant.variant);
                   if (nvml_ && disturbance_.IsDue()) {
                     disturbance_.NoteThrottling(nvml_->Throttling());
                   }
@@ -304,6 +297,9 @@ class PointMeasurement {
       const Entrant& floor = floors_.at(variant.floor);
       AddFloorMetrics(*variant.floor, Median(floor.contender.samples_ms),
                       floor.operations, request_.ceilings, result);
+      if (floor.variant == variant.name) {
+        result.floor_samples_ms = floor.contender.samples_ms;
+      }
     }
     if (variant.reporter) {
       variant.reporter(entrant.contender.samples, result.metrics);
@@ -357,32 +353,6 @@ class PointMeasurement {
 
 PointResult MeasurePoint(const PointRequest& request, const Options& options) {
   return PointMeasurement(request, options).Run();
-}
-
-absl::StatusOr<Trace> TraceCase(const PointRequest& request,
-                                const Options& options) {
-  RETURN_IF_ERROR(StartTracing());
-  RETURN_IF_ERROR(OpenDevice(options.device));
-  const Point point = DefinePoint(*request.study, request.point.params);
-  Memory memory(Processor::kGpu, options.seed);
-  ASSIGN_OR_RETURN(
-      const std::unique_ptr<Trial> trial,
-      MakeTrial(*request.study, point, point.variant(request.point.variants[0]),
-                options, memory));
-  ASSIGN_OR_RETURN(const Sample warm_up, trial->Run());
-  RETURN_IF_ERROR(trial->TakeTrace().status());  // Drops what came so far.
-  // After that, the first launch stalls for most of a millisecond while CUPTI
-  // makes buffers. So a short case runs twice, and only the second counts.
-  const bool twice = WallMs(warm_up) < kShortTraceMs;
-  if (twice) RETURN_IF_ERROR(trial->Run().status());
-  RETURN_IF_ERROR(trial->Run().status());
-  ASSIGN_OR_RETURN(Trace trace, trial->TakeTrace());
-  if (twice) {
-    std::vector<Activity>& all = trace.activities;
-    std::ranges::sort(all, {}, &Activity::start_ns);
-    all.erase(all.begin(), all.begin() + std::ssize(all) / 2);
-  }
-  return trace;
 }
 
 }  // namespace streamlab

@@ -15,8 +15,8 @@
 #include "common/harness/options.h"
 #include "common/harness/plan.h"
 #include "common/harness/study.h"
+#include "common/harness/worker_trial.h"
 #include "common/results/records.h"
-#include "common/trace/trace.h"
 
 namespace streamlab {
 
@@ -26,6 +26,7 @@ struct PointRequest {
   PlannedPoint point;
   std::string no_gpu;  // Why the GPU's cases must be skipped, if they must.
   std::optional<Ceilings> ceilings;
+  ContextSize context;
   std::vector<Case> calibration;  // See Study::calibrated_by.
   // Whether the baseline gets a control even if that takes long.
   bool insist_on_control = false;
@@ -43,10 +44,6 @@ struct PointResult {
 };
 
 PointResult MeasurePoint(const PointRequest& request, const Options& options);
-
-// Warms the request's first variant, and traces one execution of it.
-absl::StatusOr<Trace> TraceCase(const PointRequest& request,
-                                const Options& options);
 
 }  // namespace streamlab
 

@@ -6,7 +6,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "common/base/format.h"
 #include "common/base/status_macros.h"
 #include "common/harness/sweep.h"
 
@@ -24,15 +26,35 @@ bool IsAmong(const Selection& only, const CaseId& id) {
                              });
 }
 
-Plan Select(const std::string& experiment, const Study& study,
-            const std::vector<Params>& points, const Options& options,
-            const std::optional<Selection>& only) {
+std::vector<std::string> NoticesOf(const Study& study, const Point& point,
+                                   const Options& options) {
+  std::vector<std::string> notices(point.notices().size());
+  std::ranges::transform(point.notices(), notices.begin(), OneLine);
+  // --explain prints the description itself.
+  if (study.read_workload != nullptr && !options.explain &&
+      !point.description().empty()) {
+    notices.push_back(
+        absl::StrCat("these are the shapes to be measured:\n",
+                     absl::StripTrailingAsciiWhitespace(point.description())));
+  }
+  return notices;
+}
+
+absl::StatusOr<Plan> Select(const std::string& experiment, const Study& study,
+                            const std::vector<Params>& points,
+                            const Options& options,
+                            const std::optional<Selection>& only) {
   Plan plan;
   for (const Params& params : points) {
     const Point point = DefinePoint(study, params);
+    if (!point.refusal().empty()) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          study.name, " can't have ", ToString(params), ": ", point.refusal()));
+    }
     PlannedPoint planned = {.params = params,
                             .variants = {study.baseline},
-                            .environment = point.environment()};
+                            .environment = point.environment(),
+                            .notices = NoticesOf(study, point, options)};
     const auto selected = [&](const std::string& variant) {
       const CaseId id = {experiment, study.name, variant, params};
       return options.Selects(id.Path(), BenchmarkName(id)) &&
@@ -42,9 +64,11 @@ Plan Select(const std::string& experiment, const Study& study,
       if (options.peers && selected(peer)) planned.peers.push_back(peer);
     }
     bool any = !planned.peers.empty();
+    if (any) planned.peer_job = point.peer_job();
     for (const Variant& variant : point.variants()) {
       if (!selected(variant.name)) continue;
       any = true;
+      planned.uses_mps |= variant.worker_kind == WorkerKind::kMpsClients;
       if (variant.name != study.baseline) {
         planned.variants.push_back(variant.name);
       }
@@ -67,13 +91,15 @@ absl::StatusOr<Plan> PlanStudy(const std::string& experiment,
   Options wanted = options;
   if (only) wanted.preset = Preset::kPaper;
   const absl::StatusOr<std::vector<Params>> points = PointsOf(study, wanted);
-  if (points.ok()) return Select(experiment, study, *points, wanted, only);
+  absl::StatusOr<Plan> plan =
+      points.ok() ? Select(experiment, study, *points, wanted, only)
+                  : points.status();
+  if (plan.ok()) return plan;
   wanted.axes.clear();
-  if (Select(experiment, study, PointsOf(study, wanted).value(), wanted, only)
-          .empty()) {
-    return Plan();
-  }
-  return points.status();
+  ASSIGN_OR_RETURN(
+      const Plan untyped,
+      Select(experiment, study, PointsOf(study, wanted).value(), wanted, only));
+  return untyped.empty() ? Plan() : plan;
 }
 
 absl::StatusOr<std::vector<PlannedStudy>> PlanExperiment(

@@ -20,6 +20,9 @@ struct PlannedPoint {
   std::vector<std::string> variants;  // The baseline is always the first.
   std::vector<std::string> peers;
   Environment environment;
+  std::string peer_job;
+  bool uses_mps = false;
+  std::vector<std::string> notices;
 };
 
 struct PlannedStudy {

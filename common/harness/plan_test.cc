@@ -1,6 +1,7 @@
 #include "common/harness/plan.h"
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -60,6 +61,55 @@ TEST(Plan, RefusesBadValuesOnlyOfASelectedStudy) {
   EXPECT_THAT(Plan({"n="}), FailsWith("not a whole number"));
   EXPECT_THAT(Plan({"m=c"}), FailsWith("choose from a, b"));
   EXPECT_THAT(Plan({"n=101", "--filter=other"}), Holds(IsEmpty()));
+}
+
+// "1,2,3" and so on.
+std::string UpTo(int count) {
+  std::string values = "1";
+  for (int value = 2; value <= count; ++value)
+    absl::StrAppend(&values, ",", value);
+  return values;
+}
+
+absl::StatusOr<std::vector<PlannedPoint>> PlanOptionalAxes(
+    const std::vector<std::string>& arguments, std::vector<Grid> grids = {}) {
+  return PlanStudy("e",
+                   {.name = "s",
+                    .baseline = "base",
+                    .axes = {{.name = "m", .max = 9999, .optional = true},
+                             {.name = "n", .max = 9999, .optional = true}},
+                    .grids = std::move(grids),
+                    .define =
+                        [](Point& point) {
+                          if (point.Has("n") && point.Int("n") == 9999) {
+                            return point.Refuse("too many");
+                          }
+                          if (!point.Has("n")) point.Notice("no\nn");
+                          point.Add("base", [] { return Schedule(); });
+                        }},
+                   ParseOptions(arguments).value());
+}
+
+TEST(Plan, HasAnOptionalAxisOnlyIfItIsTyped) {
+  const PlannedPoint untyped = PlanOptionalAxes({}).value().at(0);
+  EXPECT_THAT(untyped.params, IsEmpty());
+  EXPECT_THAT(untyped.notices, ElementsAre("no n"));
+  EXPECT_EQ(ToString(PlanOptionalAxes({"n=2"}).value().at(0).params), "n=2");
+}
+
+TEST(Plan, PassesOnTheRefusalOfASelectedStudy) {
+  EXPECT_THAT(PlanOptionalAxes({"n=9999"}),
+              FailsWith("s can't have n=9999: too many"));
+  EXPECT_THAT(PlanOptionalAxes({"n=9999", "--filter=other"}), Holds(IsEmpty()));
+}
+
+TEST(Plan, TakesManyPointsUpToALimit) {
+  for (const std::vector<Grid>& grids : {std::vector<Grid>(), {Grid()}}) {
+    EXPECT_THAT(PlanOptionalAxes({"m=" + UpTo(300), "n=" + UpTo(200)}, grids),
+                Holds(SizeIs(60'000)));
+    EXPECT_THAT(PlanOptionalAxes({"m=" + UpTo(6000), "n=" + UpTo(6000)}, grids),
+                FailsWith("the limit of 250,000 points"));
+  }
 }
 
 void DefineBase(Point& point) {

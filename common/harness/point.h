@@ -223,6 +223,9 @@ class Point {
   int64_t Int(const std::string& axis) const;
   const std::string& Text(const std::string& axis) const;
 
+  // Whether the point has a value on that axis.
+  bool Has(const std::string& axis) const { return params_.contains(axis); }
+
   bool small() const { return pass_.small; }
   bool exact() const { return pass_.exact; }
   const Card& card() const { return card_; }
@@ -283,6 +286,17 @@ class Point {
   // A variant that the experiment's torch_peer.py measures, under --peers.
   void AddPeer(std::string name) { peers_.push_back(std::move(name)); }
 
+  // What the peers need beyond the point's values, as one line of JSON. They
+  // find it in their case, under "job".
+  void SetPeerJob(std::string json) { peer_job_ = std::move(json); }
+
+  // For values that the study can't measure as they were given. The run ends
+  // before it starts, with this reason. The point needs no variants.
+  void Refuse(std::string reason) { refusal_ = std::move(reason); }
+
+  // Text for the user to read before anything is measured.
+  void Notice(std::string text) { notices_.push_back(std::move(text)); }
+
   // Lines for --explain, to come before the baseline's schedule.
   void Describe(std::string text) { description_ = std::move(text); }
 
@@ -317,6 +331,9 @@ class Point {
   const std::function<Schedule()>& reference() const { return reference_; }
 
   const std::vector<std::string>& peers() const { return peers_; }
+  const std::string& peer_job() const { return peer_job_; }
+  const std::string& refusal() const { return refusal_; }
+  const std::vector<std::string>& notices() const { return notices_; }
   const std::string& description() const { return description_; }
   const Environment& environment() const { return environment_; }
   const std::function<void(const Outcome&)>& conclude() const {
@@ -330,6 +347,9 @@ class Point {
   Pass pass_;
   Card card_;
   std::vector<std::string> peers_;
+  std::string peer_job_;
+  std::string refusal_;
+  std::vector<std::string> notices_;
   std::string description_;
   Environment environment_;
   std::function<void(const Outcome&)> conclude_;

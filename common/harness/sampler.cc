@@ -1,14 +1,17 @@
 #include "common/harness/sampler.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <memory>
 #include <sstream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/base/no_destructor.h"
 #include "benchmark/benchmark.h"
+#include "common/harness/plan.h"
 
 namespace streamlab {
 namespace {
@@ -28,7 +31,8 @@ std::unique_ptr<benchmark::BenchmarkReporter> MakeReporter(
 // Collects reports as text, since the runner joins those of all processes.
 class Collector : public benchmark::BenchmarkReporter {
  public:
-  explicit Collector(const Options& options) {
+  Collector(const Options& options, bool with_cpu_time)
+      : with_cpu_time_(with_cpu_time) {
     if (!options.benchmark_out.empty()) Add(options.benchmark_out_format);
     if (!options.benchmark_format.empty()) Add(options.benchmark_format);
   }
@@ -38,11 +42,13 @@ class Collector : public benchmark::BenchmarkReporter {
     return true;
   }
 
-  void ReportRuns(const std::vector<Run>& runs) override {
-    for (auto& [format, sink] : sinks_) sink.reporter->ReportRuns(runs);
-    for (const Run& run : runs) {
+  void ReportRuns(const std::vector<Run>& given) override {
+    std::vector<Run> runs = given;
+    for (Run& run : runs) {
       repetitions = std::max(repetitions, run.repetitions);
+      if (!with_cpu_time_) run.cpu_accumulated_time = 0;
     }
+    for (auto& [format, sink] : sinks_) sink.reporter->ReportRuns(runs);
   }
 
   std::map<std::string, std::string> Texts() {
@@ -69,6 +75,7 @@ class Collector : public benchmark::BenchmarkReporter {
     sink.reporter->SetErrorStream(&discarded_);
   }
 
+  bool with_cpu_time_;
   std::ostringstream discarded_;
   std::map<std::string, Sink> sinks_;
 };
@@ -93,7 +100,36 @@ void TakeSample(Contender& contender, benchmark::State& state) {
   contender.samples.push_back(std::move(sample));
 }
 
+void RunBenchmarks(const std::vector<Contender*>& contenders, int count,
+                   const Options& options, Collector& collector) {
+  for (Contender* contender : contenders) {
+    auto* registered = benchmark::RegisterBenchmark(
+        contender->name, [contender](benchmark::State& state) {
+          TakeSample(*contender, state);
+        });
+    registered->UseManualTime();
+    if (!HasFlag(options, "--benchmark_repetitions")) {
+      registered->Repetitions(count);
+    }
+  }
+  benchmark::RunSpecifiedBenchmarks(&collector, "all");
+  benchmark::ClearRegisteredBenchmarks();
+}
+
 }  // namespace
+
+int SampleCount(Preset preset, double round_ms) {
+  switch (preset) {
+    case Preset::kSmoke:
+      return 3;
+    case Preset::kQuick:
+      return static_cast<int>(std::clamp(300 / round_ms, 5.0, 30.0));
+    case Preset::kPaper:
+      break;
+  }
+  if (round_ms > 400) return 6;
+  return static_cast<int>(std::clamp(800 / round_ms, 10.0, 50.0));
+}
 
 absl::Status InitializeSampler(const Options& options, void (*on_bad_value)()) {
   // The library keeps a pointer to the program's name. Later flags win.
@@ -116,19 +152,8 @@ absl::Status InitializeSampler(const Options& options, void (*on_bad_value)()) {
 std::map<std::string, std::string> TakeSamples(
     const std::vector<Contender*>& contenders, int count,
     const Options& options) {
-  for (Contender* contender : contenders) {
-    auto* registered = benchmark::RegisterBenchmark(
-        contender->name, [contender](benchmark::State& state) {
-          TakeSample(*contender, state);
-        });
-    registered->UseManualTime();
-    if (!HasFlag(options, "--benchmark_repetitions")) {
-      registered->Repetitions(count);
-    }
-  }
-  Collector collector(options);
-  benchmark::RunSpecifiedBenchmarks(&collector, "all");
-  benchmark::ClearRegisteredBenchmarks();
+  Collector collector(options, /*with_cpu_time=*/true);
+  RunBenchmarks(contenders, count, options, collector);
 
   // Any calls before the repetitions were the library's own calibration.
   for (Contender* contender : contenders) {
@@ -139,6 +164,39 @@ std::map<std::string, std::string> TakeSamples(
     contender->samples_ms.erase(contender->samples_ms.begin(),
                                 contender->samples_ms.begin() + extra);
   }
+  return collector.Texts();
+}
+
+std::map<std::string, std::string> ReportStoredSamples(
+    const std::vector<Case>& cases, const Options& options) {
+  std::deque<Contender> stored;
+  std::vector<Contender*> contenders;
+  size_t count = 0;
+  for (const Case& result : cases) {
+    for (const auto& [suffix, samples] :
+         {std::pair("", &result.samples_ms),
+          {".control", &result.control_ms},
+          {".floor", &result.floor_samples_ms}}) {
+      if (samples->empty()) continue;
+      count = samples->size();
+      CaseId id = result.id;
+      id.variant += suffix;
+      // The library may call a benchmark to calibrate it first. Its last
+      // `count` calls still get each sample once.
+      const auto calls = std::make_shared<size_t>();
+      contenders.push_back(&stored.emplace_back(Contender{
+          .name = BenchmarkName(id),
+          .prepare = [calls] { ++*calls; },
+          .run =
+              [calls, samples] {
+                return Sample{
+                    {.total_ms = (*samples)[(*calls - 1) % samples->size()]}};
+              }}));
+    }
+  }
+  if (contenders.empty()) return {};
+  Collector collector(options, /*with_cpu_time=*/false);
+  RunBenchmarks(contenders, static_cast<int>(count), options, collector);
   return collector.Texts();
 }
 

@@ -18,6 +18,9 @@ namespace streamlab {
 // process, after calling `on_bad_value`.
 absl::Status InitializeSampler(const Options& options, void (*on_bad_value)());
 
+// As many samples as the preset's time for a point allows, within its limits.
+int SampleCount(Preset preset, double round_ms);
+
 struct Contender {
   std::string name;
   // Called before each sample, outside the clock.
@@ -33,6 +36,11 @@ struct Contender {
 std::map<std::string, std::string> TakeSamples(
     const std::vector<Contender*>& contenders, int count,
     const Options& options);
+
+// The same reports for a point that was measured earlier. A run doesn't store
+// CPU times, so those are 0.
+std::map<std::string, std::string> ReportStoredSamples(
+    const std::vector<Case>& cases, const Options& options);
 
 }  // namespace streamlab
 

@@ -31,7 +31,7 @@ bool RegisterStudy(Study study) {
     CHECK(!IsReservedColumn(axis.name))
         << axis.name << " is a column of the tables, so it can't be an axis";
     if (axis.centre) study.presentation.centre[axis.name] = *axis.centre;
-    if (!study.grids.empty()) continue;
+    if (!study.grids.empty() || axis.optional) continue;
     if (axis.quick.empty()) {
       axis.quick.assign(axis.choices.begin(), axis.choices.end());
     }
@@ -72,6 +72,7 @@ Point DefinePoint(const Study& study, const Params& params, Pass pass) {
   Point point(params, pass,
               pass.small ? Card{.sm_count = 3, .l2_bytes = 1} : CurrentCard());
   study.define(point);
+  if (!point.refusal().empty()) return point;
   const Variant& baseline = point.variant(study.baseline);
   if (!point.reference()) {
     CHECK(baseline.schedule && baseline.workers == 0)

@@ -52,6 +52,9 @@ struct Axis {
 
   // In a study with grids, the value in those that don't name this axis.
   std::optional<ParamValue> centre;
+
+  // Points have this axis only if the user gives its values. See Point::Has.
+  bool optional = false;
 };
 
 // Points: every combination of `values`. They lack an axis that is given no
@@ -99,7 +102,8 @@ const Study& FindStudy(const std::string& name);
 // Sets the card that this process's points are sized for.
 void UseCard(const Card& card);
 
-// Calls the study's `define`. The result always has a baseline and a reference.
+// Calls the study's `define`. The result has a baseline and a reference, unless
+// the study refused it.
 Point DefinePoint(const Study& study, const Params& params, Pass pass = {});
 
 // The schedule of each worker, or the only one. None for plain CUDA.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <filesystem>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -53,13 +54,19 @@ absl::StatusOr<std::vector<ParamValue>> ValuesOf(const Axis& axis,
                                               : axis.paper;
   }
   std::vector<ParamValue> values;
+  std::set<ParamValue> seen;
   for (const std::string& text : typed->second) {
     ASSIGN_OR_RETURN(ParamValue value, ParseValue(axis, text));
-    if (!absl::c_linear_search(values, value)) {
-      values.push_back(std::move(value));
-    }
+    if (seen.insert(value).second) values.push_back(std::move(value));
   }
   return values;
+}
+
+absl::Status CheckPointCount(const Study& study, size_t count) {
+  if (count <= kMaxPoints) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "those axes give ", study.name, " more than the limit of ",
+      FormatNumber(kMaxPoints), " points; give fewer values in each run"));
 }
 
 absl::StatusOr<std::vector<Params>> SweepPoints(const Study& study,
@@ -74,11 +81,14 @@ absl::StatusOr<std::vector<Params>> SweepPoints(const Study& study,
         OneLine(std::filesystem::path(options.workload).stem().string());
   }
   for (const Axis& axis : study.axes) {
+    if (axis.optional && !options.axes.contains(axis.name)) continue;
     ASSIGN_OR_RETURN(const std::vector<ParamValue> values,
                      ValuesOf(axis, options));
     // Whoever types the values of two axes wants every combination.
     const bool crossed =
         study.sweep == Sweep::kMap || options.axes.contains(axis.name);
+    RETURN_IF_ERROR(
+        CheckPointCount(study, points.size() * (crossed ? values.size() : 1)));
     std::vector<Partial> extended;
     for (const Partial& point : points) {
       for (const ParamValue& value : values) {
@@ -108,15 +118,16 @@ absl::StatusOr<std::vector<Params>> GridPoints(const Study& study,
     if (options.axes.contains(axis.name)) {
       ASSIGN_OR_RETURN(values, ValuesOf(axis, options));
       std::erase_if(values, [&](const ParamValue& value) {
-        return !present ||
-               (!axis.choices.empty() &&
-                !absl::c_linear_search(grid.values.at(axis.name), value));
+        if (!present) return !axis.optional;
+        return !axis.choices.empty() &&
+               !absl::c_linear_search(grid.values.at(axis.name), value);
       });
     } else if (present) {
       values = grid.values.at(axis.name);
     } else {
       continue;
     }
+    RETURN_IF_ERROR(CheckPointCount(study, points.size() * values.size()));
     for (const Params& point : std::exchange(points, {})) {
       for (const ParamValue& value : values) {
         points.emplace_back(point)[axis.name] = value;
@@ -134,13 +145,15 @@ absl::StatusOr<std::vector<Params>> PointsOf(const Study& study,
   // What the user typed may be only in a larger preset.
   for (const Preset preset : {options.preset, Preset::kPaper}) {
     std::vector<Params> points;
+    std::set<Params> seen;
     for (const Grid& grid : study.grids) {
       if (grid.from > preset) continue;
       ASSIGN_OR_RETURN(const std::vector<Params> more,
                        GridPoints(study, grid, options));
       for (const Params& point : more) {
-        if (!absl::c_linear_search(points, point)) points.push_back(point);
+        if (seen.insert(point).second) points.push_back(point);
       }
+      RETURN_IF_ERROR(CheckPointCount(study, points.size()));
     }
     if (!points.empty()) return points;
   }

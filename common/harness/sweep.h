@@ -1,6 +1,7 @@
 #ifndef STREAMLAB_COMMON_HARNESS_SWEEP_H_
 #define STREAMLAB_COMMON_HARNESS_SWEEP_H_
 
+#include <cstddef>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -9,6 +10,8 @@
 #include "common/results/records.h"
 
 namespace streamlab {
+
+inline constexpr size_t kMaxPoints = 250'000;  // Of one study in one run.
 
 // The points of `study` in the preset, with the axes that the user typed.
 absl::StatusOr<std::vector<Params>> PointsOf(const Study& study,

@@ -22,16 +22,12 @@ namespace streamlab {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timing, start_ms, issue_ms, issued_ms,
                                    total_ms, cpu_ms, host_waits_ms, pauses_ms,
-                                   metrics, labels, curve)
+                                   metrics, labels, curve, host_ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Card, sm_count, sm_threads, l2_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Activity, name, kind, stream, start_ns,
                                    end_ns, fills_card)
 
 namespace {
-
-// Rough allowances for a process with a CUDA context, before it has any buffer.
-constexpr int64_t kContextDeviceBytes = 600'000'000;
-constexpr int64_t kContextHostBytes = 200'000'000;
 
 // MessagePack carries NaN, which JSON text doesn't.
 std::string Pack(const Json& json) {
@@ -72,7 +68,7 @@ absl::StatusOr<WorkerBody> SetUpWorker(std::string_view packed, int index) {
   }
   // A client that can't reach its daemon silently runs without it.
   if (variant.worker_kind == WorkerKind::kMpsClients &&
-      !DescribeDevice().under_mps) {
+      CurrentMachine().under_mps != true) {
     return absl::UnimplementedError("it didn't attach to the MPS daemon");
   }
   struct State {
@@ -158,11 +154,9 @@ class WorkerTrial : public Trial {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Trial>> MakeTrial(const Study& study,
-                                                 const Point& point,
-                                                 const Variant& variant,
-                                                 const Options& options,
-                                                 Memory& memory) {
+absl::StatusOr<std::unique_ptr<Trial>> MakeTrial(
+    const Study& study, const Point& point, const Variant& variant,
+    const Options& options, ContextSize context, Memory& memory) {
   if (variant.workers == 0) return MakeLocalTrial(point, variant, 0, memory);
 
   // Each worker would see only its own need, so the sum is checked here.
@@ -179,8 +173,8 @@ absl::StatusOr<std::unique_ptr<Trial>> MakeTrial(const Study& study,
   const bool own_contexts = own_process && on_gpu;
   const bool mps = variant.worker_kind == WorkerKind::kMpsClients;
   const int contexts = own_contexts ? variant.workers : 0;
-  RETURN_IF_ERROR(memory.CheckRoom(buffers, contexts * kContextDeviceBytes,
-                                   contexts * kContextHostBytes));
+  RETURN_IF_ERROR(memory.CheckRoom(buffers, contexts * context.device_bytes,
+                                   contexts * context.host_bytes));
 
   const Json config = {
       {"study", study.name},

@@ -39,6 +39,7 @@ cc_library(
     hdrs = ["cuda_link.h"],
     deps = [
         ":engine",
+        "//common/cuda:machine",
         "//common/cuda:status",
     ],
 )

@@ -16,14 +16,13 @@
 #include "common/base/host_memory.h"
 #include "common/base/status_macros.h"
 #include "common/cuda/driver.h"
+#include "common/cuda/machine.h"
 #include "common/cuda/status.h"
 
 namespace streamlab::prefetch {
 namespace {
 
 constexpr int kStages = 3;
-constexpr int kFirstWithBatches =
-    12080;  // CUDA 12.8 brought cudaMemcpyBatchAsync.
 
 class CudaLink final : public Link {
  public:
@@ -39,9 +38,7 @@ class CudaLink final : public Link {
           cudaEventCreateWithFlags(&event, cudaEventDisableTiming)));
     }
     ASSIGN_OR_RETURN(get_attributes_, DRIVER_FUNCTION(cuPointerGetAttributes));
-    int driver = 0;
-    has_batches_ = cudaDriverGetVersion(&driver) == cudaSuccess &&
-                   driver >= kFirstWithBatches;
+    has_batches_ = CanBatchCopies(DescribeMachine(index_)).ok();
     to_.reserve(kMaxCopiesPerBatch);
     from_.reserve(to_.capacity());
     bytes_.reserve(to_.capacity());

@@ -20,6 +20,8 @@ cc_library(
         "run_folder.cc",
         "runner.cc",
         "summary.cc",
+        "suspension.cc",
+        "unused_flags.cc",
         "work_list.cc",
     ],
     hdrs = [
@@ -32,6 +34,8 @@ cc_library(
         "run_folder.h",
         "runner.h",
         "summary.h",
+        "suspension.h",
+        "unused_flags.h",
         "work_list.h",
     ],
     data = [

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,6 +15,8 @@
 
 namespace streamlab {
 namespace {
+
+constexpr size_t kDurationsKept = 1000;
 
 bool IsTraceable(const Case& result) {
   return result.status == CaseStatus::kOk &&
@@ -36,7 +39,7 @@ void Campaign::TurnTo(ExperimentProcess* experiment) {
 }
 
 absl::Status Campaign::MeasureAll() {
-  std::vector<double> durations_ms;
+  std::deque<double> durations_ms;  // Of the latest points.
   for (size_t done = 0; done < work_.items.size(); ++done) {
     const WorkItem& item = work_.items[done];
     if (measured_.contains(item.Id(item.variants[0]))) continue;
@@ -44,8 +47,9 @@ absl::Status Campaign::MeasureAll() {
          << item.Title();
     // A few points take far longer than the rest, and would mislead a mean.
     if (durations_ms.size() > 2) {
-      const double left_ms = Percentile(durations_ms, 0.5) *
-                             static_cast<double>(work_.items.size() - done);
+      const double left_ms =
+          Median(std::vector(durations_ms.begin(), durations_ms.end())) *
+          static_cast<double>(work_.items.size() - done);
       log_ << " (about " << std::ceil(left_ms / 1e3) << " s left)";
     }
     log_ << "\n";
@@ -53,11 +57,37 @@ absl::Status Campaign::MeasureAll() {
     const double start_ms = NowMs();
     ASSIGN_OR_RETURN(const std::vector<Case> cases, Measure(item));
     durations_ms.push_back(NowMs() - start_ms);
+    if (durations_ms.size() > kDurationsKept) durations_ms.pop_front();
     if (std::ranges::count(cases, CaseStatus::kFailed, &Case::status) > 0) {
       AwaitOwnInterruption();
     }
     RETURN_IF_ERROR(writer_.Append(cases));
     for (const Case& result : cases) measured_[result.id] = result;
+  }
+  TurnTo(nullptr);
+  return absl::OkStatus();
+}
+
+absl::Status Campaign::RepeatBaselines() {
+  for (const WorkItem& item : work_.items) {
+    const Case& baseline = measured_.at(item.Id(item.variants[0]));
+    if (baseline.status != CaseStatus::kOk ||
+        std::ranges::all_of(item.peers, [&](const std::string& peer) {
+          return measured_.contains(item.Id(peer));
+        })) {
+      continue;
+    }
+    log_ << "[repeat] " << item.Title() << "\n";
+    TurnTo(item.experiment);
+    const absl::StatusOr<Json> samples_ms =
+        item.Ask("repeat", {baseline.id.variant}, {{"gpu", gpu_}});
+    if (!samples_ms.ok()) {
+      log_ << "  not repeated: " << samples_ms.status().message() << "\n";
+      continue;
+    }
+    RETURN_IF_ERROR(writer_.AddRepeat({.id = baseline.id,
+                                       .baseline = baseline.baseline,
+                                       .samples_ms = *samples_ms}));
   }
   TurnTo(nullptr);
   return absl::OkStatus();
@@ -96,22 +126,43 @@ absl::StatusOr<std::string> Campaign::TraceAll() {
   return obstacle;
 }
 
-std::string Campaign::BenchmarkReport(const std::string& format) {
-  return JoinBenchmarkReports(format, benchmark_reports_[format]);
+absl::StatusOr<std::string> Campaign::BenchmarkReport(
+    const std::string& format) {
+  std::vector<std::string> reports;
+  for (const WorkItem& item : work_.items) {
+    if (!benchmark_reports_.contains(&item)) {
+      TurnTo(item.experiment);
+      ASSIGN_OR_RETURN(
+          benchmark_reports_[&item],
+          item.experiment->Ask({{"task", "report"}, {"cases", CasesOf(item)}}));
+    }
+    const Json& by_format = benchmark_reports_[&item];
+    if (by_format.contains(format)) reports.push_back(by_format[format]);
+  }
+  TurnTo(nullptr);
+  return JoinBenchmarkReports(format, reports);
 }
 
-Json Campaign::CalibrationFor(const WorkItem& item) const {
+Json Campaign::CasesOf(const WorkItem& item) const {
   Json cases = Json::array();
+  for (const std::string& variant : item.variants) {
+    cases.push_back(ToJson(measured_.at(item.Id(variant))));
+  }
+  return cases;
+}
+
+const Json& Campaign::CalibrationFor(const WorkItem& item) {
+  const auto [known, is_new] = calibrations_.try_emplace(
+      {item.experiment->name(), item.calibrated_by}, Json::array());
+  if (!is_new) return known->second;
   for (const WorkItem& other : work_.items) {
     if (other.experiment != item.experiment ||
         other.study != item.calibrated_by) {
       continue;
     }
-    for (const std::string& variant : other.variants) {
-      cases.push_back(ToJson(measured_.at(other.Id(variant))));
-    }
+    for (const Json& line : CasesOf(other)) known->second.push_back(line);
   }
-  return cases;
+  return known->second;
 }
 
 // If the process is lost, that ends the variant that was running, and the
@@ -128,10 +179,7 @@ absl::StatusOr<std::vector<Case>> Campaign::Measure(const WorkItem& item) {
       for (const Json& line : (*answer)["cases"]) {
         ASSIGN_OR_RETURN(cases.emplace_back(), CaseFromJson(line));
       }
-      for (const auto& [format, text] :
-           (*answer)["benchmark_reports"].items()) {
-        benchmark_reports_[format].push_back(text);
-      }
+      benchmark_reports_[&item] = (*answer)["benchmark_reports"];
       break;
     }
     const std::string& culprit = item.experiment->running();

@@ -5,6 +5,7 @@
 #include <ostream>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -25,15 +26,20 @@ class Campaign {
 
   absl::Status MeasureAll();
 
+  // Times again each baseline that has peers still to run, to show the drift.
+  absl::Status RepeatBaselines();
+
   // Traces each timed GPU case, in processes that time nothing. Returns why
   // there could be no traces, or "".
   absl::StatusOr<std::string> TraceAll();
 
-  std::string BenchmarkReport(const std::string& format);
+  // Google Benchmark's report of every point, the earlier ones too.
+  absl::StatusOr<std::string> BenchmarkReport(const std::string& format);
 
  private:
   absl::StatusOr<std::vector<Case>> Measure(const WorkItem& item);
-  Json CalibrationFor(const WorkItem& item) const;
+  Json CasesOf(const WorkItem& item) const;
+  const Json& CalibrationFor(const WorkItem& item);
   void TurnTo(ExperimentProcess* experiment);
 
   const WorkList& work_;
@@ -43,8 +49,8 @@ class Campaign {
   std::map<CaseId, Case> measured_;
   std::set<CaseId> traced_;
   ExperimentProcess* current_ = nullptr;
-  std::map<std::string, std::vector<std::string>>
-      benchmark_reports_;  // By format.
+  std::map<std::pair<std::string, std::string>, Json> calibrations_;
+  std::map<const WorkItem*, Json> benchmark_reports_;  // Each by format.
 };
 
 }  // namespace streamlab

@@ -10,6 +10,7 @@
 #include "common/base/clock.h"
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
+#include "common/runner/suspension.h"
 
 namespace streamlab {
 
@@ -27,13 +28,21 @@ ExperimentProcess::ExperimentProcess(
 
 absl::StatusOr<Json> ExperimentProcess::Ask(Json task,
                                             const Environment& environment) {
-  running_.clear();
   if (std::exchange(environment_, environment) != environment) Stop();
+  task["experiment"] = name();
+  while (true) {
+    const SuspensionWatch watch;
+    absl::StatusOr<Json> answer = AskOnce(task);
+    if (!watch.WasSuspended()) return answer;
+  }
+}
+
+absl::StatusOr<Json> ExperimentProcess::AskOnce(const Json& task) {
+  running_.clear();
   if (child_ == nullptr) {
     ASSIGN_OR_RETURN(child_,
-                     ChildProcess::Start(program_, arguments_, environment));
+                     ChildProcess::Start(program_, arguments_, environment_));
   }
-  task["experiment"] = name();
   child_->channel().Send(Dump(task));
   while (true) {
     const double deadline_ms = NowMs() + max_silence_ms_;

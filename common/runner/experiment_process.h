@@ -28,7 +28,7 @@ class ExperimentProcess {
   std::string name() const { return program_.stem(); }
 
   // The answer to `task`, from a process that started with `environment`. After
-  // an error the process is gone.
+  // an error the process is gone. A task that was suspended is done again.
   absl::StatusOr<Json> Ask(Json task, const Environment& environment = {});
 
   // The variant that was running when Ask last returned, or "".
@@ -37,6 +37,8 @@ class ExperimentProcess {
   void Stop() { child_.reset(); }
 
  private:
+  absl::StatusOr<Json> AskOnce(const Json& task);
+
   std::filesystem::path program_;
   std::vector<std::string> arguments_;
   double max_silence_ms_;

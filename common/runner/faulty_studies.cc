@@ -35,8 +35,10 @@ Schedule Copier(int64_t count, const std::string& fault, int at_run,
                          // One of two workers at count=60, for run_folder_test.
                          if (const char* sign = std::getenv("STALL");
                              sign != nullptr && count == 30 && *runs == 3) {
-                           std::ofstream(sign).flush();
-                           while (true) pause();
+                           std::ofstream(sign, std::ios::app) << 'x';
+                           const auto go_on = std::string(sign) + ".over";
+                           while (access(go_on.c_str(), F_OK) != 0)
+                             usleep(1000);
                          }
                          if (!strikes || fault != "lazy") {
                            std::copy_n(a.reads[0], count, a.writes[0]);

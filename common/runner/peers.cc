@@ -1,118 +1,195 @@
 #include "common/runner/peers.h"
 
-#include <algorithm>
+#include <cstdint>
 #include <cstdlib>
 #include <deque>
 #include <filesystem>
 #include <map>
-#include <memory>
 #include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+#include "common/base/clock.h"
 #include "common/base/data_files.h"
 #include "common/base/files.h"
+#include "common/base/format.h"
+#include "common/base/host_memory.h"
+#include "common/base/python.h"
 #include "common/base/status_macros.h"
 #include "common/results/serialize.h"
+#include "common/runner/suspension.h"
 #include "common/workers/child_process.h"
 
 namespace streamlab {
 namespace {
 
-constexpr char kExtension[] = ".torch.jsonl";
+namespace fs = std::filesystem;
+
 constexpr char kAdvice[] =
     "; set STREAMLAB_PYTHON to a Python that has PyTorch";
 
-// Runs the script on `cases`, and returns how it ended. NotFound means that it
-// couldn't begin.
-absl::StatusOr<std::string> Execute(const std::filesystem::path& script,
-                                    const std::deque<Case>& cases,
-                                    const std::filesystem::path& answers,
-                                    const PeerSetting& setting) {
-  std::vector<std::string> arguments = {
-      script,
-      "--out",
-      answers,
-      "--device",
-      absl::StrCat(setting.options.device),
-      "--seed",
-      absl::StrCat(setting.options.seed),
-      "--samples",
-      setting.options.preset == Preset::kSmoke ? "3" : "30"};
-  for (const Case& wanted : cases) arguments.push_back(Dump(ToJson(wanted)));
-  const char* python = std::getenv("STREAMLAB_PYTHON");
-  std::string modules;
-  for (const auto& file : FindDataFiles("/streamlab_peer.py")) {
-    modules = file.parent_path().string() + ":";
-  }
-  const char* theirs = std::getenv("PYTHONPATH");
-  modules += theirs != nullptr ? theirs : script.parent_path().string();
-  const auto child = ChildProcess::Start(
-      python != nullptr ? python : "python3", arguments,
-      {{"PYTHONPATH", modules}, {"PYTHONDONTWRITEBYTECODE", "1"}});
-  if (!child.ok()) {
-    return absl::NotFoundError(absl::StrCat(child.status().message(), kAdvice));
-  }
-  std::string ending = (*child)->Stop(setting.timeout_ms);
-  if (absl::StrContains(ending, "No module named 'torch'")) {
-    return absl::NotFoundError(
-        absl::StrCat("PyTorch isn't installed", kAdvice));
-  }
-  return ending;
-}
+struct PeerCase {
+  Case result;
+  std::string_view job;
+};
 
-// Moves the cases that the file answers, in their order, from `left` to the
-// run.
-absl::Status TakeAnswers(const std::filesystem::path& answers,
-                         std::deque<Case>& left, const RunWriter& writer) {
-  const std::string text = ReadText(answers).value_or("");
-  std::vector<Case> done;
-  for (const std::string_view line : absl::StrSplit(text, '\n')) {
-    const absl::StatusOr<Case> answer =
-        CaseFromJson(ParseJson(line).value_or(Json()));
-    if (left.empty() || !answer.ok() || answer->id != left.front().id) break;
-    done.push_back(*answer);
-    left.pop_front();
-  }
-  RETURN_IF_ERROR(writer.Append(done, kExtension));
-  std::error_code ignored;
-  std::filesystem::remove(answers, ignored);
-  return absl::OkStatus();
-}
+// One experiment's script, and the cases that it has still to answer.
+class PeerScript {
+ public:
+  PeerScript(fs::path script, std::deque<PeerCase> cases,
+             const PeerSetting& setting, const RunWriter& writer)
+      : script_(std::move(script)),
+        left_(std::move(cases)),
+        setting_(setting),
+        writer_(writer) {}
 
-// A script that ends early fails the case that it was at, and is started again
-// with the rest.
-absl::Status RunScript(const std::filesystem::path& script,
-                       std::deque<Case> left, const PeerSetting& setting,
-                       const RunWriter& writer) {
-  const std::filesystem::path answers = writer.folder() / "peer.part";
-  absl::Status obstacle = setting.no_gpu.empty()
-                              ? absl::OkStatus()
-                              : absl::NotFoundError(setting.no_gpu);
-  RETURN_IF_ERROR(
-      TakeAnswers(answers, left, writer));  // Of an interrupted run.
-  while (!left.empty() && obstacle.ok()) {
-    setting.log << "[peer] " << left.front().id.experiment
-                << ", cases left: " << left.size() << "\n";
-    const absl::StatusOr<std::string> ending =
-        Execute(script, left, answers, setting);
-    obstacle = ending.status();
-    RETURN_IF_ERROR(TakeAnswers(answers, left, writer));
-    if (!ending.ok() || left.empty()) continue;
-    AwaitOwnInterruption();
-    left.front().status = CaseStatus::kFailed;
-    left.front().reason = "the peer " + *ending;
-    RETURN_IF_ERROR(writer.Append({left.front()}, kExtension));
-    left.pop_front();
+  // A script that ends early fails the case that it was at, and is started
+  // again with the rest.
+  absl::Status RunAll() {
+    RETURN_IF_ERROR(TakeAnswers());  // Of an interrupted run.
+    absl::Status obstacle = setting_.no_gpu.empty()
+                                ? absl::OkStatus()
+                                : absl::NotFoundError(setting_.no_gpu);
+    while (!left_.empty() && obstacle.ok()) {
+      setting_.log << "[peer] " << left_.front().result.id.experiment
+                   << ", cases left: " << left_.size() << "\n";
+      RETURN_IF_ERROR(WriteJobs());
+      const absl::StatusOr<std::string> ending = RunOnce();
+      obstacle = ending.status();
+      RETURN_IF_ERROR(TakeAnswers());
+      if (!ending.ok() || ending->empty() || left_.empty()) continue;
+      AwaitOwnInterruption();
+      const absl::Status recent = CheckRecentEnough(FindPythonVersions());
+      RETURN_IF_ERROR(EndNext(
+          recent.ok() ? absl::AbortedError("the peer " + *ending) : recent));
+    }
+    while (!left_.empty()) {
+      RETURN_IF_ERROR(EndNext(absl::UnimplementedError(obstacle.message())));
+    }
+    return absl::OkStatus();
   }
-  for (Case& result : left) {
-    result.status = CaseStatus::kSkipped;
-    result.reason = obstacle.message();
+
+ private:
+  absl::Status EndNext(const absl::Status& error) {
+    Case result = std::move(left_.front().result);
+    left_.pop_front();
+    result.End(error);
+    return writer_.Append({result}, kPeerExtension);
   }
-  return writer.Append(std::vector(left.begin(), left.end()), kExtension);
-}
+
+  absl::Status WriteJobs() const {
+    std::string lines;
+    for (const PeerCase& wanted : left_) {
+      absl::StrAppend(&lines, wanted.job.empty() ? "null" : wanted.job, "\n");
+    }
+    return WriteFile(jobs_, lines);
+  }
+
+  std::vector<std::string> Arguments() const {
+    const Options& options = setting_.options;
+    std::vector<std::string> arguments = {
+        script_,
+        "--out",
+        answers_,
+        "--device",
+        absl::StrCat(options.device),
+        "--seed",
+        absl::StrCat(options.seed),
+        "--samples",
+        options.preset == Preset::kSmoke ? "3" : "30"};
+    for (const PeerCase& wanted : left_) {
+      arguments.push_back(Dump(ToJson(wanted.result)));
+    }
+    return arguments;
+  }
+
+  Environment Variables() const {
+    std::string modules;
+    for (const auto& file : FindDataFiles("/streamlab_peer.py")) {
+      modules = file.parent_path().string() + ":";
+    }
+    const char* theirs = std::getenv("PYTHONPATH");
+    modules += theirs != nullptr ? theirs : script_.parent_path().string();
+    return {
+        {"PYTHONPATH", modules},
+        {"PYTHONDONTWRITEBYTECODE", "1"},
+        {"STREAMLAB_PEER_JOBS", jobs_},
+        {"STREAMLAB_FREE_HOST_BYTES", absl::StrCat(FreeHostBytes())},
+        {"STREAMLAB_EXCLUSIVE_PROCESS", setting_.exclusive_process ? "1" : ""}};
+  }
+
+  // Returns how the script ended, or "" if it was suspended. NotFound means
+  // that it couldn't begin.
+  absl::StatusOr<std::string> RunOnce() const {
+    const SuspensionWatch watch;
+    const auto started =
+        ChildProcess::Start(PythonProgram(), Arguments(), Variables());
+    if (!started.ok()) {
+      return absl::NotFoundError(
+          absl::StrCat(started.status().message(), kAdvice));
+    }
+    ChildProcess& child = **started;
+    uintmax_t answered = 0;  // Bytes that were written before any suspension.
+    double deadline_ms = NowMs() + setting_.timeout_ms;
+    for (bool ended = false; !ended;) {
+      absl::SleepFor(absl::Milliseconds(20));
+      ended = child.HasEnded();
+      std::error_code absent;
+      const uintmax_t size = fs::file_size(answers_, absent);
+      const double now_ms = NowMs();
+      if (watch.WasSuspended()) {
+        child.Stop(/*grace_ms=*/0);
+        fs::resize_file(answers_, answered, absent);
+        return "";
+      }
+      if (!absent && std::exchange(answered, size) != size) {
+        deadline_ms = now_ms + setting_.timeout_ms;
+      } else if (!ended && now_ms >= deadline_ms) {
+        child.Stop(/*grace_ms=*/0);
+        return "gave no answer within " + FormatMs(setting_.timeout_ms);
+      }
+    }
+    std::string ending = child.Stop();
+    if (absl::StrContains(ending, "No module named 'torch'")) {
+      return absl::NotFoundError(
+          absl::StrCat("PyTorch isn't installed", kAdvice));
+    }
+    return ending;
+  }
+
+  // Moves the cases that the script has answered, in their order, to the run.
+  absl::Status TakeAnswers() {
+    const std::string text = ReadText(answers_).value_or("");
+    std::vector<Case> done;
+    for (const std::string_view line : absl::StrSplit(text, '\n')) {
+      const absl::StatusOr<Case> answer =
+          CaseFromJson(ParseJson(line).value_or(Json()));
+      if (left_.empty() || !answer.ok() ||
+          answer->id != left_.front().result.id) {
+        break;
+      }
+      done.push_back(*answer);
+      left_.pop_front();
+    }
+    RETURN_IF_ERROR(writer_.Append(done, kPeerExtension));
+    std::error_code ignored;
+    for (const fs::path& file : {answers_, jobs_}) fs::remove(file, ignored);
+    return absl::OkStatus();
+  }
+
+  const fs::path script_;
+  std::deque<PeerCase> left_;
+  const PeerSetting& setting_;
+  const RunWriter& writer_;
+  const fs::path answers_ = writer_.folder() / "peer.part";
+  const fs::path jobs_ = writer_.folder() / "peer.jobs";
+};
 
 absl::StatusOr<std::filesystem::path> ScriptOf(
     const std::string& experiment,
@@ -137,17 +214,17 @@ absl::Status CheckPeerScripts(
 
 absl::Status RunPeers(const WorkList& work, const PeerSetting& setting,
                       const RunWriter& writer) {
-  std::map<std::string, std::deque<Case>> wanted;
+  std::map<std::string, std::deque<PeerCase>> wanted;
   for (const WorkItem& item : work.items) {
     for (const std::string& peer : item.peers) {
       if (setting.done.contains(item.Id(peer))) continue;
       wanted[item.experiment->name()].push_back(
-          {.id = item.Id(peer), .baseline = item.variants[0]});
+          {{.id = item.Id(peer), .baseline = item.variants[0]}, item.peer_job});
     }
   }
   for (const auto& [experiment, cases] : wanted) {
     ASSIGN_OR_RETURN(const auto script, ScriptOf(experiment, setting.scripts));
-    RETURN_IF_ERROR(RunScript(script, cases, setting, writer));
+    RETURN_IF_ERROR(PeerScript(script, cases, setting, writer).RunAll());
   }
   return absl::OkStatus();
 }

@@ -21,9 +21,10 @@ struct PeerSetting {
   std::vector<std::filesystem::path> scripts;
   const Options& options;
   std::string no_gpu;     // Why the cases must be skipped, if they must.
-  double timeout_ms = 0;  // For one process.
+  double timeout_ms = 0;  // For one case.
   std::ostream& log;
-  std::set<CaseId> done;  // Before the run was resumed.
+  std::set<CaseId> done;           // Before the run was resumed.
+  bool exclusive_process = false;  // Only one process can use the card.
 };
 
 // Adds every peer case of `work` to the run: measured, failed or skipped. An

@@ -1,6 +1,7 @@
 #include "common/runner/peers.h"
 
 #include <cstdlib>
+#include <filesystem>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -21,6 +22,10 @@ for case; do
   case $case in
   *torch_crash*) printf '{"half' >>"$out"; echo 'out of memory' >&2; exit 3 ;;
   *torch_hang*) exec sleep 100 ;;
+  *torch_slow*) sleep 0.7 ;;
+  *torch_job*) grep -qx '"the job"' "$STREAMLAB_PEER_JOBS" || exit 1 ;;
+  *torch_stopped*) # It dies of having been suspended, once.
+    [ -e "$0.stopped" ] || { touch "$0.stopped"; kill -CONT $PPID; exit 1; } ;;
   *torch_absent*) echo "No module named 'torch'" >&2; exit 1 ;;
   esac
   echo "$case" | sed 's/"samples_ms":\[/&2/' >>"$out"
@@ -37,7 +42,8 @@ std::vector<std::string> Outcomes(const std::vector<std::string>& peers,
   EXPECT_OK(RunPeers({.items = {{.experiment = &experiment,
                                  .study = "s",
                                  .variants = {"serial"},
-                                 .peers = peers}}},
+                                 .peers = peers,
+                                 .peer_job = R"("the job")"}}},
                      {{folder.Write("e/torch_peer.py", kScript)},
                       {},
                       no_gpu,
@@ -59,7 +65,26 @@ TEST(Peers, ACrashOrAHangFailsOnlyItsOwnCase) {
       Outcomes({"torch_a", "torch_crash", "torch_b", "torch_hang", "torch_c"}),
       ElementsAre(
           "ok: ", "failed: the peer exited with status 3: out of memory",
-          "ok: ", HasSubstr("failed: the peer died"), "ok: "));
+          "ok: ", "failed: the peer gave no answer within 2.00 s", "ok: "));
+}
+
+TEST(Peers, EachCaseHasItsJobAndADeadlineOfItsOwn) {
+  EXPECT_THAT(Outcomes({"torch_job", "torch_slow_1", "torch_slow_2",
+                        "torch_slow_3", "torch_slow_4"}),
+              testing::Each("ok: "));
+}
+
+TEST(Peers, ACaseThatWasSuspendedIsMeasuredAgain) {
+  EXPECT_THAT(Outcomes({"torch_a", "torch_stopped"}),
+              ElementsAre("ok: ", "ok: "));
+}
+
+TEST(Peers, ThatFailOnAnOldPythonAreSkipped) {
+  const ScratchDirectory folder;
+  const auto python = folder.Write("python", "#!/bin/sh\necho 3.8.10; exit 1");
+  std::filesystem::permissions(python, std::filesystem::perms::owner_all);
+  EXPECT_THAT(Outcomes({"torch_a"}, python.c_str()),
+              ElementsAre(HasSubstr("skipped: Python 3.8.10 is too old")));
 }
 
 TEST(Peers, AreSkippedWithoutPythonPyTorchOrAGpu) {

@@ -14,6 +14,7 @@
 #include <set>
 #include <sstream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -101,6 +102,48 @@ TEST_F(RunFolderTest, ASignalLosesOnlyThePointInFlightAndLeavesNoChild) {
     ExpectResumeToFinish();
     EXPECT_EQ(Read().Fact("resumed"), "1");
   }
+}
+
+TEST_F(RunFolderTest, APointThatWasSuspendedIsMeasuredAgain) {
+  const pid_t runner = fork();
+  if (runner == 0) {
+    setpgid(0, 0);
+    setenv("STALL", (here_ / "stalled").c_str(), 1);
+    _exit(Execute());
+  }
+  while (!std::filesystem::exists(here_ / "stalled")) {
+    absl::SleepFor(absl::Milliseconds(2));
+  }
+  kill(-runner, SIGSTOP);
+  int status = 0;
+  waitpid(runner, &status, WUNTRACED);
+  here_.Write("stalled.over", "");
+  kill(-runner, SIGCONT);
+  waitpid(runner, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_THAT(Read().cases, SizeIs(12));
+  // Each of two threads and two processes adds a byte, in each attempt.
+  EXPECT_THAT(here_.Read("stalled"), SizeIs(2 * 4));
+}
+
+TEST_F(RunFolderTest, TheBenchmarkFileOfAResumedRunHoldsEveryPoint) {
+  const auto times = [&] {
+    std::multiset<std::pair<std::string, float>> rows;
+    for (const Json& row :
+         Json(Json::parse(here_.Read("all.json"))["benchmarks"])) {
+      if (row["run_type"] == "iteration")
+        rows.emplace(row["name"], row["real_time"]);
+    }
+    return rows;
+  };
+  ASSERT_EQ(Execute({"--benchmark_out=all.json"}), 0);
+  const auto whole = times();
+  ASSERT_THAT(whole, SizeIs(3 * (4 + 2) * 3));  // With controls and floors.
+  ASSERT_EQ(Execute({"--benchmark_out=all.json", "--resume"}), 0);
+  EXPECT_EQ(times(), whole);
+  here_.Write("out/faulty.jsonl", Lines().substr(0, Lines().size() - 30));
+  ASSERT_EQ(Execute({"--benchmark_out=all.json", "--resume"}), 0);
+  EXPECT_THAT(times(), SizeIs(whole.size()));
 }
 
 TEST_F(RunFolderTest, AFullDiskLeavesWholePointsAndSaysHowToGoOn) {

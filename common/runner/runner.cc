@@ -28,6 +28,7 @@
 #include "common/runner/provenance.h"
 #include "common/runner/run_folder.h"
 #include "common/runner/summary.h"
+#include "common/runner/unused_flags.h"
 #include "common/runner/work_list.h"
 
 namespace streamlab {
@@ -46,6 +47,14 @@ absl::StatusOr<Json> DescribeGpu(ExperimentProcess& experiment,
     return absl::UnavailableError("--require_gpu: " + missing);
   }
   return gpu;
+}
+
+void PrintNotices(const Options& options, const WorkList& work,
+                  std::ostream& log) {
+  for (const auto& notices : {work.notices, UnusedFlags(options, work)}) {
+    for (const std::string& notice : notices)
+      log << "Notice: " << notice << "\n";
+  }
 }
 
 absl::StatusOr<int> Doctor(ExperimentProcess& experiment,
@@ -110,17 +119,21 @@ absl::Status MeasureInto(RunFolder& folder, const WorkList& work,
   Campaign campaign(work, gpu, folder.earlier, folder.writer, setting.log);
   RETURN_IF_ERROR(campaign.MeasureAll());
   if (!options.benchmark_out.empty()) {
-    RETURN_IF_ERROR(
-        WriteFile(UserPath(options.benchmark_out),
-                  campaign.BenchmarkReport(options.benchmark_out_format)));
+    ASSIGN_OR_RETURN(const std::string report,
+                     campaign.BenchmarkReport(options.benchmark_out_format));
+    RETURN_IF_ERROR(WriteFile(UserPath(options.benchmark_out), report));
   }
-  PeerSetting peers = {.scripts = setting.peers,
-                       .options = options,
-                       .no_gpu = no_gpu,
-                       .timeout_ms = setting.max_silence_ms,
-                       .log = setting.log};
+  PeerSetting peers = {
+      .scripts = setting.peers,
+      .options = options,
+      .no_gpu = no_gpu,
+      .timeout_ms = setting.max_silence_ms,
+      .log = setting.log,
+      .exclusive_process = gpu.value("exclusive_process", false)};
   for (const Case& result : folder.earlier.cases) peers.done.insert(result.id);
+  if (no_gpu.empty()) RETURN_IF_ERROR(campaign.RepeatBaselines());
   RETURN_IF_ERROR(RunPeers(work, peers, folder.writer));
+  if (no_gpu.empty()) RETURN_IF_ERROR(campaign.RepeatBaselines());
   if (options.trace) {
     ASSIGN_OR_RETURN(const std::string obstacle, campaign.TraceAll());
     if (!obstacle.empty()) {
@@ -130,7 +143,9 @@ absl::Status MeasureInto(RunFolder& folder, const WorkList& work,
     }
   }
   if (!options.benchmark_format.empty()) {
-    setting.out << campaign.BenchmarkReport(options.benchmark_format);
+    ASSIGN_OR_RETURN(const std::string report,
+                     campaign.BenchmarkReport(options.benchmark_format));
+    setting.out << report;
   }
   return absl::OkStatus();
 }
@@ -151,8 +166,12 @@ absl::StatusOr<int> Perform(const std::vector<std::string>& arguments,
   for (const auto& program : setting.experiments) {
     experiments.emplace_back(program, arguments, setting.max_silence_ms);
   }
-  if (options.doctor) return Doctor(experiments[0], options, setting.out);
+  if (options.doctor) {
+    PrintNotices(options, {}, setting.log);
+    return Doctor(experiments[0], options, setting.out);
+  }
   ASSIGN_OR_RETURN(const WorkList work, PlanWork(experiments, options));
+  PrintNotices(options, work, setting.log);
   if (options.list || options.explain) {
     RETURN_IF_ERROR(PrintWork(work, options.explain, setting.out));
     return 0;
@@ -197,7 +216,10 @@ int RunExperiments(const std::vector<std::string>& arguments,
   // The workers of a crashed experiment die with it, and come to us to be
   // reaped.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  const absl::StatusOr<int> status = Perform(arguments, setting);
+  absl::StatusOr<int> status = Perform(arguments, setting);
+  if (status.ok() && !setting.out.flush()) {
+    status = absl::DataLossError("can't write to standard output");
+  }
   const double deadline_ms = NowMs() + 5e3;
   for (pid_t reaped = 0; reaped >= 0 && NowMs() < deadline_ms;
        reaped = waitpid(-1, nullptr, WNOHANG)) {

@@ -136,6 +136,15 @@ TEST_F(RunnerTest, TheDoctorMeasuresNothing) {
   EXPECT_FALSE(std::filesystem::exists(here_ / "runs"));
 }
 
+TEST_F(RunnerTest, SaysWhichFlagsHaveNoEffect) {
+  EXPECT_EQ(Execute({"--filter=twin", "--preset=smoke", "--mps", "--peers"}),
+            0);
+  EXPECT_THAT(log_.str(), AllOf(HasSubstr("--mps has no effect: no selected"),
+                                HasSubstr("--peers has no effect")));
+  EXPECT_EQ(Execute({"--filter=cramped", "--list", "--peers", "--trace"}), 0);
+  EXPECT_EQ(log_.str(), "Notice: --trace has no effect: nothing is measured\n");
+}
+
 TEST_F(RunnerTest, SaysWhyAPaperSelectsNothing) {
   EXPECT_EQ(Execute({"--paper=nobody"}), 2);
   EXPECT_THAT(log_.str(), ContainsRegex("unknown paper; choose from .*harris"));
@@ -204,6 +213,7 @@ TEST_F(RunnerTest, WithoutAGpuRecordedTimesStandApart) {
       Execute({"--filter=sound", "processor=gpu", "--out=out", "--trace"}), 0);
   EXPECT_THAT(out_.str(), ContainsRegex("Not measured here: recorded on Old "
                                         "Card.*777 ms.*Measured here: no GPU"));
+  EXPECT_THAT(out_.str(), HasSubstr("Their CUDA code didn't run"));
   EXPECT_THAT(log_.str(), AllOf(HasSubstr("checked, but not timed: no "),
                                 HasSubstr("No traces")));
   EXPECT_EQ(Cases().at("base").status, CaseStatus::kSkipped);

@@ -10,7 +10,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "common/base/format.h"
+#include "common/results/drift.h"
 #include "common/results/statistics.h"
 
 namespace streamlab {
@@ -73,7 +75,8 @@ Row RowOf(const StudyInfo& study, const Case& result,
   row.push_back(FormatMs(median));
   row.push_back(baseline == result.id ? "baseline"
                 : medians.contains(baseline)
-                    ? FormatRatio(medians.at(baseline) / median)
+                    ? FormatRatio(medians.at(baseline) / median) +
+                          (WasInterleaved(result) ? "" : "*")
                     : "");
   row.push_back(floor ? FormatRatio(median / *floor) : "");
   for (const std::string& metric : study.presentation.columns) {
@@ -91,12 +94,14 @@ void PrintTables(const Run& run, std::ostream& out) {
       medians[result.id] = Median(result.samples_ms);
     }
   }
+  const auto drifts = DriftByStudy(run);
   for (const StudyInfo& study : run.studies) {
     std::vector<Row> rows = {study.axes};
     rows[0].insert(rows[0].end(), {"variant", "median", "speed-up", "x floor"});
     rows[0].insert(rows[0].end(), study.presentation.columns.begin(),
                    study.presentation.columns.end());
     std::set<std::string> disturbances;
+    bool any_apart = false;
     int untimed = 0;
     int inspected = 0;
     for (const Case& result : run.cases) {
@@ -109,6 +114,7 @@ void PrintTables(const Run& run, std::ostream& out) {
         if (result.Label("checked") == "yes") ++inspected;
       } else {
         rows.push_back(RowOf(study, result, medians));
+        any_apart |= medians.contains(result.id) && !WasInterleaved(result);
         if (result.labels.contains("disturbed")) {
           disturbances.insert(absl::StrCat("  Disturbed at ",
                                            ToString(result.id.params), ": ",
@@ -122,9 +128,15 @@ void PrintTables(const Run& run, std::ostream& out) {
         << "\n";
     if (rows.size() > 1) PrintRows(rows, study.axes.size() + 1, out);
     for (const std::string& line : disturbances) out << OneLine(line) << "\n";
+    if (any_apart) {
+      out << "  * Not interleaved with its baseline: "
+          << Describe(drifts.at({study.experiment, study.name})) << ".\n";
+    }
     if (untimed > 0) {
       out << "  GPU cases not timed: " << untimed
-          << ". Free of races, and right on the CPU at small sizes: "
+          << ". Their CUDA code didn't run, so it is unverified.\n"
+          << "  Schedules free of races, whose CPU references agree at small "
+             "sizes: "
           << inspected
           << (inspected < untimed ? "; the rest are plain CUDA or PyTorch.\n"
                                   : ".\n");
@@ -133,10 +145,15 @@ void PrintTables(const Run& run, std::ostream& out) {
 }
 
 void PrintRecommendations(const Run& run, std::ostream& out) {
+  const auto count = std::ranges::count_if(run.cases, [](const Case& result) {
+    return result.labels.contains("recommendation");
+  });
   for (const Case& result : run.cases) {
     const auto advice = result.labels.find("recommendation");
     if (advice != result.labels.end()) {
-      out << "\n" << OneLine(advice->second) << "\n";
+      out << "\n"
+          << (count > 1 ? OneLine(ToString(result.id.params)) + ": " : "")
+          << OneLine(advice->second) << "\n";
     }
   }
 }
@@ -150,10 +167,15 @@ void PrintRecorded(Run recorded, const Run& run, std::ostream& out) {
     return !wanted.contains(result.id);
   });
   if (recorded.cases.empty()) return;
+  std::set<std::string> origins;
+  for (const Case& result : recorded.cases) {
+    origins.insert(
+        absl::StrCat("on ", recorded.Fact("date", result.id), " at commit ",
+                     recorded.Fact("commit", result.id).substr(0, 10)));
+  }
   out << "\n==== Not measured here: recorded on " << recorded.Fact("card")
-      << ", driver " << recorded.Fact("driver") << ", on "
-      << recorded.Fact("date") << " at commit "
-      << recorded.Fact("commit").substr(0, 10) << " ====\n";
+      << ", driver " << recorded.Fact("driver") << ", "
+      << absl::StrJoin(origins, " and ") << " ====\n";
   PrintTables(recorded, out);
   out << "\nanalysis/report/REPORT.md has every recorded case and card.\n";
 }

@@ -79,6 +79,7 @@ absl::StatusOr<WorkList> PlanWork(std::vector<ExperimentProcess>& experiments,
   ASSIGN_OR_RETURN(const Json task, PlanningTask(options));
   WorkList work;
   std::set<std::string> axes;
+  std::set<std::string> notices;
   for (ExperimentProcess& experiment : experiments) {
     ASSIGN_OR_RETURN(const Json plan, experiment.Ask(task));
     experiment.Stop();
@@ -94,7 +95,12 @@ absl::StatusOr<WorkList> PlanWork(std::vector<ExperimentProcess>& experiments,
              .peers = point["peers"],
              .environment = point["environment"],
              .calibrated_by = study["calibrated_by"],
-             .is_first_of_study = std::exchange(is_first, false)});
+             .is_first_of_study = std::exchange(is_first, false),
+             .peer_job = point["peer_job"],
+             .uses_mps = point["uses_mps"]});
+        for (const Json& notice : point["notices"]) {
+          if (notices.insert(notice).second) work.notices.push_back(notice);
+        }
       }
       axes.insert(info.axes.begin(), info.axes.end());
       work.studies.push_back(info);

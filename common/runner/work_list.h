@@ -25,8 +25,8 @@ struct WorkItem {
   // "experiment/study axis=value".
   std::string Title() const;
 
-  // Asks the experiment to "measure", "trace" or "explain" some of the
-  // variants.
+  // Asks the experiment to "measure", "repeat", "trace" or "explain" some of
+  // the variants.
   absl::StatusOr<Json> Ask(const char* task,
                            const std::vector<std::string>& which,
                            Json details = {}) const;
@@ -39,11 +39,14 @@ struct WorkItem {
   Environment environment;
   std::string calibrated_by;  // A study whose cases it must be given, or "".
   bool is_first_of_study = false;
+  std::string peer_job;  // See Point::SetPeerJob.
+  bool uses_mps = false;
 };
 
 struct WorkList {
   std::vector<StudyInfo> studies;
   std::vector<WorkItem> items;
+  std::vector<std::string> notices;  // The studies', each once.
 };
 
 // Asks each experiment what the options select. It is an error if that is

@@ -89,8 +89,8 @@ absl::Status Evaluation::Compare(const Buffer& output,
   strict.tolerance = std::min(output.tolerance, ours->second.buffer.tolerance);
   strict.stride = ours->second.buffer.stride;
   if (ours->second.buffer.relative) {
-    strict.tolerance *=
-        RootMeanSquare(ours->second.values.data(), ours->second.buffer.count);
+    strict.tolerance *= RootMeanSquare(
+        ours->second.values.data(), ours->second.buffer.count, strict.stride);
   }
   return CompareOutput(strict, values,
                        ours->second.values.data() + output.first);

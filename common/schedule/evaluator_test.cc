@@ -71,5 +71,20 @@ TEST(Evaluation, ScalesARelativeToleranceByTheReference) {
               FailsWith("not 8 within 1"));
 }
 
+TEST(Evaluation, ScalesByOnlyTheElementsThatAStridedReferenceWrites) {
+  Schedule s;
+  const Range x = s.Input("x", Space::kDevice, 1, {.low = 8, .high = 8});
+  const Range y = s.Output("y", Space::kDevice, 4,
+                           {.tolerance = 0.125, .stride = 3, .relative = true});
+  const StreamId stream = s.AddStream();
+  for (const int i : {0, 3}) s.Copy(stream, x, y.Slice(i, 1));
+  const Evaluation expected = Evaluation::Of(s, 1).value();
+  const float right[] = {8, 100, -100, 9};
+  const float wrong[] = {8, 100, -100, 9.25};
+  EXPECT_OK(expected.Compare(OutputsOf(s)[0], right));
+  EXPECT_THAT(expected.Compare(OutputsOf(s)[0], wrong),
+              FailsWith("not 8 within 1"));
+}
+
 }  // namespace
 }  // namespace streamlab

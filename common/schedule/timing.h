@@ -11,7 +11,7 @@ namespace streamlab {
 // Host wall time of one execution. All but `start_ms` count from the start.
 struct Timing {
   double start_ms = 0;   // NowMs() just before the first operation was issued.
-  double issue_ms = 0;   // In pauses and calls that issue, not in waits.
+  double issue_ms = 0;   // In calls that issue work to the card.
   double issued_ms = 0;  // When the last work had been issued.
   double total_ms = 0;   // When the last wait returned.
   double cpu_ms = 0;     // How long the issuing thread held a core.
@@ -22,6 +22,8 @@ struct Timing {
   std::map<std::string, double> metrics;
   std::map<std::string, std::string> labels;
   std::vector<std::pair<double, double>> curve;
+
+  double host_ms = 0;  // In pauses, and in work that the host does itself.
 };
 
 }  // namespace streamlab

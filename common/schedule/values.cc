@@ -74,12 +74,11 @@ void Widen(ElementType type, float* values, int64_t count) {
   if (type == ElementType::kBfloat16) WidenFrom<Eigen::bfloat16>(values, count);
 }
 
-double RootMeanSquare(const float* values, int64_t count) {
+double RootMeanSquare(const float* values, int64_t count, int64_t stride) {
   if (count == 0) return 0;
-  return std::sqrt(Eigen::Map<const Eigen::ArrayXf>(values, count)
-                       .cast<double>()
-                       .square()
-                       .mean());
+  const Eigen::Map<const Eigen::ArrayXf, 0, Eigen::InnerStride<>> chosen(
+      values, (count + stride - 1) / stride, Eigen::InnerStride<>(stride));
+  return std::sqrt(chosen.cast<double>().square().mean());
 }
 
 void Poison(float* values, int64_t count) {

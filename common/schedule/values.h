@@ -21,7 +21,8 @@ void FillInput(const Buffer& input, uint64_t seed, float* values);
 void Narrow(ElementType type, float* values, int64_t count);
 void Widen(ElementType type, float* values, int64_t count);
 
-double RootMeanSquare(const float* values, int64_t count);
+// Of every `stride`-th of `count` values.
+double RootMeanSquare(const float* values, int64_t count, int64_t stride = 1);
 
 void Poison(float* values, int64_t count);
 

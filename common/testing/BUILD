@@ -27,6 +27,17 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "planted_faults",
+    srcs = ["planted_faults.cc"],
+    hdrs = ["planted_faults.h"],
+    visibility = ["//common:common_and_kernels"],
+    deps = [
+        "//common/schedule",
+        "//third_party:gtest",
+    ],
+)
+
 # experiment() runs this against every experiment's studies.
 cc_library(
     name = "study_tests",
@@ -34,6 +45,7 @@ cc_library(
     visibility = ["//visibility:public"],
     deps = [
         ":brute_force",
+        ":planted_faults",
         ":support",
         "//common/harness",
         "//common/harness:internals",

@@ -122,8 +122,11 @@ absl::Status Start() {
     return absl::UnimplementedError("CUPTI is missing; " + remedy);
   }
   const absl::Status loaded =
-      State().library.emplace(std::vector{files[0].string()}, remedy).status();
-  if (!loaded.ok()) return absl::UnimplementedError(loaded.message());
+      State().library.emplace(files[0].string()).status();
+  if (!loaded.ok()) {
+    return absl::UnimplementedError(
+        absl::StrCat(loaded.message(), "; ", remedy));
+  }
 
   // There can be only one subscriber, so subscribing finds another profiler.
   // KERNEL, unlike CONCURRENT_KERNEL, would serialise the kernels.

@@ -18,6 +18,11 @@ constexpr int64_t kNominalGbPerS = 50;
 void Define(Point& point) {
   const int64_t piece = point.Int("piece_kib") * 256;
   const int64_t total = point.Int("mib") * 256 * 1024;
+  if (piece > total) {
+    point.Notice(
+        absl::StrCat("piece_kib=", point.Int("piece_kib"),
+                     " is more than the job, which is then one piece"));
+  }
   Job job = InPieces(JobOf({point.small() ? 1003 : total}),
                      point.small() ? 100 : piece);
   job.exact = true;

@@ -9,10 +9,14 @@ experiment(
         ],
         exclude = ["*_test.cc"],
     ),
-    data = ["torch_peer.py"] + glob(["workloads/*.toml"]),
+    data = glob([
+        "*.py",
+        "workloads/*.toml",
+    ]),
     tests = glob(["*_test.cc"]),
     deps = [
         "//common/base:toml_table",
         "//kernels:cudnn",
+        "//third_party:json",
     ],
 )

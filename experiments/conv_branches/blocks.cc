@@ -18,8 +18,8 @@ void Define(Point& point) {
   const Network network =
       ReadNetwork(
           FindDataFiles("/conv_branches/workloads/" + block + ".toml").at(0))
-          .value()
-          .WithBatch(point.Int("batch"));
+          ->WithBatch(point.Int("batch"))
+          .value();
   AddNetworkVariants(point, network);
   if (block == "ios") {
     // Its branches are a then b, c, and d.
@@ -32,7 +32,7 @@ void Define(Point& point) {
 Presentation Present() {
   Presentation shown;
   shown.columns = {"stream_gain"};
-  for (const std::string block : {"ios", "inception", "aspp"}) {
+  for (const std::string block : {"ios", "inception", "aspp", "qkv"}) {
     shown.panels.push_back({.title = block,
                             .x = "batch",
                             .y = "speedup",
@@ -49,6 +49,12 @@ Presentation Present() {
       "greedy block=ios batch=1}, the paper's two stages {speedup two_stages "
       "block=ios batch=1}, and plain streams {speedup streams block=ios "
       "batch=1}.");
+  shown.finding.emplace_back(
+      "On inception at batch 1, serial runs at {lead serial torch_serial "
+      "block=inception batch=1} the speed of eager PyTorch, and serial_graph "
+      "at "
+      "{lead serial_graph torch_graph block=inception batch=1} that of its "
+      "graph.");
   shown.timelines = {"serial_graph block=inception batch=1",
                      "branch_graph block=inception batch=1"};
   return shown;
@@ -59,9 +65,9 @@ STREAMLAB_STUDY({
     .question = "Do the branches of real blocks gain from streams?",
     .baseline = "serial",
     .axes = {{.name = "block",
-              .choices = {"ios", "inception", "aspp"},
+              .choices = {"ios", "inception", "aspp", "qkv"},
               .quick = {"ios"},
-              .paper = {"ios", "inception", "aspp"}},
+              .paper = {"ios", "inception", "aspp", "qkv"}},
              {.name = "batch",
               .max = 4096,
               .quick = {1},

@@ -57,7 +57,7 @@ BranchTensors::BranchTensors(Schedule& s, const BranchConvShape& shape,
       weights(s.Input("weights", Space::kDevice, shape.weight_count())),
       bias(s.Input("bias", Space::kDevice, shape.bias_count())),
       output(s.Output("output", output_space, shape.output_count(),
-                      {.tolerance = SumTolerance(shape.taps() + 1)})) {}
+                      {.tolerance = RandomSumTolerance(shape.taps() + 1)})) {}
 
 Kernel BranchTensors::Branch(int index, Range from, Range to) const {
   BranchConvShape one = shape;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
-#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,12 +28,18 @@ std::string Plain(std::string_view text) {
                              {{"_", ""}, {"-", ""}, {" ", ""}});
 }
 
-// Whether the product is within cuDNN's reach. It can't overflow.
-bool Fits(std::initializer_list<int64_t> factors) {
-  double product = 1;
-  for (const int64_t factor : factors) product *= static_cast<double>(factor);
-  return product <= kMaxCudnnElements;
+// Plain, and without a module's name, as in torch.float16.
+std::string LastName(std::string_view text) {
+  return Plain(text.substr(text.rfind('.') + 1));
 }
+
+// What a branch's first layer reads.
+struct Input {
+  std::optional<TensorShape> shape;
+  size_t rank = 4;
+  Precision precision = Precision::kFloat32;
+  Layout layout = Layout::kNchw;
+};
 
 absl::Status Overflow(const TomlTable& table, std::string_view key,
                       const std::string& what) {
@@ -109,12 +114,14 @@ absl::StatusOr<Layer::Pair> ReadPadding(const TomlTable& table,
 
 absl::Status ReadConv(const TomlTable& table, bool linear, Layer& layer) {
   RETURN_IF_ERROR(
-      linear ? table.AllowOnly({"op", "out", "relu"})
+      linear ? table.AllowOnly({"op", "out", "bias", "relu"})
              : table.AllowOnly({"op", "out", "kernel", "stride", "padding",
-                                "dilation", "groups", "relu"}));
+                                "dilation", "groups", "bias", "relu"}));
   ASSIGN_OR_RETURN(layer.out_channels,
                    ReadCount(table, "out", kMaxCudnnElements));
   ASSIGN_OR_RETURN(layer.relu, table.Get<bool>("relu", false));
+  ASSIGN_OR_RETURN(layer.bias, table.Get<bool>("bias", true));
+  layer.linear = linear;
   if (linear) return absl::OkStatus();
   ASSIGN_OR_RETURN(layer.kernel, ReadPair(table, "kernel"));
   ASSIGN_OR_RETURN(layer.stride, ReadPair(table, "stride", layer.stride));
@@ -145,15 +152,24 @@ absl::Status ReadPool(const TomlTable& table, Layer& layer) {
                      "a pool's padding may be at most half its kernel");
 }
 
-absl::StatusOr<Layer> ReadLayer(const TomlTable& table, const TensorShape& in,
-                                Precision precision) {
+absl::StatusOr<Layer> ReadLayer(const TomlTable& table, const Input& input) {
+  const TensorShape& in = *input.shape;
   if (!table.Has("op")) {  // Perhaps it is misspelt.
     RETURN_IF_ERROR(table.AllowOnly({"op", "out", "kernel", "stride", "padding",
-                                     "dilation", "groups", "relu"}));
+                                     "dilation", "groups", "bias", "relu"}));
   }
   ASSIGN_OR_RETURN(const std::string typed, table.Get<std::string>("op"));
-  const std::string op(absl::StripSuffix(Plain(typed), "2d"));
-  Layer layer = {.in = in, .precision = precision};
+  const std::string op(absl::StripSuffix(LastName(typed), "2d"));
+  Layer layer = {
+      .in = in, .precision = input.precision, .layout = input.layout};
+  if (input.rank < 4 && (op == "conv" || op == "maxpool" || op == "avgpool")) {
+    return table.Error(
+        "op",
+        absl::StrCat(
+            "\"", typed,
+            "\" needs an input of four sizes, [N, C, H, W], and this one has ",
+            input.rank));
+  }
   if (op == "conv" || op == "linear") {
     RETURN_IF_ERROR(ReadConv(table, op == "linear", layer));
   } else if (op == "maxpool" || op == "avgpool") {
@@ -172,11 +188,10 @@ absl::StatusOr<Layer> ReadLayer(const TomlTable& table, const TensorShape& in,
                      ", and doesn't fit its input of ", ToString(in),
                      " with that padding"));
   }
-  if (!Fits({out.n, out.c, out.h, out.w})) {
-    return Overflow(table, "out", "the output of " + ToString(out));
+  if (!Fits(out)) {
+    return Overflow(table, "out", "the output of " + ToString(out, input.rank));
   }
-  if (layer.is_conv() &&
-      !Fits({out.c, in.c / layer.groups, layer.kernel[0], layer.kernel[1]})) {
+  if (layer.is_conv() && !Fits(layer.filter())) {
     return Overflow(table, "out", "the number of weights");
   }
   return layer;
@@ -193,8 +208,7 @@ absl::StatusOr<Precision> ReadPrecision(const TomlTable& table) {
       {"bf16", Precision::kBfloat16}};
   ASSIGN_OR_RETURN(const std::string typed,
                    table.Get<std::string>("dtype", "float32"));
-  // Without a module's name, as in torch.float16.
-  const std::string name = Plain(typed.substr(typed.rfind('.') + 1));
+  const std::string name = LastName(typed);
   for (const auto& [spelling, precision] : kSpellings) {
     if (name == spelling) return precision;
   }
@@ -203,21 +217,120 @@ absl::StatusOr<Precision> ReadPrecision(const TomlTable& table) {
                             "\"; choose float32, tf32, float16 or bfloat16"));
 }
 
-absl::StatusOr<Network> ReadInput(const TomlTable& table) {
-  RETURN_IF_ERROR(table.AllowOnly({"shape", "dtype"}));
-  ASSIGN_OR_RETURN(const auto sizes, table.Get<std::vector<int64_t>>("shape"));
-  if (sizes.size() != 4) {
-    return table.Error("shape", "\"shape\" must be four sizes: [N, C, H, W]");
+absl::Status ReadShape(const TomlTable& table, std::string_view key,
+                       Input& input) {
+  ASSIGN_OR_RETURN(const auto sizes, table.Get<std::vector<int64_t>>(key));
+  input.rank = sizes.size();
+  if (input.rank < 2 || input.rank > 4) {
+    return table.Error(key,
+                       absl::StrCat("\"", key,
+                                    "\" must be [N, C, H, W], [batch, tokens, "
+                                    "features] or [tokens, features]"));
   }
   for (const int64_t size : sizes) {
-    RETURN_IF_ERROR(CheckRange(table, "shape", size, 1, INT64_MAX));
+    RETURN_IF_ERROR(CheckRange(table, key, size, 1, INT64_MAX));
   }
-  Network network = {.input = {sizes[0], sizes[1], sizes[2], sizes[3]}};
-  if (!Fits({sizes[0], sizes[1], sizes[2], sizes[3]})) {
-    return Overflow(table, "shape", "the input of " + ToString(network.input));
+  if (input.rank == 4) {
+    input.shape = {sizes[0], sizes[1], sizes[2], sizes[3]};
+  } else {
+    input.shape = {input.rank == 3 ? sizes[0] : 1, sizes.back(),
+                   sizes[input.rank - 2]};
   }
-  ASSIGN_OR_RETURN(network.precision, ReadPrecision(table));
-  return network;
+  if (Fits(*input.shape)) return absl::OkStatus();
+  return Overflow(table, key,
+                  "the input of " + ToString(*input.shape, input.rank));
+}
+
+absl::StatusOr<Input> ReadInput(const TomlTable& table) {
+  RETURN_IF_ERROR(table.AllowOnly({"shape", "dtype", "layout"}));
+  Input input;
+  if (table.Has("shape")) RETURN_IF_ERROR(ReadShape(table, "shape", input));
+  ASSIGN_OR_RETURN(input.precision, ReadPrecision(table));
+  ASSIGN_OR_RETURN(const std::string typed,
+                   table.Get<std::string>("layout", "nchw"));
+  const std::string layout = LastName(typed);
+  if (layout == "nhwc" || layout == "channelslast") {
+    input.layout = Layout::kNhwc;
+  } else if (layout != "nchw" && layout != "contiguousformat") {
+    return table.Error("layout", absl::StrCat("unknown layout \"", typed,
+                                              "\"; choose nchw or nhwc"));
+  }
+  return input;
+}
+
+// `input = [...]`, or a table with that `shape`, replaces the shared shape.
+absl::StatusOr<Input> InputOfBranch(const TomlTable& branch, Input input) {
+  if (const auto table = branch.Get<TomlTable>("input"); table.ok()) {
+    RETURN_IF_ERROR(table->AllowOnly({"shape"}));
+    RETURN_IF_ERROR(ReadShape(*table, "shape", input));
+  } else if (branch.Has("input")) {
+    RETURN_IF_ERROR(ReadShape(branch, "input", input));
+  } else if (!input.shape) {
+    return branch.Error("input",
+                        "\"shape\" is missing from [input], and this branch "
+                        "has no input of its own");
+  }
+  if (input.rank < 4) input.layout = Layout::kNhwc;
+  return input;
+}
+
+// Where a layer differs from what the same words mean in PyTorch, or "".
+std::string LayerNotice(const TomlTable& table, const Layer& layer,
+                        bool reads_four_sizes) {
+  const std::string op = table.Get<std::string>("op").value();
+  std::string text;
+  if (layer.is_conv() && Plain(op).ends_with("2d") && !table.Has("padding") &&
+      layer.padding != Layer().padding) {
+    text = absl::StrCat(
+        op,
+        " with no padding is padded \"same\" here, and not at all in "
+        "PyTorch; write padding = 0 or padding = \"same\"");
+  } else if (layer.linear && reads_four_sizes &&
+             (layer.in.c == 1 || layer.in.w > 1)) {
+    text = absl::StrCat(
+        "linear takes ", ToString(layer.in), " as N, C, H, W, so it has ",
+        layer.in.c, layer.in.c == 1 ? " feature" : " features",
+        "; for features last, as in PyTorch, write [tokens, features] or "
+        "[batch, tokens, features]");
+  }
+  return text.empty() ? "" : std::string(table.Error("op", text).message());
+}
+
+absl::Status ReadBranch(const TomlTable& table, const Input& shared,
+                        int64_t& all_layers, Network& network) {
+  RETURN_IF_ERROR(table.AllowOnly({"layers", "repeat", "input"}));
+  ASSIGN_OR_RETURN(const int64_t repeat,
+                   ReadCount(table, "repeat", kMaxBranches, 1));
+  ASSIGN_OR_RETURN(const auto layers,
+                   table.Get<std::vector<TomlTable>>("layers"));
+  if (layers.empty()) return table.Error("layers", "a branch needs a layer");
+  all_layers += repeat * std::ssize(layers);
+  if (std::ssize(network.branches) + repeat > kMaxBranches ||
+      all_layers > kMaxLayers) {
+    return table.Error("repeat",
+                       absl::StrCat("over the limit of ", kMaxBranches,
+                                    " branches and ", kMaxLayers, " layers"));
+  }
+  ASSIGN_OR_RETURN(Input input, InputOfBranch(table, shared));
+  Network::Branch branch = {.has_own_input = table.Has("input"),
+                            .rank = input.rank};
+  for (const TomlTable& entry : layers) {
+    ASSIGN_OR_RETURN(const Layer layer, ReadLayer(entry, input));
+    std::string notice =
+        LayerNotice(entry, layer, branch.layers.empty() && input.rank == 4);
+    if (!notice.empty()) network.notices.push_back(std::move(notice));
+    branch.layers.push_back(layer);
+    input.shape = layer.out();
+  }
+  network.branches.insert(network.branches.end(), repeat, branch);
+  return absl::OkStatus();
+}
+
+bool HasFloat32Conv(const Network::Branch& branch) {
+  return std::ranges::any_of(branch.layers, [](const Layer& layer) {
+    return layer.is_conv() && !layer.linear &&
+           layer.precision == Precision::kFloat32;
+  });
 }
 
 }  // namespace
@@ -226,34 +339,24 @@ absl::StatusOr<Network> ReadNetwork(const std::filesystem::path& file) {
   ASSIGN_OR_RETURN(const TomlTable top, TomlTable::Read(file));
   RETURN_IF_ERROR(top.AllowOnly({"input", "branch"}));
   ASSIGN_OR_RETURN(const TomlTable input, top.Get<TomlTable>("input"));
-  ASSIGN_OR_RETURN(Network network, ReadInput(input));
+  ASSIGN_OR_RETURN(const Input shared, ReadInput(input));
   ASSIGN_OR_RETURN(const auto branches,
                    top.Get<std::vector<TomlTable>>("branch"));
   if (branches.empty()) return top.Error("branch", "there is no branch");
+  Network network;
   int64_t all_layers = 0;
   for (const TomlTable& table : branches) {
-    RETURN_IF_ERROR(table.AllowOnly({"layers", "repeat"}));
-    ASSIGN_OR_RETURN(const int64_t repeat,
-                     ReadCount(table, "repeat", kMaxBranches, 1));
-    ASSIGN_OR_RETURN(const auto layers,
-                     table.Get<std::vector<TomlTable>>("layers"));
-    if (layers.empty()) return table.Error("layers", "a branch needs a layer");
-    all_layers += repeat * std::ssize(layers);
-    if (std::ssize(network.branches) + repeat > kMaxBranches ||
-        all_layers > kMaxLayers) {
-      return table.Error("repeat",
-                         absl::StrCat("over the limit of ", kMaxBranches,
-                                      " branches and ", kMaxLayers, " layers"));
-    }
-    Network::Branch branch;
-    for (const TomlTable& entry : layers) {
-      ASSIGN_OR_RETURN(
-          const Layer layer,
-          ReadLayer(entry, branch.empty() ? network.input : branch.back().out(),
-                    network.precision));
-      branch.push_back(layer);
-    }
-    network.branches.insert(network.branches.end(), repeat, branch);
+    RETURN_IF_ERROR(ReadBranch(table, shared, all_layers, network));
+  }
+  const std::string dtype = input.Get<std::string>("dtype", "").value();
+  if (Plain(dtype).starts_with("torch.") &&
+      std::ranges::any_of(network.branches, HasFloat32Conv)) {
+    network.notices.emplace_back(
+        input
+            .Error("dtype", dtype + " is float32 throughout here, while "
+                                    "PyTorch's convs use TF32 by "
+                                    "default; write dtype = \"tf32\" for that")
+            .message());
   }
   return network;
 }

@@ -44,9 +44,10 @@ TEST(NetworkFile, GivesEachLayerItsShapeAndCost) {
   EXPECT_THAT(
       network.Describe(),
       AllOf(HasSubstr("input 2x6x15x16, float16"),
-            ContainsRegex("conv 1x7 relu +-> 2x8x15x16 +323 kFLOP +14.1 kB"),
+            ContainsRegex(
+                "conv 1x7 relu padding 0x3 +-> 2x8x15x16 +323 kFLOP +14.1 kB"),
             HasSubstr("2x8x7x8"), HasSubstr("2x9x8x8"), HasSubstr("2x4x15x16"),
-            HasSubstr("branch 6")));
+            HasSubstr("each of branches 4 to 6")));
   EXPECT_THAT(network.MergeGroups(),
               ElementsAre(ElementsAre(0), ElementsAre(1), ElementsAre(2),
                           ElementsAre(3, 4, 5)));
@@ -71,9 +72,55 @@ TEST(NetworkFile, ReadsTheSameHoweverItWasTyped) {
 
 TEST(NetworkFile, PadsAnEvenKernelWhereThatCanBeEven) {
   EXPECT_EQ(With("kernel = [1, 7]", "kernel = [1, 4], stride = [1, 4]")
-                ->branches[0][0]
+                ->branches[0]
+                .layers[0]
                 .out(),
             (TensorShape{2, 8, 15, 4}));
+}
+
+TEST(NetworkFile, TakesFeaturesLastAndAnInputForEachBranch) {
+  const std::pair<const char*, TensorShape> inputs[] = {
+      {"input = [16, 32]", {1, 32, 16, 1}},
+      {"input = { shape = [3, 16, 32] }", {3, 32, 16, 1}}};
+  for (const auto& [line, shape] : inputs) {
+    const Network network =
+        With("repeat = 3", std::string("repeat = 3\n") + line).value();
+    const Layer& linear = network.branches.back().layers[0];
+    EXPECT_EQ(linear.in, shape);
+    EXPECT_EQ(linear.layout, Layout::kNhwc);
+    EXPECT_THAT(network.Describe(),
+                ContainsRegex("its own input .*16x32, .*16x4 "));
+    EXPECT_THAT(network.MergeGroups(), testing::SizeIs(6));
+    EXPECT_THAT(network.notices, testing::IsEmpty());
+  }
+}
+
+TEST(NetworkFile, TakesALayoutAndNoBias) {
+  EXPECT_EQ(
+      With("dtype", "layout = 'NHWC'\ndtype")->branches[0].layers[1].layout,
+      Layout::kNhwc);
+  EXPECT_FALSE(With("relu = true", "bias = false")->branches[0].layers[0].bias);
+  EXPECT_TRUE(With()->branches[0].layers[0].bias);
+}
+
+TEST(NetworkFile, SaysWhereItDiffersFromPyTorch) {
+  const auto linear =
+      HasSubstr("w.toml:17: linear takes 2x6x15x16 as N, C, H, W");
+  EXPECT_THAT(With()->notices, ElementsAre(linear));
+  EXPECT_THAT(
+      With("\"conv\"", "\"nn.Conv2d\"")->notices,
+      ElementsAre(HasSubstr("w.toml:7: nn.Conv2d with no padding"), linear));
+  EXPECT_THAT(
+      With("float16", "torch.float32")->notices,
+      ElementsAre(linear, HasSubstr("w.toml:3: torch.float32 is float32")));
+  EXPECT_THAT(With("repeat = 3", "input = [1, 1, 16, 2048]")->notices,
+              ElementsAre(HasSubstr("so it has 1 feature;")));
+}
+
+TEST(NetworkFile, RefusesABatchThatOverflows) {
+  EXPECT_EQ(With()->WithBatch(9)->branches[0].layers[1].out().n, 9);
+  EXPECT_THAT(With()->WithBatch(2'000'000),
+              FailsWith("2000000x6x15x16 overflows"));
 }
 
 TEST(NetworkFile, NamesTheLineAndCauseOfEachMistake) {
@@ -84,7 +131,11 @@ TEST(NetworkFile, NamesTheLineAndCauseOfEachMistake) {
       {"float16", "int8", "3: unknown dtype \"int8\""},
       {"max_pool", "norm", "8: unknown op \"norm\""},
       {"15, 16]", "0, 16]", "2: \"shape\" has 0, and must be positive"},
-      {"15, 16]", "15]", "2: \"shape\" must be four"},
+      {"15, 16]", "15, 16, 1]", "2: \"shape\" must be [N, C, H, W], "},
+      {"15, 16]", "15]", "7: \"conv\" needs an input of four sizes"},
+      {"shape = [2, 6, 15, 16]", "", "5: \"shape\" is missing from [input]"},
+      {"dtype", "layout = 'hwcn'\ndtype", "3: unknown layout \"hwcn\""},
+      {"repeat = 3", "input = [0, 8]", "16: \"input\" has 0"},
       {"15, 16]", "4294967296, 4294967296]",
        "2: the input of 2x6x4294967296x4294967296 overflows"},
       {"out = 8", "out = -8", "7: \"out\" has -8"},

@@ -3,10 +3,15 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "common/base/status_macros.h"
+#include "experiments/conv_branches/peer_job.h"
 #include "kernels/cudnn.h"
 
 namespace streamlab {
@@ -17,38 +22,31 @@ using Groups = std::vector<std::vector<size_t>>;
 // Beyond this, streams only share the card's connections.
 constexpr size_t kMaxStreams = 16;
 
-// In units of the output's root mean square, after `layers`. A sum of n terms
-// rounds n times, and a transform costs about as much as a thousand more. A
-// narrow type rounds each layer's factors and result: those errors add like a
-// random walk, and the largest of millions of values is a dozen times the mean.
-double Tolerance(absl::Span<const Layer> layers) {
-  double sums = 0;
-  for (const Layer& layer : layers) {
-    sums += 0x1p-23 * static_cast<double>(layer.taps() + 1024);
-  }
-  const Precision precision = layers[0].precision;
-  const double roundoff = precision == Precision::kFloat32    ? 0
-                          : precision == Precision::kBfloat16 ? 0x1p-8
-                                                              : 0x1p-11;
-  return sums + 24 * roundoff * std::sqrt(layers.size());
-}
-
 class Builder {
  public:
   Builder(const Network& network, const Groups& groups, size_t stream_count)
       : network_(network),
-        type_(StorageOf(network.precision)),
-        input_(s_.Input("input", Space::kDevice, network.input.count(),
-                        {.type = type_})),
+        type_(StorageOf(network.branches[0].layers[0].precision)),
         streams_(s_.AddStreams(static_cast<int64_t>(stream_count))),
-        handles_(stream_count),
-        branches_(network.branches.size(), {.last = input_}) {
+        handles_(stream_count) {
+    std::optional<Range> shared;
+    for (const Network::Branch& branch : network.branches) {
+      const auto input = [&](const std::string& name) {
+        return s_.Input(name, Space::kDevice, branch.layers[0].in.count(),
+                        {.type = type_});
+      };
+      if (!branch.has_own_input && !shared) shared = input("input");
+      branches_.push_back(
+          {.last = branch.has_own_input
+                       ? input(absl::StrCat("input", branches_.size() + 1))
+                       : *shared});
+    }
     for (const std::vector<size_t>& group : groups) {
       int64_t channel = 0;
       for (const size_t b : group) {
         branches_[b].leader = group[0];
         branches_[b].first_channel = channel;
-        channel += network.branches[b][0].out_channels;
+        channel += network.branches[b].layers[0].out_channels;
       }
     }
   }
@@ -57,7 +55,7 @@ class Builder {
     const size_t lane = b % streams_.size();
     const Range from = branches_[b].last;
     const bool is_first = branches_[b].done == 0;
-    const Layer& layer = network_.branches[b][branches_[b].done];
+    const Layer& layer = network_.branches[b].layers[branches_[b].done];
     const std::string name = Name(b);
     const Range to = Advance(b);
     if (!layer.is_conv()) {
@@ -75,17 +73,18 @@ class Builder {
   // The first layers of `group`, as one conv on the first stream.
   void MergedLayers(const std::vector<size_t>& group) {
     const std::string name = Name(group[0]);
-    Layer layer = network_.branches[group[0]][0];
+    Layer layer = network_.branches[group[0]].layers[0];
+    const Range input = branches_[group[0]].last;
     layer.out_channels = 0;
     std::vector<Range> outputs;
     for (const size_t b : group) {
-      layer.out_channels += network_.branches[b][0].out_channels;
+      layer.out_channels += network_.branches[b].layers[0].out_channels;
       outputs.push_back(Advance(b));
     }
     const auto [weights, bias] = Parameters(layer, name + ".merged", name, 0);
     const Range whole =
         s_.Scratch("merged" + name, Space::kDevice, layer.out().count(), type_);
-    s_.Launch(streams_[0], handles_[0].MergedConv(layer, input_, weights, bias,
+    s_.Launch(streams_[0], handles_[0].MergedConv(layer, input, weights, bias,
                                                   whole, outputs));
   }
 
@@ -106,7 +105,7 @@ class Builder {
   Schedule Finish() && {
     for (bool any = true; std::exchange(any, false);) {
       for (size_t b = 0; b < branches_.size(); ++b) {
-        if (branches_[b].done == network_.branches[b].size()) continue;
+        if (branches_[b].done == network_.branches[b].layers.size()) continue;
         NextLayer(b);
         any = true;
       }
@@ -132,16 +131,15 @@ class Builder {
   // Adds the output of the branch's next layer.
   Range Advance(size_t b) {
     const std::string name = "output" + Name(b);
-    const absl::Span<const Layer> layers(network_.branches[b].data(),
+    const absl::Span<const Layer> layers(network_.branches[b].layers.data(),
                                          ++branches_[b].done);
     return branches_[b].last =
                s_.Output(name, Space::kDevice, layers.back().out().count(),
-                         {.tolerance = Tolerance(layers),
-                          .relative = true,
-                          .type = type_});
+                         ToleranceAfter(layers));
   }
 
   // The weights keep the size of the values from layer to layer (He et al.).
+  // No bias is near 0, so that the check notices one that is left out.
   std::pair<Range, Range> Parameters(const Layer& layer,
                                      const std::string& name,
                                      const std::string& series,
@@ -151,14 +149,15 @@ class Builder {
     return {s_.Input("weights" + name, Space::kDevice, layer.weight_count(),
                      {-reach, reach, first_channel * layer.taps(), type_,
                       "weights" + series}),
-            s_.Input("bias" + name, Space::kDevice, layer.out_channels,
-                     {-0.25f, 0.25f, first_channel, type_, "bias" + series})};
+            layer.bias
+                ? s_.Input("bias" + name, Space::kDevice, layer.out_channels,
+                           {0.25f, 0.5f, first_channel, type_, "bias" + series})
+                : Range()};
   }
 
   const Network& network_;
   const ElementType type_;
   Schedule s_;
-  const Range input_;
   const std::vector<StreamId> streams_;
   const std::vector<Cudnn> handles_;
   std::vector<Progress> branches_;
@@ -195,24 +194,35 @@ Network AtSizeOf(const Point& point, const Network& network) {
   return point.small() ? network.Shrunk() : network;
 }
 
+absl::Status CanRunAll(const Network& network) {
+  for (const Network::Branch& branch : network.branches) {
+    for (const Layer& layer : branch.layers) RETURN_IF_ERROR(CanRun(layer));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void AddNetworkVariants(Point& point, const Network& network) {
   const Groups groups = network.MergeGroups();
   const Network sized = AtSizeOf(point, network);
   const size_t streams = StreamsFor(network);
-  point.Add("serial", OnStreams, sized, groups, 1).Needs(FindCudnn);
-  point.Add("streams", OnStreams, sized, groups, streams).Needs(FindCudnn);
+  const auto can_run = std::bind_front(CanRunAll, network);
+  point.Add("serial", OnStreams, sized, groups, 1).Needs(can_run);
+  point.Add("streams", OnStreams, sized, groups, streams).Needs(can_run);
   point.Add("serial_graph", OnStreams, sized, groups, 1)
       .AsGraph()
-      .Needs(FindCudnn);
+      .Needs(can_run);
   point.Add("branch_graph", OnStreams, sized, groups, streams)
       .AsGraph()
-      .Needs(FindCudnn);
+      .Needs(can_run);
   if (groups.size() < network.branches.size()) {
-    point.Add("merged", Merged, sized, groups).Needs(FindCudnn);
-    point.Add("merged_graph", Merged, sized, groups).AsGraph().Needs(FindCudnn);
+    point.Add("merged", Merged, sized, groups).Needs(can_run);
+    point.Add("merged_graph", Merged, sized, groups).AsGraph().Needs(can_run);
   }
+  point.AddPeer("torch_serial");
+  point.AddPeer("torch_graph");
+  point.SetPeerJob(ToPeerJob(network));
   point.Describe(network.Describe());
 }
 
@@ -221,7 +231,7 @@ void AddStagedVariant(Point& point, const std::string& name,
   point
       .Add(name, Staged, AtSizeOf(point, network), network.MergeGroups(),
            stages)
-      .Needs(FindCudnn);
+      .Needs(std::bind_front(CanRunAll, network));
 }
 
 }  // namespace streamlab

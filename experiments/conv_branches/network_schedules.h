@@ -1,4 +1,4 @@
-// Ways to run a Network on cuDNN. Every layer's output is verified.
+// Ways to run a Network on cuDNN and cuBLAS. Every layer's output is verified.
 
 #ifndef STREAMLAB_EXPERIMENTS_CONV_BRANCHES_NETWORK_SCHEDULES_H_
 #define STREAMLAB_EXPERIMENTS_CONV_BRANCHES_NETWORK_SCHEDULES_H_
@@ -11,8 +11,8 @@
 
 namespace streamlab {
 
-// Adds serial, streams, serial_graph and branch_graph; and merged and
-// merged_graph if some first layers can be one conv.
+// Adds serial, streams, serial_graph, branch_graph and the peers; and merged
+// and merged_graph if some first layers can be one call.
 void AddNetworkVariants(Point& point, const Network& network);
 
 // In each stage, the next layer of each branch that it names runs on that

@@ -2,7 +2,7 @@
 
 `on_streams` is the posted program with its fork and join added, and `stencil`
 under torch.compile is the fastest way to do the job without writing CUDA. The
-runner starts this script under --peers.
+runner starts this script under --peers, also for torch_network.py's studies.
 """
 
 import statistics
@@ -11,6 +11,8 @@ from collections.abc import Callable, Sequence
 import streamlab_peer as peer
 import torch
 import torch.nn.functional as F
+import torch_network
+from torch_graphs import Graphed
 
 DILATIONS = (1, 2, 4, 8, 16, 32)
 
@@ -38,10 +40,9 @@ def on_streams(
         stream.wait_stream(main)  # The fork: x must be ready.
         with torch.cuda.stream(stream):
             parts.append(F.conv2d(x, weights[b], bias[b], padding=d, dilation=d))
-    for stream in streams:
+    for stream, part in zip(streams, parts, strict=True):
         main.wait_stream(stream)  # The join: the parts must be ready.
-    # No record_stream is needed. A part's memory goes back to its own stream,
-    # whose next use of it comes after another fork, and so after this cat.
+        part.record_stream(main)  # Or its own stream could reuse it before the cat.
     return torch.cat(parts)
 
 
@@ -60,19 +61,6 @@ def stencil(x: torch.Tensor, weights: torch.Tensor, bias: torch.Tensor) -> torch
     return torch.cat(parts)
 
 
-def graphed(job: Job) -> Job:
-    job()  # Choosing algorithms and compiling can't be captured.
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        output = job()
-
-    def replay() -> torch.Tensor:
-        graph.replay()
-        return output
-
-    return replay
-
-
 def forms_of(variant: str, tensors: Sequence[torch.Tensor]) -> dict[str, Job]:
     """The ways to run a variant. The fastest stands for it."""
     x, weights, bias = tensors
@@ -84,17 +72,24 @@ def forms_of(variant: str, tensors: Sequence[torch.Tensor]) -> dict[str, Job]:
     if variant in eager:
         return {variant: eager[variant]}
     if variant == "graph":
-        return {f"graph of {name}": graphed(job) for name, job in eager.items()}
+        return {f"graph of {name}": Graphed(job) for name, job in eager.items()}
     compiled = torch.compile(
         {"compile": serial, "stencil": stencil}[variant], dynamic=False
     )
     return {
         "compiled": lambda: compiled(x, weights, bias),
-        "graph of compiled": graphed(lambda: compiled(x, weights, bias)),
+        "graph of compiled": Graphed(lambda: compiled(x, weights, bias)),
     }
 
 
-def measure(case: peer.Case, samples: int) -> peer.Case:
+def verify(output: torch.Tensor, expected: torch.Tensor) -> None:
+    # TF32 may cut both factors of each of nine products to 10 bits.
+    if not (error := (output - expected).abs().max().item()) <= 18 * 2**-10:
+        raise peer.WrongResult(f"off by {error:.3g}")
+
+
+def dilated(case: peer.Case, samples: int) -> peer.Case:
+    torch.backends.cudnn.allow_tf32 = True  # PyTorch's default.
     batch, side = case["params"]["batch"], case["params"]["side"]
     shapes = [(batch, 1, side, side), (6, 1, 1, 3, 3), (6, 1)]
     tensors = [2 * torch.rand(shape, device="cuda") - 1 for shape in shapes]
@@ -102,17 +97,19 @@ def measure(case: peer.Case, samples: int) -> peer.Case:
     forms = forms_of(case["variant"].removeprefix("torch_"), tensors)
     for job in forms.values():
         job().fill_(torch.nan)  # The next result usually gets this memory.
-        # TF32 may cut both factors of each of nine products to 10 bits.
-        if not (error := (job() - expected).abs().max().item()) <= 18 * 2**-10:
-            raise peer.WrongResult(f"off by {error:.3g}")
+        verify(job(), expected)
     best = min(
         forms, key=lambda name: statistics.median(peer.sample_ms(forms[name], 9))
     )
-    tf32 = "allowed" if torch.backends.cudnn.allow_tf32 else "off"
     return {
         "samples_ms": peer.sample_ms(forms[best], samples),
-        "labels": {"form": best, "tf32": tf32},
+        "labels": {"form": best, "tf32": "allowed"},
     }
+
+
+def measure(case: peer.Case, samples: int) -> peer.Case:
+    study = dilated if case["study"] == "dilated" else torch_network.measure
+    return study(case, samples)
 
 
 if __name__ == "__main__":

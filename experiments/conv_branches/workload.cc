@@ -2,6 +2,7 @@
 // fastest, and why?
 
 #include <filesystem>
+#include <string>
 
 #include "absl/base/no_destructor.h"
 #include "common/harness/study.h"
@@ -31,7 +32,13 @@ void Conclude(const Outcome& outcome) {
 }
 
 void Define(Point& point) {
-  AddNetworkVariants(point, UsersNetwork());
+  const absl::StatusOr<Network> network =
+      point.Has("batch") ? UsersNetwork().WithBatch(point.Int("batch"))
+                         : UsersNetwork();
+  if (!network.ok())
+    return point.Refuse(std::string(network.status().message()));
+  for (const std::string& notice : network->notices) point.Notice(notice);
+  AddNetworkVariants(point, *network);
   point.AfterTiming(Conclude);
 }
 
@@ -39,6 +46,7 @@ STREAMLAB_STUDY({
     .name = "workload",
     .question = "What is the fastest way to run these branches?",
     .baseline = "serial",
+    .axes = {{.name = "batch", .max = 1'000'000, .optional = true}},
     .read_workload = Read,
     .define = Define,
     .presentation = {.columns = {"stream_gain", "peak_device_bytes"},

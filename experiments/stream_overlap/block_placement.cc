@@ -63,8 +63,8 @@ Presentation Present() {
       "{blocks_on_free_sm streams threads=33}, and the number used is "
       "{second_sms streams threads=33}."};
   shown.finding.emplace_back(
-      "Blocks of 256 threads, four of which bring it level with the others, "
-      "give it {blocks_on_free_sm streams threads=256}.");
+      "Of 8 blocks of 256 threads, it gets {blocks_on_free_sm streams "
+      "threads=256}.");
   shown.block_timelines = {"streams threads=32", "streams threads=33"};
   return shown;
 }

@@ -6,6 +6,7 @@
 #include <functional>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "common/base/parallel.h"
 #include "common/harness/study.h"
 #include "common/model/fit.h"
@@ -74,11 +75,21 @@ void Predict(const PipelineJob& job, const Outcome& outcome) {
 void Define(Point& point) {
   const int64_t chunks = point.Int("chunks");
   const int64_t depth = std::min(point.Int("depth"), chunks);
+  if (depth < point.Int("depth")) {
+    point.Notice(absl::StrCat("with ", chunks,
+                              " chunks, at most that many are in flight"));
+  }
   // Copy engines are slower off alignment, so a chunk is whole blocks of 256 B.
   const auto width = [&](const char* axis) {
-    return std::max<int64_t>(
-               1, (point.Int(axis) + 256 * chunks - 1) / (256 * chunks)) *
-           64;
+    const int64_t unit = 256 * chunks;
+    const int64_t blocks =
+        std::max<int64_t>(1, (point.Int(axis) + unit - 1) / unit);
+    if (100 * blocks * unit > 101 * point.Int(axis)) {
+      point.Notice(absl::StrCat(
+          axis, "=", point.Int(axis), " is measured as ", blocks * unit,
+          " bytes, since each chunk is whole blocks of 256"));
+    }
+    return blocks * 64;
   };
   const ResizeShape shape = {
       .rows = chunks,

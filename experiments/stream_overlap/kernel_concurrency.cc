@@ -46,7 +46,7 @@ Schedule Products(int side, int64_t count, int64_t stream_count) {
     const Range left = s.Input(absl::StrCat("left", i), Space::kDevice, size);
     const Range product =
         s.Output(absl::StrCat("product", i), Space::kDevice, size,
-                 {.tolerance = SumTolerance(side), .stride = stride});
+                 {.tolerance = RandomSumTolerance(side), .stride = stride});
     s.Launch(streams[i % stream_count],
              handles[i % stream_count].Matmul({side, side, side}, left, right,
                                               product, stride));

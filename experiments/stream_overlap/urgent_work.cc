@@ -38,8 +38,10 @@ Schedule UrgentKernel(const SpinShape& bulk, int requests, Priority priority) {
 }
 
 struct Uploads {
+  int64_t chunks() const { return (bulk + chunk - 1) / chunk; }
+
   int64_t bulk = 0;
-  int64_t chunks = 0;
+  int64_t chunk = 0;  // The last may be shorter.
   int64_t small = 0;
   int requests = 0;
 };
@@ -56,16 +58,18 @@ Schedule SmallCopy(const Uploads& job, Priority priority, bool paced) {
   const StreamId foreground = s.AddStream(priority);
   for (int i = 0; i < job.requests; ++i) {
     const int64_t arrives_after =
-        paced ? i * job.chunks / job.requests : job.chunks - 1;
-    for (int64_t chunk = 0; chunk < job.chunks; ++chunk) {
-      s.Copy(background, bulk_from.Chunk(chunk, job.chunks),
-             bulk_to.Chunk(chunk, job.chunks));
+        paced ? i * job.chunks() / job.requests : job.chunks() - 1;
+    for (int64_t chunk = 0; chunk < job.chunks(); ++chunk) {
+      const int64_t start = chunk * job.chunk;
+      const int64_t length = std::min(job.chunk, job.bulk - start);
+      s.Copy(background, bulk_from.Slice(start, length),
+             bulk_to.Slice(start, length));
       if (chunk == arrives_after) {
         s.Pause(0.02 * Phase(i, job.requests));
         s.Copy(foreground, small_from, small_to);
         s.HostWait(foreground);
       }
-      if (paced || chunk + 1 == job.chunks) s.HostWait(background);
+      if (paced || chunk + 1 == job.chunks()) s.HostWait(background);
     }
   }
   return s;
@@ -104,10 +108,9 @@ void DefineUrgentKernel(Point& point) {
 
 void DefineSmallCopy(Point& point) {
   constexpr int64_t kBulkMib = 128;
-  const int64_t chunks = kBulkMib / point.Int("chunk_mib");
   const Uploads job = {
       .bulk = point.small() ? 1003 : kBulkMib * kFloatsPerMib,
-      .chunks = point.small() ? std::min<int64_t>(chunks, 5) : chunks,
+      .chunk = point.small() ? 201 : point.Int("chunk_mib") * kFloatsPerMib,
       .small = point.small() ? 5 : 128 * kFloatsPerKib,
       .requests = Requests(point)};
   point.Add("ordinary", SmallCopy, job, Priority::kOrdinary, false)

@@ -13,5 +13,13 @@ TEST(UrgentWork, LatencyEndsAtTheFirstWaitAfterItsPause) {
   EXPECT_EQ(metrics, (Metrics{{"p50_ms", 3}, {"p99_ms", 7}}));
 }
 
+TEST(UrgentWork, ChunksHaveTheSizeThatWasAskedFor) {
+  Point point({{"chunk_mib", 100}}, {}, {});
+  DefineSmallCopy(point);
+  const Schedule schedule = point.variant("ordinary").schedule(0);
+  EXPECT_EQ(schedule.operations()[0].work.reads[0].count * 4, 100 << 20);
+  EXPECT_EQ(schedule.operations()[1].work.reads[0].count * 4, 28 << 20);
+}
+
 }  // namespace
 }  // namespace streamlab

@@ -144,7 +144,7 @@ Schedule Reference(const Briefing& told) {
               {.low = -bound, .high = bound}),
       s.Input("bias", Space::kPageable, side, {.low = -bound, .high = bound}),
       s.Output("y", Space::kDevice, told.children * side,
-               {.tolerance = SumTolerance(told.side + 1, bound)})));
+               {.tolerance = RandomSumTolerance(told.side + 1, bound)})));
 
   return s;
 }
@@ -153,9 +153,13 @@ void Define(Point& point) {
   Briefing told = {.side = static_cast<int>(point.Int("side")),
                    .children = static_cast<int>(point.Int("children"))};
   point.SetReference(Reference, told);
-  point.AddPlain("copy_each", InChildren, told).Untraced();
+  point.AddPlain("copy_each", InChildren, told)
+      .Untraced()
+      .Needs(CheckMachine<CanRunSeveralProcesses>);
   told.shared = true;
-  point.AddPlain("ipc", InChildren, told).Untraced();
+  point.AddPlain("ipc", InChildren, told)
+      .Untraced()
+      .Needs(CheckMachine<CanRunSeveralProcesses>);
 }
 
 Presentation Present() {

@@ -35,7 +35,9 @@ void Define(Point& point) {
   using enum ParentState;
   using enum StartMethod;
   const auto add = [&](const char* name, const Family& family) -> Variant& {
-    return point.AddPlain(name, StartChild, family).Untraced();
+    return point.AddPlain(name, StartChild, family)
+        .Untraced()
+        .Needs(CheckMachine<CanRunSeveralProcesses>);
   };
   point.SetReference(Reference);
   add("exec", {kHasContext, kExec});

@@ -12,8 +12,10 @@ namespace streamlab {
 namespace {
 
 void Define(Point& point) {
-  const int side =
-      point.small() ? 8 : 8 * static_cast<int>(point.Int("side") / 8);
+  if (point.Int("side") % 8 != 0) {
+    return point.Refuse("three pools need a side that is a multiple of 8");
+  }
+  const int side = point.small() ? 8 : static_cast<int>(point.Int("side"));
   const int wide = point.small() ? 1 : static_cast<int>(point.Int("width"));
   // The reference takes long over large images, and small ones need many steps
   // to hide the start.
@@ -63,7 +65,6 @@ STREAMLAB_STUDY({
     .name = "tiny_models",
     .question = "Below what size does the CPU train a model faster?",
     .baseline = "gpu_graph",
-    // A side is rounded down to a multiple of 8.
     .axes = {{.name = "side", .min = 8, .max = 1024, .centre = 224},
              {.name = "width", .max = 4, .centre = 1}},
     .grids = {{Preset::kSmoke, {{"side", {8}}}},
