@@ -268,8 +268,9 @@ absl::StatusOr<int> PrintAdvice(absl::Span<const std::string> words,
 
 int ExitStatus(absl::StatusOr<int> result, std::ostream& out,
                std::ostream& errors) {
-  if (!out.flush())
+  if (!out.flush()) {
     result = absl::DataLossError("can't write to standard output");
+  }
   if (!result.ok()) {
     errors << "error: " << OneLine(result.status().message()) << "\n";
   }

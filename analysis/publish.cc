@@ -89,8 +89,9 @@ absl::Status Publish(Files files, const fs::path& out) {
 
   // In this order, the manifest lists every generated file at every moment.
   for (const std::string& name : generated) {
-    if (IsReportFile(name) && !files.contains(name))
+    if (IsReportFile(name) && !files.contains(name)) {
       unlink((out / name).c_str());
+    }
   }
   for (const auto& [name, bytes] : files) {
     fs::rename(staging / name, out / name, error);

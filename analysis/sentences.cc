@@ -196,8 +196,9 @@ absl::StatusOr<std::string> Evaluate(const Study& study, const Source& source,
   }
   ASSIGN_OR_RETURN(const double value, NumberOf(study, source, placeholder));
   if (function == "time") return FormatMs(value);
-  if (function == "speedup" && row->drift)
+  if (function == "speedup" && row->drift) {
     return FormatRatio(value) + kNotInterleaved;
+  }
   if (function == "speedup" || function == "floor" ||
       function.ends_with("_gain")) {
     return FormatRatio(value);

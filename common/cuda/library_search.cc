@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
@@ -13,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 
 namespace streamlab {
 namespace {
@@ -39,7 +41,7 @@ absl::StatusOr<std::string> Locate(const Library& library,
   const auto usable_in =
       [&](const fs::path& folder) -> std::optional<std::string> {
     for (const std::string& name : library.files) {
-      const std::string file = folder / name;
+      std::string file = folder / name;
       const absl::StatusOr<int> cuda = search.cuda_version_of(file);
       // A driver runs every library of its own major version, and older ones.
       if (cuda.ok() && (search.driver_cuda == 0 ||
@@ -54,13 +56,17 @@ absl::StatusOr<std::string> Locate(const Library& library,
     }
     return std::nullopt;
   };
-  if (const auto file = usable_in("")) return *file;
+  for (const std::string_view folder :
+       absl::StrSplit(search.library_path, ':', absl::SkipEmpty())) {
+    if (const auto file = usable_in(folder)) return *file;
+  }
   for (const fs::path& root : search.python_folders()) {
     for (const char* folder : {"nvidia/cudnn/lib", "nvidia/cu13/lib",
                                "nvidia/cublas/lib", "torch/lib", "lib"}) {
       if (const auto file = usable_in(root / folder)) return *file;
     }
   }
+  if (const auto file = usable_in("")) return *file;
   if (problem.empty()) {
     problem = "can't find " + absl::StrJoin(library.files, " or ");
   }

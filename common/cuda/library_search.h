@@ -1,16 +1,19 @@
-// Finds a copy of cuDNN or cuBLAS that the driver can run: first where the
-// dynamic linker looks, and then among Python's packages, where pip puts
-// PyTorch's copies.
+// Finds a copy of cuDNN or cuBLAS that the driver can run: on LD_LIBRARY_PATH,
+// among Python's packages, or else the system's. PyTorch's copy comes before
+// the system's so that a case and its peer have the same kernels to choose
+// from.
 
 #ifndef STREAMLAB_COMMON_CUDA_LIBRARY_SEARCH_H_
 #define STREAMLAB_COMMON_CUDA_LIBRARY_SEARCH_H_
 
+#include <cstdlib>
 #include <filesystem>
 #include <functional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "common/base/python.h"
 #include "common/cuda/machine.h"
 
@@ -27,6 +30,8 @@ struct LibrarySearch {
       PythonFolders;
   std::function<absl::StatusOr<int>(const std::string&)> cuda_version_of =
       CudaVersionOfLibrary;
+  std::string library_path{
+      absl::NullSafeStringView(std::getenv("LD_LIBRARY_PATH"))};
 };
 
 // The file to load. The error reads "what is wrong; the cure".

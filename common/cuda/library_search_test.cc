@@ -19,27 +19,31 @@ LibrarySearch Fake(int driver_cuda, const std::map<std::string, int>& copies) {
           [=](const std::string& file) -> absl::StatusOr<int> {
             if (copies.contains(file)) return copies.at(file);
             return absl::NotFoundError(file);
-          }};
+          },
+          "/empty::/named"};
 }
 
-TEST(LibrarySearch, PrefersTheLinkersCopy) {
-  EXPECT_THAT(
-      LocateCudnn(Fake(12020, {{"libcudnn.so.8", 12090},
-                               {"/site/torch/lib/libcudnn.so.9", 12000}})),
-      Holds("libcudnn.so.8"));
+TEST(LibrarySearch, PrefersTheNamedCopyThenPyTorchsThenTheSystems) {
+  std::map<std::string, int> copies;
+  for (const char* file : {"libcudnn.so.9", "/site/torch/lib/libcudnn.so.9",
+                           "/named/libcudnn.so.8"}) {
+    copies[file] = 12090;
+    EXPECT_THAT(LocateCudnn(Fake(12020, copies)), Holds(file));
+  }
 }
 
 TEST(LibrarySearch, PassesOverACopyForANewerCuda) {
   const std::map<std::string, int> copies = {
-      {"libcudnn.so.9", 13000},
-      {"libcublas.so.13", 13000},
+      {"/named/libcudnn.so.9", 13000},
+      {"/named/libcublas.so.13", 13000},
       {"/site/nvidia/cudnn/lib/libcudnn.so.9", 12080},
       {"/site/nvidia/cublas/lib/libcublas.so.12", 12080}};
   EXPECT_THAT(LocateCudnn(Fake(12040, copies)),
               Holds("/site/nvidia/cudnn/lib/libcudnn.so.9"));
   EXPECT_THAT(LocateCublas(Fake(12040, copies)),
               Holds("/site/nvidia/cublas/lib/libcublas.so.12"));
-  EXPECT_THAT(LocateCublas(Fake(13000, copies)), Holds("libcublas.so.13"));
+  EXPECT_THAT(LocateCublas(Fake(13000, copies)),
+              Holds("/named/libcublas.so.13"));
 }
 
 TEST(LibrarySearch, GivesTheCureForThisDriver) {

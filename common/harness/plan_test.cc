@@ -66,8 +66,9 @@ TEST(Plan, RefusesBadValuesOnlyOfASelectedStudy) {
 // "1,2,3" and so on.
 std::string UpTo(int count) {
   std::string values = "1";
-  for (int value = 2; value <= count; ++value)
+  for (int value = 2; value <= count; ++value) {
     absl::StrAppend(&values, ",", value);
+  }
   return values;
 }
 

@@ -35,8 +35,9 @@ std::map<std::pair<std::string, std::string>, Drift> DriftByStudy(
     if (result.samples_ms.empty()) continue;
     std::vector<double> medians = repeats[result.id];
     drift.measured |= medians.size() >= 2;
-    if (!result.control_ms.empty())
+    if (!result.control_ms.empty()) {
       medians.push_back(Median(result.control_ms));
+    }
     if (medians.empty()) continue;
     medians.push_back(Median(result.samples_ms));
     const auto [fastest, slowest] = std::ranges::minmax(medians);

@@ -144,8 +144,9 @@ std::string DescribeGaps(const Facts& job, const std::set<std::string>& present,
     (given.contains(absl::StrCat(shard)) ? apart : missing).push_back(shard);
   }
   std::vector<std::string> gaps;
-  if (!missing.empty())
+  if (!missing.empty()) {
     gaps.push_back(NameShards(missing, shards) + " missing");
+  }
   if (!apart.empty()) {
     gaps.push_back(NameShards(apart, shards) +
                    " of another build or seed, and kept apart");

@@ -37,8 +37,9 @@ Schedule Copier(int64_t count, const std::string& fault, int at_run,
                              sign != nullptr && count == 30 && *runs == 3) {
                            std::ofstream(sign, std::ios::app) << 'x';
                            const auto go_on = std::string(sign) + ".over";
-                           while (access(go_on.c_str(), F_OK) != 0)
+                           while (access(go_on.c_str(), F_OK) != 0) {
                              usleep(1000);
+                           }
                          }
                          if (!strikes || fault != "lazy") {
                            std::copy_n(a.reads[0], count, a.writes[0]);

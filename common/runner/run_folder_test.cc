@@ -131,8 +131,9 @@ TEST_F(RunFolderTest, TheBenchmarkFileOfAResumedRunHoldsEveryPoint) {
     std::multiset<std::pair<std::string, float>> rows;
     for (const Json& row :
          Json(Json::parse(here_.Read("all.json"))["benchmarks"])) {
-      if (row["run_type"] == "iteration")
+      if (row["run_type"] == "iteration") {
         rows.emplace(row["name"], row["real_time"]);
+      }
     }
     return rows;
   };

@@ -52,8 +52,9 @@ absl::StatusOr<Json> DescribeGpu(ExperimentProcess& experiment,
 void PrintNotices(const Options& options, const WorkList& work,
                   std::ostream& log) {
   for (const auto& notices : {work.notices, UnusedFlags(options, work)}) {
-    for (const std::string& notice : notices)
+    for (const std::string& notice : notices) {
       log << "Notice: " << notice << "\n";
+    }
   }
 }
 

@@ -13,8 +13,9 @@ std::vector<std::string> UnusedFlags(const Options& options,
                                      const WorkList& work) {
   std::vector<std::string> notices;
   const auto notice = [&](bool unused, const char* flag, const char* reason) {
-    if (unused)
+    if (unused) {
       notices.push_back(absl::StrCat(flag, " has no effect: ", reason));
+    }
   };
   if (options.doctor || options.list || options.explain) {
     for (const auto& [given, flag] :

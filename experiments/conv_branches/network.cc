@@ -51,8 +51,9 @@ std::string Name(const Layer& layer) {
   if (!layer.bias) name += " no bias";
   if (layer.stride != plain.stride) name += " stride " + pair(layer.stride);
   if (layer.padding != plain.padding) name += " padding " + pair(layer.padding);
-  if (layer.dilation != plain.dilation)
+  if (layer.dilation != plain.dilation) {
     name += " dilation " + pair(layer.dilation);
+  }
   if (layer.groups > 1) absl::StrAppend(&name, " groups ", layer.groups);
   return name;
 }
@@ -112,8 +113,9 @@ void Shrink(TensorShape in, absl::Span<Layer> layers) {
 }  // namespace
 
 std::string ToString(const TensorShape& shape, size_t rank) {
-  if (rank == 4)
+  if (rank == 4) {
     return absl::StrCat(shape.n, "x", shape.c, "x", shape.h, "x", shape.w);
+  }
   return absl::StrCat(
       rank == 2 && shape.n == 1 ? "" : absl::StrCat(shape.n, "x"), shape.h, "x",
       shape.c);

@@ -16,7 +16,9 @@ namespace {
 
 Network RandomNetwork(int seed) {
   std::mt19937 random(seed);
-  const auto up_to = [&](int most) -> int64_t { return 1 + random() % most; };
+  const auto up_to = [&](int most) -> int64_t {
+    return 1 + static_cast<int>(random() % most);
+  };
   const Layout layout = seed % 2 == 0 ? Layout::kNchw : Layout::kNhwc;
   Network network;
   const TensorShape shared = {up_to(4), 24, 30 + up_to(30), 30 + up_to(30)};
@@ -106,11 +108,11 @@ TEST(Studies, NoticeADroppedBiasOrSlice) {
       reference("dilated",
                 {{"batch", 1}, {"side", 200}, {"branches", 6}, {"streams", 6}});
   EXPECT_TRUE(NoticesZeros(dilated, "bias", 6));
-  EXPECT_TRUE(NoticesZeros(dilated, "weights", 6 * 9));
+  EXPECT_TRUE(NoticesZeros(dilated, "weights", 54));
   const Schedule inception =
       reference("blocks", {{"block", "inception"}, {"batch", 1}});
   EXPECT_TRUE(NoticesZeros(inception, "bias3.5"));
-  EXPECT_TRUE(NoticesZeros(inception, "weights3.5", 192 * 16));
+  EXPECT_TRUE(NoticesZeros(inception, "weights3.5", 3072));
 }
 
 }  // namespace

@@ -35,8 +35,9 @@ void Define(Point& point) {
   const absl::StatusOr<Network> network =
       point.Has("batch") ? UsersNetwork().WithBatch(point.Int("batch"))
                          : UsersNetwork();
-  if (!network.ok())
+  if (!network.ok()) {
     return point.Refuse(std::string(network.status().message()));
+  }
   for (const std::string& notice : network->notices) point.Notice(notice);
   AddNetworkVariants(point, *network);
   point.AfterTiming(Conclude);
