@@ -1,6 +1,9 @@
 load("//tools:bundle.bzl", "bundle")
 
-exports_files(["README.md"])
+exports_files([
+    ".clang-tidy",
+    "README.md",
+])
 
 # bazel-bin/streamlab.tar.gz: everything that a GPU node needs.
 bundle(

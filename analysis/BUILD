@@ -1,4 +1,5 @@
 load("//common/testing:defs.bzl", "unit_test")
+load("//tools:library.bzl", "library")
 
 filegroup(
     name = "recorded_runs",
@@ -12,250 +13,127 @@ filegroup(
 
 cc_binary(
     name = "analysis",
-    srcs = ["report_main.cc"],
-    data = [":recorded_runs"],
+    srcs = ["commands/report/main.cc"],
+    data = [
+        ":recorded_runs",
+        "//experiments:words",
+    ],
+    visibility = ["//compatibility:__subpackages__"],
     deps = [":commands"],
 )
 
 cc_binary(
     name = "compare",
-    srcs = ["compare_main.cc"],
+    srcs = ["commands/compare/main.cc"],
     deps = [":commands"],
 )
 
 cc_binary(
     name = "advise",
-    srcs = ["advise_main.cc"],
+    srcs = ["commands/advise/main.cc"],
     data = [":recorded_runs"],
     deps = [":commands"],
 )
 
-cc_library(
-    name = "advice",
-    srcs = [
-        "advice.cc",
-        "amounts.cc",
-    ],
-    hdrs = [
-        "advice.h",
-        "amounts.h",
-    ],
-    deps = [
-        ":study",
-        "//common/base",
-        "//common/model",
-        "//third_party:abseil",
-        "//third_party:re2",
-    ],
-)
-
-# What the numbers say.
-cc_library(
-    name = "study",
-    srcs = [
-        "limit.cc",
-        "selector.cc",
-        "sentences.cc",
-        "study.cc",
-        "units.cc",
-    ],
-    hdrs = [
-        "limit.h",
-        "selector.h",
-        "sentences.h",
-        "study.h",
-        "units.h",
-    ],
-    deps = [
-        ":formats",
-        "//common/base",
-        "//common/results",
-        "//third_party:abseil",
-    ],
-)
-
-cc_library(
-    name = "inputs",
-    srcs = [
-        "benchmark_json.cc",
-        "benchmark_json.h",
-        "google_benchmark.cc",
-        "inputs.cc",
-    ],
-    hdrs = [
-        "google_benchmark.h",
-        "inputs.h",
-    ],
-    deps = [
-        ":study",
-        "//common/base",
-        "//common/results",
-        "//third_party:abseil",
-        "//third_party:re2",
-    ],
-)
-
-# File formats, which know nothing of studies.
-cc_library(
+# A library for each folder. Each uses only those above it.
+library(
     name = "formats",
-    srcs = [
-        "document.cc",
-        "escape.cc",
-        "publish.cc",
-        "table.cc",
-    ],
-    hdrs = [
-        "document.h",
-        "escape.h",
-        "publish.h",
-        "table.h",
-    ],
+    files = ["formats/*"],
     deps = [
         "//common/base",
         "//third_party:abseil",
     ],
 )
 
-cc_library(
-    name = "tables",
-    srcs = [
-        "checks.cc",
-        "claims.cc",
-        "study_tables.cc",
+library(
+    name = "input",
+    files = ["input/*"],
+    deps = [
+        "//common/results",
+        "//third_party:re2",
     ],
-    hdrs = [
-        "checks.h",
-        "claims.h",
-        "study_tables.h",
-    ],
+)
+
+library(
+    name = "judge",
+    exclude = ["judge/test_runs"],
+    files = ["judge/*"],
     deps = [
         ":formats",
-        ":study",
-        "//common/base",
-        "//common/results:papers",
-        "//third_party:abseil",
+        ":input",
+        "//common/presentation",
     ],
 )
 
-cc_library(
+library(
+    name = "text",
+    files = ["text/*"],
+    deps = [":judge"],
+)
+
+library(
+    name = "tables",
+    files = ["tables/*"],
+    deps = [":text"],
+)
+
+library(
     name = "figures",
-    srcs = [
-        "curves.cc",
-        "drawing.cc",
-        "figure_plan.cc",
-        "palette.cc",
-        "panels.cc",
-        "timelines.cc",
-    ],
-    hdrs = [
-        "curves.h",
-        "drawing.h",
-        "figure.h",
-        "figure_plan.h",
-        "palette.h",
-        "panels.h",
-        "timelines.h",
-    ],
     data = [
-        "draw.py",
+        "figures/draw.py",
         "//third_party:python",
     ],
-    deps = [
-        ":formats",
-        ":study",
-        "//common/base",
-        "//common/results",
-        "//third_party:abseil",
-    ],
+    files = ["figures/*"],
+    deps = [":text"],
 )
 
-cc_library(
+library(
     name = "commands",
-    srcs = [
-        "commands.cc",
-        "comparison.cc",
-        "noise.cc",
-        "noise.h",
-        "report.cc",
+    exclude = [
+        "**/main",
+        "**/*_benchmark",
     ],
-    hdrs = [
-        "commands.h",
-        "comparison.h",
-        "report.h",
-    ],
+    files = ["commands/**/*"],
     deps = [
-        ":advice",
         ":figures",
-        ":formats",
-        ":inputs",
-        ":study",
         ":tables",
-        "//common/base",
-        "//common/results:papers",
-        "//third_party:abseil",
+        "//common/input",
+        "//common/model",
     ],
 )
 
 cc_binary(
     name = "report_benchmark",
-    srcs = ["report_benchmark.cc"],
+    srcs = ["commands/report/report_benchmark.cc"],
     deps = [
         ":commands",
-        ":formats",
-        "//common/results",
-        "//third_party:abseil",
         "//third_party:benchmark",
     ],
 )
 
-cc_library(
-    name = "test_runs",
-    testonly = True,
-    hdrs = ["test_runs.h"],
+unit_test(
+    name = "analysis_test",
+    srcs = glob(
+        ["**/*_test.cc"],
+        exclude = ["**/recorded_report_test.cc"],
+    ) + ["judge/test_runs.h"],
+    data = ["//experiments:questions.toml"],
     deps = [
-        ":study",
-        "//common/results",
+        ":commands",
+        "//common/model:test_calibration",
     ],
 )
 
-[
-    unit_test(
-        name = name + "_test",
-        deps = [
-            library,
-            ":test_runs",
-        ] + (["//common/model:test_calibration"] if name in ("advice", "commands") else []),
-    )
-    for name, library in {
-        "advice": ":advice",
-        "claims": ":tables",
-        "amounts": ":advice",
-        "checks": ":tables",
-        "commands": ":commands",
-        "comparison": ":commands",
-        "escape": ":formats",
-        "figure_plan": ":figures",
-        "google_benchmark": ":inputs",
-        "limit": ":study",
-        "publish": ":formats",
-        "sentences": ":study",
-        "study": ":study",
-        "study_tables": ":tables",
-    }.items()
-]
-
 unit_test(
     name = "recorded_report_test",
+    srcs = ["commands/report/recorded_report_test.cc"],
     data = [
         ":recorded_runs",
         "//:README.md",
+        "//experiments:words",
     ] + glob(
         ["report/**"],
         allow_empty = True,
     ),
-    deps = [
-        ":commands",
-        ":inputs",
-        "//common/base",
-    ],
+    deps = [":commands"],
 )

@@ -4,8 +4,9 @@ sh_test(
     srcs = ["code_test.sh"],
     data = glob(["*.md"]) + [
         "//examples:prefetch.cc",
-        "//examples/guide:doubling.cc",
-        "//examples/guide:twice.cu",
-        "//examples/guide:two_relus.cc",
+        "//examples/guide:lib/twice.cu",
+        "//examples/guide:studies/doubling.cc",
+        "//examples/guide:studies/two_relus.cc",
+        "//examples/guide:studies/two_relus.toml",
     ],
 )

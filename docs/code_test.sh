@@ -2,7 +2,7 @@
 # Every block of C++ in the manual is a stretch of an example that the build compiles.
 set -euo pipefail
 
-examples=$(cat examples/*.cc examples/guide/*)
+examples=$(cat examples/*.cc examples/guide/*/*)
 count=0
 # shellcheck disable=SC2016  # The backquotes are Markdown's.
 while IFS= read -r -d '' block; do

@@ -1,10 +1,22 @@
+EXPERIMENTS = subpackages(include = ["*"])
+
+exports_files(["questions.toml"])
+
 # The runner of every experiment: `run //experiments/...` means this target.
 cc_binary(
     name = "experiments",
-    data = ["//analysis:recorded_runs"] + [
-        "//experiments/%s:%s.studies" % (name, name)
-        for name in subpackages(include = ["*"])
+    data = ["//analysis:recorded_runs"] + ["//experiments/%s:%s.studies" % (name, name) for name in EXPERIMENTS],
+    visibility = [
+        "//:__pkg__",
+        "//compatibility:__subpackages__",
     ],
-    visibility = ["//:__pkg__"],
     deps = ["//common/runner:main"],
+)
+
+# All that the analysis knows of the experiments.
+filegroup(
+    name = "words",
+    srcs = ["questions.toml"] + ["//experiments/%s:%s.words" % (name, name) for name in EXPERIMENTS],
+    tags = ["experiment_part"],
+    visibility = ["//analysis:__pkg__"],
 )

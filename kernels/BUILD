@@ -1,20 +1,33 @@
 load("//common/testing:defs.bzl", "unit_test")
 load("//third_party/cuda:defs.bzl", "cuda_library")
+load("//tools:library.bzl", "join_sources", "library")
 
-# Each kernel, with the others that it calls.
-KERNELS = {
-    "branch_conv": [":conv2d_shape"],
-    "conv2d": [
-        ":branch_conv",
-        ":conv2d_shape",
+FOLDERS = [
+    "conv",
+    "dense",
+    "pointwise",
+    "synthetic",
+]
+
+# The launchers and the CPU references.
+library(
+    name = "basic",
+    exclude = [
+        "cudnn",
+        "grid",
+        "kernel_testing",
+        "kernels",
+        "layer",
+        "matmul",
+        "timer",
     ],
-    "elementwise": [],
-    "fan_out": [],
-    "linear": [],
-    "log_softmax": [],
-    "max_pool": [],
-    "spin": [],
-}
+    files = ["*"] + [folder + "/*" for folder in FOLDERS],
+    deps = [
+        ":grid",
+        "//common/base",
+        "//third_party:eigen",
+    ],
+)
 
 # What experiments use: the basic kernels, ready to go into a schedule.
 cc_library(
@@ -22,7 +35,8 @@ cc_library(
     srcs = ["kernels.cc"],
     hdrs = ["kernels.h"],
     visibility = ["//visibility:public"],
-    deps = [":" + name for name in KERNELS] + [
+    deps = [
+        ":basic",
         "//common/schedule",
         "//third_party:abseil",
     ],
@@ -40,47 +54,21 @@ cc_library(
 )
 
 cc_library(
-    name = "conv2d_shape",
-    srcs = ["conv2d_reference.cc"],
-    hdrs = ["conv2d.h"],
-    deps = [
-        "//common/base",
-        "//third_party:cuda_headers",
-        "//third_party:eigen",
-    ],
-)
-
-[
-    cuda_library(
-        name = name,
-        srcs = [name + ".cu"] + ([] if name == "conv2d" else [name + "_reference.cc"]) + (["chain_conv.cuh"] if name == "branch_conv" else []),
-        hdrs = [name + ".h"],
-        deps = deps + [
-            ":grid",
-            "//common/base",
-            "//third_party:eigen",
-        ],
-    )
-    for name, deps in KERNELS.items()
-]
-
-cc_library(
     name = "cublas_api",
     hdrs = [
         "vendor/cublas_api.h",
         "vendor/library.h",
     ],
-    deps = ["//common/cuda:shared_library"],
+    deps = ["//common/cuda:loader"],
 )
 
 # cuBLAS's matrix product. The library is loaded at run time.
-cc_library(
+library(
     name = "matmul",
-    srcs = [
-        "vendor/matmul.cc",
-        "vendor/matmul_reference.cc",
+    files = [
+        "matmul",
+        "vendor/matmul*",
     ],
-    hdrs = ["matmul.h"],
     visibility = ["//visibility:public"],
     deps = [
         ":cublas_api",
@@ -92,21 +80,18 @@ cc_library(
 )
 
 # Layers of any shape and precision, by cuDNN and cuBLAS, loaded at run time.
-cuda_library(
+library(
     name = "cudnn",
-    srcs = [
-        "vendor/conv_plans.cc",
-        "vendor/cudnn.cc",
-        "vendor/cudnn_api.h",
-        "vendor/cudnn_descriptor.h",
-        "vendor/epilogue.cu",
-        "vendor/epilogue.h",
-        "vendor/linear_plans.cc",
-        "vendor/plan.h",
-        "vendor/planned_layer.cc",
-        "vendor/planned_layer.h",
+    exclude = [
+        "vendor/cublas_api",
+        "vendor/layer_reference",
+        "vendor/library",
+        "vendor/matmul*",
     ],
-    hdrs = ["cudnn.h"],
+    files = [
+        "cudnn",
+        "vendor/*",
+    ],
     visibility = ["//visibility:public"],
     deps = [
         ":cublas_api",
@@ -115,7 +100,7 @@ cuda_library(
         ":matmul",
         "//common/base",
         "//common/cuda",
-        "//common/cuda:shared_library",
+        "//common/cuda:loader",
         "//common/schedule",
         "//third_party:abseil",
     ],
@@ -158,12 +143,16 @@ cc_library(
     name = "training_on_cpu",
     srcs = [
         "training/cpu_trainer.cc",
-        "training/host_step.cc",
         "training/host_step.h",
-        "training/layout.cc",
         "training/layout.h",
-        "training/reference.cc",
-    ],
+    ] + join_sources(
+        "training_on_cpu",
+        [
+            "training/host_step.cc",
+            "training/layout.cc",
+            "training/reference.cc",
+        ],
+    ),
     hdrs = [
         "training/cnn.h",
         "training/cpu_trainer.h",
@@ -202,7 +191,7 @@ unit_test(
         ":kernel_testing",
         ":matmul",
         ":training",
-        "//common/harness:internals",
+        "//common/harness:measure",
         "//common/testing:planted_faults",
     ],
 )

@@ -4,12 +4,17 @@ exports_files([
     "pack_bundle",
 ])
 
-STUDY = "//examples/guide:two_relus.cc"
+STUDY = "//examples/guide:studies/two_relus.cc"
+
+TEMPLATES = [
+    STUDY,
+    "//examples/guide:studies/two_relus.toml",
+]
 
 sh_binary(
     name = "new_experiment",
     srcs = ["new_experiment.sh"],
-    data = [STUDY],
+    data = TEMPLATES,
     env = {"STUDY_TEMPLATE": "$(rootpath %s)" % STUDY},
 )
 
@@ -17,8 +22,5 @@ sh_test(
     name = "new_experiment_test",
     size = "small",
     srcs = ["new_experiment_test.sh"],
-    data = [
-        "new_experiment.sh",
-        STUDY,
-    ],
+    data = ["new_experiment.sh"] + TEMPLATES,
 )

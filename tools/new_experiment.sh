@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: tools/bazel run //tools:new_experiment -- NAME
 #
-# Writes experiments/NAME: a BUILD file, a study and a README.
+# Writes experiments/NAME: a BUILD file, a study with its words, and a README.
 set -euo pipefail
 
 fail() {
@@ -16,7 +16,7 @@ name=$1
 (LC_ALL=C && [[ $name =~ ^[a-z][a-z0-9_]{0,59}$ ]]) ||
   fail "$(printf %q "$name") can't be a name: use up to 60 lower-case letters, digits and underscores, and start with a letter"
 case $name in
-all | experiments | runs | studies | studies_objects | studies_test)
+all | experiments | runs | studies | studies_joined | studies_objects | studies_test)
   fail "$name is a name that the build uses itself; choose another"
   ;;
 esac
@@ -31,19 +31,14 @@ folder=experiments/$name
 { mkdir -p experiments && draft=$(mktemp -d experiments/.draft.XXXXXX); } 2>/dev/null ||
   fail "can't write in $PWD/experiments"
 trap 'rm -rf "$draft"' EXIT
-mkdir "$draft/$name"
-cat "$study" >"$draft/$name/two_relus.cc"
+mkdir -p "$draft/$name/studies"
+for kind in cc toml; do
+  cat "${study%.cc}.$kind" >"$draft/$name/studies/two_relus.$kind"
+done
 cat >"$draft/$name/BUILD" <<END
 load("$streamlab//experiments:defs.bzl", "experiment")
 
-experiment(
-    name = "$name",
-    srcs = glob([
-        "*.cc",
-        "*.cu",
-        "*.h",
-    ]),
-)
+experiment(name = "$name")
 END
 cat >"$draft/$name/README.md" <<END
 # $name

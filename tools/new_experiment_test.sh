@@ -2,15 +2,15 @@
 # tools/check_new_experiment goes on to build and run what is written.
 set -euo pipefail
 
-export BUILD_WORKSPACE_DIRECTORY=$TEST_TMPDIR/workspace STUDY_TEMPLATE=examples/guide/two_relus.cc
+export BUILD_WORKSPACE_DIRECTORY=$TEST_TMPDIR/workspace STUDY_TEMPLATE=examples/guide/studies/two_relus.cc
 mkdir -p "$BUILD_WORKSPACE_DIRECTORY"
 listing() { find "$BUILD_WORKSPACE_DIRECTORY" -type f -exec cksum {} + -o -print | sort; }
 
 tools/new_experiment.sh mine
 made=$BUILD_WORKSPACE_DIRECTORY/experiments/mine
 grep -q '^load("@streamlab//' "$made/BUILD"
-(($(wc -l <"$made/two_relus.cc") <= 50))
-echo '// My work.' >>"$made/two_relus.cc"
+(($(wc -l <"$made/studies/two_relus.cc") <= 50))
+echo '// My work.' >>"$made/studies/two_relus.cc"
 
 before=$(listing)
 refuses() {

@@ -59,19 +59,6 @@ std::string FormatRatio(double ratio) {
   return absl::StrCat(FormatNumber(ratio), "x");
 }
 
-std::string FormatMetric(std::string_view name, double value) {
-  if (value < 0) return "-" + FormatMetric(name, -value);
-  if (name.ends_with("_ms")) return FormatMs(value);
-  if (name.ends_with("_bytes")) return FormatBytes(value);
-  if (name.ends_with("_fraction")) {
-    // "0%" is kept for none at all, which is what a serial variant must show.
-    return value > 0 && value < 0.01 ? "under 1%"
-                                     : absl::StrFormat("%.0f%%", 100 * value);
-  }
-  return value < 100 && value == std::trunc(value) ? absl::StrCat(value)
-                                                   : FormatNumber(value);
-}
-
 std::string OneLine(std::string_view text) {
   std::string line(text);
   std::ranges::replace_if(line, absl::ascii_iscntrl, ' ');

@@ -20,9 +20,6 @@ std::string FormatBytes(double bytes);
 // "1.57x".
 std::string FormatRatio(double ratio);
 
-// By the suffix of the metric's name: "1.20 ms", "960 MB", "35%", "12,345".
-std::string FormatMetric(std::string_view name, double value);
-
 // `text` with a space in place of each control character.
 std::string OneLine(std::string_view text);
 

@@ -1,5 +1,6 @@
 load("//common/testing:defs.bzl", "unit_test")
 load("//third_party/cuda:defs.bzl", "cuda_library")
+load("//tools:library.bzl", "library")
 
 package(default_visibility = ["//common:measuring"])
 
@@ -33,23 +34,23 @@ cuda_library(
     deps = [":check"],
 )
 
-cc_library(
+# What the prefetch library needs, which is none of the rest.
+library(
     name = "machine",
-    srcs = ["machine.cc"],
-    hdrs = ["machine.h"],
-    deps = [":status"],
+    files = [
+        "machine",
+        "pinned_buffer",
+    ],
+    deps = [
+        ":status",
+        "//common/base",
+    ],
 )
 
-cc_library(
-    name = "shared_library",
-    srcs = [
-        "library_search.cc",
-        "shared_library.cc",
-    ],
-    hdrs = [
-        "library_search.h",
-        "shared_library.h",
-    ],
+# Finds and loads libraries at run time.
+library(
+    name = "loader",
+    files = ["loader/*"],
     linkopts = ["-ldl"],
     deps = [
         ":machine",
@@ -58,32 +59,25 @@ cc_library(
     ],
 )
 
-cc_library(
+library(
     name = "cuda",
-    srcs = [
-        "ceilings.cc",
-        "device.cc",
-        "executor.cc",
-        "nvml.cc",
-        "owners.cc",
-        "partitions.cc",
-    ],
-    hdrs = [
-        "ceilings.h",
-        "device.h",
-        "executor.h",
-        "nvml.h",
-        "owners.h",
-        "partitions.h",
+    exclude = [
+        "bare_kernels",
+        "check",
+        "driver",
+        "machine",
+        "pinned_buffer",
+        "status",
     ],
     visibility = ["//visibility:public"],
     deps = [
         ":bare_kernels",
         ":check",
+        ":loader",
         ":machine",
-        ":shared_library",
         ":status",
         "//common/base",
+        "//common/results",
         "//common/schedule",
         "//third_party:abseil",
     ],
@@ -91,17 +85,10 @@ cc_library(
 
 unit_test(
     name = "cuda_test",
-    srcs = [
-        "executor_test.cc",
-        "library_search_test.cc",
-        "machine_test.cc",
-        "nvml_test.cc",
-        "partitions_test.cc",
-        "shared_library_test.cc",
-    ],
+    srcs = glob(["**/*_test.cc"]),
     gpu = True,
     deps = [
         ":cuda",
-        "//common/harness:internals",
+        "//common/harness:measure",
     ],
 )

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "common/cuda/shared_library.h"
+#include "common/cuda/loader/shared_library.h"
 
 namespace streamlab {
 namespace {

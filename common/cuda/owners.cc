@@ -1,12 +1,6 @@
 #include "common/cuda/owners.h"
 
-#include <algorithm>
 #include <cstdint>
-#include <cstring>
-
-#include "common/base/parallel.h"
-#include "common/base/status_macros.h"
-#include "common/cuda/device.h"
 
 namespace streamlab {
 
@@ -74,39 +68,6 @@ absl::StatusOr<DeviceBuffer> AllocateDevice(int64_t bytes) {
   }
   CUDA_CHECK(allocation);
   return DeviceBuffer(static_cast<float*>(memory));
-}
-
-absl::StatusOr<PinnedBuffer> PinnedBuffer::Allocate(int64_t bytes) {
-  const int64_t free = FreeHostBytes();
-  if (bytes > free) return OutOfMemory("pinned", bytes, free);
-
-  PinnedBuffer buffer;
-  cudaError_t pinning = cudaSuccess;
-  if (CurrentMachine().host_pointer_for_registered_memory) {
-    // cudaMallocHost faults small pages in on one thread. Touching huge pages
-    // on all cores and registering them takes a fraction of the time, and
-    // copies from them are as fast.
-    ASSIGN_OR_RETURN(buffer.memory_, HostBuffer::Allocate(bytes));
-    float* const data = buffer.memory_->data();
-    ParallelFor(bytes, kElementsPerThread, [&](int64_t begin, int64_t end) {
-      std::memset(reinterpret_cast<char*>(data) + begin, 0, end - begin);
-    });
-    pinning = cudaHostRegister(data, buffer.memory_->bytes(),
-                               cudaHostRegisterDefault);
-    if (pinning == cudaSuccess) buffer.registered_.reset(data);
-  } else {
-    // Kernels and batched copies reach this at its host address everywhere.
-    void* data = nullptr;
-    pinning = cudaMallocHost(&data, std::max<int64_t>(bytes, 1));
-    buffer.allocated_.reset(static_cast<float*>(data));
-  }
-  if (pinning == cudaErrorMemoryAllocation ||
-      pinning == cudaErrorOperatingSystem) {
-    cudaGetLastError();
-    return OutOfMemory("pinned", bytes, free);
-  }
-  CUDA_CHECK(pinning);
-  return buffer;
 }
 
 }  // namespace streamlab

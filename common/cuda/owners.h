@@ -16,6 +16,7 @@
 #include "absl/status/statusor.h"
 #include "common/base/host_memory.h"
 #include "common/cuda/check.h"
+#include "common/cuda/pinned_buffer.h"
 
 namespace streamlab {
 namespace internal {
@@ -59,28 +60,6 @@ GraphExec CaptureGraph(cudaStream_t stream, absl::FunctionRef<void()> issue);
 absl::StatusOr<DeviceBuffer> AllocateDevice(int64_t bytes);
 
 int64_t FreeDeviceBytes();
-
-// Page-locked host memory, which the copy engines reach without the CPU.
-class PinnedBuffer {
- public:
-  static absl::StatusOr<PinnedBuffer> Allocate(int64_t bytes);
-
-  PinnedBuffer(PinnedBuffer&&) = default;
-  // Assignment would unmap the old memory while it was still registered.
-  PinnedBuffer& operator=(PinnedBuffer&&) = delete;
-
-  float* get() const {
-    return registered_ ? registered_.get() : allocated_.get();
-  }
-
- private:
-  PinnedBuffer() = default;
-
-  // Either our own memory, which is registered, or else CUDA's.
-  std::optional<HostBuffer> memory_;
-  internal::Owner<float*, cudaHostUnregister> registered_;  // Released first.
-  internal::Owner<float*, cudaFreeHost> allocated_;
-};
 
 }  // namespace streamlab
 

@@ -1,19 +1,17 @@
 load("//common/testing:defs.bzl", "unit_test")
+load("//tools:library.bzl", "UNTIMED", "library")
 
 # What a study includes.
-cc_library(
+library(
     name = "harness",
-    srcs = [
-        "point.cc",
-        "study.cc",
-    ],
-    hdrs = [
-        "point.h",
-        "study.h",
+    files = [
+        "define/*",
+        "point",
+        "preset",
+        "study",
     ],
     visibility = ["//visibility:public"],
     deps = [
-        ":preset",
         "//common/base",
         "//common/results",
         "//common/schedule",
@@ -22,103 +20,87 @@ cc_library(
     ],
 )
 
-cc_library(
-    name = "preset",
-    hdrs = ["preset.h"],
-)
-
 # Floors that several experiments share.
-cc_library(
+library(
     name = "bus_floor",
-    srcs = ["bus_floor.cc"],
-    hdrs = ["bus_floor.h"],
+    files = ["bus_floor"],
     visibility = ["//visibility:public"],
     deps = [":harness"],
 )
 
-cc_library(
-    name = "options",
-    srcs = ["options.cc"],
-    hdrs = ["options.h"],
+# All that the runner knows of the harness. It has no CUDA.
+library(
+    name = "protocol",
+    copts = UNTIMED,
+    files = [
+        "preset",
+        "protocol/*",
+    ],
     visibility = ["//common"],
     deps = [
-        ":preset",
         "//common/base",
+        "//common/input",
+        "//common/results",
+        "//common/workers",
         "//third_party:abseil",
+        "//third_party:json",
         "//third_party:re2",
     ],
 )
 
-cc_library(
-    name = "internals",
-    srcs = [
-        "case_metrics.cc",
-        "cooldown.cc",
-        "demonstration.cc",
-        "disturbance.cc",
-        "doctor.cc",
-        "expectation.cc",
-        "inspect.cc",
-        "measure.cc",
-        "memory.cc",
-        "plan.cc",
-        "rerun.cc",
-        "sampler.cc",
-        "sweep.cc",
-        "sweep.h",
-        "trial.cc",
-        "worker_trial.cc",
-    ],
-    hdrs = [
-        "case_metrics.h",
-        "cooldown.h",
-        "demonstration.h",
-        "disturbance.h",
-        "doctor.h",
-        "expectation.h",
-        "inspect.h",
-        "measure.h",
-        "memory.h",
-        "plan.h",
-        "rerun.h",
-        "sampler.h",
-        "trial.h",
-        "worker_trial.h",
-    ],
-    visibility = ["//common:common_and_kernels"],
+library(
+    name = "plan",
+    copts = UNTIMED,
+    files = ["plan/*"],
+    visibility = ["//common"],
     deps = [
         ":harness",
-        ":options",
-        "//common/base",
+        ":protocol",
+        "//common/presentation",
+    ],
+)
+
+library(
+    name = "measure",
+    files = ["measure/*"],
+    visibility = ["//common:common_and_kernels"],
+    deps = [
+        ":plan",
         "//common/cuda",
-        "//common/cuda:shared_library",
-        "//common/results",
-        "//common/schedule",
         "//common/trace",
-        "//common/workers",
-        "//third_party:abseil",
         "//third_party:benchmark",
     ],
 )
 
-# The main of each experiment's program.
-cc_library(
-    name = "main",
-    srcs = ["main.cc"],
-    visibility = ["//visibility:public"],
-    deps = [":internals"],
+library(
+    name = "doctor",
+    copts = UNTIMED,
+    files = ["server/doctor"],
+    deps = [
+        "//common/cuda",
+        "//common/cuda:loader",
+        "//common/trace",
+        "//common/workers",
+    ],
 )
 
-[
-    unit_test(
-        name = name + "_test",
-        deps = [":internals"],
-    )
-    for name in [
-        "cooldown",
-        "disturbance",
-        "doctor",
-        "options",
-        "plan",
-    ]
-]
+# The main of each experiment's program.
+library(
+    name = "main",
+    copts = UNTIMED,
+    files = ["server/main"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":doctor",
+        ":measure",
+    ],
+)
+
+unit_test(
+    name = "harness_test",
+    srcs = glob(["**/*_test.cc"]),
+    deps = [
+        ":doctor",
+        ":measure",
+    ],
+)

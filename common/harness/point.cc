@@ -2,35 +2,59 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
+#include <source_location>
 #include <string>
+#include <string_view>
+#include <type_traits>
 #include <utility>
 #include <variant>
 
-#include "absl/log/check.h"
-#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "common/base/clock.h"
 #include "common/base/status_macros.h"
+#include "common/harness/define/definition.h"
+#include "common/harness/define/misuse.h"
 
 namespace streamlab {
 namespace {
 
 template <typename T>
-const T& ValueOn(const Params& params, const std::string& axis) {
-  const auto param = params.find(axis);
-  CHECK(param != params.end() && std::holds_alternative<T>(param->second))
-      << "the study has no axis " << axis << " of that type";
+const T& ValueOn(const Params& params, std::string_view axis,
+                 std::source_location where) {
+  const auto param = params.find(std::string(axis));
+  if (param == params.end()) {
+    ExitOnMisuse(where, absl::StrCat("the point \"", ToString(params),
+                                     "\" has no axis ", axis));
+  }
+  if (!std::holds_alternative<T>(param->second)) {
+    ExitOnMisuse(where, absl::StrCat("the axis ", axis, " holds ",
+                                     std::is_same_v<T, int64_t>
+                                         ? "no whole number; use Text"
+                                         : "no text; use Int"));
+  }
   return std::get<T>(param->second);
 }
 
-}  // namespace
-
-void CheckName(const std::string& name) {
-  CHECK(!name.empty() &&
-        std::ranges::all_of(
-            name, [](char c) { return absl::ascii_isalnum(c) || c == '_'; }))
-      << "the name '" << name << "' must be letters, digits and underscores";
+void RejectIf(const VariantDefinition& variant, bool wrong, const char* cause) {
+  if (wrong)
+    ExitOnMisuse(variant.where, absl::StrCat(variant.name, ": ", cause));
 }
+
+constexpr char kNoGraphOnCpu[] = "AsGraph and OnCpu exclude each other";
+
+OnWorkers Workers(const LocatedName& name, WorkerKind kind, int count) {
+  if (count < 1) ExitOnMisuse(name.where, name.text + ": needs a worker");
+  return {kind, count};
+}
+
+ScheduledBody OneSchedule(std::function<Schedule()> make) {
+  return {[make = std::move(make)](int) { return make(); }};
+}
+
+}  // namespace
 
 double WallMs(const Sample& sample) {
   const double start =
@@ -53,10 +77,12 @@ void PlainRun::Plot(double value, std::optional<double> at_ms) {
   timing_.curve.emplace_back(at_ms.value_or(NowMs() - timing_.start_ms), value);
 }
 
-absl::StatusOr<Timing> PlainRun::Finish() && {
-  if (!stopped_) StopClock();
-  RETURN_IF_ERROR(error_);
-  return std::move(timing_);
+absl::StatusOr<Timing> RunPlainJob(PlainJob& job) {
+  PlainRun run;
+  job(run);
+  if (!run.stopped_) run.StopClock();
+  RETURN_IF_ERROR(run.error_);
+  return std::move(run.timing_);
 }
 
 Case* Outcome::Find(const std::string& variant) const {
@@ -65,26 +91,160 @@ Case* Outcome::Find(const std::string& variant) const {
   return found == cases.end() ? nullptr : *found;
 }
 
-int64_t Point::Int(const std::string& axis) const {
-  return ValueOn<int64_t>(params_, axis);
+Variant::Variant(VariantDefinition definition)
+    : definition_(std::make_shared<VariantDefinition>(std::move(definition))) {}
+
+Variant& Variant::AsGraph() {
+  RejectIf(*definition_, definition_->is_plain(),
+           "AsGraph needs a schedule; plain CUDA must capture its own graph");
+  RejectIf(*definition_, !definition_->on_gpu(), kNoGraphOnCpu);
+  std::get<ScheduledBody>(definition_->body).execution = Execution::kGraph;
+  return *this;
 }
 
-const std::string& Point::Text(const std::string& axis) const {
-  return ValueOn<std::string>(params_, axis);
+Variant& Variant::WithFloor(const Floor& bound) {
+  definition_->floor = &bound;
+  return *this;
 }
 
-const Variant& Point::variant(const std::string& name) const {
-  const auto found = std::ranges::find(variants_, name, &Variant::name);
-  CHECK(found != variants_.end()) << "no variant named " << name;
-  return *found;
+Variant& Variant::WithMetrics(Reporter add_metrics) {
+  definition_->reporter = std::move(add_metrics);
+  return *this;
 }
 
-Variant& Point::Insert(Variant variant) {
-  CheckName(variant.name);
-  CHECK(std::ranges::find(variants_, variant.name, &Variant::name) ==
-        variants_.end())
-      << "two variants named " << variant.name;
-  return variants_.emplace_back(std::move(variant));
+Variant& Variant::WithProbe(std::string buffer, Probe look) {
+  RejectIf(*definition_, definition_->workers() != nullptr,
+           "the buffers of workers can't be probed");
+  definition_->host = OnHarnessThread{std::move(buffer), std::move(look)};
+  return *this;
+}
+
+Variant& Variant::WithWorkerTimeout(double milliseconds) {
+  RejectIf(*definition_, definition_->workers() == nullptr, "has no workers");
+  std::get<OnWorkers>(definition_->host).timeout_ms = milliseconds;
+  return *this;
+}
+
+Variant& Variant::AsDemonstration(int runs) {
+  RejectIf(*definition_, runs < 1, "a demonstration needs a run");
+  definition_->demonstration_runs = runs;
+  return *this;
+}
+
+Variant& Variant::OnCpu() {
+  RejectIf(*definition_, definition_->is_graph(), kNoGraphOnCpu);
+  definition_->MoveToCpu();
+  return *this;
+}
+
+Variant& Variant::Untraced() {
+  definition_->traced = false;
+  return *this;
+}
+
+Variant& Variant::Needs(std::function<absl::Status()> feature) {
+  definition_->requirement = std::move(feature);
+  return *this;
+}
+
+Variant& Floor::AddCandidate(std::function<Schedule()> make) {
+  return candidates_.emplace_back(
+      Variant({"floor", where_, OneSchedule(std::move(make))}));
+}
+
+Point::Point(Params params, Pass pass, Card card)
+    : definition_(
+          std::make_shared<PointDefinition>(std::move(params), pass, card)) {}
+
+int64_t Point::Int(std::string_view axis, std::source_location where) const {
+  return ValueOn<int64_t>(definition_->params, axis, where);
+}
+
+const std::string& Point::Text(std::string_view axis,
+                               std::source_location where) const {
+  return ValueOn<std::string>(definition_->params, axis, where);
+}
+
+bool Point::Has(const std::string& axis) const {
+  return definition_->params.contains(axis);
+}
+
+bool Point::small() const { return definition_->pass.small; }
+bool Point::exact() const { return definition_->pass.exact; }
+const Card& Point::card() const { return definition_->card; }
+
+void Point::SetEnvironment(const std::string& name, std::string value) {
+  definition_->environment[name] = std::move(value);
+}
+
+void Point::AfterTiming(std::function<void(const Outcome&)> conclude) {
+  definition_->after_timing = std::move(conclude);
+}
+
+void Point::RunOn(Processor processor) { processor_ = processor; }
+
+void Point::AddPeer(std::string name) {
+  definition_->peers.push_back(std::move(name));
+}
+
+void Point::SetPeerJob(std::string json) {
+  definition_->peer_job = std::move(json);
+}
+
+void Point::Refuse(std::string reason) {
+  definition_->refusal = std::move(reason);
+}
+
+void Point::Notice(std::string text) {
+  definition_->notices.push_back(std::move(text));
+}
+
+void Point::Describe(std::string text) {
+  definition_->description = std::move(text);
+}
+
+Floor& Point::AddFloor(Floor::Resource resource, int64_t bytes,
+                       std::source_location where) {
+  Floor& floor = floors_.emplace_back();
+  floor.resource = resource;
+  floor.bytes = bytes;
+  floor.where_ = where;
+  return floor;
+}
+
+Variant& Point::AddScheduled(const LocatedName& name,
+                             std::function<Schedule()> make) {
+  return Insert({name.text, name.where, OneSchedule(std::move(make))});
+}
+
+Variant& Point::AddScheduledWorkers(const LocatedName& name, WorkerKind kind,
+                                    int count,
+                                    std::function<Schedule(int)> make) {
+  return Insert({name.text, name.where, ScheduledBody{std::move(make)},
+                 Workers(name, kind, count)});
+}
+
+Variant& Point::AddPlainJob(const LocatedName& name,
+                            std::function<PlainJob(const NamedBuffers&)> make) {
+  return Insert({name.text, name.where, PlainBody{std::move(make)}});
+}
+
+Variant& Point::AddPlainWorkers(
+    const LocatedName& name, WorkerKind kind, int count,
+    std::function<Schedule(int)> buffers,
+    std::function<PlainJob(const NamedBuffers&)> make) {
+  return Insert({name.text, name.where,
+                 PlainBody{std::move(make), std::move(buffers)},
+                 Workers(name, kind, count)});
+}
+
+Variant& Point::Insert(VariantDefinition variant) {
+  CheckName(variant.name, variant.where);
+  for (const Variant& other : variants_) {
+    if (other.definition_->name != variant.name) continue;
+    ExitOnMisuse(variant.where, "two variants are named " + variant.name);
+  }
+  return variants_.emplace_back(Variant(std::move(variant)));
 }
 
 }  // namespace streamlab

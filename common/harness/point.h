@@ -5,12 +5,16 @@
 #ifndef STREAMLAB_COMMON_HARNESS_POINT_H_
 #define STREAMLAB_COMMON_HARNESS_POINT_H_
 
+#include <concepts>
 #include <cstdint>
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
+#include <source_location>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -61,10 +65,10 @@ class PlainRun {
   // skip it, and a demonstration just records the error.
   void Require(const absl::Status& status) { error_.Update(status); }
 
-  // For the harness.
-  absl::StatusOr<Timing> Finish() &&;
-
  private:
+  friend absl::StatusOr<Timing> RunPlainJob(
+      absl::AnyInvocable<void(PlainRun&)>& job);
+
   Timing timing_;
   absl::Status error_;
   bool stopped_ = false;
@@ -96,89 +100,67 @@ struct Outcome {
 };
 
 struct Floor;
+struct PointDefinition;
+struct VariantDefinition;
 
-// Adapts a maker of one schedule to Variant::schedule.
-inline std::function<Schedule(int)> ForAnyWorker(
-    std::function<Schedule()> make) {
-  return [make = std::move(make)](int) { return make(); };
-}
+// A name, with the place in the study that gave it, for error messages.
+struct LocatedName {
+  template <std::convertible_to<std::string> Text>
+  LocatedName(const Text& text,  // NOLINT(google-explicit-constructor)
+              std::source_location where = std::source_location::current())
+      : text(text), where(where) {}
 
-struct Variant {
+  std::string text;
+  std::source_location where;
+};
+
+// Sets the options of a variant. A combination that can't be honoured stops the
+// program, and names the line that added the variant.
+class Variant {
+ public:
   using Reporter = std::function<void(const std::vector<Sample>&, Metrics&)>;
-
   using Probe = std::function<Observation(absl::Span<const float>)>;
 
-  // Captures the schedule once, and times launches of the graph.
-  Variant& AsGraph() {
-    as_graph = true;
-    return *this;
-  }
+  // Captures the schedule once, and times launches of the graph. Not for plain
+  // CUDA, which must capture its own, or with OnCpu.
+  Variant& AsGraph();
 
   // Records the time of `bound`, measured beside this variant, as floor_ms.
-  Variant& WithFloor(const Floor& bound) {
-    floor = &bound;
-    return *this;
-  }
+  Variant& WithFloor(const Floor& bound);
 
   // Adds metrics of the study's own, computed from the samples.
-  Variant& WithMetrics(Reporter add_metrics) {
-    reporter = std::move(add_metrics);
-    return *this;
-  }
+  Variant& WithMetrics(Reporter add_metrics);
 
   // After timing, runs a few more times and shows `look` the named buffer. The
   // case gets the median of each metric, and the last blocks. Not for workers.
-  Variant& WithProbe(std::string buffer, Probe look) {
-    probed_buffer = std::move(buffer);
-    probe = std::move(look);
-    return *this;
-  }
+  Variant& WithProbe(std::string buffer, Probe look);
+
+  // How long a worker may take to answer. By default, a minute.
+  Variant& WithWorkerTimeout(double milliseconds);
 
   // For a schedule that is wrong on purpose. It is observed and not timed: the
   // case has the checker's report, its probe's metrics and what became of its
   // output in that many runs, and doesn't fail the run.
-  Variant& AsDemonstration(int runs = 1) {
-    demonstration = true;
-    demonstration_runs = runs;
-    return *this;
-  }
+  Variant& AsDemonstration(int runs = 1);
 
-  // Runs the schedule on the CPU, beside variants that use the card.
-  Variant& OnCpu() {
-    on_cpu = true;
-    return *this;
-  }
+  // Runs it on the CPU, beside variants that use the card.
+  Variant& OnCpu();
 
   // Leaves the case out of --trace.
-  Variant& Untraced() {
-    traced = false;
-    return *this;
-  }
+  Variant& Untraced();
 
   // If `feature` gives an error on the card, the case is skipped with it.
-  Variant& Needs(std::function<absl::Status()> feature) {
-    requirement = std::move(feature);
-    return *this;
-  }
+  Variant& Needs(std::function<absl::Status()> feature);
 
-  // For the harness.
-  std::string name;
-  std::function<Schedule(int worker)> schedule;  // Empty for plain CUDA.
-  std::function<PlainJob(const NamedBuffers&)> plain;
-  std::function<Schedule(int worker)> buffers;  // Of plain CUDA in workers.
-  int workers = 0;  // With none, it runs on the harness's own thread.
-  WorkerKind worker_kind = WorkerKind::kThreads;
-  double worker_timeout_ms = 60e3;
-  bool as_graph = false;
-  bool demonstration = false;
-  int demonstration_runs = 0;
-  bool on_cpu = false;
-  bool traced = true;
-  const Floor* floor = nullptr;
-  Reporter reporter;
-  std::string probed_buffer;
-  Probe probe;
-  std::function<absl::Status()> requirement;
+ private:
+  friend class Point;
+  friend struct Floor;
+  friend struct PointDefinition;
+  friend struct VariantDefinition;
+
+  explicit Variant(VariantDefinition definition);
+
+  std::shared_ptr<VariantDefinition> definition_;
 };
 
 // The least time that some traffic can take: the best of several ways to move
@@ -191,15 +173,23 @@ struct Floor {
 
   template <typename Function, typename... Args>
   Variant& Try(const Function& function, const Args&... args) {
-    return candidates.emplace_back(
-        Variant{.schedule = ForAnyWorker(std::bind_front(function, args...))});
+    return AddCandidate(std::bind_front(function, args...));
   }
 
   Resource resource = Resource::kMemory;
   int64_t bytes = 0;
   // If given, the floor is at least their time at the card's ceiling.
   double flops = 0;
-  std::deque<Variant> candidates;
+
+ private:
+  friend class Point;
+  friend struct PointDefinition;
+  friend struct VariantDefinition;
+
+  Variant& AddCandidate(std::function<Schedule()> make);
+
+  std::source_location where_;
+  std::deque<Variant> candidates_;
 };
 
 // A study is defined several times over for each point.
@@ -213,96 +203,83 @@ struct Pass {
 
 class Point {
  public:
-  Point(Params params, Pass pass, Card card)
-      : params_(std::move(params)), pass_(pass), card_(card) {}
-  Point(Point&&) noexcept =
-      default;  // A copy's variants would point to our floors.
+  Point(Params params, Pass pass, Card card);
+  Point(Point&&) noexcept = default;
   Point& operator=(Point&&) = delete;
 
   // The value on an axis.
-  int64_t Int(const std::string& axis) const;
-  const std::string& Text(const std::string& axis) const;
+  int64_t Int(std::string_view axis, std::source_location where =
+                                         std::source_location::current()) const;
+  const std::string& Text(
+      std::string_view axis,
+      std::source_location where = std::source_location::current()) const;
 
   // Whether the point has a value on that axis.
-  bool Has(const std::string& axis) const { return params_.contains(axis); }
+  bool Has(const std::string& axis) const;
 
-  bool small() const { return pass_.small; }
-  bool exact() const { return pass_.exact; }
-  const Card& card() const { return card_; }
+  bool small() const;
+  bool exact() const;
+  const Card& card() const;
 
   // Has the point measured in a process that started with this variable.
-  void SetEnvironment(const std::string& name, std::string value) {
-    environment_[name] = std::move(value);
-  }
+  void SetEnvironment(const std::string& name, std::string value);
 
   // For what takes more than one case to work out.
-  void AfterTiming(std::function<void(const Outcome&)> conclude) {
-    conclude_ = std::move(conclude);
-  }
+  void AfterTiming(std::function<void(const Outcome&)> conclude);
 
-  // On the CPU, schedules are run by the evaluator. The default is the GPU.
-  void RunOn(Processor processor) { processor_ = processor; }
+  // On the CPU, the evaluator runs the schedules, so AsGraph has no effect. The
+  // default is the GPU.
+  void RunOn(Processor processor);
 
   // A variant whose Schedule is function(args...).
   template <typename Function, typename... Args>
-  Variant& Add(const std::string& name, const Function& function,
+  Variant& Add(const LocatedName& name, const Function& function,
                const Args&... args) {
-    return Insert(
-        {.name = name,
-         .schedule = ForAnyWorker(std::bind_front(function, args...))});
+    return AddScheduled(name, std::bind_front(function, args...));
   }
 
   // A variant in which worker i runs the Schedule function(args..., i) in
   // memory of its own. The workers' outputs together make up the reference's.
   template <typename Function, typename... Args>
-  Variant& AddWorkers(const std::string& name, WorkerKind kind, int count,
+  Variant& AddWorkers(const LocatedName& name, WorkerKind kind, int count,
                       const Function& function, const Args&... args) {
-    return Insert({.name = name,
-                   .schedule = std::bind_front(function, args...),
-                   .workers = count,
-                   .worker_kind = kind});
+    return AddScheduledWorkers(name, kind, count,
+                               std::bind_front(function, args...));
   }
 
   // A variant in plain CUDA: function(args..., NamedBuffers) returns a
   // PlainJob. Its output is verified like any other, but it can't be checked
   // for races.
   template <typename Function, typename... Args>
-  Variant& AddPlain(const std::string& name, const Function& function,
+  Variant& AddPlain(const LocatedName& name, const Function& function,
                     const Args&... args) {
-    return Insert({.name = name, .plain = std::bind_front(function, args...)});
+    return AddPlainJob(name, std::bind_front(function, args...));
   }
 
   // The same in workers. Worker i gets the buffers that `buffers(i)` declares.
-  Variant& AddPlainWorkers(const std::string& name, WorkerKind kind, int count,
+  Variant& AddPlainWorkers(const LocatedName& name, WorkerKind kind, int count,
                            std::function<Schedule(int)> buffers,
-                           std::function<PlainJob(const NamedBuffers&)> make) {
-    return Insert({.name = name,
-                   .plain = std::move(make),
-                   .buffers = std::move(buffers),
-                   .workers = count,
-                   .worker_kind = kind});
-  }
+                           std::function<PlainJob(const NamedBuffers&)> make);
 
   // A variant that the experiment's torch_peer.py measures, under --peers.
-  void AddPeer(std::string name) { peers_.push_back(std::move(name)); }
+  void AddPeer(std::string name);
 
   // What the peers need beyond the point's values, as one line of JSON. They
   // find it in their case, under "job".
-  void SetPeerJob(std::string json) { peer_job_ = std::move(json); }
+  void SetPeerJob(std::string json);
 
   // For values that the study can't measure as they were given. The run ends
   // before it starts, with this reason. The point needs no variants.
-  void Refuse(std::string reason) { refusal_ = std::move(reason); }
+  void Refuse(std::string reason);
 
   // Text for the user to read before anything is measured.
-  void Notice(std::string text) { notices_.push_back(std::move(text)); }
+  void Notice(std::string text);
 
   // Lines for --explain, to come before the baseline's schedule.
-  void Describe(std::string text) { description_ = std::move(text); }
+  void Describe(std::string text);
 
-  Floor& AddFloor(Floor::Resource resource, int64_t bytes) {
-    return floors_.emplace_back(Floor{.resource = resource, .bytes = bytes});
-  }
+  Floor& AddFloor(Floor::Resource resource, int64_t bytes,
+                  std::source_location where = std::source_location::current());
 
   // The Schedule whose evaluation gives the right outputs. By default it is the
   // baseline's. Set one if the baseline has none, or is slow to evaluate.
@@ -311,58 +288,32 @@ class Point {
     reference_ = std::bind_front(function, args...);
   }
 
-  // For a job in which rounding snowballs, so that no CPU can follow it. The
+  // For a job in which rounding errors grow, so that no CPU can follow it. The
   // card runs the reference itself, once it has agreed with the CPU on the
   // shorter Schedule function(args...).
   template <typename Function, typename... Args>
   void TrustCardAfter(const Function& function, const Args&... args) {
-    audition_ = std::bind_front(function, args...);
-  }
-
-  // For the harness.
-  const Params& params() const { return params_; }
-  Pass pass() const { return pass_; }
-  Processor processor(const Variant& variant) const {
-    return variant.on_cpu ? Processor::kCpu : processor_;
-  }
-  const std::function<Schedule()>& audition() const { return audition_; }
-  const std::deque<Variant>& variants() const { return variants_; }
-  const Variant& variant(const std::string& name) const;
-  const std::function<Schedule()>& reference() const { return reference_; }
-
-  const std::vector<std::string>& peers() const { return peers_; }
-  const std::string& peer_job() const { return peer_job_; }
-  const std::string& refusal() const { return refusal_; }
-  const std::vector<std::string>& notices() const { return notices_; }
-  const std::string& description() const { return description_; }
-  const Environment& environment() const { return environment_; }
-  const std::function<void(const Outcome&)>& conclude() const {
-    return conclude_;
+    short_reference_ = std::bind_front(function, args...);
   }
 
  private:
-  Variant& Insert(Variant variant);
+  friend struct PointDefinition;
 
-  Params params_;
-  Pass pass_;
-  Card card_;
-  std::vector<std::string> peers_;
-  std::string peer_job_;
-  std::string refusal_;
-  std::vector<std::string> notices_;
-  std::string description_;
-  Environment environment_;
-  std::function<void(const Outcome&)> conclude_;
-  Processor processor_ = Processor::kGpu;
+  Variant& AddScheduled(const LocatedName& name,
+                        std::function<Schedule()> make);
+  Variant& AddScheduledWorkers(const LocatedName& name, WorkerKind kind,
+                               int count, std::function<Schedule(int)> make);
+  Variant& AddPlainJob(const LocatedName& name,
+                       std::function<PlainJob(const NamedBuffers&)> make);
+  Variant& Insert(VariantDefinition variant);
+
+  std::shared_ptr<PointDefinition> definition_;
   std::deque<Variant> variants_;
   std::deque<Floor> floors_;
+  Processor processor_ = Processor::kGpu;
   std::function<Schedule()> reference_;
-  std::function<Schedule()> audition_;
+  std::function<Schedule()> short_reference_;
 };
-
-// For the harness. Names go into flags, filters and file names, so this stops
-// the program unless `name` is letters, digits and underscores.
-void CheckName(const std::string& name);
 
 }  // namespace streamlab
 

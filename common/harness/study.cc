@@ -7,6 +7,8 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/log/check.h"
+#include "common/harness/define/definition.h"
+#include "common/harness/define/misuse.h"
 
 namespace streamlab {
 namespace {
@@ -16,18 +18,16 @@ std::vector<Study>& Registry() {
   return *studies;
 }
 
-Card& CurrentCard() {
-  static Card card;
-  return card;
-}
-
 }  // namespace
 
 bool RegisterStudy(Study study) {
-  CheckName(study.name);
+  const StudyScope scope(study.where);
+  CheckName(study.name, study.where);
   CHECK(study.define != nullptr) << study.name << " has no define";
+  FreeUnnamedAxes(study.presentation.timelines);
+  FreeUnnamedAxes(study.presentation.block_timelines);
   for (Axis& axis : study.axes) {
-    CheckName(axis.name);
+    CheckName(axis.name, study.where);
     CHECK(!IsReservedColumn(axis.name))
         << axis.name << " is a column of the tables, so it can't be an axis";
     if (axis.centre) study.presentation.centre[axis.name] = *axis.centre;
@@ -64,32 +64,6 @@ const Study& FindStudy(const std::string& name) {
   const auto study = std::ranges::find(Registry(), name, &Study::name);
   CHECK(study != Registry().end()) << "no study named " << name;
   return *study;
-}
-
-void UseCard(const Card& card) { CurrentCard() = card; }
-
-Point DefinePoint(const Study& study, const Params& params, Pass pass) {
-  Point point(params, pass,
-              pass.small ? Card{.sm_count = 3, .l2_bytes = 1} : CurrentCard());
-  study.define(point);
-  if (!point.refusal().empty()) return point;
-  const Variant& baseline = point.variant(study.baseline);
-  if (!point.reference()) {
-    CHECK(baseline.schedule && baseline.workers == 0)
-        << study.name
-        << " needs SetReference: its baseline is not one schedule";
-    point.SetReference(baseline.schedule, 0);
-  }
-  return point;
-}
-
-std::vector<Schedule> SchedulesOf(const Variant& variant) {
-  std::vector<Schedule> schedules;
-  for (int worker = 0;
-       variant.schedule && worker < std::max(1, variant.workers); ++worker) {
-    schedules.push_back(variant.schedule(worker));
-  }
-  return schedules;
 }
 
 }  // namespace streamlab

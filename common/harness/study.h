@@ -9,11 +9,12 @@
 //
 //   STREAMLAB_STUDY({
 //       .name = "launches",
-//       .question = "Does a graph help?",
 //       .baseline = "serial",
 //       .axes = {{.name = "batch", .max = 1000, .quick = {1, 10, 100}}},
 //       .define = Define,
 //   });
+//
+// Its question, figure and words go in launches.toml, beside it.
 
 #ifndef STREAMLAB_COMMON_HARNESS_STUDY_H_
 #define STREAMLAB_COMMON_HARNESS_STUDY_H_
@@ -22,6 +23,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <source_location>
 #include <string>
 #include <vector>
 
@@ -85,29 +87,16 @@ struct Study {
   void (*define)(Point& point) = nullptr;
   // For arithmetic that could hide a misplaced chunk. See Pass::exact.
   bool verify_exactly = false;
+  // With `question`, an alternative to the file studies/NAME.toml, which wins.
   Presentation presentation;
+  std::source_location where = std::source_location::current();
 };
 
 // The points of a study with `read_workload` have the file's stem on this axis.
 inline constexpr char kWorkloadAxis[] = "workload";
 
-// For the harness, from here on.
-
+// For STREAMLAB_STUDY.
 bool RegisterStudy(Study study);
-
-// The studies of this program, by name.
-const std::vector<Study>& AllStudies();
-const Study& FindStudy(const std::string& name);
-
-// Sets the card that this process's points are sized for.
-void UseCard(const Card& card);
-
-// Calls the study's `define`. The result has a baseline and a reference, unless
-// the study refused it.
-Point DefinePoint(const Study& study, const Params& params, Pass pass = {});
-
-// The schedule of each worker, or the only one. None for plain CUDA.
-std::vector<Schedule> SchedulesOf(const Variant& variant);
 
 }  // namespace streamlab
 

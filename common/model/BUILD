@@ -1,16 +1,11 @@
 load("//common/testing:defs.bzl", "unit_test")
+load("//tools:library.bzl", "UNTIMED", "library")
 
 # The model of a copy and compute pipeline. It needs no GPU.
-cc_library(
+library(
     name = "model",
-    srcs = [
-        "fit.cc",
-        "pipeline_model.cc",
-    ],
-    hdrs = [
-        "fit.h",
-        "pipeline_model.h",
-    ],
+    copts = UNTIMED,
+    exclude = ["test_*"],
     visibility = ["//common:everyone"],
     deps = [
         "//common/base",
@@ -28,13 +23,11 @@ cc_library(
     deps = [":model"],
 )
 
-[
-    unit_test(
-        name = name + "_test",
-        deps = [":test_calibration"],
-    )
-    for name in [
-        "fit",
-        "pipeline_model",
-    ]
-]
+unit_test(
+    name = "model_test",
+    srcs = glob(["**/*_test.cc"]),
+    deps = [
+        ":test_calibration",
+        "//common/presentation",
+    ],
+)

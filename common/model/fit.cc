@@ -10,6 +10,8 @@
 
 #include "Eigen/Core"
 #include "Eigen/QR"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "common/base/status_macros.h"
 #include "common/results/statistics.h"
 
@@ -89,9 +91,10 @@ std::vector<Calibrated> CalibrationOf(absl::Span<const Case> cases,
 
 absl::StatusOr<PipelineModel> FitPipelineModel(absl::Span<const Case> cases) {
   PipelineModel model = {.least_copy_bytes = HUGE_VAL};
-  const std::pair<const char*, Link*> links[] = {{"upload", &model.upload},
-                                                 {"download", &model.download},
-                                                 {"both", &model.two_way}};
+  const std::pair<const char*, TransferCost*> links[] = {
+      {"upload", &model.upload},
+      {"download", &model.download},
+      {"both", &model.two_way}};
 
   // The unknowns are the fixed cost, and then each link's latency and rate.
   std::vector<Equation> equations;
@@ -125,6 +128,19 @@ absl::StatusOr<PipelineModel> FitPipelineModel(absl::Span<const Case> cases) {
       0.0, (relay.ms - model.fixed_ms - copies_ms) / (3 * relay.pieces - 1));
   model.issue_ms = relay.issue_ms;
   return model;
+}
+
+// The study's kernel is a bounded spin, so a long job is measured in miniature.
+std::string HowToMeasure(const PipelineJob& job) {
+  const double divisor = std::ceil(std::max(
+      {1.0, job.kernel_ms / 1e3, job.up_bytes / 1e12, job.down_bytes / 1e12}));
+  return absl::StrFormat(
+      "  To measure it%s:\n    tools/bazel run //experiments/stream_overlap -- "
+      "--filter=bounded_pipeline up_bytes=%.0f down_bytes=%.0f kernel_us=%.0f "
+      "chunks=%d depth=%d\n",
+      divisor > 1 ? absl::StrCat(", at 1/", divisor, " of its size") : "",
+      job.up_bytes / divisor, job.down_bytes / divisor,
+      job.kernel_ms * 1e3 / divisor, job.chunks, job.depth);
 }
 
 }  // namespace streamlab

@@ -41,6 +41,13 @@ std::vector<Calibrated> CalibrationOf(absl::Span<const Case> cases,
 // Looks at no case outside the calibration.
 absl::StatusOr<PipelineModel> FitPipelineModel(absl::Span<const Case> cases);
 
+// The command that measures the cases that the model is fitted to.
+inline constexpr char kCalibrationCommand[] =
+    "tools/bazel run //experiments/stream_overlap -- --filter=calibration";
+
+// Indented lines that give the command that measures `job`.
+std::string HowToMeasure(const PipelineJob& job);
+
 }  // namespace streamlab
 
 #endif  // STREAMLAB_COMMON_MODEL_FIT_H_

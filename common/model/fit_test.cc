@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "common/model/test_calibration.h"
+#include "common/presentation/selector.h"
 #include "common/testing/support.h"
 
 namespace streamlab {
@@ -35,7 +36,8 @@ TEST(Fit, RefusesWhatTheCasesLeaveOpen) {
   for (const char* lost : {"traffic=both", "traffic=relay", "piece_kib=256"}) {
     std::vector<Case> cases = TestCalibration();
     for (Case& result : cases) {
-      if (Selects(lost, result.id)) result.status = CaseStatus::kFailed;
+      if (ParseSelector(lost)->Matches(result.id, {}))
+        result.status = CaseStatus::kFailed;
     }
     EXPECT_THAT(FitPipelineModel(cases), FailsWith("too few")) << lost;
   }

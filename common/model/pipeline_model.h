@@ -9,7 +9,7 @@
 namespace streamlab {
 
 // What one copy costs.
-struct Link {
+struct TransferCost {
   double Ms(double bytes) const { return latency_ms + bytes * ms_per_byte; }
 
   double latency_ms = 0;
@@ -34,9 +34,9 @@ struct PipelineModel {
   // longest stage, and one chunk of each of the others.
   double FormulaMs(const PipelineJob& job) const;
 
-  Link upload;
-  Link download;
-  Link two_way;           // Either direction, while the other is busy.
+  TransferCost upload;
+  TransferCost download;
+  TransferCost two_way;   // Either direction, while the other is busy.
   double issue_ms = 0;    // The host's time to issue a copy or a launch.
   double handoff_ms = 0;  // From a stage's end to the start of the next.
   double fixed_ms = 0;    // To start an idle card, and to see it end.

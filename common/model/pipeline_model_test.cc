@@ -10,7 +10,7 @@
 namespace streamlab {
 namespace {
 
-constexpr Link kFree = {0, 1};
+constexpr TransferCost kFree = {0, 1};
 constexpr PipelineModel kIdeal = {kFree, kFree, kFree};
 
 PipelineJob RandomJob(std::mt19937& random) {

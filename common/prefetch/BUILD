@@ -1,5 +1,6 @@
 load("//common/testing:defs.bzl", "unit_test")
 load("//third_party/cuda:defs.bzl", "cuda_library")
+load("//tools:library.bzl", "join_sources", "library")
 
 ENGINE = [
     "arena.cc",
@@ -14,33 +15,31 @@ ENGINE = [
     "stager.h",
 ]
 
-cc_library(
+library(
     name = "prefetch",
-    srcs = ["prefetcher.cc"],
-    hdrs = ["prefetcher.h"],
+    files = [
+        "cuda_link",
+        "prefetcher",
+    ],
     visibility = ["//visibility:public"],
-    deps = [":cuda_link"],
+    deps = [
+        ":engine",
+        "//common/cuda:machine",
+        "//common/cuda:status",
+    ],
 )
 
 # All but CUDA.
 cc_library(
     name = "engine",
-    srcs = [file for file in ENGINE if file.endswith(".cc")],
+    srcs = join_sources(
+        "engine",
+        [file for file in ENGINE if file.endswith(".cc")],
+    ),
     hdrs = [file for file in ENGINE if file.endswith(".h")],
     deps = [
         "//common/base",
         "//third_party:abseil",
-    ],
-)
-
-cc_library(
-    name = "cuda_link",
-    srcs = ["cuda_link.cc"],
-    hdrs = ["cuda_link.h"],
-    deps = [
-        ":engine",
-        "//common/cuda:machine",
-        "//common/cuda:status",
     ],
 )
 
@@ -110,7 +109,6 @@ unit_test(
     ],
     gpu = True,
     deps = [
-        ":cuda_link",
         ":prefetch",
         ":test_work",
         "//common/cuda",

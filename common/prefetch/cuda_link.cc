@@ -6,17 +6,17 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "common/base/host_memory.h"
 #include "common/base/status_macros.h"
 #include "common/cuda/driver.h"
 #include "common/cuda/machine.h"
+#include "common/cuda/pinned_buffer.h"
 #include "common/cuda/status.h"
 
 namespace streamlab::prefetch {
@@ -57,7 +57,6 @@ class CudaLink final : public Link {
     for (cudaEvent_t event : events_) {
       if (event != nullptr) cudaEventDestroy(event);
     }
-    if (registered_) cudaHostUnregister(staging());
     if (device_ != nullptr) cudaFree(device_);
   }
 
@@ -65,7 +64,7 @@ class CudaLink final : public Link {
     return static_cast<std::byte*>(device_);
   }
   std::byte* staging() const override {
-    return staging_ ? reinterpret_cast<std::byte*>(staging_->data()) : nullptr;
+    return staging_ ? reinterpret_cast<std::byte*>(staging_->get()) : nullptr;
   }
 
   cudaStream_t StreamOf(Stage stage) const override {
@@ -158,14 +157,9 @@ class CudaLink final : public Link {
 
   // On huge pages, which cudaMallocHost doesn't use.
   absl::Status Pin(int64_t bytes) {
-    if (const int64_t free = FreeHostBytes(); bytes > free) {
-      return OutOfMemory("pinned", bytes, free);
-    }
-    ASSIGN_OR_RETURN(staging_, HostBuffer::Allocate(bytes));
-    std::memset(staging(), 0, bytes);
-    RETURN_IF_ERROR(CUDA_STATUS(
-        cudaHostRegister(staging(), bytes, cudaHostRegisterDefault)));
-    registered_ = true;
+    ASSIGN_OR_RETURN(PinnedBuffer memory,
+                     PinnedBuffer::AllocateOnThisThread(bytes));
+    staging_.emplace(std::move(memory));
     return absl::OkStatus();
   }
 
@@ -182,8 +176,7 @@ class CudaLink final : public Link {
   std::vector<void*> from_;
   std::vector<size_t> bytes_;
   void* device_ = nullptr;
-  std::optional<HostBuffer> staging_;
-  bool registered_ = false;
+  std::optional<PinnedBuffer> staging_;
 };
 
 }  // namespace

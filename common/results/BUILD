@@ -1,27 +1,8 @@
 load("//common/testing:defs.bzl", "unit_test")
+load("//tools:library.bzl", "library")
 
-cc_library(
+library(
     name = "results",
-    srcs = [
-        "drift.cc",
-        "json.cc",
-        "parts.cc",
-        "records.cc",
-        "run.cc",
-        "run_writer.cc",
-        "serialize.cc",
-        "statistics.cc",
-    ],
-    hdrs = [
-        "drift.h",
-        "json.h",
-        "parts.h",
-        "records.h",
-        "run.h",
-        "run_writer.h",
-        "serialize.h",
-        "statistics.h",
-    ],
     visibility = ["//common:everyone"],
     deps = [
         "//common/base",
@@ -30,29 +11,8 @@ cc_library(
     ],
 )
 
-cc_library(
-    name = "papers",
-    srcs = ["papers.cc"],
-    hdrs = ["papers.h"],
-    data = ["//papers"],
-    visibility = ["//common:everyone"],
-    deps = [
-        "//common/base",
-        "//common/base:toml_table",
-        "//third_party:abseil",
-    ],
-)
-
-unit_test(
-    name = "papers_test",
-    deps = [":papers"],
-)
-
 unit_test(
     name = "results_test",
-    srcs = glob(
-        ["*_test.cc"],
-        exclude = ["papers_test.cc"],
-    ),
+    srcs = glob(["**/*_test.cc"]),
     deps = [":results"],
 )

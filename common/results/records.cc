@@ -1,9 +1,7 @@
 #include "common/results/records.h"
 
-#include <algorithm>
 #include <charconv>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -12,7 +10,6 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 
 namespace streamlab {
 
@@ -43,13 +40,8 @@ std::string CaseId::Path() const {
   return absl::StrCat(experiment, "/", study, "/", variant);
 }
 
-bool Selects(std::string_view selector, const CaseId& id) {
-  const std::vector<std::string> wanted =
-      absl::StrSplit(selector, ' ', absl::SkipEmpty());
-  const std::set<std::string> held =
-      absl::StrSplit(absl::StrCat(id.variant, " ", ToString(id.params)), ' ');
-  return std::ranges::all_of(
-      wanted, [&](const std::string& word) { return held.contains(word); });
+void FreeUnnamedAxes(std::vector<std::string>& selectors) {
+  for (std::string& selector : selectors) selector += " *";
 }
 
 std::string_view ToString(CaseStatus status) {

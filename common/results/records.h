@@ -43,10 +43,6 @@ struct CaseId {
   Params params;
 };
 
-// Whether each word of `selector`, as in "fused batch=8", is the case's variant
-// or one of its values.
-bool Selects(std::string_view selector, const CaseId& id);
-
 // Where and when one block of a kernel ran. Times count from the case's first.
 struct Block {
   bool operator==(const Block&) const = default;
@@ -86,7 +82,17 @@ struct Case {
   std::vector<double> floor_samples_ms;
 };
 
-// How a study wants to be shown. docs/analysis.md describes the templates.
+// How an axis or a metric is named for readers.
+struct ColumnInfo {
+  bool operator==(const ColumnInfo&) const = default;
+
+  std::string label;
+  // A metric in "ms", "bytes", "fraction" or "ratio" is scaled to suit its
+  // size. Any other unit is printed as it is.
+  std::string unit;
+};
+
+// How a study is shown. docs/presentation.md describes the fields.
 struct Presentation {
   struct Figure {
     bool operator==(const Figure&) const = default;
@@ -115,13 +121,19 @@ struct Presentation {
   Params centre;  // The value of each axis that a template or panel leaves out.
   std::vector<std::string> columns;  // Metrics and labels to add to the table.
   std::vector<std::string> finding;  // Templates, a sentence each.
-  // Sentences for the short answers at the top of the report, by "Q1" to "Q5".
+  // Sentences for the short answers at the top of the report, by question.
   std::map<std::string, std::vector<std::string>> answers;
   // The cases whose timelines explain the finding, as "variant axis=value ...".
   std::vector<std::string> timelines;
   std::vector<std::string> block_timelines;  // Likewise, drawn from `blocks`.
   std::vector<std::string> headline;  // The cases for the headline table.
+  std::map<std::string, ColumnInfo> axis_info;
+  std::map<std::string, ColumnInfo> metric_info;  // Also of labels.
 };
+
+// In a C++ Presentation, and in a run.json with no "metric_info", an axis that
+// a timeline's selector leaves out may have any value. This spells that out.
+void FreeUnnamedAxes(std::vector<std::string>& selectors);
 
 struct StudyInfo {
   bool operator==(const StudyInfo&) const = default;

@@ -55,6 +55,11 @@ bool Convert(const Json& json, Presentation::Panel& out) {
          field("where", out.where);
 }
 
+bool Convert(const Json& json, ColumnInfo& out) {
+  return json.is_object() && Convert(json.value("label", Json()), out.label) &&
+         Convert(json.value("unit", Json("")), out.unit);
+}
+
 // A span is [process, stream, kind, start_us, end_us].
 bool Convert(const Json& json, Span& out) {
   if (!json.is_array() || json.size() != 5 || !IsLane(json[0]) ||
@@ -123,6 +128,13 @@ Json PanelsToJson(const std::vector<Presentation::Panel>& panels) {
                     {"rows", panel.rows},
                     {"where", panel.where}});
   }
+  return json;
+}
+
+Json ColumnsToJson(const std::map<std::string, ColumnInfo>& columns) {
+  Json json = Json::object();
+  for (const auto& [name, info] : columns)
+    json[name] = {{"label", info.label}, {"unit", info.unit}};
   return json;
 }
 
@@ -257,7 +269,9 @@ Json ToJson(const StudyInfo& study) {
           {"columns", shown.columns},
           {"finding", shown.finding},
           {"answers", shown.answers},
-          {"timelines", shown.timelines}};
+          {"timelines", shown.timelines},
+          {"axis_info", ColumnsToJson(shown.axis_info)},
+          {"metric_info", ColumnsToJson(shown.metric_info)}};
 }
 
 absl::StatusOr<StudyInfo> StudyFromJson(const Json& json) {
@@ -280,6 +294,12 @@ absl::StatusOr<StudyInfo> StudyFromJson(const Json& json) {
   RETURN_IF_ERROR(Optional(json, "finding", shown.finding));
   RETURN_IF_ERROR(Optional(json, "answers", shown.answers));
   RETURN_IF_ERROR(Optional(json, "timelines", shown.timelines));
+  RETURN_IF_ERROR(Optional(json, "axis_info", shown.axis_info));
+  RETURN_IF_ERROR(Optional(json, "metric_info", shown.metric_info));
+  if (!json.contains("metric_info")) {
+    FreeUnnamedAxes(shown.timelines);
+    FreeUnnamedAxes(shown.block_timelines);
+  }
   return study;
 }
 

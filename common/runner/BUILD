@@ -1,4 +1,5 @@
 load("//common/testing:defs.bzl", "unit_test")
+load("//tools:library.bzl", "UNTIMED", "library")
 
 genrule(
     name = "build_info",
@@ -8,45 +9,23 @@ genrule(
     stamp = True,
 )
 
-cc_library(
+library(
     name = "runner",
-    srcs = [
-        "benchmark_report.cc",
-        "campaign.cc",
-        "card_lock.cc",
-        "experiment_process.cc",
-        "peers.cc",
-        "provenance.cc",
-        "run_folder.cc",
-        "runner.cc",
-        "summary.cc",
-        "suspension.cc",
-        "unused_flags.cc",
-        "work_list.cc",
-    ],
-    hdrs = [
-        "benchmark_report.h",
-        "campaign.h",
-        "card_lock.h",
-        "experiment_process.h",
-        "peers.h",
-        "provenance.h",
-        "run_folder.h",
-        "runner.h",
-        "summary.h",
-        "suspension.h",
-        "unused_flags.h",
-        "work_list.h",
-    ],
+    copts = UNTIMED,
     data = [
         "streamlab_peer.py",
         ":build_info",
     ],
+    exclude = [
+        "faulty_studies",
+        "main",
+    ],
+    files = ["**/*"],
     deps = [
         "//common/base",
-        "//common/harness:options",
+        "//common/harness:protocol",
+        "//common/presentation",
         "//common/results",
-        "//common/results:papers",
         "//common/workers",
         "//third_party:abseil",
         "//third_party:re2",
@@ -73,27 +52,8 @@ cc_binary(
 
 unit_test(
     name = "runner_test",
+    srcs = glob(["**/*_test.cc"]),
     data = [":faulty.studies"],
-    deps = [":runner"],
-)
-
-unit_test(
-    name = "provenance_test",
-    deps = [":runner"],
-)
-
-unit_test(
-    name = "peers_test",
-    deps = [":runner"],
-)
-
-unit_test(
-    name = "run_folder_test",
-    data = [":faulty.studies"],
-    deps = [":runner"],
-)
-
-unit_test(
-    name = "card_lock_test",
+    shard_count = 2,
     deps = [":runner"],
 )

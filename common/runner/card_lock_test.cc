@@ -11,7 +11,7 @@ namespace streamlab {
 namespace {
 
 // Notes that something was written.
-struct Listener : std::streambuf {
+struct RecordingBuffer : std::streambuf {
   int overflow(int character) override {
     heard = true;
     heard.notify_all();
@@ -22,7 +22,7 @@ struct Listener : std::streambuf {
 
 TEST(LockCard, ASecondRunSaysSoAndWaits) {
   const ScratchDirectory folder;
-  Listener listener;
+  RecordingBuffer listener;
   std::ostream log(&listener);
   std::optional first = LockCard("GPU-1", log, folder.path()).value();
   EXPECT_OK(LockCard("GPU-2", log, folder.path()));

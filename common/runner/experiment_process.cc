@@ -26,32 +26,31 @@ ExperimentProcess::ExperimentProcess(
                     user_arguments.end());
 }
 
-absl::StatusOr<Json> ExperimentProcess::Ask(Json task,
-                                            const Environment& environment) {
+absl::StatusOr<Reply> ExperimentProcess::Exchange(
+    const Task& task, const Environment& environment) {
   if (std::exchange(environment_, environment) != environment) Stop();
-  task["experiment"] = name();
   while (true) {
     const SuspensionWatch watch;
-    absl::StatusOr<Json> answer = AskOnce(task);
+    absl::StatusOr<Reply> answer = ExchangeOnce(task);
     if (!watch.WasSuspended()) return answer;
   }
 }
 
-absl::StatusOr<Json> ExperimentProcess::AskOnce(const Json& task) {
+absl::StatusOr<Reply> ExperimentProcess::ExchangeOnce(const Task& task) {
   running_.clear();
   if (child_ == nullptr) {
     ASSIGN_OR_RETURN(child_,
                      ChildProcess::Start(program_, arguments_, environment_));
   }
-  child_->channel().Send(Dump(task));
+  child_->channel().Send(EncodeTask(task));
   while (true) {
     const double deadline_ms = NowMs() + max_silence_ms_;
     const absl::StatusOr<std::string> text =
         child_->channel().Receive(deadline_ms);
     if (text.ok()) {
-      Json message = Json::parse(*text);
-      if (message.contains("answer")) return std::move(message["answer"]);
-      running_ = message["running"];
+      Reply reply = DecodeReply(*text);
+      if (!std::holds_alternative<Running>(reply)) return reply;
+      running_ = std::get<Running>(reply).variant;
       continue;
     }
     absl::Status error = text.status();

@@ -4,10 +4,12 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "common/results/json.h"
+#include "common/base/status_macros.h"
+#include "common/harness/protocol/messages.h"
 #include "common/workers/child_process.h"
 
 namespace streamlab {
@@ -29,7 +31,12 @@ class ExperimentProcess {
 
   // The answer to `task`, from a process that started with `environment`. After
   // an error the process is gone. A task that was suspended is done again.
-  absl::StatusOr<Json> Ask(Json task, const Environment& environment = {});
+  template <typename T>
+  absl::StatusOr<typename T::Answer> Ask(const T& task,
+                                         const Environment& environment = {}) {
+    ASSIGN_OR_RETURN(Reply reply, Exchange(task, environment));
+    return std::get<typename T::Answer>(std::move(reply));
+  }
 
   // The variant that was running when Ask last returned, or "".
   const std::string& running() const { return running_; }
@@ -37,7 +44,9 @@ class ExperimentProcess {
   void Stop() { child_.reset(); }
 
  private:
-  absl::StatusOr<Json> AskOnce(const Json& task);
+  absl::StatusOr<Reply> Exchange(const Task& task,
+                                 const Environment& environment);
+  absl::StatusOr<Reply> ExchangeOnce(const Task& task);
 
   std::filesystem::path program_;
   std::vector<std::string> arguments_;

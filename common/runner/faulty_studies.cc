@@ -88,7 +88,7 @@ void DefineBroken(Point& point) {
       point
           .AddWorkers(fault + "_in_" + std::string(ToString(kind)), kind, 2,
                       Copier, count / 2, fault, 5)
-          .worker_timeout_ms = 2000;
+          .WithWorkerTimeout(2000);
     }
   }
   point.Add("last", Copier, count, "", 0, 0);

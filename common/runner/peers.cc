@@ -195,7 +195,11 @@ absl::StatusOr<std::filesystem::path> ScriptOf(
     const std::string& experiment,
     const std::vector<std::filesystem::path>& scripts) {
   for (const std::filesystem::path& script : scripts) {
-    if (script.parent_path().filename() == experiment) return script;
+    for (const char* folder : {"/torch/", "/"}) {
+      if (script.native().ends_with(
+              absl::StrCat("/", experiment, folder, "torch_peer.py")))
+        return script;
+    }
   }
   return absl::NotFoundError(experiment +
                              " has peers, but no torch_peer.py among its data");

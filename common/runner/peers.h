@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "common/harness/options.h"
+#include "common/harness/protocol/options.h"
 #include "common/results/run.h"
 #include "common/results/run_writer.h"
 #include "common/runner/work_list.h"

@@ -39,11 +39,11 @@ std::vector<std::string> Outcomes(const std::vector<std::string>& peers,
   const ScratchDirectory folder;
   ExperimentProcess experiment("e.studies", {}, 0);
   std::ostringstream log;
-  EXPECT_OK(RunPeers({.items = {{.experiment = &experiment,
-                                 .study = "s",
-                                 .variants = {"serial"},
-                                 .peers = peers,
-                                 .peer_job = R"("the job")"}}},
+  EXPECT_OK(RunPeers({.items = {{{.variants = {"serial"},
+                                  .peers = peers,
+                                  .peer_job = R"("the job")"},
+                                 &experiment,
+                                 "s"}}},
                      {{folder.Write("e/torch_peer.py", kScript)},
                       {},
                       no_gpu,

@@ -19,26 +19,27 @@
 #include "common/base/files.h"
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
-#include "common/harness/options.h"
+#include "common/harness/protocol/options.h"
+#include "common/presentation/study_files.h"
 #include "common/results/parts.h"
 #include "common/results/run.h"
-#include "common/runner/campaign.h"
 #include "common/runner/card_lock.h"
+#include "common/runner/output/provenance.h"
+#include "common/runner/output/run_folder.h"
+#include "common/runner/output/summary.h"
 #include "common/runner/peers.h"
-#include "common/runner/provenance.h"
-#include "common/runner/run_folder.h"
-#include "common/runner/summary.h"
+#include "common/runner/point_runner.h"
 #include "common/runner/unused_flags.h"
 #include "common/runner/work_list.h"
 
 namespace streamlab {
 namespace {
 
-absl::StatusOr<Json> DescribeGpu(ExperimentProcess& experiment,
-                                 const Options& options) {
-  ASSIGN_OR_RETURN(Json gpu, experiment.Ask({{"task", "describe_gpu"}}));
+absl::StatusOr<GpuFacts> DescribeGpu(ExperimentProcess& experiment,
+                                     const Options& options) {
+  ASSIGN_OR_RETURN(GpuFacts gpu, experiment.Ask(DescribeGpuTask()));
   experiment.Stop();
-  const std::string missing = gpu.value("gpu_skipped", "");
+  const std::string& missing = gpu.gpu_skipped;
   if (!missing.empty() && options.device != 0) {
     return absl::InvalidArgumentError(
         absl::StrCat("--device=", options.device, " can't be used: ", missing));
@@ -51,7 +52,8 @@ absl::StatusOr<Json> DescribeGpu(ExperimentProcess& experiment,
 
 void PrintNotices(const Options& options, const WorkList& work,
                   std::ostream& log) {
-  for (const auto& notices : {work.notices, UnusedFlags(options, work)}) {
+  for (const auto& notices :
+       {options.notices, work.notices, UnusedFlags(options, work)}) {
     for (const std::string& notice : notices) {
       log << "Notice: " << notice << "\n";
     }
@@ -60,8 +62,8 @@ void PrintNotices(const Options& options, const WorkList& work,
 
 absl::StatusOr<int> Doctor(ExperimentProcess& experiment,
                            const Options& options, std::ostream& out) {
-  ASSIGN_OR_RETURN(const Json findings, experiment.Ask({{"task", "doctor"}}));
-  out << findings.get<std::string>();
+  ASSIGN_OR_RETURN(const std::string text, experiment.Ask(DoctorTask()));
+  out << text;
   if (options.require_gpu) {
     RETURN_IF_ERROR(DescribeGpu(experiment, options).status());
   }
@@ -110,33 +112,32 @@ absl::StatusOr<int> Summarize(const std::filesystem::path& folder,
 }
 
 absl::Status MeasureInto(RunFolder& folder, const WorkList& work,
-                         const Json& gpu, const Options& options,
+                         const GpuFacts& gpu, const Options& options,
                          const RunnerSetting& setting) {
-  const std::string no_gpu = gpu.value("gpu_skipped", "");
+  const std::string& no_gpu = gpu.gpu_skipped;
   if (!no_gpu.empty()) {
     setting.log << "The GPU cases are checked, but not timed: " << no_gpu
                 << ".\n";
   }
-  Campaign campaign(work, gpu, folder.earlier, folder.writer, setting.log);
-  RETURN_IF_ERROR(campaign.MeasureAll());
+  PointRunner points(work, gpu, folder.earlier, folder.writer, setting.log);
+  RETURN_IF_ERROR(points.MeasureAll());
   if (!options.benchmark_out.empty()) {
     ASSIGN_OR_RETURN(const std::string report,
-                     campaign.BenchmarkReport(options.benchmark_out_format));
+                     points.BenchmarkReport(options.benchmark_out_format));
     RETURN_IF_ERROR(WriteFile(UserPath(options.benchmark_out), report));
   }
-  PeerSetting peers = {
-      .scripts = setting.peers,
-      .options = options,
-      .no_gpu = no_gpu,
-      .timeout_ms = setting.max_silence_ms,
-      .log = setting.log,
-      .exclusive_process = gpu.value("exclusive_process", false)};
+  PeerSetting peers = {.scripts = setting.peers,
+                       .options = options,
+                       .no_gpu = no_gpu,
+                       .timeout_ms = setting.max_silence_ms,
+                       .log = setting.log,
+                       .exclusive_process = gpu.exclusive_process};
   for (const Case& result : folder.earlier.cases) peers.done.insert(result.id);
-  if (no_gpu.empty()) RETURN_IF_ERROR(campaign.RepeatBaselines());
+  if (no_gpu.empty()) RETURN_IF_ERROR(points.RepeatBaselines());
   RETURN_IF_ERROR(RunPeers(work, peers, folder.writer));
-  if (no_gpu.empty()) RETURN_IF_ERROR(campaign.RepeatBaselines());
+  if (no_gpu.empty()) RETURN_IF_ERROR(points.RepeatBaselines());
   if (options.trace) {
-    ASSIGN_OR_RETURN(const std::string obstacle, campaign.TraceAll());
+    ASSIGN_OR_RETURN(const std::string obstacle, points.TraceAll());
     if (!obstacle.empty()) {
       setting.log << "No traces: " << obstacle << ".\n";
       folder.provenance["trace_skipped"] = obstacle;
@@ -145,7 +146,7 @@ absl::Status MeasureInto(RunFolder& folder, const WorkList& work,
   }
   if (!options.benchmark_format.empty()) {
     ASSIGN_OR_RETURN(const std::string report,
-                     campaign.BenchmarkReport(options.benchmark_format));
+                     points.BenchmarkReport(options.benchmark_format));
     setting.out << report;
   }
   return absl::OkStatus();
@@ -178,24 +179,25 @@ absl::StatusOr<int> Perform(const std::vector<std::string>& arguments,
     return 0;
   }
 
-  ASSIGN_OR_RETURN(const Json uuid,
-                   experiments[0].Ask({{"task", "identify_gpu"}}));
+  ASSIGN_OR_RETURN(const std::string uuid,
+                   experiments[0].Ask(IdentifyGpuTask()));
   std::optional<FileLock> card;
-  if (!uuid.get<std::string>().empty()) {
+  if (!uuid.empty()) {
     ASSIGN_OR_RETURN(FileLock lock, LockCard(uuid, setting.log));
     card.emplace(std::move(lock));
   }
   // Every mistake is found before anything is measured.
   RETURN_IF_ERROR(CheckPeerScripts(work, setting.peers));
-  ASSIGN_OR_RETURN(const Json gpu, DescribeGpu(experiments[0], options));
+  ASSIGN_OR_RETURN(const GpuFacts gpu, DescribeGpu(experiments[0], options));
   std::vector<std::filesystem::path> programs = setting.experiments;
   // Peers, their modules, and the workloads and papers that ship with studies.
   for (const char* extension : {".py", ".toml"}) {
     std::ranges::copy(FindDataFiles(extension), std::back_inserter(programs));
   }
+  std::erase_if(programs, IsPresentationFile);  // Rewording makes no new build.
   Json provenance = DescribeHost(arguments, options);
   provenance.update(DescribeWork(work, programs, options));
-  provenance.update(gpu);
+  provenance.update(ToJson(gpu));
   ASSIGN_OR_RETURN(RunFolder folder, OpenRunFolder(options, work, provenance));
   if (const absl::Status status =
           MeasureInto(folder, work, gpu, options, setting);

@@ -13,9 +13,8 @@
 namespace streamlab {
 
 struct RunnerSetting {
-  std::vector<std::filesystem::path>
-      experiments;                           // Programs named NAME.studies.
-  std::vector<std::filesystem::path> peers;  // Each in its experiment's folder.
+  std::vector<std::filesystem::path> experiments;  // Each a NAME.studies.
+  std::vector<std::filesystem::path> peers;        // In NAME/torch/ or NAME/.
   std::vector<std::filesystem::path> recorded_runs;
   std::ostream& out = std::cout;  // The tables.
   std::ostream& log = std::cerr;  // Progress and errors.

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/harness/options.h"
+#include "common/harness/protocol/options.h"
 #include "common/runner/work_list.h"
 
 namespace streamlab {

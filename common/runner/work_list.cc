@@ -2,27 +2,33 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <ostream>
+#include <ranges>
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/base/status_macros.h"
-#include "common/results/papers.h"
-#include "common/results/serialize.h"
+#include "common/presentation/papers.h"
+#include "common/presentation/study_files.h"
 
 namespace streamlab {
 namespace {
 
-absl::StatusOr<Json> PlanningTask(const Options& options) {
-  Json task = {{"task", "plan"}};
-  if (options.paper.empty()) return task;
+absl::StatusOr<Selection> CasesOfPaper(const Options& options) {
   ASSIGN_OR_RETURN(const std::vector<Paper> papers, ShippedPapers());
-  const auto paper = std::ranges::find(papers, options.paper, &Paper::name);
+  auto paper = std::ranges::find(papers, options.paper, &Paper::name);
+  if (paper == papers.end()) {
+    paper = std::ranges::find_if(papers, [&](const Paper& known) {
+      return absl::EqualsIgnoreCase(known.name, options.paper);
+    });
+  }
   if (paper == papers.end()) {
     return absl::InvalidArgumentError(absl::StrCat(
         "--paper=", options.paper, ": unknown paper; choose from ",
@@ -30,8 +36,7 @@ absl::StatusOr<Json> PlanningTask(const Options& options) {
           *out += known.name;
         })));
   }
-  task["only"] = paper->Cases();
-  return task;
+  return paper->Cases();
 }
 
 // Leaves the points of one shard. Points are dealt out in turn, but a
@@ -64,41 +69,26 @@ std::string WorkItem::Title() const {
       absl::StrCat(experiment->name(), "/", study, " ", ToString(params))));
 }
 
-absl::StatusOr<Json> WorkItem::Ask(const char* task,
-                                   const std::vector<std::string>& which,
-                                   Json details) const {
-  details.update({{"task", task},
-                  {"study", study},
-                  {"params", ToJson(params)},
-                  {"variants", which}});
-  return experiment->Ask(std::move(details), environment);
-}
-
 absl::StatusOr<WorkList> PlanWork(std::vector<ExperimentProcess>& experiments,
                                   const Options& options) {
-  ASSIGN_OR_RETURN(const Json task, PlanningTask(options));
+  std::optional<Selection> only;
+  if (!options.paper.empty()) {
+    ASSIGN_OR_RETURN(only, CasesOfPaper(options));
+  }
+  const StudyFiles files = StudyFiles::Find();
   WorkList work;
   std::set<std::string> axes;
   std::set<std::string> notices;
   for (ExperimentProcess& experiment : experiments) {
-    ASSIGN_OR_RETURN(const Json plan, experiment.Ask(task));
+    ASSIGN_OR_RETURN(std::vector<PlannedStudy> plan,
+                     experiment.Ask(PlanTask{experiment.name(), only}));
     experiment.Stop();
-    for (const Json& study : plan) {
-      ASSIGN_OR_RETURN(const StudyInfo info, StudyFromJson(study["info"]));
-      for (bool is_first = true; const Json& point : study["points"]) {
-        ASSIGN_OR_RETURN(Params params, ParamsFromJson(point["params"]));
-        work.items.push_back(
-            {.experiment = &experiment,
-             .study = info.name,
-             .params = std::move(params),
-             .variants = point["variants"],
-             .peers = point["peers"],
-             .environment = point["environment"],
-             .calibrated_by = study["calibrated_by"],
-             .is_first_of_study = std::exchange(is_first, false),
-             .peer_job = point["peer_job"],
-             .uses_mps = point["uses_mps"]});
-        for (const Json& notice : point["notices"]) {
+    for (auto& [info, calibrated_by, points] : plan) {
+      RETURN_IF_ERROR(files.Apply(info));
+      for (bool is_first = true; const PlannedPoint& point : points) {
+        work.items.push_back({point, &experiment, info.name, calibrated_by,
+                              std::exchange(is_first, false)});
+        for (const std::string& notice : point.notices) {
           if (notices.insert(notice).second) work.notices.push_back(notice);
         }
       }
@@ -110,9 +100,7 @@ absl::StatusOr<WorkList> PlanWork(std::vector<ExperimentProcess>& experiments,
     return absl::InvalidArgumentError(absl::StrCat(
         "--paper=", options.paper,
         ": none of its cases is among those selected; they are in ",
-        absl::StrJoin(
-            task["only"].items(), ", ",
-            [](std::string* out, const auto& study) { *out += study.key(); })));
+        absl::StrJoin(std::views::keys(*only), ", ")));
   }
   if (work.items.empty() && !options.workload.empty()) {
     return absl::InvalidArgumentError(
@@ -138,8 +126,10 @@ absl::Status PrintWork(const WorkList& work, bool explain, std::ostream& out) {
     for (const std::string& variant : item.variants) {
       out << item.Id(variant).Path() << " " << ToString(item.params) << "\n";
       if (!explain) continue;
-      ASSIGN_OR_RETURN(const Json text, item.Ask("explain", {variant}));
-      out << text.get<std::string>() << "\n";
+      ASSIGN_OR_RETURN(const std::string text,
+                       item.experiment->Ask(ExplainTask{item.Id(variant)},
+                                            item.environment));
+      out << text << "\n";
     }
     for (const std::string& peer : item.peers) {
       out << item.Id(peer).Path() << " " << ToString(item.params) << "\n";

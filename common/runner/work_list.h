@@ -7,15 +7,14 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "common/harness/options.h"
-#include "common/results/json.h"
+#include "common/harness/protocol/options.h"
 #include "common/results/records.h"
 #include "common/runner/experiment_process.h"
 
 namespace streamlab {
 
 // One point of one study.
-struct WorkItem {
+struct WorkItem : PlannedPoint {
   CaseId Id(const std::string& variant) const {
     return {experiment->name(), study, variant, params};
   }
@@ -25,22 +24,10 @@ struct WorkItem {
   // "experiment/study axis=value".
   std::string Title() const;
 
-  // Asks the experiment to "measure", "repeat", "trace" or "explain" some of
-  // the variants.
-  absl::StatusOr<Json> Ask(const char* task,
-                           const std::vector<std::string>& which,
-                           Json details = {}) const;
-
   ExperimentProcess* experiment = nullptr;
   std::string study;
-  Params params;
-  std::vector<std::string> variants;  // The baseline is the first.
-  std::vector<std::string> peers;
-  Environment environment;
   std::string calibrated_by;  // A study whose cases it must be given, or "".
   bool is_first_of_study = false;
-  std::string peer_job;  // See Point::SetPeerJob.
-  bool uses_mps = false;
 };
 
 struct WorkList {

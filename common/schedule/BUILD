@@ -1,24 +1,9 @@
 load("//common/testing:defs.bzl", "unit_test")
+load("//tools:library.bzl", "library")
 
-cc_library(
+library(
     name = "schedule",
-    srcs = [
-        "checker.cc",
-        "evaluator.cc",
-        "happens_before.cc",
-        "quick_proof.cc",
-        "quick_proof.h",
-        "schedule.cc",
-        "values.cc",
-    ],
-    hdrs = [
-        "checker.h",
-        "evaluator.h",
-        "happens_before.h",
-        "schedule.h",
-        "timing.h",
-        "values.h",
-    ],
+    exclude = ["*_benchmark"],
     visibility = ["//visibility:public"],
     deps = [
         "//common/base",
@@ -28,24 +13,13 @@ cc_library(
 )
 
 unit_test(
-    name = "checker_test",
+    name = "schedule_test",
+    srcs = glob(["**/*_test.cc"]),
     deps = [
         ":schedule",
         "//common/testing:brute_force",
     ],
 )
-
-[
-    unit_test(
-        name = name + "_test",
-        deps = [":schedule"],
-    )
-    for name in [
-        "evaluator",
-        "schedule",
-        "values",
-    ]
-]
 
 cc_binary(
     name = "checker_benchmark",

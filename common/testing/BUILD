@@ -48,8 +48,8 @@ cc_library(
         ":planted_faults",
         ":support",
         "//common/harness",
-        "//common/harness:internals",
-        "//common/results:papers",
+        "//common/harness:plan",
+        "//common/presentation",
     ],
     alwayslink = True,
 )

@@ -2,16 +2,18 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 #include <functional>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "absl/strings/str_split.h"
-#include "common/harness/inspect.h"
-#include "common/harness/plan.h"
-#include "common/harness/study.h"
-#include "common/results/papers.h"
+#include "common/harness/define/definition.h"
+#include "common/harness/plan/inspect.h"
+#include "common/harness/plan/plan.h"
+#include "common/presentation/papers.h"
+#include "common/presentation/plan_check.h"
+#include "common/presentation/selector.h"
+#include "common/presentation/study_files.h"
 #include "common/schedule/checker.h"
 #include "common/testing/brute_force.h"
 #include "common/testing/support.h"
@@ -44,28 +46,71 @@ TEST(Studies, AreFreeOfRacesAndEvaluateToTheirReference) {
   }
 }
 
-TEST(Studies, HaveExactlyOneCaseForEachValueOfAClaim) {
-  std::vector<CaseId> cases;
-  ForEachCase(Preset::kPaper, [&](const Study& study, const Params& params,
-                                  const std::string& variant) {
-    cases.push_back({"", study.name, variant, params});
-  });
-  // Bazel names the test "//experiments/NAME:studies_test".
+// Bazel names the test "//experiments/NAME:studies_test".
+StudyInfo InfoOf(const Study& study) {
   const std::string target = std::getenv("TEST_TARGET");
+  const std::string package = target.substr(0, target.rfind(':'));
+  Options options;
+  for (const Axis& axis : study.axes) options.axes[axis.name];
+  return DescribeStudy(package.substr(package.rfind('/') + 1), study, options);
+}
+
+// With the peers.
+std::vector<CaseId> CasesOf(const Study& study, Preset preset) {
+  const std::vector<PlannedPoint> plan =
+      PlanStudy("", study, {.preset = preset, .peers = true}).value();
+  std::vector<CaseId> cases;
+  for (const PlannedPoint& point : plan) {
+    for (const auto* names : {&point.variants, &point.peers}) {
+      for (const std::string& name : *names)
+        cases.push_back({"", study.name, name, point.params});
+    }
+  }
+  return cases;
+}
+
+TEST(Studies, NameOnlyTheirOwnCasesAndMetricsInTheirWords) {
+  const auto questions = ReadQuestions();
+  ASSERT_OK(questions);
+  const StudyFiles files = StudyFiles::Find();
+  for (const Study& study : AllStudies()) {
+    StudyInfo info = InfoOf(study);
+    ASSERT_OK(files.Apply(info));
+    for (const std::string& problem : CheckAgainstPlans(
+             info,
+             {CasesOf(study, Preset::kSmoke), CasesOf(study, Preset::kQuick),
+              CasesOf(study, Preset::kPaper)},
+             *questions,
+             files.Has(info) ? Strictness::kEverything : Strictness::kNames)) {
+      ADD_FAILURE() << problem;
+    }
+  }
+  for (const std::filesystem::path& file : FindPresentationFiles()) {
+    if (file.parent_path().filename() != "studies") continue;
+    EXPECT_EQ(
+        std::ranges::count(AllStudies(), file.stem().string(), &Study::name), 1)
+        << file.filename() << " has the name of no study";
+  }
+}
+
+TEST(Studies, HaveExactlyOneCaseForEachValueOfAClaim) {
+  const std::string prefix = InfoOf(AllStudies().at(0)).experiment + "/";
   const std::vector<Paper> papers = ShippedPapers().value();
   for (const Paper& paper : papers) {
-    for (const auto& [path, selectors] : paper.Cases()) {
-      const std::pair<std::string, std::string> names =
-          absl::StrSplit(path, '/');
-      if (!target.ends_with("/" + names.first + ":studies_test")) continue;
-      for (const std::string& selector : selectors) {
-        EXPECT_EQ(std::ranges::count_if(cases,
+    for (const auto& [path, texts] : paper.Cases()) {
+      if (!path.starts_with(prefix)) continue;
+      const std::string name = path.substr(prefix.size());
+      const Study& study = FindStudy(name);
+      for (const std::string& text : texts) {
+        const absl::StatusOr<Selector> selector = ParseSelector(text);
+        ASSERT_OK(selector);
+        EXPECT_EQ(std::ranges::count_if(CasesOf(study, Preset::kPaper),
                                         [&](const CaseId& id) {
-                                          return id.study == names.second &&
-                                                 Selects(selector, id);
+                                          return selector->Matches(
+                                              id, study.presentation.centre);
                                         }),
                   1)
-            << paper.name << ": " << selector;
+            << paper.name << ": " << text;
       }
     }
   }
@@ -74,11 +119,10 @@ TEST(Studies, HaveExactlyOneCaseForEachValueOfAClaim) {
 TEST(Studies, HaveSoundFloors) {
   ForEachCase(Preset::kQuick, [](const Study& study, const Params& params,
                                  const std::string& variant) {
-    const Point point = DefinePoint(study, params);
-    if (const Floor* floor = point.variant(variant).floor) {
-      for (const Variant& candidate : floor->candidates) {
-        EXPECT_TRUE(Check(candidate.schedule(0)).empty());
-      }
+    const PointDefinition point = PointDefinition::Of(study, params);
+    for (const VariantDefinition& candidate :
+         point.variant(variant).FloorCandidates()) {
+      EXPECT_TRUE(Check(candidate.MakeSchedule()).empty());
     }
   });
 }
@@ -86,8 +130,9 @@ TEST(Studies, HaveSoundFloors) {
 TEST(Studies, CheckerAgreesWithBruteForceWhicheverWaitIsDeleted) {
   ForEachCase(Preset::kQuick, [](const Study& study, const Params& params,
                                  const std::string& variant) {
-    for (const Schedule& schedule : SchedulesOf(
-             DefinePoint(study, params, {.small = true}).variant(variant))) {
+    const PointDefinition point =
+        PointDefinition::Of(study, params, {.small = true});
+    for (const Schedule& schedule : point.variant(variant).MakeSchedules()) {
       ASSERT_TRUE(CheckerAgreesWithBruteForce(schedule));
       int missed_waits = 0;
       for (int op = 0; op < std::ssize(schedule.operations()); ++op) {

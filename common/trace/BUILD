@@ -1,34 +1,24 @@
 load("//common/testing:defs.bzl", "unit_test")
+load("//tools:library.bzl", "UNTIMED", "library")
 
-cc_library(
+library(
     name = "trace",
-    srcs = [
-        "summary.cc",
-        "trace.cc",
-    ],
-    hdrs = [
-        "summary.h",
-        "trace.h",
-    ],
+    copts = UNTIMED,
     data = ["//third_party:cupti"],
     visibility = ["//common"],
     deps = [
         "//common/base",
         "//common/cuda",
         "//common/cuda:check",
-        "//common/cuda:shared_library",
+        "//common/cuda:loader",
         "//common/results",
         "//third_party:abseil",
     ],
 )
 
 unit_test(
-    name = "summary_test",
-    deps = [":trace"],
-)
-
-unit_test(
     name = "trace_test",
+    srcs = glob(["**/*_test.cc"]),
     gpu = True,
     deps = [
         ":trace",

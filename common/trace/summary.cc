@@ -51,14 +51,14 @@ std::vector<Placed> Place(const Trace& trace) {
 }
 
 // How many things of each sort are running, or the change in that.
-struct Running {
+struct Occupancy {
   int kernels = 0;
   int filling_kernels = 0;
   int copies = 0;
 };
 
 void AddShares(const std::vector<Placed>& placed, Metrics& metrics) {
-  std::map<double, Running> changes;
+  std::map<double, Occupancy> changes;
   for (const auto& [span, activity] : placed) {
     for (const auto& [time, step] :
          {std::pair(span.start_us, 1), {span.end_us, -1}}) {
@@ -69,7 +69,7 @@ void AddShares(const std::vector<Placed>& placed, Metrics& metrics) {
   }
   const double span_us = changes.rbegin()->first;
   metrics["span_ms"] = span_us / 1e3;
-  Running now;
+  Occupancy now;
   double since_us = 0;
   for (const auto& [time, change] : changes) {
     const double length_us = time - std::exchange(since_us, time);

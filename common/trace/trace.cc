@@ -22,7 +22,7 @@
 #include "common/base/data_files.h"
 #include "common/cuda/check.h"
 #include "common/cuda/device.h"
-#include "common/cuda/shared_library.h"
+#include "common/cuda/loader/shared_library.h"
 
 // Calls a function of the loaded library.
 #define CUPTI(function, ...) \

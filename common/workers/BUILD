@@ -1,21 +1,8 @@
 load("//common/testing:defs.bzl", "unit_test")
+load("//tools:library.bzl", "library")
 
-cc_library(
+library(
     name = "workers",
-    srcs = [
-        "channel.cc",
-        "child_process.cc",
-        "mps_daemon.cc",
-        "worker.cc",
-        "worker_pool.cc",
-    ],
-    hdrs = [
-        "channel.h",
-        "child_process.h",
-        "mps_daemon.h",
-        "worker.h",
-        "worker_pool.h",
-    ],
     visibility = ["//common:measuring"],
     deps = [
         "//common/base",
@@ -24,11 +11,7 @@ cc_library(
 )
 
 unit_test(
-    name = "worker_pool_test",
-    deps = [":workers"],
-)
-
-unit_test(
-    name = "mps_daemon_test",
+    name = "workers_test",
+    srcs = glob(["**/*_test.cc"]),
     deps = [":workers"],
 )

@@ -32,7 +32,7 @@ namespace {
 constexpr int kChannelInChild = 3;
 
 // The last line of `file` that is not part of a stack trace.
-std::string LastWords(int file) {
+std::string LastErrorLine(int file) {
   constexpr off_t kTailBytes = 16384;
   std::string tail(kTailBytes, '\0');
   const off_t start = std::max<off_t>(0, lseek(file, 0, SEEK_END) - kTailBytes);
@@ -66,7 +66,7 @@ std::vector<std::string> VariablesWith(const Environment& changes) {
 absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Start(
     const std::filesystem::path& program,
     const std::vector<std::string>& arguments, const Environment& environment,
-    Tie tie) {
+    Lifetime lifetime) {
   auto [ours, theirs] = Channel::MakePair();
   const int errors = memfd_create("stderr", MFD_CLOEXEC);
   PCHECK(errors >= 0);
@@ -81,7 +81,7 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Start(
   posix_spawn_file_actions_adddup2(&actions, theirs.socket(), kChannelInChild);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  if (tie == Tie::kNeverKilled) {
+  if (lifetime == Lifetime::kNeverKilled) {
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
   }
   pid_t id = 0;
@@ -97,7 +97,7 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Start(
                                             std::strerror(error)));
   }
   return std::unique_ptr<ChildProcess>(
-      new ChildProcess(id, tie, std::move(ours), errors));
+      new ChildProcess(id, lifetime, std::move(ours), errors));
 }
 
 ChildProcess::~ChildProcess() {
@@ -112,7 +112,7 @@ std::string ChildProcess::Stop(double grace_ms) {
   int status = 0;
   while (waitpid(id_, &status, WNOHANG) == 0) {
     const bool overdue = NowMs() >= deadline_ms;
-    if (overdue && tie_ == Tie::kNeverKilled) {
+    if (overdue && lifetime_ == Lifetime::kNeverKilled) {
       stuck_ = true;
       return ending_ = absl::StrCat("is stuck, and is left running as process ",
                                     std::exchange(id_, 0));
@@ -122,7 +122,7 @@ std::string ChildProcess::Stop(double grace_ms) {
   }
   id_ = 0;
   ending_ = DescribeExit(status);
-  if (const std::string words = LastWords(errors_); !words.empty()) {
+  if (const std::string words = LastErrorLine(errors_); !words.empty()) {
     absl::StrAppend(&ending_, ": ", words);
   }
   return ending_;
@@ -146,8 +146,8 @@ std::string DescribeExit(int status) {
              : absl::StrCat("exited with status ", WEXITSTATUS(status));
 }
 
-Channel ConnectToParent(Tie tie) {
-  if (tie == Tie::kDiesWithParent) {
+Channel ConnectToParent(Lifetime lifetime) {
+  if (lifetime == Lifetime::kDiesWithParent) {
     // A parent that died before this line shows as a closed channel.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
   } else {

@@ -51,7 +51,7 @@ void Nap() { absl::SleepFor(absl::Milliseconds(5)); }
 absl::StatusOr<std::unique_ptr<ChildProcess>> Control(
     const std::string& line, const Environment& environment) {
   return ChildProcess::Start("/bin/sh", {"-c", line, kMpsControl}, environment,
-                             Tie::kNeverKilled);
+                             Lifetime::kNeverKilled);
 }
 
 // Crosses off the clients that have ended, and returns the ids of the rest.
@@ -138,7 +138,7 @@ absl::StatusOr<std::unique_ptr<MpsDaemon>> MpsDaemon::Start(
       auto guardian,
       ChildProcess::Start(ThisProgram(),
                           {kGuardianFlag, card, absl::StrCat(patience_ms)}, {},
-                          Tie::kNeverKilled));
+                          Lifetime::kNeverKilled));
   ASSIGN_OR_RETURN(const std::string folder, guardian->channel().Receive());
   return std::unique_ptr<MpsDaemon>(
       new MpsDaemon(std::move(guardian), EnvironmentFor(folder, card)));
@@ -165,7 +165,7 @@ absl::Status EnrolAsMpsClient() {
 
 void ServeIfMpsGuardian(int argc, char** argv) {
   if (argc != 4 || std::string_view(argv[1]) != kGuardianFlag) return;
-  Channel parent = ConnectToParent(Tie::kNeverKilled);
+  Channel parent = ConnectToParent(Lifetime::kNeverKilled);
   double patience_ms = 0;
   CHECK(absl::SimpleAtod(argv[3], &patience_ms));
   // Not under TMPDIR, which may be too long for the name of a socket.

@@ -62,8 +62,8 @@ void ServeIfWorkerProcess(int argc, char** argv) {
   int index = 0;
   CHECK(absl::SimpleAtoi(argv[3], &index));
   const bool is_client = flag == kMpsClientFlag;
-  Channel parent =
-      ConnectToParent(is_client ? Tie::kNeverKilled : Tie::kDiesWithParent);
+  Channel parent = ConnectToParent(is_client ? Lifetime::kNeverKilled
+                                             : Lifetime::kDiesWithParent);
   if (const absl::Status enrolled =
           is_client ? EnrolAsMpsClient() : absl::OkStatus();
       !enrolled.ok()) {

@@ -36,11 +36,12 @@ absl::StatusOr<std::unique_ptr<WorkerPool>> WorkerPool::Start(
   for (int index = 0; index < options.count; ++index) {
     Member member;
     if (pool->daemon_) {
-      ASSIGN_OR_RETURN(member.process,
-                       ChildProcess::Start(
-                           ThisProgram(),
-                           {kMpsClientFlag, options.name, absl::StrCat(index)},
-                           pool->daemon_->environment(), Tie::kNeverKilled));
+      ASSIGN_OR_RETURN(
+          member.process,
+          ChildProcess::Start(
+              ThisProgram(),
+              {kMpsClientFlag, options.name, absl::StrCat(index)},
+              pool->daemon_->environment(), Lifetime::kNeverKilled));
     } else if (options.kind == WorkerKind::kProcesses) {
       ASSIGN_OR_RETURN(
           member.process,

@@ -2,20 +2,9 @@ load("//experiments:defs.bzl", "experiment")
 
 experiment(
     name = "conv_branches",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = ["*_test.cc"],
-    ),
-    data = glob([
-        "*.py",
-        "workloads/*.toml",
-    ]),
-    tests = glob(["*_test.cc"]),
+    data = glob(["workloads/*.toml"]),
     deps = [
-        "//common/base:toml_table",
+        "//common/input",
         "//kernels:cudnn",
         "//third_party:json",
     ],

@@ -32,8 +32,8 @@ constexpr int64_t Whole(int64_t count) {
 
 // A square of pixels with a border of one, and room to read a vector past its
 // end.
-struct Picture {
-  Picture(int64_t side, int64_t channels)
+struct PaddedImage {
+  PaddedImage(int64_t side, int64_t channels)
       : side(side),
         channels(channels),
         pitch((side + 2) * channels),
@@ -152,7 +152,8 @@ template <int kVectors>
 
 // A pixel's last vector spills zeros onto the pixels after it, which are either
 // yet to be written or the border.
-STREAMLAB_WIDE void Forward(Conv& conv, Picture& input, Picture& output) {
+STREAMLAB_WIDE void Forward(Conv& conv, PaddedImage& input,
+                            PaddedImage& output) {
   const int64_t width = Whole(conv.out);
   int32_t* choices = conv.choices.data();
   for (int64_t y = 0; y < conv.side; ++y) {
@@ -170,18 +171,18 @@ STREAMLAB_WIDE void Forward(Conv& conv, Picture& input, Picture& output) {
 
 // For each pooled value of a row and a channel that isn't dead: its gradient,
 // and where the patch under its choice starts.
-struct Live {
+struct ActiveValue {
   float slope;
   int32_t patch;
 };
 
 // `below` is null for the first layer. A row at a time stays in the L1 cache.
-STREAMLAB_WIDE void Backward(Conv& conv, Picture& input, Picture& slopes,
-                             Picture* below) {
+STREAMLAB_WIDE void Backward(Conv& conv, PaddedImage& input,
+                             PaddedImage& slopes, PaddedImage* below) {
   const int64_t pitch = input.pitch;
   const int64_t width = Whole(conv.out);
   const int64_t shifts[] = {0, conv.in, pitch, pitch + conv.in, 0};
-  std::array<Live, CnnShape::kMaxSide / 2> live;
+  std::array<ActiveValue, CnnShape::kMaxSide / 2> live;
   for (int64_t y = 0; y < conv.side; ++y) {
     for (int64_t o = 0; o < conv.out; ++o) {
       const int32_t* choices = conv.choices.data() + y * conv.side * width + o;
@@ -249,7 +250,7 @@ struct CpuTrainer::Layers {
     feature = features.data();
     slopes.back().ForEach([&](float& slope) { slope = *feature++; });
     for (int layer = CnnShape::kConvs - 1; layer >= 0; --layer) {
-      Picture* below = layer > 0 ? &slopes[layer - 1] : nullptr;
+      PaddedImage* below = layer > 0 ? &slopes[layer - 1] : nullptr;
       if (below != nullptr) std::ranges::fill(below->values, 0);
       Backward(convs[layer], values[layer], slopes[layer], below);
     }
@@ -261,8 +262,8 @@ struct CpuTrainer::Layers {
   }
 
   std::vector<Conv> convs;
-  std::vector<Picture> values;  // What goes into each layer.
-  std::vector<Picture> slopes;  // Of what comes out of each conv.
+  std::vector<PaddedImage> values;  // What goes into each layer.
+  std::vector<PaddedImage> slopes;  // Of what comes out of each conv.
   std::vector<float> features;
   int64_t images = 0;
 };

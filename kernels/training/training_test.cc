@@ -29,8 +29,8 @@ Floats Series(int64_t count, uint32_t salt) {
 }
 
 // Models and their data, on the host.
-struct School {
-  School(const TrainingShape& shape, float rate)
+struct TrainingSetUp {
+  TrainingSetUp(const TrainingShape& shape, float rate)
       : shape(shape),
         images(
             Series(shape.cnn.batch_count() * shape.models * shape.batches, 2)),
@@ -54,20 +54,20 @@ struct School {
   Floats images, labels, rates, parameters, workspace, losses;
 };
 
-School ByReference(School school) {
-  for (int i = 0; i < school.shape.steps; ++i) {
-    TrainingStepReference(school.shape, school.Arrays());
+TrainingSetUp ByReference(TrainingSetUp set_up) {
+  for (int i = 0; i < set_up.shape.steps; ++i) {
+    TrainingStepReference(set_up.shape, set_up.Arrays());
   }
-  return school;
+  return set_up;
 }
 
-School ByCpu(School school) {
-  CpuTrainer trainer(school.shape);
-  for (int i = 0; i < school.shape.steps; ++i) trainer.Step(school.Arrays());
-  return school;
+TrainingSetUp ByCpu(TrainingSetUp set_up) {
+  CpuTrainer trainer(set_up.shape);
+  for (int i = 0; i < set_up.shape.steps; ++i) trainer.Step(set_up.Arrays());
+  return set_up;
 }
 
-School ByGpu(School school) {
+TrainingSetUp ByGpu(TrainingSetUp set_up) {
   EXPECT_OK(OpenDevice(0));
   std::vector<DeviceBuffer> owners;
   const auto upload = [&](const Floats& values) {
@@ -79,25 +79,25 @@ School ByGpu(School school) {
     return memory;
   };
   const TrainingArrays arrays = {
-      upload(school.images),    upload(school.labels),
-      upload(school.rates),     upload(school.parameters),
-      upload(school.workspace), upload(school.losses)};
-  for (int i = 0; i < school.shape.steps; ++i) {
-    LaunchTrainingStep(school.shape, arrays, nullptr);
+      upload(set_up.images),    upload(set_up.labels),
+      upload(set_up.rates),     upload(set_up.parameters),
+      upload(set_up.workspace), upload(set_up.losses)};
+  for (int i = 0; i < set_up.shape.steps; ++i) {
+    LaunchTrainingStep(set_up.shape, arrays, nullptr);
   }
-  CUDA_CHECK(cudaMemcpy(school.parameters.data(), arrays.parameters,
-                        4 * school.parameters.size(), cudaMemcpyDefault));
-  CUDA_CHECK(cudaMemcpy(school.losses.data(), arrays.losses,
-                        4 * school.losses.size(), cudaMemcpyDefault));
-  return school;
+  CUDA_CHECK(cudaMemcpy(set_up.parameters.data(), arrays.parameters,
+                        4 * set_up.parameters.size(), cudaMemcpyDefault));
+  CUDA_CHECK(cudaMemcpy(set_up.losses.data(), arrays.losses,
+                        4 * set_up.losses.size(), cudaMemcpyDefault));
+  return set_up;
 }
 
-void ExpectStepsLikeTheReference(School (*train)(School)) {
+void ExpectStepsLikeTheReference(TrainingSetUp (*train)(TrainingSetUp)) {
   for (const CnnShape& cnn :
        {CnnShape(), CnnShape{{3, 6, 16, 1}, 8, 1},
         CnnShape{{1, 5, 7, 3}, 40, 3}, CnnShape{{4, 17, 9, 2}, 72, 2},
         CnnShape{{3, 1, 1, 1}, 24, 2}, CnnShape{{3, 64, 64, 8}, 16, 2}}) {
-    const School start({.cnn = cnn, .models = 2}, kRevealingRate);
+    const TrainingSetUp start({.cnn = cnn, .models = 2}, kRevealingRate);
     const Floats expected = ByReference(start).parameters;
     const Floats actual = train(start).parameters;
     for (int at = 0, layer = 0; at < std::ssize(expected);
@@ -116,29 +116,29 @@ void ExpectStepsLikeTheReference(School (*train)(School)) {
   }
 }
 
-void ExpectPyTorchsLosses(School (*train)(School)) {
+void ExpectPyTorchsLosses(TrainingSetUp (*train)(TrainingSetUp)) {
   // From losses_in_torch.py, with PyTorch 2.10 on a CPU, which has no TF32.
   const Floats expected = {2.303600, 2.279934, 2.283370, 2.298248, 2.261030,
                            2.271885, 2.289080, 2.247866, 2.257046, 2.276254,
                            2.228143, 2.224714, 2.254117, 2.176259, 2.117669,
                            2.222070, 2.054295, 1.900034, 2.298864, 2.018627};
-  EXPECT_THAT(train(School({.batches = 3, .steps = 20}, 0.01f)).losses,
+  EXPECT_THAT(train(TrainingSetUp({.batches = 3, .steps = 20}, 0.01f)).losses,
               testing::Pointwise(testing::FloatNear(1e-3), expected));
 }
 
 // The label says which of ten rows of the image is bright. No batch comes
 // twice.
-void ExpectToLearn(School (*train)(School)) {
+void ExpectToLearn(TrainingSetUp (*train)(TrainingSetUp)) {
   constexpr int kSide = 40;
   constexpr int kSteps = 150;
-  School school(
+  TrainingSetUp set_up(
       {.cnn = {.side = kSide, .batch = 4}, .batches = kSteps, .steps = kSteps},
       0.05f);
-  for (int64_t i = 0; i < std::ssize(school.images); ++i) {
-    const auto label = static_cast<int>(school.labels[i / 3 / kSide / kSide]);
-    if (i / kSide % kSide / 4 == label) school.images[i] += 2;
+  for (int64_t i = 0; i < std::ssize(set_up.images); ++i) {
+    const auto label = static_cast<int>(set_up.labels[i / 3 / kSide / kSide]);
+    if (i / kSide % kSide / 4 == label) set_up.images[i] += 2;
   }
-  const Floats losses = train(school).losses;
+  const Floats losses = train(set_up).losses;
   EXPECT_GT(losses[0], 2);
   EXPECT_LT(std::reduce(losses.end() - 10, losses.end()) / 10, 0.1);
 }
@@ -146,12 +146,12 @@ void ExpectToLearn(School (*train)(School)) {
 TEST(TrainingReference, GradientsAreTheLossesFiniteDifferences) {
   constexpr float kNudge = 0x1p-12;
   const CnnShape cnn = {{2, 3, 4, 2}, 16, 2};
-  School start({.cnn = cnn}, 1);
+  TrainingSetUp start({.cnn = cnn}, 1);
   // Larger gradients stand further above the rounding of the loss.
   for (float& parameter : start.parameters) parameter *= 2.5f;
-  const School stepped = ByReference(start);
+  const TrainingSetUp stepped = ByReference(start);
   const auto loss_at = [&](int parameter, float nudge) {
-    School nudged = start;
+    TrainingSetUp nudged = start;
     nudged.parameters[parameter] += nudge;
     return ByReference(nudged).losses[0];
   };
@@ -192,9 +192,10 @@ TEST(TrainingGpu, Learns) { ExpectToLearn(ByGpu); }
 
 // Many models take other grids, and another backward kernel.
 TEST(TrainingGpu, AModelIsTheSameToTheBitInAnyCompany) {
-  const School alone = ByGpu(School({.batches = 2, .steps = 3}, 0.01f));
-  const School together =
-      ByGpu(School({.models = 17, .batches = 2, .steps = 3}, 0.01f));
+  const TrainingSetUp alone =
+      ByGpu(TrainingSetUp({.batches = 2, .steps = 3}, 0.01f));
+  const TrainingSetUp together =
+      ByGpu(TrainingSetUp({.models = 17, .batches = 2, .steps = 3}, 0.01f));
   EXPECT_TRUE(std::equal(alone.parameters.begin(), alone.parameters.end(),
                          together.parameters.begin()));
 }

@@ -1,0 +1,69 @@
+#include <filesystem>
+#include <string>
+
+#include "analysis/commands/report/report.h"
+#include "analysis/input/inputs.h"
+#include "common/base/data_files.h"
+#include "common/base/files.h"
+#include "common/results/run.h"
+#include "common/testing/support.h"
+
+namespace streamlab::analysis {
+namespace {
+
+// Tests start in the root of the workspace's runfiles.
+constexpr char kFolder[] = "analysis/report/";
+constexpr char kAdvice[] =
+    "; refresh it with: tools/bazel run //analysis -- --out=analysis/report";
+
+TEST(RecordedReport, IsWhatTheRecordedRunsGive) {
+  const auto sources = ReadSources(RecordedRuns());
+  ASSERT_OK(sources);
+  ASSERT_FALSE(sources->empty()) << "analysis/results holds no run";
+  const auto report = MakeReport(*sources, Figures::kDraw);
+  ASSERT_OK(report);
+  EXPECT_THAT(report->warnings, testing::IsEmpty());
+  for (const auto& [name, bytes] : report->files) {
+    EXPECT_TRUE(ReadFile(kFolder + name).value_or("") == bytes)
+        << name << " is out of date" << kAdvice;
+  }
+  for (const auto& entry :
+       std::filesystem::recursive_directory_iterator(kFolder)) {
+    const std::string name = entry.path().lexically_relative(kFolder);
+    EXPECT_TRUE(entry.is_directory() || name == kManifest ||
+                report->files.contains(name))
+        << name << " is no part of the report";
+  }
+}
+
+// This figure has floors both as lines and beside bars.
+TEST(RecordedReport, NamesTheFloorOnceInALegend) {
+  const auto figure = ReadText(std::string(kFolder) +
+                               "figures/async_prefetch.many_tensors.svg");
+  ASSERT_OK(figure);
+  const size_t first = figure->find("floor</text>");
+  EXPECT_NE(first, std::string::npos);
+  EXPECT_EQ(figure->rfind("floor</text>"), first);
+}
+
+TEST(RecordedRuns, AreOneForEachCardAndOfCleanCommits) {
+  const std::vector<Source> sources = ReadSources(RecordedRuns()).value();
+  EXPECT_EQ(sources.size(), RecordedRuns().size());
+  for (const Source& source : sources) {
+    for (const Case& result : source.run.cases) {
+      ASSERT_EQ(source.run.Fact("dirty", result.id), "false");
+    }
+  }
+}
+
+TEST(Readme, HoldsTheHeadlineNumbers) {
+  const auto headline = ReadText(std::string(kFolder) + "HEADLINE.md");
+  ASSERT_OK(headline);
+  EXPECT_TRUE(ReadText("README.md").value().find(*headline) !=
+              std::string::npos)
+      << "README.md must hold this, as it is:\n"
+      << *headline;
+}
+
+}  // namespace
+}  // namespace streamlab::analysis

@@ -1,0 +1,31 @@
+#ifndef STREAMLAB_ANALYSIS_COMMANDS_REPORT_REPORT_H_
+#define STREAMLAB_ANALYSIS_COMMANDS_REPORT_REPORT_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "analysis/formats/publish.h"
+#include "analysis/judge/study_results.h"
+
+namespace streamlab::analysis {
+
+// Studies after this many get no figures, which take most of a second each.
+inline constexpr size_t kMaxDrawnStudies = 40;
+
+struct Report {
+  Files files;
+  std::vector<std::string> warnings;  // Besides those of the runs.
+};
+
+enum class Figures { kDraw, kOmit };
+
+// Every file of the report. A study's own file, where there is one, replaces
+// the words in run.json. The bytes depend on those and on the runs' content
+// alone.
+absl::StatusOr<Report> MakeReport(std::vector<Source> sources, Figures figures);
+
+}  // namespace streamlab::analysis
+
+#endif  // STREAMLAB_ANALYSIS_COMMANDS_REPORT_REPORT_H_

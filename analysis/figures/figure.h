@@ -1,0 +1,71 @@
+// A figure, described completely enough that draw.py has only to draw it.
+
+#ifndef STREAMLAB_ANALYSIS_FIGURES_FIGURE_H_
+#define STREAMLAB_ANALYSIS_FIGURES_FIGURE_H_
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "common/results/statistics.h"
+
+namespace streamlab::analysis {
+
+struct Scale {
+  std::string label;
+  bool log = false;
+  std::vector<std::pair<double, std::string>> ticks;  // Empty for automatic.
+  std::optional<Interval> range;                      // Of the data to show.
+};
+
+// What x, y and the interval mean depends on the panel's kind.
+struct Mark {
+  double x = 0;
+  double y = 0;
+  std::optional<Interval> interval;
+  double value = 0;  // Of a heat map's cell, as is `text`.
+  std::string text;
+};
+
+struct Style {
+  bool operator==(const Style&) const = default;
+
+  std::string colour;
+  char marker = 'o';  // One of matplotlib's.
+};
+
+struct Series {
+  std::string name;
+  Style style;
+  bool floor = false;  // Drawn as a dashed line.
+  std::vector<Mark> marks;
+};
+
+struct Panel {
+  enum class Kind {
+    kLines,     // The interval is of y.
+    kBars,      // y is the bar's row, and the interval is of its length x.
+    kHeat,      // x and y are the cell's column and row.
+    kTimeline,  // y is the lane, and the interval is the span.
+  };
+
+  Kind kind = Kind::kLines;
+  std::string title;
+  Scale x;
+  Scale y;
+  Scale colour;        // Of a heat map.
+  bool ratio = false;  // Whether it shows speed-ups, so that 1 is marked.
+  std::vector<Series> series;
+};
+
+struct Figure {
+  std::string stem;  // Its file name, less the extension.
+  std::string caption;
+  int columns = 1;
+  std::vector<Panel> panels;
+};
+
+}  // namespace streamlab::analysis
+
+#endif  // STREAMLAB_ANALYSIS_FIGURES_FIGURE_H_

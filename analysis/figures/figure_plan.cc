@@ -1,0 +1,254 @@
+#include "analysis/figures/figure_plan.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "analysis/figures/panels.h"
+#include "analysis/judge/selection.h"
+#include "analysis/text/units.h"
+
+namespace streamlab::analysis {
+namespace {
+
+// A figure this small has room for the speed-ups as well.
+constexpr size_t kMaxPairedPanels = 4;
+
+// The rows of one panel.
+struct Facet {
+  std::string title;
+  const AxisValues* x;
+  Rows rows;
+};
+
+// What is drawn against what. With no `x` it is bars, and with a `y` a heat
+// map.
+struct Layout {
+  const AxisValues* x = nullptr;
+  const AxisValues* y = nullptr;
+  std::vector<const AxisValues*>
+      sweeps;  // Of a study that varies one axis at a time.
+};
+
+Layout ChooseLayout(const StudyResults& study) {
+  std::vector<const AxisValues*> axes;
+  size_t steps = 0;
+  for (const AxisValues& axis : study.axes) {
+    if (!axis.Varies()) continue;
+    if (!axis.everywhere) return {};
+    axes.push_back(&axis);
+    steps += axis.values.size() - 1;
+  }
+  if (axes.empty() || study.variants.size() > kMaxLines) return {};
+  std::ranges::stable_sort(axes, std::greater(), [&](const AxisValues* axis) {
+    return std::tuple(axis->name == study.info.presentation.figure.x,
+                      IsContinuous(*axis), axis->values.size());
+  });
+  std::set<Params> points;
+  for (const Row& row : study.rows) points.insert(row.id().params);
+  if (axes.size() > 1 && points.size() == steps + 1) return {.sweeps = axes};
+  if (!IsContinuous(*axes[0]) || points.size() <= steps) return {};
+  return {axes[0],
+          axes.size() > 1 && IsContinuous(*axes[1]) ? axes[1] : nullptr};
+}
+
+// One facet for each source and each point of the axes that aren't drawn.
+std::vector<Facet> Split(const StudyResults& study, const Quantity& quantity,
+                         const AxisValues* x, const AxisValues* y) {
+  std::map<std::tuple<const Source*, Params, std::string>, size_t> positions;
+  const auto is_drawn = [&](const Row& row) {
+    return quantity.Of(row) &&
+           !(y != nullptr && quantity.name() == "speedup" && row.IsBaseline());
+  };
+  std::set<std::string> drawn;
+  for (const Row& row : study.rows) {
+    if (is_drawn(row)) drawn.insert(row.id().variant);
+  }
+  // A declared panel has a title of its own.
+  const bool name_variant =
+      drawn.size() > 1 || study.info.presentation.panels.empty();
+  std::vector<Facet> facets;
+  for (const Row& row : study.rows) {
+    if (!is_drawn(row)) continue;
+    Params rest;
+    if (x != nullptr) {
+      rest = row.id().params;
+      rest.erase(x->name);
+    }
+    if (y != nullptr) rest.erase(y->name);
+    const std::string variant = y != nullptr ? row.id().variant : "";
+    const auto [position, is_new] =
+        positions.emplace(std::tuple(row.source, rest, variant), facets.size());
+    if (is_new) {
+      facets.push_back(
+          {JoinWords({name_variant ? variant : "", study.Point(rest),
+                      study.DeviceOf(*row.source)}),
+           x});
+    }
+    facets[position->second].rows.push_back(&row);
+  }
+  return facets;
+}
+
+std::vector<Facet> Facets(const StudyResults& study, const Quantity& quantity,
+                          const Layout& layout) {
+  std::vector<Facet> facets;
+  for (const AxisValues* axis : layout.sweeps) {
+    for (const Facet& facet : Split(study, quantity, axis, nullptr)) {
+      if (facet.rows.front()->id().params != facet.rows.back()->id().params) {
+        facets.push_back(facet);
+      }
+    }
+  }
+  return facets.empty() ? Split(study, quantity, layout.x, layout.y) : facets;
+}
+
+void AddPanels(const StudyResults& study, const Quantity& quantity,
+               const Layout& layout, const Palette& palette, Figure& figure,
+               bool& cut) {
+  for (const auto& [title, x, rows] : Facets(study, quantity, layout)) {
+    if (figure.panels.size() == PanelLimit(study)) {
+      cut = true;
+      return;
+    }
+    if (layout.y != nullptr) {
+      figure.panels.push_back(HeatPanel(rows, *x, *layout.y, quantity, cut));
+    } else if (x != nullptr && IsContinuous(*x)) {
+      figure.panels.push_back(
+          LinePanel(study, rows, *x, quantity, palette, cut));
+    } else {
+      figure.panels.push_back(BarPanel(study, rows, x, quantity, palette, cut));
+    }
+    figure.panels.back().title = title;
+  }
+}
+
+// The panels that the study declares, as far as the runs have their cases.
+void AddDeclaredPanels(const StudyResults& study, const Palette& palette,
+                       Figure& figure, bool& cut,
+                       std::vector<std::string>& warnings) {
+  const std::vector<Presentation::Panel>& panels =
+      study.info.presentation.panels;
+  for (const Presentation::Panel& declared :
+       absl::MakeConstSpan(panels).subspan(0, kMaxPanels)) {
+    const absl::StatusOr<Rows> rows = Select(study, SelectorOf(declared));
+    if (!rows.ok()) {
+      warnings.push_back(absl::StrCat(
+          study.Title(), ": a panel is left out: ", rows.status().message()));
+      continue;
+    }
+    StudyResults subset = study.With(*rows);
+    const auto axis = [&](const std::string& name) -> const AxisValues* {
+      const auto found =
+          std::ranges::find(subset.axes, name, &AxisValues::name);
+      return found != subset.axes.end() && found->everywhere ? &*found
+                                                             : nullptr;
+    };
+    Layout layout = {axis(declared.x), axis(declared.rows)};
+    if (layout.x == nullptr || !layout.x->Varies()) continue;
+    if (layout.y != nullptr &&
+        !(IsContinuous(*layout.x) && IsContinuous(*layout.y))) {
+      layout.y = nullptr;
+    }
+    const size_t first = figure.panels.size();
+    AddPanels(subset, Quantity(subset, declared.y), layout, palette, figure,
+              cut);
+    for (size_t i = first; i < figure.panels.size(); ++i) {
+      figure.panels[i].title =
+          JoinWords({declared.title, figure.panels[i].title});
+    }
+  }
+}
+
+// `subject` says what is drawn.
+std::string Caption(const StudyResults& study, const Figure& figure,
+                    const std::string& subject, bool cut) {
+  bool intervals = false;
+  bool floors = false;
+  bool doubts = false;
+  for (const Panel& panel : figure.panels) {
+    doubts |= panel.kind == Panel::Kind::kHeat && panel.ratio;
+    for (const Series& series : panel.series) {
+      floors |= series.floor;
+      for (const Mark& mark : series.marks) {
+        intervals |= mark.interval && mark.interval->low < mark.interval->high;
+      }
+    }
+  }
+  std::string caption = absl::StrCat(
+      study.Title(), ": ", subject,
+      study.parts.size() == 1 ? " on " + study.parts[0].source->device : "",
+      ".");
+  if (intervals) {
+    caption +=
+        " Whiskers are 95% intervals, and may be smaller than the markers.";
+  }
+  if (floors) caption += " Dashed lines are floors.";
+  if (doubts) caption += " A question mark means inconclusive.";
+  if (const Params& centre = study.info.presentation.centre; !centre.empty()) {
+    absl::StrAppend(&caption, " Unless shown, ", ToString(centre), ".");
+  }
+  if (cut) caption += " Only some of the cases fit; the table has all of them.";
+  return caption;
+}
+
+}  // namespace
+
+std::optional<Figure> PlanFigure(const StudyResults& study,
+                                 const Palette& palette,
+                                 std::vector<std::string>& warnings) {
+  const Presentation::Figure& declared = study.info.presentation.figure;
+  const Layout layout = ChooseLayout(study);
+  Figure figure = {study.Stem()};
+  bool cut = false;
+  AddDeclaredPanels(study, palette, figure, cut, warnings);
+  if (!figure.panels.empty()) {
+    figure.columns = figure.panels.size() == 3
+                         ? 3
+                         : std::min(2, static_cast<int>(figure.panels.size()));
+    figure.caption = Caption(study, figure, "as measured", cut);
+    return figure;
+  }
+  Quantity quantity(study, declared.y);
+  AddPanels(study, quantity, layout, palette, figure, cut);
+  if (figure.panels.empty()) {
+    quantity = Quantity(study, "time");
+    AddPanels(study, quantity, layout, palette, figure, cut);
+    if (figure.panels.empty()) return std::nullopt;
+    warnings.push_back(absl::StrCat(study.Title(), ": no case has \"",
+                                    declared.y,
+                                    "\", so the figure shows time"));
+  }
+  if (!declared.x.empty() &&
+      std::ranges::count(study.axes, declared.x, &AxisValues::name) == 0) {
+    warnings.push_back(absl::StrCat(study.Title(), ": the figure's x, \"",
+                                    declared.x, "\", is not an axis"));
+  }
+
+  const size_t count = figure.panels.size();
+  const bool bars =
+      std::ranges::count(figure.panels, Panel::Kind::kBars, &Panel::kind) > 0;
+  const bool compared = std::ranges::any_of(study.rows, [](const Row& row) {
+    return row.speedup && !row.IsBaseline();
+  });
+  if (compared && count <= kMaxPairedPanels && quantity.name() != "speedup") {
+    AddPanels(study, Quantity(study, "speedup"), layout, palette, figure, cut);
+  }
+  // Bars need room for their names, and two runs belong side by side.
+  const bool wide = bars || study.parts.size() == 2;
+  figure.columns = !wide && (count == 3 || count > kMaxPairedPanels) ? 3 : 2;
+  if (figure.panels.size() == 1) figure.columns = 1;
+  const bool paired = figure.panels.size() > count;
+  figure.caption =
+      Caption(study, figure,
+              quantity.scale().label + (paired ? " and speed-up" : ""), cut);
+  return figure;
+}
+
+}  // namespace streamlab::analysis

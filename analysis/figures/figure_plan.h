@@ -1,0 +1,30 @@
+// Chooses each study's figures from its declaration and the shape of its data.
+
+#ifndef STREAMLAB_ANALYSIS_FIGURES_FIGURE_PLAN_H_
+#define STREAMLAB_ANALYSIS_FIGURES_FIGURE_PLAN_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/figures/figure.h"
+#include "analysis/figures/palette.h"
+#include "analysis/judge/study_results.h"
+
+namespace streamlab::analysis {
+
+inline constexpr size_t kMaxPanels = 12;
+
+// Two runs stand side by side, and so get twice the room.
+inline size_t PanelLimit(const StudyResults& study) {
+  return study.parts.size() > 1 ? 2 * kMaxPanels : kMaxPanels;
+}
+
+// Nothing if no case has anything to plot.
+std::optional<Figure> PlanFigure(const StudyResults& study,
+                                 const Palette& palette,
+                                 std::vector<std::string>& warnings);
+
+}  // namespace streamlab::analysis
+
+#endif  // STREAMLAB_ANALYSIS_FIGURES_FIGURE_PLAN_H_

@@ -1,0 +1,178 @@
+#include "analysis/figures/figure_plan.h"
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "analysis/figures/curves.h"
+#include "analysis/figures/panels.h"
+#include "analysis/figures/timelines.h"
+#include "analysis/judge/test_runs.h"
+#include "common/testing/support.h"
+
+namespace streamlab::analysis {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::Field;
+using ::testing::HasSubstr;
+
+// Two variants at each point. "fast" takes half as long, and both share a
+// floor.
+std::vector<Case> Pairs(const std::vector<Params>& points) {
+  std::vector<Case> cases;
+  for (const Params& point : points) {
+    cases.push_back(
+        Timed("serial", point, 4, {{"floor_ms", 1}, {"frames_per_s", 10}}));
+    cases.push_back(
+        Timed("fast", point, 2, {{"floor_ms", 1}, {"frames_per_s", 20}}));
+  }
+  return cases;
+}
+
+Params Cell(int64_t n, const ParamValue& m) { return {{"n", n}, {"m", m}}; }
+
+Figure Plan(const std::vector<streamlab::Run>& runs) {
+  const Analysed data(runs);
+  std::vector<std::string> warnings;
+  return PlanFigure(data.study(), ChooseStyles(data.studies()), warnings)
+      .value();
+}
+
+auto Named(const char* name) { return Field(&Series::name, name); }
+
+TEST(PlanFigure, DrawsANumericAxisAsLinesWithTheFloor) {
+  const Figure figure = Plan({RunOf(Pairs({At(1), At(4), At(16)}))});
+  ASSERT_EQ(figure.panels.size(), 2);
+  const Panel& time = figure.panels[0];
+  EXPECT_TRUE(time.x.log);
+  EXPECT_EQ(time.y.label, "median time (ms)");
+  ASSERT_THAT(time.series,
+              ElementsAre(Named("serial"), Named("fast"), Named("floor")));
+  EXPECT_TRUE(time.series[1].marks[2].interval);
+  EXPECT_EQ(time.series[2].marks[2].y, 1);
+  EXPECT_EQ(figure.panels[1].series[1].marks[2].y, 2);
+}
+
+TEST(PlanFigure, GivesEachTextAndCardAPanel) {
+  const std::vector<Case> cases =
+      Pairs({Cell(1, "a"), Cell(2, "a"), Cell(1, "b"), Cell(2, "b")});
+  const Figure figure = Plan({RunOf(cases, {.figure = {"n", "frames_per_s"}}),
+                              RunOf(cases, {}, "X2")});
+  EXPECT_EQ(figure.panels.at(0).y.label, "frames/s");
+  EXPECT_EQ(figure.panels.at(0).title, "m=a, X1");
+  EXPECT_EQ(figure.panels.at(1).title, "m=a, X2");
+  EXPECT_EQ(figure.panels.at(2).title, "m=b, X1");
+}
+
+TEST(PlanFigure, ChoosesByTheShapeOfTheSweep) {
+  const auto kind = [](const std::vector<Params>& points) {
+    return Plan({RunOf(Pairs(points))}).panels[0].kind;
+  };
+  EXPECT_EQ(kind({At(1)}), Panel::Kind::kBars);
+  EXPECT_EQ(kind({Cell(1, "a"), Cell(1, "b")}), Panel::Kind::kBars);
+  EXPECT_EQ(kind({At(1), Cell(2, "b")}), Panel::Kind::kBars);
+  EXPECT_EQ(kind({Cell(1, 0.5), Cell(1, 1e300)}), Panel::Kind::kBars);
+  EXPECT_EQ(kind({Cell(1, 0.5), Cell(2, 0.5), Cell(1, 1.5)}),
+            Panel::Kind::kLines);
+  EXPECT_EQ(kind({Cell(1, 0.5), Cell(2, 0.5), Cell(1, 1.5), Cell(2, 1.5)}),
+            Panel::Kind::kHeat);
+}
+
+TEST(PlanFigure, ThinsAHugeSweepAndSaysSo) {
+  std::vector<Params> points(500);
+  for (int n = 0; n < 500; ++n) points[n] = At(n);
+  const Figure figure = Plan({RunOf(Pairs(points))});
+  EXPECT_EQ(figure.panels[0].series[0].marks.size(), kMaxPointsPerLine);
+  EXPECT_EQ(figure.panels[0].series[0].marks.back().x, 499);
+  EXPECT_THAT(figure.caption, HasSubstr("Only some of the cases fit"));
+}
+
+TEST(PlanTimelines, HasALanePerStreamAndOneScalePerPoint) {
+  auto run = RunOf(Pairs({At(1)}));
+  run.traces = {
+      {run.cases[0].id, {{"overlap_fraction", 0}}, {{0, 0, "kernel", 0, 80}}},
+      {run.cases[1].id,
+       {},
+       {{0, 0, "upload", 0, 30}, {1, 0, "kernel", 10, 40}}}};
+  const Analysed data({run});
+  const Figure figure = PlanTimelines(data.study()).value();
+  ASSERT_EQ(figure.panels.size(), 2);
+  EXPECT_EQ(figure.panels[0].title, "serial (overlap 0%)");
+  EXPECT_EQ(figure.panels[1].y.ticks.at(1).second, "process 1, stream 0");
+  EXPECT_DOUBLE_EQ(figure.panels[1].x.range->high, 80);
+}
+
+TEST(ChooseStyles, KeepsTheVariantsOfEachStudyApart) {
+  std::vector<StudyResults> studies(4);
+  for (int i = 0; i < 24; ++i) {
+    studies[i % 4].variants.push_back(std::to_string(i));
+  }
+  for (StudyResults& study : studies) study.variants.push_back("serial");
+  const Palette palette = ChooseStyles(studies);
+  for (const StudyResults& study : studies) {
+    std::set<std::string> colours;
+    for (const std::string& variant : study.variants) {
+      colours.insert(palette.at(variant).colour);
+    }
+    EXPECT_EQ(colours.size(), study.variants.size());
+  }
+}
+
+TEST(FigurePlan, DrawsTheDeclaredPanelsThroughTheCentre) {
+  const Figure figure =
+      Plan({RunOf(Pairs({Cell(1, 5),
+                         Cell(2, 5),
+                         Cell(1, 6),
+                         Cell(2, 6),
+                         Cell(1, 7),
+                         {{"k", 1}}}),
+                  {.panels = {{.title = "along n", .x = "n"},
+                              {.x = "n", .where = "m=7"},
+                              {.x = "m", .y = "speedup", .rows = "n"}},
+                   .centre = Cell(1, 5)})});
+  ASSERT_EQ(figure.panels.size(), 2) << "one point is no line";
+  EXPECT_EQ(figure.panels[0].title, "along n");
+  EXPECT_EQ(figure.panels[0].series[0].marks.size(), 2);
+  EXPECT_EQ(figure.panels[1].kind, Panel::Kind::kHeat);
+  EXPECT_EQ(figure.panels[1].series[0].marks.size(), 5);
+}
+
+TEST(FigurePlan, StacksTheBlocksThatShareAnSm) {
+  std::vector<Case> cases = Pairs({At(1)});
+  cases[0].blocks = cases[1].blocks = {
+      {7, "A", 0, 4}, {7, "B", 1, 2}, {7, "B", 2, 3}, {9, "A", 0, 4}};
+  const Analysed data({RunOf(cases, {.block_timelines = {"fast"}})});
+  const Figure figure = PlanBlockTimelines(data.study()).value();
+  ASSERT_EQ(figure.panels.size(), 1);
+  using ::testing::Pair;
+  EXPECT_THAT(figure.panels[0].y.ticks,
+              ElementsAre(Pair(0, "SM 7"), Pair(1, ""), Pair(2, "SM 9")));
+  EXPECT_THAT(figure.panels[0].series[1].marks,
+              ElementsAre(Field(&Mark::y, 1), Field(&Mark::y, 1)));
+}
+
+TEST(PlanCurves, DrawsTheChosenCasesInReadableUnits) {
+  Case growing = Timed("serial", At(1), 9);
+  growing.curve = {{0, 0}, {2, 8e6}, {9, 1e6}};
+  Case other = Timed("serial", At(2), 9);
+  other.curve = {{0, 5}};
+  const Analysed data(
+      {RunOf({growing, other, Timed("flat", At(1), 9)},
+             {.curves = {{.y = "reserved_bytes", .where = "n=1"},
+                         {.where = "bogus=1"}}})});
+  std::vector<std::string> warnings;
+  const Figure figure =
+      PlanCurves(data.study(), ChooseStyles(data.studies()), warnings).value();
+  EXPECT_THAT(warnings, testing::SizeIs(1));
+  EXPECT_EQ(figure.panels.at(0).y.label, "reserved (MB)");
+  ASSERT_THAT(figure.panels[0].series, testing::SizeIs(1));
+  std::vector<std::pair<double, double>> points;
+  for (const Mark& mark : figure.panels[0].series[0].marks) {
+    points.emplace_back(mark.x, mark.y);
+  }
+  EXPECT_EQ(points, (decltype(points){{0, 0}, {2, 8}, {9, 8}, {9, 1}}));
+}
+
+}  // namespace
+}  // namespace streamlab::analysis

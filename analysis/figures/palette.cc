@@ -1,0 +1,64 @@
+#include "analysis/figures/palette.h"
+
+#include <algorithm>
+#include <array>
+#include <bitset>
+#include <map>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+namespace streamlab::analysis {
+namespace {
+
+// Okabe and Ito's colours less yellow, which prints badly, then three of Paul
+// Tol's for crowded studies.
+constexpr std::array kColours = {"#000000", "#E69F00", "#0072B2", "#009E73",
+                                 "#D55E00", "#56B4E9", "#CC79A7", "#332288",
+                                 "#999933", "#882255"};
+constexpr size_t kPreferredColours = 7;
+
+// Markers tell the variants apart in black and white too.
+constexpr std::string_view kMarkers = "os^DvPX<>";
+
+}  // namespace
+
+Palette ChooseStyles(absl::Span<const StudyResults> studies) {
+  std::map<std::string, std::vector<size_t>> appearances;
+  std::vector<std::string> variants;
+  for (size_t i = 0; i < studies.size(); ++i) {
+    for (const std::string& variant : studies[i].variants) {
+      if (!appearances.contains(variant)) variants.push_back(variant);
+      appearances[variant].push_back(i);
+    }
+  }
+  // The variants of most studies choose first, so the usual baseline is black.
+  std::ranges::stable_sort(
+      variants, std::greater(),
+      [&](const std::string& variant) { return appearances[variant].size(); });
+
+  std::vector<std::bitset<kColours.size()>> used_in(studies.size());
+  std::array<int, kColours.size()> uses = {};
+  Palette palette;
+  for (const std::string& variant : variants) {
+    std::bitset<kColours.size()> taken;
+    for (const size_t i : appearances[variant]) taken |= used_in[i];
+    const auto cost = [&](size_t colour) {
+      return std::tuple(taken.test(colour),
+                        !taken.all() && colour >= kPreferredColours,
+                        uses[colour]);
+    };
+    size_t best = 0;
+    for (size_t colour = 1; colour < kColours.size(); ++colour) {
+      if (cost(colour) < cost(best)) best = colour;
+    }
+    ++uses[best];
+    for (const size_t i : appearances[variant]) used_in[i].set(best);
+    palette.emplace(variant, Style{kColours[best],
+                                   kMarkers[palette.size() % kMarkers.size()]});
+  }
+  return palette;
+}
+
+}  // namespace streamlab::analysis

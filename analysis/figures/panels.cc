@@ -1,0 +1,263 @@
+#include "analysis/figures/panels.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "common/base/format.h"
+#include "common/presentation/columns.h"
+
+namespace streamlab::analysis {
+namespace {
+
+// Values that span more than this factor get a logarithmic scale.
+constexpr double kLogSpan = 20;
+constexpr double kLogSpanOfRatios = 6;
+
+// Floors this close everywhere are drawn as one line.
+constexpr double kSameFloor = 0.03;
+
+constexpr size_t kMaxTicks = 12;
+constexpr char kFloorGrey[] = "#777777";
+
+bool Drawable(double value) {
+  return value == 0 || (std::abs(value) > 1e-30 && std::abs(value) < 1e30);
+}
+
+double Number(const ParamValue& value) {
+  const auto* whole = std::get_if<int64_t>(&value);
+  return whole != nullptr ? static_cast<double>(*whole)
+                          : std::get<double>(value);
+}
+
+// At most `limit` of `items`, evenly spread and with both ends.
+template <typename T>
+std::vector<T> Thin(const std::vector<T>& items, size_t limit, bool& cut) {
+  if (items.size() <= limit) return items;
+  cut = true;
+  std::vector<T> kept;
+  kept.reserve(limit);
+  for (size_t i = 0; i < limit; ++i) {
+    kept.push_back(items[i * (items.size() - 1) / (limit - 1)]);
+  }
+  return kept;
+}
+
+// The values of `axis` that `rows` have.
+std::vector<ParamValue> ValuesIn(const Rows& rows, const AxisValues& axis) {
+  std::set<ParamValue> present;
+  for (const Row* row : rows) present.insert(row->id().params.at(axis.name));
+  std::vector<ParamValue> values(present.begin(), present.end());
+  std::ranges::sort(values, {}, Number);
+  return values;
+}
+
+// Logarithmic if that spreads the values more evenly, as it does 1, 2, 4, 8.
+Scale AxisScale(const Rows& rows, const AxisValues& axis) {
+  const std::vector<ParamValue> values = ValuesIn(rows, axis);
+  const double first = Number(values.front());
+  const double middle = (Number(values[(values.size() - 1) / 2]) +
+                         Number(values[values.size() / 2])) /
+                        2;
+  const double last = Number(values.back());
+  Scale scale = {axis.title, first > 0 && last >= 4 * first &&
+                                 middle - first < 0.4 * (last - first)};
+  if (values.size() > kMaxTicks) return scale;
+  // A tick too near the last label, as 9 is to 8, gets none.
+  const auto place = [&](double at) { return scale.log ? std::log(at) : at; };
+  double labelled = -HUGE_VAL;
+  for (const ParamValue& value : values) {
+    const bool crowded =
+        place(Number(value)) - labelled < 0.045 * (place(last) - place(first));
+    scale.ticks.emplace_back(Number(value), crowded ? "" : ToString(value));
+    if (!crowded) labelled = place(Number(value));
+  }
+  return scale;
+}
+
+bool SameFloor(const Series& a, const Series& b) {
+  return std::ranges::equal(a.marks, b.marks, [](const Mark& p, const Mark& q) {
+    return p.x == q.x && std::abs(p.y - q.y) <= kSameFloor * p.y;
+  });
+}
+
+// Adds each distinct floor once, named after the variants that have it.
+void AddFloors(const std::vector<Series>& floors, Panel& panel) {
+  std::vector<std::pair<Series, int>> distinct;
+  for (const Series& floor : floors) {
+    const auto same = std::ranges::find_if(distinct, [&](const auto& known) {
+      return SameFloor(known.first, floor);
+    });
+    if (same == distinct.end()) {
+      distinct.emplace_back(floor, 0);
+    } else {
+      ++same->second;
+    }
+  }
+  for (auto& [floor, others] : distinct) {
+    floor.name =
+        absl::StrCat("floor of ", floor.name,
+                     others > 0 ? absl::StrCat(" and ", others, " more") : "");
+    if (distinct.size() == 1 && floors.size() == panel.series.size()) {
+      floor.name = "floor";
+      floor.style.colour = kFloorGrey;
+    }
+    panel.series.push_back(floor);
+  }
+}
+
+}  // namespace
+
+bool IsContinuous(const AxisValues& axis) {
+  return axis.numeric && std::ranges::all_of(axis.values, Drawable, Number);
+}
+
+Quantity::Quantity(const StudyResults& study, std::string name)
+    : name_(std::move(name)) {
+  std::vector<double> values;
+  for (const Row& row : study.rows) {
+    const std::optional<Estimate> estimate = Of(row);
+    if (!estimate) continue;
+    const Interval ends =
+        estimate->interval.value_or(Interval{estimate->value, estimate->value});
+    values.insert(values.end(), {ends.low, ends.high, estimate->value,
+                                 FloorOf(row).value_or(estimate->value)});
+  }
+  if (values.empty()) return;
+  const auto [low, high] = std::ranges::minmax(values);
+  unit_ = ChooseUnit(MetricInfo(name_, study.info.presentation), high);
+  scale_ = {
+      .label = unit_.label,
+      .log = low > 0 &&
+             high > (name_ == "speedup" ? kLogSpanOfRatios : kLogSpan) * low,
+      .range = Interval{low * unit_.factor, high * unit_.factor}};
+}
+
+std::optional<Estimate> Quantity::Of(const Row& row) const {
+  std::optional<Estimate> estimate;
+  if (name_ == "time") {
+    estimate = row.median;
+  } else if (name_ == "speedup") {
+    estimate = row.speedup;
+  } else if (const std::optional<double> metric = row.Metric(name_)) {
+    estimate = Estimate{*metric};
+  }
+  if (!estimate || !Drawable(estimate->value)) return std::nullopt;
+  estimate->value *= unit_.factor;
+  if (std::optional<Interval>& ends = estimate->interval) {
+    if (!Drawable(ends->low) || !Drawable(ends->high)) return std::nullopt;
+    *ends = {ends->low * unit_.factor, ends->high * unit_.factor};
+  }
+  return estimate;
+}
+
+std::optional<double> Quantity::FloorOf(const Row& row) const {
+  if (name_ != "time" || !row.FloorRatio() ||
+      !Drawable(*row.Metric("floor_ms"))) {
+    return std::nullopt;
+  }
+  return *row.Metric("floor_ms") * unit_.factor;
+}
+
+Panel LinePanel(const StudyResults& study, const Rows& rows,
+                const AxisValues& x, const Quantity& y, const Palette& palette,
+                bool& cut) {
+  Panel panel = {.kind = Panel::Kind::kLines,
+                 .x = AxisScale(rows, x),
+                 .y = y.scale(),
+                 .ratio = y.name() == "speedup"};
+  std::vector<Series> floors;
+  for (const std::string& variant : study.variants) {
+    Rows own = rows;
+    std::erase_if(own,
+                  [&](const Row* row) { return row->id().variant != variant; });
+    Series line = {variant, palette.at(variant)};
+    Series floor = {variant, line.style, /*floor=*/true};
+    for (const Row* row : Thin(own, kMaxPointsPerLine, cut)) {
+      const double at = Number(row->id().params.at(x.name));
+      const Estimate estimate = *y.Of(*row);
+      line.marks.push_back({at, estimate.value, estimate.interval});
+      if (y.FloorOf(*row)) floor.marks.push_back({at, *y.FloorOf(*row)});
+    }
+    if (!line.marks.empty()) panel.series.push_back(line);
+    if (!floor.marks.empty()) floors.push_back(floor);
+  }
+  AddFloors(floors, panel);
+  return panel;
+}
+
+Panel BarPanel(const StudyResults& study, const Rows& rows, const AxisValues* x,
+               const Quantity& length, const Palette& palette, bool& cut) {
+  Panel panel = {.kind = Panel::Kind::kBars,
+                 .x = length.scale(),
+                 .ratio = length.name() == "speedup"};
+  Series floor = {"floor", {kFloorGrey}, /*floor=*/true};
+  double place = 0;
+  const Row* previous = nullptr;
+  for (const Row* row : Thin(rows, kMaxBars, cut)) {
+    const CaseId& id = row->id();
+    if (previous != nullptr) {
+      place += previous->id().params == id.params ? 1 : 1.4;
+    }
+    previous = row;
+    const std::string point = x == nullptr
+                                  ? study.OffCentre(id.params)
+                                  : study.Point({*id.params.find(x->name)});
+    panel.y.ticks.emplace_back(
+        place,
+        point.empty() ? id.variant : absl::StrCat(point, ": ", id.variant));
+    const Estimate estimate = *length.Of(*row);
+    panel.series.push_back(
+        {.style = palette.at(id.variant),
+         .marks = {{estimate.value, place, estimate.interval}}});
+    if (length.FloorOf(*row)) {
+      floor.marks.push_back({*length.FloorOf(*row), place});
+    }
+  }
+  if (!floor.marks.empty()) panel.series.push_back(floor);
+  return panel;
+}
+
+Panel HeatPanel(const Rows& rows, const AxisValues& x, const AxisValues& y,
+                const Quantity& colour, bool& cut) {
+  Panel panel = {.kind = Panel::Kind::kHeat,
+                 .x = {x.title},
+                 .y = {y.title},
+                 .colour = colour.scale(),
+                 .ratio = colour.name() == "speedup"};
+  const auto place = [&](const AxisValues& axis, Scale& scale) {
+    std::map<ParamValue, double> places;
+    for (const ParamValue& value :
+         Thin(ValuesIn(rows, axis), kMaxCellsPerSide, cut)) {
+      scale.ticks.emplace_back(scale.ticks.size(), ToString(value));
+      places[value] = scale.ticks.back().first;
+    }
+    return places;
+  };
+  const std::map<ParamValue, double> columns = place(x, panel.x);
+  const std::map<ParamValue, double> lines = place(y, panel.y);
+  Series& cells = panel.series.emplace_back();
+  for (const Row* row : rows) {
+    const auto column = columns.find(row->id().params.at(x.name));
+    const auto line = lines.find(row->id().params.at(y.name));
+    if (column == columns.end() || line == lines.end()) continue;
+    const Estimate estimate = *colour.Of(*row);
+    const bool doubtful =
+        panel.ratio && Judge(estimate) == Verdict::kInconclusive;
+    cells.marks.push_back(
+        {.x = column->second,
+         .y = line->second,
+         .value = estimate.value,
+         .text = FormatNumber(estimate.value) + (doubtful ? "?" : "")});
+  }
+  return panel;
+}
+
+}  // namespace streamlab::analysis

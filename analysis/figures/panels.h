@@ -1,0 +1,62 @@
+// Turns rows into one panel. The limits keep a figure legible and quick to
+// draw.
+
+#ifndef STREAMLAB_ANALYSIS_FIGURES_PANELS_H_
+#define STREAMLAB_ANALYSIS_FIGURES_PANELS_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/figures/figure.h"
+#include "analysis/figures/palette.h"
+#include "analysis/judge/study_results.h"
+#include "analysis/text/units.h"
+
+namespace streamlab::analysis {
+
+inline constexpr size_t kMaxLines = 10;
+inline constexpr size_t kMaxPointsPerLine = 100;
+inline constexpr size_t kMaxBars = 40;
+inline constexpr size_t kMaxCellsPerSide = 24;
+
+using Rows = std::vector<const Row*>;
+
+// Whether the values of `axis` can be placed on a scale.
+bool IsContinuous(const AxisValues& axis);
+
+// What a figure plots: "time", "speedup" or a metric, in one unit and range for
+// all of its panels.
+class Quantity {
+ public:
+  Quantity(const StudyResults& study, std::string name);
+
+  // Nothing if the row lacks it, or it is too extreme to draw.
+  std::optional<Estimate> Of(const Row& row) const;
+  std::optional<double> FloorOf(const Row& row) const;
+
+  const std::string& name() const { return name_; }
+
+  // It has no range if no row has the quantity.
+  const Scale& scale() const { return scale_; }
+
+ private:
+  std::string name_;
+  Unit unit_;
+  Scale scale_;
+};
+
+// Each takes rows of one source that all have the quantity and a value on the
+// axes given, in table order. Each sets `cut` if it leaves some out. Bars are
+// named by their value of `x`, or by their whole point if it is null.
+Panel LinePanel(const StudyResults& study, const Rows& rows,
+                const AxisValues& x, const Quantity& y, const Palette& palette,
+                bool& cut);
+Panel BarPanel(const StudyResults& study, const Rows& rows, const AxisValues* x,
+               const Quantity& length, const Palette& palette, bool& cut);
+Panel HeatPanel(const Rows& rows, const AxisValues& x, const AxisValues& y,
+                const Quantity& colour, bool& cut);
+
+}  // namespace streamlab::analysis
+
+#endif  // STREAMLAB_ANALYSIS_FIGURES_PANELS_H_

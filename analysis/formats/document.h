@@ -1,0 +1,46 @@
+#ifndef STREAMLAB_ANALYSIS_FORMATS_DOCUMENT_H_
+#define STREAMLAB_ANALYSIS_FORMATS_DOCUMENT_H_
+
+#include <string>
+#include <string_view>
+
+#include "absl/types/span.h"
+#include "analysis/formats/table.h"
+
+namespace streamlab::analysis {
+
+// A page that is written as Markdown and as HTML at once, so the two can't
+// disagree. All arguments are plain text.
+class Document {
+ public:
+  using Hyperlink = Table::Hyperlink;
+
+  explicit Document(std::string_view title);
+
+  // Links reach a heading with an `anchor` as "#anchor".
+  void Heading(int level, std::string_view text, std::string_view anchor = "");
+
+  // `lead` is bold, and may be empty.
+  void Paragraph(std::string_view lead, std::string_view text);
+  void Links(std::string_view lead, absl::Span<const Hyperlink> links);
+  void Command(std::string_view command);
+  void Add(const Table& table);
+
+  // The Markdown refers to `path`, and the HTML embeds `svg`.
+  void Image(std::string_view path, std::string_view svg,
+             std::string_view caption, std::string_view anchor);
+
+  const std::string& Markdown() const { return markdown_; }
+
+  // One file, which loads nothing else and runs no script.
+  std::string Html() const;
+
+ private:
+  std::string title_;
+  std::string markdown_;
+  std::string body_;
+};
+
+}  // namespace streamlab::analysis
+
+#endif  // STREAMLAB_ANALYSIS_FORMATS_DOCUMENT_H_

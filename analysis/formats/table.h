@@ -1,0 +1,44 @@
+// A table for people, and its three formats.
+
+#ifndef STREAMLAB_ANALYSIS_FORMATS_TABLE_H_
+#define STREAMLAB_ANALYSIS_FORMATS_TABLE_H_
+
+#include <string>
+#include <vector>
+
+namespace streamlab::analysis {
+
+// Everything in it is plain text, which each format escapes.
+struct Table {
+  struct Column {
+    std::string title;
+    bool numeric = false;  // Aligned to the right.
+  };
+
+  struct Hyperlink {
+    std::string text;
+    std::string target;  // Trusted: never a name from a result file.
+  };
+
+  struct Line {
+    std::vector<std::string> cells;  // One for each column.
+    bool starts_group = false;       // Set off from the line above.
+    std::string link;  // The target of its last cell, if any. LaTeX has none.
+  };
+
+  void DropEmptyColumns();
+
+  std::vector<Column> columns;
+  std::vector<Line> lines;
+  std::vector<std::string> notes;  // Shown below it.
+};
+
+std::string ToMarkdown(const Table& table);
+std::string ToHtml(const Table& table);
+
+// Needs only the booktabs package. A long table is split to fit on pages.
+std::string ToLatex(const Table& table);
+
+}  // namespace streamlab::analysis
+
+#endif  // STREAMLAB_ANALYSIS_FORMATS_TABLE_H_

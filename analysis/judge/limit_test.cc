@@ -1,0 +1,71 @@
+#include "analysis/judge/limit.h"
+
+#include <map>
+#include <string>
+#include <utility>
+
+#include "common/testing/support.h"
+
+namespace streamlab::analysis {
+namespace {
+
+using Labels = std::map<std::string, std::string>;
+
+// Of a case that takes 10 ms, on a card whose launches take 0.01 ms.
+Limit Of(Metrics metrics, Labels labels = {}, Metrics traced = {}) {
+  const TraceSummary trace = {.metrics = std::move(traced)};
+  return FindLimit({.metrics = std::move(metrics), .labels = std::move(labels)},
+                   10, &trace, 0.01);
+}
+
+TEST(FindLimit, BlamesAFloorOnlyIfBothItAndTheCaseAreNearTheBound) {
+  const Labels bus = {{"floor", "bus"}};
+  EXPECT_EQ(Of({{"floor_ms", 9}, {"ceiling_ms", 8}, {"issue_ms", 9}}, bus),
+            Limit::kBus);
+  EXPECT_EQ(Of({{"floor_ms", 9}, {"ceiling_ms", 8}}, {{"floor", "memory"}}),
+            Limit::kMemory);
+  EXPECT_EQ(Of({{"floor_ms", 9}, {"ceiling_ms", 2}}, bus), Limit::kUnknown);
+  EXPECT_EQ(Of({{"floor_ms", 5}, {"ceiling_ms", 5}}, bus), Limit::kUnknown);
+  EXPECT_EQ(Of({{"floor_ms", 9}}, bus), Limit::kUnknown);
+}
+
+TEST(FindLimit, TellsLaunchesFromTheHost) {
+  EXPECT_EQ(Of({{"issue_ms", 8}}), Limit::kLaunches);
+  EXPECT_EQ(Of({{"issue_ms", 6.995}}), Limit::kLaunches);
+  EXPECT_EQ(Of({{"issue_ms", 8}, {"pageable_bytes", 1}}), Limit::kHost);
+  EXPECT_EQ(Of({{"issue_ms", 8}}, {{"processor", "cpu"}}), Limit::kHost);
+  EXPECT_EQ(Of({{"issue_ms", 6}, {"operations", 6000}}), Limit::kUnknown);
+}
+
+TEST(FindLimit, DoesNotBlameLaunchesForTheHostsOwnWork) {
+  EXPECT_EQ(Of({{"issue_ms", 1}, {"host_ms", 7}}), Limit::kHost);
+  EXPECT_EQ(Of({{"issue_ms", 7}, {"host_ms", 1}}), Limit::kLaunches);
+  EXPECT_EQ(Of({{"issue_ms", 8}, {"operations", 100}}), Limit::kUnknown);
+  EXPECT_EQ(Of({{"issue_ms", 8}, {"operations", 1000}}), Limit::kLaunches);
+}
+
+TEST(FindLimit, UsesOnlyAWholeTrace) {
+  EXPECT_EQ(Of({}, {}, {{"full_fraction", 0.9}}), Limit::kSmsFull);
+  EXPECT_EQ(Of({}, {{"floor", "bus"}}, {{"copy_fraction", 0.9}}), Limit::kBus);
+  EXPECT_EQ(Of({}, {}, {{"copy_fraction", 0.9}}), Limit::kUnknown);
+  EXPECT_EQ(Of({}, {}, {{"full_fraction", 0.9}, {"dropped_records", 1}}),
+            Limit::kUnknown);
+  EXPECT_EQ(FindLimit({}, 10, nullptr, 0), Limit::kUnknown);
+}
+
+TEST(CheckFloor, ExplainsAGapOnlyByMeasuredLaunches) {
+  const auto gap = [](double floor, double launch_ms) {
+    return CheckFloor({.metrics = {{"floor_ms", floor},
+                                   {"ceiling_ms", 1},
+                                   {"floor_operations", 6}}},
+                      launch_ms);
+  };
+  EXPECT_EQ(gap(1.09, 0), FloorGap::kSmall);
+  EXPECT_EQ(gap(1.5, 0.1), FloorGap::kLaunchLatency);
+  EXPECT_EQ(gap(1.7, 0.1), FloorGap::kUnexplained);
+  EXPECT_EQ(gap(1.11, 0), FloorGap::kUnexplained);
+  EXPECT_EQ(CheckFloor({.metrics = {{"floor_ms", 1}}}, 1), std::nullopt);
+}
+
+}  // namespace
+}  // namespace streamlab::analysis

@@ -1,0 +1,339 @@
+#include "analysis/tables/study_tables.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "analysis/formats/escape.h"
+#include "analysis/judge/selection.h"
+#include "analysis/text/units.h"
+#include "common/base/format.h"
+#include "common/presentation/columns.h"
+
+namespace streamlab::analysis {
+namespace {
+
+std::string ParamCell(const Row& row, const AxisValues& axis) {
+  const auto param = row.id().params.find(axis.name);
+  return param == row.id().params.end() ? "" : ToString(param->second);
+}
+
+std::string MedianCell(const Row& row) {
+  return row.median ? FormatMs(row.median->value) : "";
+}
+
+std::string FloorCell(const Row& row) {
+  return row.FloorRatio() ? FormatRatio(*row.FloorRatio()) : "";
+}
+
+std::string VerdictCell(const Row& row) {
+  if (!row.median) return std::string(ToString(row.result->status));
+  if (row.IsBaseline()) return "baseline";
+  if (row.speedup) return std::string(ToString(Judge(*row.speedup)));
+  return row.result->baseline.empty() ? "" : "no speed-up";
+}
+
+// What a reader must know about this row, if anything.
+std::string Remark(const Row& row) {
+  const Case& result = *row.result;
+  if (!row.median) {
+    return absl::StrCat(
+        ToString(result.status), ": ",
+        result.reason.empty() ? "no reason was recorded" : result.reason);
+  }
+  if (!row.speedup && !result.baseline.empty()) {
+    return absl::StrCat(
+        "no speed-up: the baseline, ", result.baseline,
+        ", has no time at this point of the run, or a median is zero");
+  }
+  if (row.drift) {
+    return absl::StrCat(
+        "not interleaved with its baseline: ", Describe(*row.drift),
+        ", and the interval allows for that");
+  }
+  if (const std::string events = row.Label("disturbed"); !events.empty()) {
+    return "disturbed: " + events;
+  }
+  if (row.speedup && !row.speedup->interval) {
+    return absl::StrCat("no interval: it takes ", kMinSamples,
+                        " samples above zero on each side");
+  }
+  return result.reason;
+}
+
+// What all rows share: "elements=1000, l2=warm".
+std::string Constants(const StudyResults& study) {
+  std::vector<std::string> words;
+  for (const AxisValues& axis : study.axes) {
+    if (!axis.Varies()) {
+      words.push_back(absl::StrCat(axis.name, "=", ToString(axis.values[0])));
+    }
+  }
+  for (const char* name : {"l2", "checked"}) {
+    std::set<std::string> values;
+    for (const Row& row : study.rows) {
+      if (!row.median) continue;
+      values.insert(row.Label(name));
+    }
+    if (values.size() == 1 && !values.contains("")) {
+      words.push_back(absl::StrCat(name, "=", *values.begin()));
+    }
+  }
+  return absl::StrJoin(words, ", ");
+}
+
+std::string Exact(std::optional<double> value) {
+  return value ? ToString(ParamValue(*value)) : "";
+}
+
+// The value, and the two ends of its interval.
+std::vector<std::string> Exact(const std::optional<Estimate>& estimate) {
+  if (!estimate) return {"", "", ""};
+  if (!estimate->interval) return {Exact(estimate->value), "", ""};
+  return {Exact(estimate->value), Exact(estimate->interval->low),
+          Exact(estimate->interval->high)};
+}
+
+std::string CsvLine(const StudyResults& study, const Row& row,
+                    const std::set<std::string>& extras) {
+  std::vector<std::string> fields = {EscapeCsv(row.source->device)};
+  for (const AxisValues& axis : study.axes) {
+    const std::string cell = ParamCell(row, axis);
+    const bool text = !cell.empty() && std::holds_alternative<std::string>(
+                                           row.id().params.at(axis.name));
+    fields.push_back(text ? EscapeCsv(cell) : cell);
+  }
+  const Case& result = *row.result;
+  const std::vector<std::string> median = Exact(row.median);
+  const std::vector<std::string> speedup = Exact(row.speedup);
+  fields.insert(fields.end(),
+                {EscapeCsv(row.id().variant), median[0], speedup[0], speedup[1],
+                 speedup[2],
+                 std::string(row.speedup ? ToString(Judge(*row.speedup)) : ""),
+                 EscapeCsv(result.baseline),
+                 std::string(ToString(result.status)), EscapeCsv(result.reason),
+                 absl::StrCat(row.median ? result.samples_ms.size() : 0),
+                 median[1], median[2], Exact(row.FloorRatio()),
+                 std::string(row.median ? ToString(row.limit) : "")});
+  for (const std::string& name : extras) {
+    const auto label = result.labels.find(name);
+    fields.push_back(label != result.labels.end() ? EscapeCsv(label->second)
+                                                  : Exact(row.Metric(name)));
+  }
+  return absl::StrJoin(fields, ",") + "\n";
+}
+
+std::string MarkedMedianCell(const Row& row) {
+  return MedianCell(row) +
+         (row.Label("disturbed").empty() ? "" : " (disturbed)");
+}
+
+// The verdict is shown only if it is in doubt, or "same".
+std::string BriefSpeedupCell(const Row& row) {
+  std::string words = VerdictCell(row);
+  if (!row.speedup || row.IsBaseline()) return words;
+  const Verdict verdict = Judge(*row.speedup);
+  const bool differs =
+      verdict == Verdict::kFaster || verdict == Verdict::kSlower;
+  return FormatRatio(row.speedup->value) +
+         (differs ? "" : absl::StrCat(" (", words, ")")) +
+         (row.drift ? kNotInterleaved : "");
+}
+
+// The rows of each of the study's headline cases, in table order.
+std::vector<std::vector<const Row*>> HeadlineCases(const StudyResults& study) {
+  std::set<const Row*> chosen;  // They lie in one vector.
+  for (const StudyResults::Measured& part : study.parts) {
+    for (const std::string& selector : part.info.presentation.headline) {
+      const auto rows = Select(study, ParseSelector(selector), part.source);
+      if (rows.ok()) chosen.insert(rows->begin(), rows->end());
+    }
+  }
+  std::vector<std::vector<const Row*>> cases;
+  for (const Row* row : chosen) {
+    if (!row->median) continue;
+    if (cases.empty() || cases.back()[0]->id() != row->id()) {
+      cases.emplace_back();
+    }
+    cases.back().push_back(row);
+  }
+  return cases;
+}
+
+}  // namespace
+
+Table ResultTable(const StudyResults& study) {
+  const Presentation& shown = study.info.presentation;
+  std::vector<std::string> metrics = shown.columns;
+  if (metrics.size() > kMaxExtraColumns) metrics.resize(kMaxExtraColumns);
+  Table table;
+  for (const AxisValues& axis : study.axes) {
+    table.columns.push_back({axis.title, axis.numeric});
+  }
+  table.columns.insert(table.columns.end(), {{"variant"},
+                                             {"device"},
+                                             {"median", true},
+                                             {"speed-up (95%)", true},
+                                             {"verdict"},
+                                             {"x floor", true},
+                                             {"limited by"}});
+  for (const std::string& metric : metrics) {
+    const bool is_label = std::ranges::any_of(study.rows, [&](const Row& row) {
+      return row.result->labels.contains(metric);
+    });
+    table.columns.push_back(
+        {MetricTitle(MetricInfo(metric, shown)), !is_label});
+  }
+  table.columns.push_back({"note"});
+
+  std::map<std::string, size_t> notes;
+  bool any_limit = false;
+  for (const Row& row : study.rows) {
+    any_limit |= row.speedup || row.limit != Limit::kUnknown;
+  }
+  const Row* previous = nullptr;
+  for (const Row& row : study.rows) {
+    Table::Line& line = table.lines.emplace_back();
+    line.starts_group = previous != nullptr && study.variants.size() > 1 &&
+                        previous->id().params != row.id().params;
+    previous = &row;
+    std::vector<std::string>& cells = line.cells;
+    for (const AxisValues& axis : study.axes) {
+      cells.push_back(axis.Varies() ? ParamCell(row, axis) : "");
+    }
+    cells.insert(
+        cells.end(),
+        {row.id().variant, study.DeviceOf(*row.source), MedianCell(row),
+         row.speedup && !row.IsBaseline() ? FormatSpeedup(*row.speedup) : "",
+         VerdictCell(row), FloorCell(row),
+         std::string(row.median && any_limit ? ToString(row.limit) : "")});
+    for (const std::string& metric : metrics) {
+      const std::optional<double> value = row.Metric(metric);
+      cells.push_back(value
+                          ? FormatMetric(MetricInfo(metric, shown).unit, *value)
+                          : row.Label(metric));
+    }
+    cells.emplace_back();
+    if (const std::string remark = Remark(row); !remark.empty()) {
+      const auto [note, is_new] = notes.emplace(remark, notes.size() + 1);
+      cells.back() = absl::StrCat("(", note->second, ")");
+      if (is_new) {
+        table.notes.push_back(absl::StrCat(cells.back(), " ", remark));
+      }
+    }
+  }
+  table.DropEmptyColumns();
+  std::string context =
+      study.parts.size() == 1
+          ? absl::StrCat("On ", study.parts[0].source->device, ". ")
+          : "";
+  if (const std::string constants = Constants(study); !constants.empty()) {
+    absl::StrAppend(&context, "Throughout: ", constants, ". ");
+  }
+  std::vector<std::string> names;
+  for (const AxisValues& axis : study.axes) {
+    const std::string label = AxisInfo(axis.name, shown).label;
+    if (axis.Varies() && label != axis.name)
+      names.push_back(absl::StrCat(axis.name, " (", label, ")"));
+  }
+  if (!names.empty())
+    absl::StrAppend(&context, "Axes by name: ", JoinWords(names), ". ");
+  if (!context.empty()) {
+    table.notes.push_back(context.substr(0, context.size() - 1));
+  }
+  return table;
+}
+
+std::string ResultCsv(const StudyResults& study,
+                      std::vector<std::string>& warnings) {
+  std::set<std::string> extras;
+  for (const Row& row : study.rows) {
+    for (const auto& [name, value] : row.result->metrics) extras.insert(name);
+    for (const auto& [name, value] : row.result->labels) extras.insert(name);
+    if (row.trace == nullptr) continue;
+    for (const auto& [name, value] : row.trace->metrics) extras.insert(name);
+  }
+  // A label or metric named like an axis repeats it.
+  for (const AxisValues& axis : study.axes) extras.erase(axis.name);
+  if (extras.size() > kMaxExtraColumns) {
+    warnings.push_back(absl::StrCat(
+        study.Title(), ": the CSV holds only the first ", kMaxExtraColumns,
+        " of ", extras.size(), " metrics and labels"));
+    extras.erase(std::next(extras.begin(), kMaxExtraColumns), extras.end());
+  }
+
+  std::vector<std::string> titles;
+  std::set<std::string> taken;
+  const auto add = [&](std::string title) {
+    while (!taken.insert(title).second) title += "_";
+    titles.push_back(EscapeCsv(title));
+  };
+  add("device");
+  for (const AxisValues& axis : study.axes) add(axis.name);
+  for (const char* title :
+       {"variant", "median_ms", "speedup", "speedup_low", "speedup_high",
+        "verdict", "baseline", "status", "reason", "samples", "median_low_ms",
+        "median_high_ms", "floor_ratio", "limit"}) {
+    add(title);
+  }
+  for (const std::string& name : extras) add(name);
+
+  std::string csv = absl::StrJoin(titles, ",") + "\n";
+  for (const Row& row : study.rows) csv += CsvLine(study, row, extras);
+  return csv;
+}
+
+Table HeadlineTable(absl::Span<const StudyResults> studies) {
+  const std::vector<const Source*> sources = SourcesOf(studies);
+  Table table = {.columns = {{"study"}, {"point"}, {"variant"}}};
+  for (const Source* source : sources) {
+    table.columns.insert(
+        table.columns.end(),
+        {{source->device, true}, {"speed-up", true}, {"x floor", true}});
+  }
+  std::vector<std::string> centres;
+  for (const StudyResults& study : studies) {
+    const size_t lines_before = table.lines.size();
+    const Params& centre = study.info.presentation.centre;
+    for (const std::vector<const Row*>& rows : HeadlineCases(study)) {
+      const bool first = table.lines.size() == lines_before;
+      const std::string point = study.OffCentre(rows[0]->id().params);
+      std::vector<std::string> cells = {
+          first ? study.Title() : "",
+          point.empty() && !centre.empty() ? "default" : point,
+          rows[0]->id().variant};
+      for (const Source* source : sources) {
+        const auto row = std::ranges::find(rows, source, &Row::source);
+        if (row == rows.end()) {
+          cells.resize(cells.size() + 3);
+        } else {
+          cells.insert(cells.end(),
+                       {MarkedMedianCell(**row), BriefSpeedupCell(**row),
+                        FloorCell(**row)});
+        }
+      }
+      table.lines.push_back({cells, first});
+    }
+    if (table.lines.size() > lines_before && !centre.empty()) {
+      centres.push_back(
+          absl::StrCat(study.info.name, " has ", ToString(centre)));
+    }
+  }
+  table.notes.emplace_back(
+      "Times are medians. \"x floor\" is the time over that of a bare kernel "
+      "or bare copies with the same traffic.");
+  if (!centres.empty()) {
+    table.notes.push_back(
+        absl::StrCat("By default, ", absl::StrJoin(centres, "; "), "."));
+  }
+  table.DropEmptyColumns();
+  return table;
+}
+
+}  // namespace streamlab::analysis

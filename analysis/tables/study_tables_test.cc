@@ -1,0 +1,78 @@
+#include "analysis/tables/study_tables.h"
+
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "analysis/judge/test_runs.h"
+#include "common/testing/support.h"
+
+namespace streamlab::analysis {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::StartsWith;
+
+TEST(ResultTable, ShowsEveryCaseAndEachReasonOnce) {
+  const Analysed data({RunOf(
+      {Timed("serial", At(1), 4),
+       Timed("fast", At(1), 1, {{"floor_ms", 0.5}, {"p99_ms", 7}}),
+       Stopped(Timed("serial", At(2), 1), CaseStatus::kSkipped, "too big"),
+       Stopped(Timed("fast", At(2), 1), CaseStatus::kSkipped, "too big")},
+      {.columns = {"p99_ms", "absent"}})});
+  const Table table = ResultTable(data.study());
+  EXPECT_THAT(ToMarkdown(table),
+              StartsWith("| n | variant | median | speed-up (95%) | verdict | "
+                         "x floor | limited by | p99 | note |\n"));
+  ASSERT_EQ(table.lines.size(), 4);
+  EXPECT_THAT(table.lines[1].cells,
+              ElementsAre("1", "fast", "1.00 ms", StartsWith("4.00x (3.9"),
+                          "faster", "2.00x", "unknown", "7.00 ms", ""));
+  EXPECT_THAT(table.lines[3].cells,
+              ElementsAre("2", "fast", "", "", "skipped", "", "", "", "(1)"));
+  EXPECT_THAT(table.notes, ElementsAre("(1) skipped: too big", "On X1."));
+  EXPECT_THAT(ToLatex(table),
+              HasSubstr("\\addlinespace[2pt]\n2 & serial &  &  & skipped"));
+}
+
+TEST(ResultCsv, HasTheFixedColumnsAndNoTwoAlike) {
+  const Params params = {{"status", int64_t{-1}}, {"text", "-1"}};
+  const Analysed data({RunOf({Timed("serial", params, 0.125),
+                              Stopped(Timed("=cmd", params, 1, {{"rate", 2}}),
+                                      CaseStatus::kFailed, "a, b")})});
+  std::vector<std::string> warnings;
+  const std::vector<std::string> lines =
+      absl::StrSplit(ResultCsv(data.study(), warnings), '\n');
+  EXPECT_THAT(
+      lines,
+      ElementsAre("device,status,text,variant,median_ms,speedup,speedup_low,"
+                  "speedup_high,verdict,baseline,status_,reason,samples,median_"
+                  "low_ms,median_high_ms,floor_ratio,limit,rate",
+                  StartsWith("X1,-1,'-1,serial,0.125,1,1,1,same,serial,ok,,9,"),
+                  "X1,-1,'-1,'=cmd,,,,,,serial,failed,\"a, b\",0,,,,,", ""));
+}
+
+TEST(HeadlineTable, HoldsTheNamedCasesOfEachCard) {
+  const Presentation shown = {
+      .headline = {"fast n=2", "serial n=2", "fast n=3"}};
+  Case throttled = Timed("serial", At(2), 4);
+  throttled.labels["disturbed"] = "heat";
+  const Analysed data(
+      {RunOf({Timed("serial", At(1), 1), Timed("serial", At(2), 3),
+              Timed("fast", At(2), 2, {{"floor_ms", 1}})},
+             shown),
+       RunOf({throttled}, shown, "X2")});
+  EXPECT_EQ(
+      ToMarkdown(HeadlineTable(data.studies())),
+      "| study | point | variant | X1 | speed-up | x floor | X2 | speed-up |\n"
+      "|---|---|---|--:|--:|--:|--:|--:|\n"
+      "| e/s | n=2 | serial | 3.00 ms | baseline |  | 4.00 ms (disturbed) | "
+      "baseline |\n"
+      "|  | n=2 | fast | 2.00 ms | 1.50x | 2.00x |  |  |\n"
+      "\nTimes are medians. \"x floor\" is the time over that of a bare kernel "
+      "or bare copies with the same traffic.\n");
+}
+
+}  // namespace
+}  // namespace streamlab::analysis

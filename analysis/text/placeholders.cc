@@ -1,0 +1,222 @@
+#include "analysis/text/placeholders.h"
+
+#include <algorithm>
+#include <cmath>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "analysis/judge/selection.h"
+#include "common/base/format.h"
+#include "common/base/status_macros.h"
+#include "common/presentation/columns.h"
+#include "common/results/statistics.h"
+
+namespace streamlab::analysis {
+namespace {
+
+absl::Status Missing() { return absl::NotFoundError("not measured"); }
+
+using Selected = std::vector<const Row*>;
+
+std::string UnitOf(const StudyResults& study, const Placeholder& placeholder) {
+  return MetricInfo(placeholder.quantity, study.info.presentation).unit;
+}
+
+std::string VerdictPhrase(const Estimate& speedup) {
+  const Verdict verdict = Judge(speedup);
+  return verdict == Verdict::kSame ? "the same"
+                                   : std::string(ToString(verdict));
+}
+
+absl::StatusOr<std::string> BestSpeedup(const StudyResults& study,
+                                        const Selector& selector,
+                                        Selected rows) {
+  std::erase_if(rows, [](const Row* row) { return !row->speedup; });
+  if (rows.empty()) return Missing();
+  const Row* best = std::ranges::max(
+      rows, {}, [](const Row* row) { return row->speedup->value; });
+  return FormatRatio(best->speedup->value) +
+         (best->drift ? kNotInterleaved : "") +
+         study.AtPoint(FreeAxes(study, selector, best->id().params));
+}
+
+// The last stretch of points at which the variant is faster by a tenth or more.
+absl::StatusOr<std::string> PaysUntil(const StudyResults& study,
+                                      const Selector& selector, Selected rows) {
+  std::erase_if(rows, [](const Row* row) {
+    return !row->speedup || !row->speedup->interval;
+  });
+  if (rows.size() < 2) return Missing();
+  const auto pays = [](const Row* row) {
+    return Judge(*row->speedup) == Verdict::kFaster &&
+           row->speedup->value >= 1.1;
+  };
+  const auto name = [&](const Row* row) {
+    return study.Point(FreeAxes(study, selector, row->id().params));
+  };
+  const auto last = std::find_if(rows.rbegin(), rows.rend(), pays);
+  if (last == rows.rend()) return "at none of the sizes measured";
+  if (last == rows.rbegin()) {
+    return absl::StrCat("even at ", name(*last), ", the largest measured");
+  }
+  const auto first = std::prev(std::find_if_not(last, rows.rend(), pays));
+  return absl::StrCat(
+      first == last ? "at " : absl::StrCat("from ", name(*first), " to "),
+      name(*last), ", and no longer at ", name(*std::prev(last)));
+}
+
+// A percentile of a metric, over every case that has it.
+absl::StatusOr<std::string> Statistic(const StudyResults& study,
+                                      const Placeholder& placeholder,
+                                      const Selected& rows) {
+  using enum Placeholder::Function;
+  std::vector<double> values;
+  for (const Row* row : rows) {
+    if (const auto value = row->Metric(placeholder.quantity))
+      values.push_back(*value);
+  }
+  if (values.empty()) return Missing();
+  const double value =
+      placeholder.function == kMedian
+          ? Median(values)
+          : Percentile(values, placeholder.function == kP90 ? 0.9 : 1);
+  const std::string unit = UnitOf(study, placeholder);
+  return unit == "fraction" ? absl::StrFormat("%.1f%%", 100 * value)
+                            : SpellMetric(unit, value);
+}
+
+// The points whose case has the label that is wanted.
+absl::StatusOr<std::string> Which(const Placeholder& placeholder,
+                                  Selected rows) {
+  const std::string& label = placeholder.quantity;
+  std::erase_if(rows,
+                [&](const Row* row) { return row->Label(label).empty(); });
+  if (rows.empty()) return Missing();
+  std::vector<std::string> points;
+  for (const Row* row : rows) {
+    if (row->Label(label) != placeholder.argument) continue;
+    const Params& params = row->id().params;
+    points.push_back(params.size() == 1 ? ToString(params.begin()->second)
+                                        : ToString(params));
+  }
+  return points.empty() ? "none" : absl::StrJoin(points, ", ");
+}
+
+absl::StatusOr<const Row*> SelectOne(const StudyResults& study,
+                                     const Source& source,
+                                     const Selector& selector) {
+  ASSIGN_OR_RETURN(const Selected rows, Select(study, selector, &source));
+  if (rows.empty()) return Missing();
+  if (rows.size() == 1) return rows[0];
+  return absl::InvalidArgumentError(
+      absl::StrCat("a value is that of ", rows.size(),
+                   " cases; give every axis that varies"));
+}
+
+// The variant's speed-up over the fastest of the rivals, which it names if
+// there was a choice.
+absl::StatusOr<std::string> Lead(const StudyResults& study,
+                                 const Source& source, const Placeholder& lead,
+                                 Selected rivals) {
+  ASSIGN_OR_RETURN(const Row* row, SelectOne(study, source, LeaderOf(lead)));
+  const double ms = row->median ? row->median->value : 0;
+  std::erase_if(rivals, [](const Row* row) { return !row->median; });
+  if (rivals.empty() || ms <= 0) return Missing();
+  const Row* best = std::ranges::min(
+      rivals, {}, [](const Row* row) { return row->median->value; });
+  return FormatRatio(best->median->value / ms) +
+         (lead.selector.variants.size() > 1
+              ? absl::StrCat(" (", best->id().variant, ")")
+              : "") +
+         (WasInterleaved(*row->result) && WasInterleaved(*best->result)
+              ? ""
+              : kNotInterleaved);
+}
+
+// A metric's least value among the cases that reach 95% of the best one's rate.
+absl::StatusOr<std::string> Least(const StudyResults& study,
+                                  const Placeholder& placeholder,
+                                  Selected rows) {
+  const std::string& metric = placeholder.quantity;
+  std::erase_if(rows, [&](const Row* row) {
+    return !row->median || !row->Metric(metric);
+  });
+  if (rows.empty()) return Missing();
+  const auto time = [](const Row* row) { return row->median->value; };
+  const double best_ms = time(std::ranges::min(rows, {}, time));
+  std::erase_if(rows,
+                [&](const Row* row) { return 0.95 * time(row) > best_ms; });
+  const Row* least = std::ranges::min(rows, {}, [&](const Row* row) {
+    return std::pair(*row->Metric(metric), time(row));
+  });
+  return absl::StrCat(
+      SpellMetric(UnitOf(study, placeholder), *least->Metric(metric)), " (",
+      least->id().variant,
+      study.AtPoint(FreeAxes(study, placeholder.selector, least->id().params)),
+      ")");
+}
+
+absl::StatusOr<std::string> ValueText(const StudyResults& study,
+                                      const Source& source,
+                                      const Placeholder& value) {
+  const std::string& name = value.quantity;
+  ASSIGN_OR_RETURN(const Row* row, SelectOne(study, source, value.selector));
+  if (name == "verdict" && row->speedup) return VerdictPhrase(*row->speedup);
+  if (name == "limit" && row->median) return std::string(ToPhrase(row->limit));
+  // "floor" is also the name of a label.
+  if (name != "floor" && !row->Label(name).empty()) return row->Label(name);
+  ASSIGN_OR_RETURN(const double number, NumberOf(study, source, value));
+  return SpellMetric(UnitOf(study, value), number) +
+         (name == "speedup" && row->drift ? kNotInterleaved : "");
+}
+
+}  // namespace
+
+absl::StatusOr<double> NumberOf(const StudyResults& study, const Source& source,
+                                const Placeholder& value,
+                                const std::optional<Placeholder>& over) {
+  if (over) {
+    ASSIGN_OR_RETURN(const double dividend, NumberOf(study, source, value));
+    ASSIGN_OR_RETURN(const double divisor, NumberOf(study, source, *over));
+    if (!std::isfinite(dividend / divisor)) return Missing();
+    return dividend / divisor;
+  }
+  if (value.function != Placeholder::Function::kValue) return Missing();
+  ASSIGN_OR_RETURN(const Row* row, SelectOne(study, source, value.selector));
+  if (value.quantity == "time" && row->median) return row->median->value;
+  if (value.quantity == "speedup" && row->speedup) return row->speedup->value;
+  const std::optional<double> number = value.quantity == "floor"
+                                           ? row->FloorRatio()
+                                           : row->Metric(value.quantity);
+  if (number) return *number;
+  return Missing();
+}
+
+absl::StatusOr<std::string> TextOf(const StudyResults& study,
+                                   const Source& source,
+                                   const Placeholder& placeholder) {
+  using enum Placeholder::Function;
+  ASSIGN_OR_RETURN(Selected rows, Select(study, placeholder.selector, &source));
+  switch (placeholder.function) {
+    case kValue:
+      return ValueText(study, source, placeholder);
+    case kBestSpeedup:
+      return BestSpeedup(study, placeholder.selector, std::move(rows));
+    case kPaysUntil:
+      return PaysUntil(study, placeholder.selector, std::move(rows));
+    case kLead:
+      return Lead(study, source, placeholder, std::move(rows));
+    case kLeast:
+      return Least(study, placeholder, std::move(rows));
+    case kWhich:
+      return Which(placeholder, std::move(rows));
+    default:
+      return Statistic(study, placeholder, rows);
+  }
+}
+
+}  // namespace streamlab::analysis

@@ -1,0 +1,28 @@
+// The value of one placeholder in one run. Errors are NotFound if the data is
+// missing, and InvalidArgument if the placeholder doesn't fit the study.
+
+#ifndef STREAMLAB_ANALYSIS_TEXT_PLACEHOLDERS_H_
+#define STREAMLAB_ANALYSIS_TEXT_PLACEHOLDERS_H_
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "analysis/judge/study_results.h"
+#include "common/presentation/sentence.h"
+
+namespace streamlab::analysis {
+
+// The time, speed-up, floor ratio or metric of one case, divided by `over`.
+absl::StatusOr<double> NumberOf(const StudyResults& study, const Source& source,
+                                const Placeholder& value,
+                                const std::optional<Placeholder>& over = {});
+
+// As it stands in a sentence.
+absl::StatusOr<std::string> TextOf(const StudyResults& study,
+                                   const Source& source,
+                                   const Placeholder& placeholder);
+
+}  // namespace streamlab::analysis
+
+#endif  // STREAMLAB_ANALYSIS_TEXT_PLACEHOLDERS_H_

@@ -1,0 +1,140 @@
+#include "analysis/text/sentences.h"
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "analysis/text/placeholders.h"
+#include "common/base/format.h"
+#include "common/base/status_macros.h"
+#include "common/presentation/columns.h"
+#include "common/results/statistics.h"
+
+namespace streamlab::analysis {
+namespace {
+
+// How the run fails the condition, or "" if it meets it.
+absl::StatusOr<std::string> BreachOf(const StudyResults& study,
+                                     const Source& source,
+                                     const Condition& condition) {
+  const auto breach = [&](const std::string& measured, const char* relation) {
+    return absl::StrCat(condition.value.text,
+                        condition.over ? " over " + condition.over->text : "",
+                        " is ", measured, ", and not ", relation,
+                        condition.expected);
+  };
+  if (condition.relation == Condition::Relation::kIs) {
+    ASSIGN_OR_RETURN(const std::string text,
+                     TextOf(study, source, condition.value));
+    return text == condition.expected ? "" : breach(text, "");
+  }
+  ASSIGN_OR_RETURN(const double value,
+                   NumberOf(study, source, condition.value, condition.over));
+  if (condition.relation == Condition::Relation::kAtMost) {
+    return value <= condition.bound
+               ? ""
+               : breach(FormatMetric("", value), "at most ");
+  }
+  return value >= condition.bound
+             ? ""
+             : breach(FormatMetric("", value), "at least ");
+}
+
+std::string DefaultFinding(const StudyResults& study, const Source& source) {
+  std::vector<const Row*> timed;
+  std::vector<const Row*> compared;
+  std::map<Verdict, int> verdicts;
+  for (const Row& row : study.rows) {
+    if (row.source != &source || !row.median) continue;
+    timed.push_back(&row);
+    if (!row.speedup || row.IsBaseline()) continue;
+    compared.push_back(&row);
+    ++verdicts[Judge(*row.speedup)];
+  }
+  const auto name = [&](const Row* row) {
+    return row->id().variant + study.AtPoint(row->id().params);
+  };
+  if (timed.empty()) return "No case was timed.";
+  if (compared.empty()) {
+    const auto [least, most] = std::ranges::minmax(
+        timed, {}, [](const Row* row) { return row->median->value; });
+    const std::string first =
+        absl::StrCat(FormatMs(least->median->value), " (", name(least), ")");
+    if (timed.size() == 1) return absl::StrCat("The median is ", first, ".");
+    return absl::StrCat("Medians range from ", first, " to ",
+                        FormatMs(most->median->value), " (", name(most), ").");
+  }
+  const Row* best = std::ranges::max(
+      compared, {}, [](const Row* row) { return row->speedup->value; });
+  const std::string counts =
+      absl::StrJoin(verdicts, ", ", [](std::string* out, const auto& count) {
+        absl::StrAppend(out, count.second, " ", ToString(count.first));
+      });
+  return absl::StrCat(
+      "Against the baseline: ", counts, ". The highest speed-up is ",
+      FormatRatio(best->speedup->value), " (", ToString(Judge(*best->speedup)),
+      "), for ", name(best), ", limited by ", ToPhrase(best->limit), ".");
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> Fill(const StudyResults& study,
+                                 const Source& source, std::string_view text) {
+  ASSIGN_OR_RETURN(const Sentence sentence, ParseSentence(text));
+  std::string filled;
+  for (const auto& part : sentence.parts) {
+    const auto* placeholder = std::get_if<Placeholder>(&part);
+    ASSIGN_OR_RETURN(const std::string words,
+                     placeholder == nullptr
+                         ? std::get<std::string>(part)
+                         : TextOf(study, source, *placeholder));
+    filled += words;
+  }
+  absl::StripAsciiWhitespace(&filled);
+  for (const Condition& condition : sentence.conditions) {
+    ASSIGN_OR_RETURN(const std::string breach,
+                     BreachOf(study, source, condition));
+    if (breach.empty()) continue;
+    return absl::StrCat("This card differs: ", breach,
+                        ", so this doesn't hold here: \"", filled, "\"");
+  }
+  return filled;
+}
+
+std::string FillAll(const StudyResults& study, const Source& source,
+                    absl::Span<const std::string> templates,
+                    std::vector<std::string>& warnings) {
+  // Even a sentence without numbers has no support in a run that skipped or
+  // failed the whole study.
+  const bool measured = std::ranges::any_of(study.rows, [&](const Row& row) {
+    return row.source == &source &&
+           (row.median || row.result->status == CaseStatus::kObserved);
+  });
+  std::vector<std::string> sentences;
+  for (const std::string& text : templates) {
+    const absl::StatusOr<std::string> sentence = Fill(study, source, text);
+    if (sentence.ok() && measured) sentences.push_back(*sentence);
+    if (absl::IsInvalidArgument(sentence.status())) {
+      warnings.push_back(
+          absl::StrCat(study.Title(), ": the sentence \"", text,
+                       "\" is left out: ", sentence.status().message()));
+    }
+  }
+  return absl::StrJoin(sentences, " ");
+}
+
+std::string Finding(const StudyResults& study,
+                    const StudyResults::Measured& part,
+                    std::vector<std::string>& warnings) {
+  const std::string finding =
+      FillAll(study, *part.source, part.info.presentation.finding, warnings);
+  return finding.empty() ? DefaultFinding(study, *part.source) : finding;
+}
+
+}  // namespace streamlab::analysis

@@ -1,0 +1,34 @@
+// Fills a study's templates with its numbers. docs/presentation.md has the
+// syntax.
+
+#ifndef STREAMLAB_ANALYSIS_TEXT_SENTENCES_H_
+#define STREAMLAB_ANALYSIS_TEXT_SENTENCES_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "analysis/judge/study_results.h"
+
+namespace streamlab::analysis {
+
+// NotFound if the data is missing, and InvalidArgument if `text` is malformed.
+// Where a condition fails, the result says that this card differs.
+absl::StatusOr<std::string> Fill(const StudyResults& study,
+                                 const Source& source, std::string_view text);
+
+// The sentences that can be filled, joined. Malformed ones add to `warnings`.
+std::string FillAll(const StudyResults& study, const Source& source,
+                    absl::Span<const std::string> templates,
+                    std::vector<std::string>& warnings);
+
+// The declared finding or, if none of it can be filled, a plain summary.
+std::string Finding(const StudyResults& study,
+                    const StudyResults::Measured& part,
+                    std::vector<std::string>& warnings);
+
+}  // namespace streamlab::analysis
+
+#endif  // STREAMLAB_ANALYSIS_TEXT_SENTENCES_H_

@@ -1,0 +1,111 @@
+#include "common/harness/define/definition.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/log/check.h"
+#include "common/harness/define/misuse.h"
+
+namespace streamlab {
+namespace {
+
+Card& CurrentCard() {
+  static Card card;
+  return card;
+}
+
+std::function<Schedule()> InScope(const Study& study,
+                                  const std::function<Schedule()>& make) {
+  if (!make) return nullptr;
+  return [where = study.where, make] { return CallStudy(where, make); };
+}
+
+}  // namespace
+
+bool VariantDefinition::is_graph() const {
+  return !is_plain() &&
+         std::get<ScheduledBody>(body).execution == Execution::kGraph;
+}
+
+bool VariantDefinition::on_gpu() const {
+  return is_plain()
+             ? std::get<PlainBody>(body).processor == Processor::kGpu
+             : std::get<ScheduledBody>(body).execution != Execution::kCpu;
+}
+
+void VariantDefinition::MoveToCpu() {
+  if (is_plain()) {
+    std::get<PlainBody>(body).processor = Processor::kCpu;
+  } else {
+    std::get<ScheduledBody>(body).execution = Execution::kCpu;
+  }
+}
+
+Schedule VariantDefinition::MakeSchedule(int worker) const {
+  return CallStudy(
+      where, [&] { return std::get<ScheduledBody>(body).schedule(worker); });
+}
+
+std::vector<Schedule> VariantDefinition::MakeSchedules() const {
+  std::vector<Schedule> schedules;
+  const int count = is_plain()             ? 0
+                    : workers() == nullptr ? 1
+                                           : workers()->count;
+  schedules.reserve(count);
+  for (int i = 0; i < count; ++i) schedules.push_back(MakeSchedule(i));
+  return schedules;
+}
+
+std::vector<VariantDefinition> VariantDefinition::FloorCandidates() const {
+  std::vector<VariantDefinition> candidates;
+  if (floor == nullptr) return candidates;
+  if (floor->candidates_.empty())
+    ExitOnMisuse(floor->where_, "a floor has no candidate");
+  for (const Variant& candidate : floor->candidates_) {
+    candidates.push_back(*candidate.definition_);
+  }
+  return candidates;
+}
+
+PointDefinition PointDefinition::Of(const Study& study, const Params& params,
+                                    Pass pass) {
+  const auto builder = std::make_shared<Point>(
+      params, pass,
+      pass.small ? Card{.sm_count = 3, .l2_bytes = 1} : CurrentCard());
+  const StudyScope scope(study.where);
+  CallStudy(study.where, [&] { study.define(*builder); });
+  PointDefinition point = *builder->definition_;
+  point.builder = builder;
+  const auto place = [&](const Variant& variant) -> const VariantDefinition& {
+    if (builder->processor_ == Processor::kCpu)
+      variant.definition_->MoveToCpu();
+    return *variant.definition_;
+  };
+  for (const Variant& variant : builder->variants_)
+    point.variants.push_back(place(variant));
+  for (const Floor& floor : builder->floors_)
+    std::ranges::for_each(floor.candidates_, place);
+  if (!point.refusal.empty()) return point;
+  point.reference = InScope(study, builder->reference_);
+  point.short_reference = InScope(study, builder->short_reference_);
+  const VariantDefinition& baseline = point.variant(study.baseline);
+  if (!point.reference) {
+    CHECK(!baseline.is_plain() && baseline.workers() == nullptr)
+        << study.name
+        << " needs SetReference: its baseline is not one schedule";
+    point.reference = [baseline] { return baseline.MakeSchedule(); };
+  }
+  return point;
+}
+
+const VariantDefinition& PointDefinition::variant(
+    const std::string& name) const {
+  const auto found =
+      std::ranges::find(variants, name, &VariantDefinition::name);
+  CHECK(found != variants.end()) << "no variant named " << name;
+  return *found;
+}
+
+void UseCard(const Card& card) { CurrentCard() = card; }
+
+}  // namespace streamlab

@@ -1,0 +1,75 @@
+#include "common/harness/measure/rerun.h"
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "common/base/status_macros.h"
+#include "common/cuda/device.h"
+#include "common/harness/measure/memory.h"
+#include "common/harness/measure/sampler.h"
+#include "common/harness/measure/worker_trial.h"
+
+namespace streamlab {
+namespace {
+
+constexpr double kShortTraceMs = 500;
+
+// Sets the case up, runs it once, and returns use(trial, that run's time).
+template <typename Result>
+absl::StatusOr<Result> WithWarmTrial(
+    const CaseId& id, const GpuFacts& gpu, const Options& options,
+    absl::FunctionRef<absl::StatusOr<Result>(Trial&, double)> use) {
+  const Study& study = FindStudy(id.study);
+  const PointDefinition point = PointDefinition::Of(study, id.params);
+  const VariantDefinition& variant = point.variant(id.variant);
+  if (variant.on_gpu()) {
+    RETURN_IF_ERROR(OpenDevice(options.device));
+  }
+  Memory memory(variant.processor(), options.seed);
+  ASSIGN_OR_RETURN(const std::unique_ptr<Trial> trial,
+                   MakeTrial(study, point, variant, options, gpu, memory));
+  ASSIGN_OR_RETURN(const Sample warm_up, trial->Run());
+  return use(*trial, WallMs(warm_up));
+}
+
+absl::StatusOr<Trace> TraceOnce(Trial& trial, double estimate_ms) {
+  RETURN_IF_ERROR(trial.TakeTrace().status());  // Drops what came so far.
+  // After that, the first launch stalls for most of a millisecond while CUPTI
+  // makes buffers. So a short case runs twice, and only the second counts.
+  const bool twice = estimate_ms < kShortTraceMs;
+  if (twice) RETURN_IF_ERROR(trial.Run().status());
+  RETURN_IF_ERROR(trial.Run().status());
+  ASSIGN_OR_RETURN(Trace trace, trial.TakeTrace());
+  if (twice) {
+    std::vector<Activity>& all = trace.activities;
+    std::ranges::sort(all, {}, &Activity::start_ns);
+    all.erase(all.begin(), all.begin() + std::ssize(all) / 2);
+  }
+  return trace;
+}
+
+}  // namespace
+
+absl::StatusOr<Trace> TraceCase(const TraceTask& task, const Options& options) {
+  RETURN_IF_ERROR(StartTracing());
+  return WithWarmTrial<Trace>(task.id, task.gpu, options, TraceOnce);
+}
+
+absl::StatusOr<std::vector<double>> RepeatCase(const RepeatTask& task,
+                                               const Options& options) {
+  return WithWarmTrial<std::vector<double>>(
+      task.id, task.gpu, options,
+      [](Trial& trial,
+         double estimate_ms) -> absl::StatusOr<std::vector<double>> {
+        std::vector<double> samples_ms(
+            SampleCount(Preset::kQuick, estimate_ms));
+        for (double& sample_ms : samples_ms) {
+          ASSIGN_OR_RETURN(const Sample sample, trial.Run());
+          sample_ms = WallMs(sample);
+        }
+        return samples_ms;
+      });
+}
+
+}  // namespace streamlab

@@ -1,0 +1,24 @@
+// Runs a case again that has been verified and timed.
+
+#ifndef STREAMLAB_COMMON_HARNESS_MEASURE_RERUN_H_
+#define STREAMLAB_COMMON_HARNESS_MEASURE_RERUN_H_
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/harness/protocol/messages.h"
+#include "common/harness/protocol/options.h"
+#include "common/trace/trace.h"
+
+namespace streamlab {
+
+// The trace of one warm execution.
+absl::StatusOr<Trace> TraceCase(const TraceTask& task, const Options& options);
+
+// New samples, taken back to back as a peer's are.
+absl::StatusOr<std::vector<double>> RepeatCase(const RepeatTask& task,
+                                               const Options& options);
+
+}  // namespace streamlab
+
+#endif  // STREAMLAB_COMMON_HARNESS_MEASURE_RERUN_H_

@@ -1,0 +1,132 @@
+// What the runner and an experiment's process say to each other. The runner
+// sends a task, and gets any number of Running messages and then the task's
+// Answer.
+
+#ifndef STREAMLAB_COMMON_HARNESS_PROTOCOL_MESSAGES_H_
+#define STREAMLAB_COMMON_HARNESS_PROTOCOL_MESSAGES_H_
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "common/results/gpu_facts.h"
+#include "common/results/records.h"
+#include "common/workers/child_process.h"
+#include "nlohmann/json_fwd.hpp"
+
+namespace streamlab {
+
+struct PlannedPoint {
+  Params params;
+  std::vector<std::string> variants;  // The baseline is always the first.
+  std::vector<std::string> peers;
+  Environment environment;
+  std::string peer_job;  // See Point::SetPeerJob.
+  bool uses_mps = false;
+  std::vector<std::string> notices;
+};
+
+struct PlannedStudy {
+  StudyInfo info;
+  std::string calibrated_by;
+  std::vector<PlannedPoint> points;
+};
+
+// Selectors of cases, by "experiment/study".
+using Selection = std::map<std::string, std::vector<std::string>>;
+
+// Google Benchmark's output, by format.
+using BenchmarkReports = std::map<std::string, std::string>;
+
+struct PointResult {
+  std::vector<Case> cases;
+  BenchmarkReports benchmark_reports;
+};
+
+struct TraceResult {
+  TraceSummary summary;
+  std::string perfetto;
+};
+
+// The text of --doctor.
+struct DoctorTask {
+  using Answer = std::string;
+};
+
+// The card's UUID, or "" if there is none. It starts no context.
+struct IdentifyGpuTask {
+  using Answer = std::string;
+};
+
+struct DescribeGpuTask {
+  using Answer = GpuFacts;
+};
+
+struct PlanTask {
+  using Answer = std::vector<PlannedStudy>;
+  std::string experiment;
+  std::optional<Selection> only;
+};
+
+// The text of --explain.
+struct ExplainTask {
+  using Answer = std::string;
+  CaseId id;
+};
+
+struct MeasureTask {
+  using Answer = PointResult;
+  std::vector<CaseId> cases;  // Of one point.
+  GpuFacts gpu;
+  std::vector<Case> calibration;  // See Study::calibrated_by.
+  // Whether the baseline gets a control even if that takes long.
+  bool insist_on_control = false;
+};
+
+// New samples of a case that has been verified.
+struct RepeatTask {
+  using Answer = std::vector<double>;
+  CaseId id;
+  GpuFacts gpu;
+};
+
+struct TraceTask {
+  using Answer = TraceResult;
+  CaseId id;
+  GpuFacts gpu;
+  bool with_timeline = false;
+};
+
+// Google Benchmark's output for a point that was measured earlier.
+struct ReportTask {
+  using Answer = BenchmarkReports;
+  std::vector<Case> cases;
+};
+
+// The variant that is about to run, or "" for none. A crash fails that one.
+struct Running {
+  std::string variant;
+};
+
+using Task =
+    std::variant<DoctorTask, IdentifyGpuTask, DescribeGpuTask, PlanTask,
+                 ExplainTask, MeasureTask, RepeatTask, TraceTask, ReportTask>;
+using Reply = std::variant<Running, std::string, GpuFacts,
+                           std::vector<PlannedStudy>, PointResult,
+                           std::vector<double>, TraceResult, BenchmarkReports>;
+
+// Both ends are of one build, so a message is trusted.
+std::string EncodeTask(const Task& task);
+std::string EncodeReply(const Reply& reply);
+Task DecodeTask(std::string_view text);
+Reply DecodeReply(std::string_view text);
+
+// For run.json. What is unknown or false is left out.
+nlohmann::json ToJson(const GpuFacts& gpu);
+
+}  // namespace streamlab
+
+#endif  // STREAMLAB_COMMON_HARNESS_PROTOCOL_MESSAGES_H_

@@ -1,0 +1,74 @@
+#include "common/harness/protocol/options.h"
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "common/testing/support.h"
+#include "re2/re2.h"
+
+namespace streamlab {
+namespace {
+
+using ::testing::ElementsAre;
+
+TEST(Options, ReadsFlagsAndAxesInAnyOrder) {
+  const Options options =
+      ParseOptions({"batch=1, 2", "--preset=Paper", "--out", "a b", "--list",
+                    "--device=3", "--trace=false", "--benchmark_repetitions=4",
+                    "--benchmark_out=x.json"})
+          .value();
+  EXPECT_THAT(options.axes.at("batch"), ElementsAre("1", "2"));
+  EXPECT_EQ(options.preset, Preset::kPaper);
+  EXPECT_EQ(options.out, "a b");
+  EXPECT_EQ(options.device, 3);
+  EXPECT_TRUE(options.list);
+  EXPECT_FALSE(options.trace);
+  EXPECT_EQ(options.benchmark_out, "x.json");
+  EXPECT_THAT(options.benchmark_flags,
+              ElementsAre("--benchmark_repetitions=4"));
+}
+
+TEST(Options, TakesTheLastOfARepeatedFlagAsItIsTypedAndSaysSo) {
+  for (const std::string filter :
+       {"[a,b]", "[[:alpha:]]", "a b", "x=y", "-z", "a{2}", "\"q\"", "\\."}) {
+    const Options options =
+        ParseOptions({"--filter=first", "--filter", filter, "n=1"}).value();
+    EXPECT_EQ(options.filter->pattern(), filter);
+    EXPECT_THAT(
+        options.notices,
+        ElementsAre("--filter is given 2 times, and only the last counts: " +
+                    filter));
+  }
+}
+
+TEST(Options, BothFiltersMustAgree) {
+  const Options options =
+      ParseOptions({"--filter=fused$", "--benchmark_filter=-batch:1$"}).value();
+  EXPECT_TRUE(options.Selects("e/s/fused", "e/s/fused/batch:10"));
+  EXPECT_FALSE(options.Selects("e/s/fused", "e/s/fused/batch:1"));
+  EXPECT_FALSE(options.Selects("e/s/serial", "e/s/serial/batch:10"));
+}
+
+TEST(Options, NamesEachMistake) {
+  const std::vector<std::pair<std::vector<std::string>, std::string>> mistakes =
+      {{{"--prest=smoke"}, "unknown flag --prest"},
+       {{"--preset=fast"}, "unknown preset"},
+       {{"--filter=("}, "not a regular expression"},
+       {{"--out", "--list"}, "--out needs a value"},
+       {{"--filter=", "batch=1"}, "--filter needs a value"},
+       {{"--device=-1"}, "whole number"},
+       {{"--seed=x"}, "whole number"},
+       {{"--list=maybe"}, "true or false"},
+       {{"smoke"}, "neither a flag nor"},
+       {{"a=1", "a=2"}, "given twice"},
+       {{"--benchmark_repetitions=0"}, "needs a count"},
+       {{"--benchmark_min_time=soon"}, "needs seconds"},
+       {{"--benchmark_format=xml"}, "choose json"}};
+  for (const auto& [arguments, cause] : mistakes) {
+    EXPECT_THAT(ParseOptions(arguments), FailsWith(cause));
+  }
+}
+
+}  // namespace
+}  // namespace streamlab

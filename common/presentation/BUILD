@@ -1,0 +1,21 @@
+load("//common/testing:defs.bzl", "unit_test")
+load("//tools:library.bzl", "UNTIMED", "library")
+
+library(
+    name = "presentation",
+    copts = UNTIMED,
+    data = ["//papers"],
+    visibility = ["//common:everyone"],
+    deps = [
+        "//common/base",
+        "//common/input",
+        "//common/results",
+        "//third_party:abseil",
+    ],
+)
+
+unit_test(
+    name = "presentation_test",
+    srcs = glob(["**/*_test.cc"]),
+    deps = [":presentation"],
+)

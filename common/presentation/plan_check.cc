@@ -1,0 +1,136 @@
+#include "common/presentation/plan_check.h"
+
+#include <algorithm>
+#include <set>
+#include <variant>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "common/presentation/columns.h"
+#include "common/presentation/sentence.h"
+
+namespace streamlab {
+namespace {
+
+class PlanChecker {
+ public:
+  PlanChecker(const StudyInfo& study,
+              absl::Span<const std::vector<CaseId>> plans,
+              Strictness strictness)
+      : study_(study),
+        shown_(study.presentation),
+        plans_(plans),
+        strict_(strictness == Strictness::kEverything) {
+    for (const std::vector<CaseId>& plan : plans) {
+      for (const CaseId& id : plan) variants_.insert(id.variant);
+    }
+  }
+
+  std::vector<std::string> Run(absl::Span<const Question> questions) && {
+    for (const std::string& text : shown_.finding) CheckSentence(text);
+    for (const auto& [id, texts] : shown_.answers) {
+      if (std::ranges::count(questions, id, &Question::id) == 0)
+        Add("answers", "no question has the id " + id);
+      for (const std::string& text : texts) CheckSentence(text);
+    }
+    for (const auto* texts :
+         {&shown_.headline, &shown_.timelines, &shown_.block_timelines}) {
+      for (const std::string& text : *texts)
+        CheckSelector(text, ParseSelector(text));
+    }
+    for (const auto* panels : {&shown_.panels, &shown_.curves}) {
+      for (const Presentation::Panel& panel : *panels) {
+        CheckSelector("the panel " + panel.title, SelectorOf(panel));
+        CheckMetric("the panel " + panel.title, panel.y);
+      }
+    }
+    if (!shown_.figure.x.empty()) CheckAxis("figure", shown_.figure.x);
+    CheckMetric("figure", shown_.figure.y);
+    for (const std::string& name : shown_.columns) CheckMetric("columns", name);
+    for (const auto& [name, info] : shown_.axis_info) CheckAxis("axes", name);
+    return std::move(problems_);
+  }
+
+ private:
+  void Add(const std::string& place, std::string_view cause) {
+    problems_.push_back(
+        absl::StrCat(study_.name, ", in \"", place, "\": ", cause));
+  }
+
+  void CheckAxis(const std::string& place, const std::string& name) {
+    if (std::ranges::count(study_.axes, name) > 0) return;
+    Add(place, absl::StrCat("unknown axis ", name, "; the study has ",
+                            absl::StrJoin(study_.axes, ", ")));
+  }
+
+  void CheckMetric(const std::string& place, const std::string& name) {
+    if (!strict_ || IsDeclared(name, shown_)) return;
+    Add(place, name +
+                   " is no function or metric of the harness, and is not under "
+                   "[metrics]");
+  }
+
+  void CheckSelector(const std::string& place,
+                     const absl::StatusOr<Selector>& selector,
+                     bool only_one = false) {
+    if (!selector.ok()) return Add(place, selector.status().message());
+    const size_t before = problems_.size();
+    for (const auto& [axis, value] : selector->values) CheckAxis(place, axis);
+    if (variants_.empty()) return;
+    for (const std::string& variant : selector->variants) {
+      if (variants_.contains(variant)) continue;
+      Add(place, absl::StrCat("unknown variant ", variant, "; the study has ",
+                              absl::StrJoin(variants_, ", ")));
+    }
+    if (problems_.size() > before) return;
+    ptrdiff_t most = 0;
+    for (const std::vector<CaseId>& plan : plans_) {
+      most = std::max(most, std::ranges::count_if(plan, [&](const CaseId& id) {
+                        return selector->Matches(id, shown_.centre);
+                      }));
+    }
+    if (most == 0 && strict_) Add(place, "no preset has such a case");
+    if (most > 1 && only_one)
+      Add(place, absl::StrCat("that is ", most,
+                              " cases; give every axis that varies"));
+  }
+
+  void CheckPlaceholder(const Placeholder& placeholder) {
+    using enum Placeholder::Function;
+    CheckMetric(placeholder.text, placeholder.quantity);
+    CheckSelector(placeholder.text, placeholder.selector,
+                  placeholder.function == kValue);
+    if (placeholder.function == kLead)
+      CheckSelector(placeholder.text, LeaderOf(placeholder), /*only_one=*/true);
+  }
+
+  void CheckSentence(const std::string& text) {
+    const absl::StatusOr<Sentence> sentence = ParseSentence(text);
+    if (!sentence.ok()) return Add(text, sentence.status().message());
+    for (const auto& part : sentence->parts) {
+      if (const auto* placeholder = std::get_if<Placeholder>(&part))
+        CheckPlaceholder(*placeholder);
+    }
+    for (const Condition& condition : sentence->conditions) {
+      CheckPlaceholder(condition.value);
+      if (condition.over) CheckPlaceholder(*condition.over);
+    }
+  }
+
+  const StudyInfo& study_;
+  const Presentation& shown_;
+  absl::Span<const std::vector<CaseId>> plans_;
+  bool strict_;
+  std::set<std::string> variants_;
+  std::vector<std::string> problems_;
+};
+
+}  // namespace
+
+std::vector<std::string> CheckAgainstPlans(
+    const StudyInfo& study, absl::Span<const std::vector<CaseId>> plans,
+    absl::Span<const Question> questions, Strictness strictness) {
+  return PlanChecker(study, plans, strictness).Run(questions);
+}
+
+}  // namespace streamlab

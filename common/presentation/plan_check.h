@@ -1,0 +1,31 @@
+// Finds the mistakes in a study's words before anything is measured.
+
+#ifndef STREAMLAB_COMMON_PRESENTATION_PLAN_CHECK_H_
+#define STREAMLAB_COMMON_PRESENTATION_PLAN_CHECK_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "common/presentation/questions.h"
+#include "common/results/records.h"
+
+namespace streamlab {
+
+enum class Strictness {
+  // What is malformed or ambiguous, and unknown variants, axes and questions.
+  kNames,
+  // Also metrics that aren't declared, and selectors that match no case. A C++
+  // Presentation can't be held to this, since its metrics needn't be declared.
+  kEverything,
+};
+
+// `plans` holds the cases of each preset. If all are empty, as for a study of
+// the user's own file, only what needs no cases is checked.
+std::vector<std::string> CheckAgainstPlans(
+    const StudyInfo& study, absl::Span<const std::vector<CaseId>> plans,
+    absl::Span<const Question> questions, Strictness strictness);
+
+}  // namespace streamlab
+
+#endif  // STREAMLAB_COMMON_PRESENTATION_PLAN_CHECK_H_

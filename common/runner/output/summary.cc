@@ -1,0 +1,186 @@
+#include "common/runner/output/summary.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <ostream>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "common/base/format.h"
+#include "common/presentation/columns.h"
+#include "common/results/drift.h"
+#include "common/results/statistics.h"
+
+namespace streamlab {
+namespace {
+
+using Cells = std::vector<std::string>;
+
+bool WantedAGpu(const Run& run, const Case& result) {
+  return result.status == CaseStatus::kSkipped &&
+         result.reason == run.Fact("gpu_skipped");
+}
+
+// The first `left_aligned` columns hold names, and the rest numbers. A row that
+// is shorter than the header ends in a remark, which runs on freely.
+void PrintRows(const std::vector<Cells>& rows, size_t left_aligned,
+               std::ostream& out) {
+  std::vector<size_t> widths(rows[0].size());
+  const auto cells_of = [&](const Cells& row) {
+    return row.size() == widths.size() ? row.size() : row.size() - 1;
+  };
+  for (const Cells& row : rows) {
+    for (size_t i = 0; i < cells_of(row); ++i) {
+      widths[i] = std::max(widths[i], row[i].size());
+    }
+  }
+  for (const Cells& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(
+          i < cells_of(row) ? widths[i] - row[i].size() : 0, ' ');
+      absl::StrAppend(&line, "  ",
+                      i < left_aligned ? row[i] + padding : padding + row[i]);
+    }
+    out << absl::StripTrailingAsciiWhitespace(OneLine(line)) << "\n";
+  }
+}
+
+std::string FormatColumn(const StudyInfo& study, const std::string& name,
+                         const Case& result) {
+  const std::optional<double> value = result.Metric(name);
+  return value ? FormatMetric(MetricInfo(name, study.presentation).unit, *value)
+               : result.Label(name);
+}
+
+Cells RowOf(const StudyInfo& study, const Case& result,
+            const std::map<CaseId, double>& medians) {
+  Cells row;
+  for (const std::string& axis : study.axes) {
+    row.push_back(result.id.params.contains(axis)
+                      ? ToString(result.id.params.at(axis))
+                      : "");
+  }
+  row.push_back(result.id.variant);
+  if (result.status != CaseStatus::kOk) {
+    row.push_back(absl::StrCat(ToString(result.status), ": ", result.reason));
+    return row;
+  }
+  CaseId baseline = result.id;
+  baseline.variant = result.baseline;
+  const double median = medians.at(result.id);
+  const std::optional<double> floor = result.Metric("floor_ms");
+  row.push_back(FormatMs(median));
+  row.push_back(baseline == result.id ? "baseline"
+                : medians.contains(baseline)
+                    ? FormatRatio(medians.at(baseline) / median) +
+                          (WasInterleaved(result) ? "" : "*")
+                    : "");
+  row.push_back(floor ? FormatRatio(median / *floor) : "");
+  for (const std::string& metric : study.presentation.columns) {
+    row.push_back(FormatColumn(study, metric, result));
+  }
+  return row;
+}
+
+}  // namespace
+
+void PrintTables(const Run& run, std::ostream& out) {
+  std::map<CaseId, double> medians;
+  for (const Case& result : run.cases) {
+    if (result.status == CaseStatus::kOk) {
+      medians[result.id] = Median(result.samples_ms);
+    }
+  }
+  const auto drifts = DriftByStudy(run);
+  for (const StudyInfo& study : run.studies) {
+    std::vector<Cells> rows = {study.axes};
+    rows[0].insert(rows[0].end(), {"variant", "median", "speed-up", "x floor"});
+    rows[0].insert(rows[0].end(), study.presentation.columns.begin(),
+                   study.presentation.columns.end());
+    std::set<std::string> disturbances;
+    bool any_apart = false;
+    int untimed = 0;
+    int inspected = 0;
+    for (const Case& result : run.cases) {
+      if (result.id.experiment != study.experiment ||
+          result.id.study != study.name) {
+        continue;
+      }
+      if (WantedAGpu(run, result)) {
+        ++untimed;
+        if (result.Label("checked") == "yes") ++inspected;
+      } else {
+        rows.push_back(RowOf(study, result, medians));
+        any_apart |= medians.contains(result.id) && !WasInterleaved(result);
+        if (result.labels.contains("disturbed")) {
+          disturbances.insert(absl::StrCat("  Disturbed at ",
+                                           ToString(result.id.params), ": ",
+                                           result.labels.at("disturbed"), "."));
+        }
+      }
+    }
+    if (rows.size() == 1 && untimed == 0) continue;
+    out << "\n"
+        << study.experiment << "/" << study.name << ": " << study.question
+        << "\n";
+    if (rows.size() > 1) PrintRows(rows, study.axes.size() + 1, out);
+    for (const std::string& line : disturbances) out << OneLine(line) << "\n";
+    if (any_apart) {
+      out << "  * Not interleaved with its baseline: "
+          << Describe(drifts.at({study.experiment, study.name})) << ".\n";
+    }
+    if (untimed > 0) {
+      out << "  GPU cases not timed: " << untimed
+          << ". Their CUDA code didn't run, so it is unverified.\n"
+          << "  Schedules free of races, whose CPU references agree at small "
+             "sizes: "
+          << inspected
+          << (inspected < untimed ? "; the rest are plain CUDA or PyTorch.\n"
+                                  : ".\n");
+    }
+  }
+}
+
+void PrintRecommendations(const Run& run, std::ostream& out) {
+  const auto count = std::ranges::count_if(run.cases, [](const Case& result) {
+    return result.labels.contains("recommendation");
+  });
+  for (const Case& result : run.cases) {
+    const auto advice = result.labels.find("recommendation");
+    if (advice != result.labels.end()) {
+      out << "\n"
+          << (count > 1 ? OneLine(ToString(result.id.params)) + ": " : "")
+          << OneLine(advice->second) << "\n";
+    }
+  }
+}
+
+void PrintRecorded(Run recorded, const Run& run, std::ostream& out) {
+  std::set<CaseId> wanted;
+  for (const Case& result : run.cases) {
+    if (WantedAGpu(run, result)) wanted.insert(result.id);
+  }
+  std::erase_if(recorded.cases, [&](const Case& result) {
+    return !wanted.contains(result.id);
+  });
+  if (recorded.cases.empty()) return;
+  std::set<std::string> origins;
+  for (const Case& result : recorded.cases) {
+    origins.insert(
+        absl::StrCat("on ", recorded.Fact("date", result.id), " at commit ",
+                     recorded.Fact("commit", result.id).substr(0, 10)));
+  }
+  out << "\n==== Not measured here: recorded on " << recorded.Fact("card")
+      << ", driver " << recorded.Fact("driver") << ", "
+      << absl::StrJoin(origins, " and ") << " ====\n";
+  PrintTables(recorded, out);
+  out << "\nanalysis/report/REPORT.md has every recorded case and card.\n";
+}
+
+}  // namespace streamlab

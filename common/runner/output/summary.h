@@ -1,0 +1,24 @@
+#ifndef STREAMLAB_COMMON_RUNNER_OUTPUT_SUMMARY_H_
+#define STREAMLAB_COMMON_RUNNER_OUTPUT_SUMMARY_H_
+
+#include <ostream>
+#include <string>
+
+#include "common/results/run.h"
+
+namespace streamlab {
+
+// A table for each study: median, speed-up over the baseline, and distance from
+// the floor. Cases skipped for want of a GPU are only counted.
+void PrintTables(const Run& run, std::ostream& out);
+
+// The GPU cases of `recorded` that `run` skipped for want of a GPU, under a
+// heading that says where they were recorded. Nothing, if there are none.
+void PrintRecorded(Run recorded, const Run& run, std::ostream& out);
+
+// The label "recommendation" of each case that has one.
+void PrintRecommendations(const Run& run, std::ostream& out);
+
+}  // namespace streamlab
+
+#endif  // STREAMLAB_COMMON_RUNNER_OUTPUT_SUMMARY_H_

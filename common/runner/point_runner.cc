@@ -1,0 +1,207 @@
+#include "common/runner/point_runner.h"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <iterator>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "common/base/clock.h"
+#include "common/base/status_macros.h"
+#include "common/presentation/selector.h"
+#include "common/results/statistics.h"
+#include "common/runner/output/benchmark_report.h"
+
+namespace streamlab {
+namespace {
+
+constexpr size_t kDurationsKept = 1000;
+
+bool IsTraceable(const Case& result) {
+  return result.status == CaseStatus::kOk &&
+         result.Label("processor") == "gpu" && result.Label("traced") != "no";
+}
+
+}  // namespace
+
+PointRunner::PointRunner(const WorkList& work, GpuFacts gpu, const Run& earlier,
+                         const RunWriter& writer, std::ostream& log)
+    : work_(work), gpu_(std::move(gpu)), writer_(writer), log_(log) {
+  for (const Case& result : earlier.cases) measured_[result.id] = result;
+  for (const TraceSummary& trace : earlier.traces) traced_.insert(trace.id);
+}
+
+// Only one experiment's process has the card at a time.
+void PointRunner::SwitchTo(ExperimentProcess* experiment) {
+  if (current_ != nullptr && current_ != experiment) current_->Stop();
+  current_ = experiment;
+}
+
+absl::Status PointRunner::MeasureAll() {
+  std::deque<double> durations_ms;  // Of the latest points.
+  for (size_t done = 0; done < work_.items.size(); ++done) {
+    const WorkItem& item = work_.items[done];
+    if (measured_.contains(item.Id(item.variants[0]))) continue;
+    log_ << "[" << done + 1 << "/" << work_.items.size() << "] "
+         << item.Title();
+    // A few points take far longer than the rest, and would mislead a mean.
+    if (durations_ms.size() > 2) {
+      const double left_ms =
+          Median(std::vector(durations_ms.begin(), durations_ms.end())) *
+          static_cast<double>(work_.items.size() - done);
+      log_ << " (about " << std::ceil(left_ms / 1e3) << " s left)";
+    }
+    log_ << "\n";
+    SwitchTo(item.experiment);
+    const double start_ms = NowMs();
+    ASSIGN_OR_RETURN(const std::vector<Case> cases, Measure(item));
+    durations_ms.push_back(NowMs() - start_ms);
+    if (durations_ms.size() > kDurationsKept) durations_ms.pop_front();
+    if (std::ranges::count(cases, CaseStatus::kFailed, &Case::status) > 0) {
+      AwaitOwnInterruption();
+    }
+    RETURN_IF_ERROR(writer_.Append(cases));
+    for (const Case& result : cases) measured_[result.id] = result;
+  }
+  SwitchTo(nullptr);
+  return absl::OkStatus();
+}
+
+absl::Status PointRunner::RepeatBaselines() {
+  for (const WorkItem& item : work_.items) {
+    const Case& baseline = measured_.at(item.Id(item.variants[0]));
+    if (baseline.status != CaseStatus::kOk ||
+        std::ranges::all_of(item.peers, [&](const std::string& peer) {
+          return measured_.contains(item.Id(peer));
+        })) {
+      continue;
+    }
+    log_ << "[repeat] " << item.Title() << "\n";
+    SwitchTo(item.experiment);
+    const absl::StatusOr<std::vector<double>> samples_ms =
+        item.experiment->Ask(RepeatTask{baseline.id, gpu_}, item.environment);
+    if (!samples_ms.ok()) {
+      log_ << "  not repeated: " << samples_ms.status().message() << "\n";
+      continue;
+    }
+    RETURN_IF_ERROR(writer_.AddRepeat({.id = baseline.id,
+                                       .baseline = baseline.baseline,
+                                       .samples_ms = *samples_ms}));
+  }
+  SwitchTo(nullptr);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> PointRunner::TraceAll() {
+  std::vector<std::pair<const WorkItem*, std::string>> wanted;
+  for (const WorkItem& item : work_.items) {
+    for (const std::string& variant : item.variants) {
+      if (IsTraceable(measured_.at(item.Id(variant)))) {
+        wanted.emplace_back(&item, variant);
+      }
+    }
+  }
+  std::string obstacle =
+      wanted.empty() ? "no case that can be traced ran on a GPU" : "";
+  for (size_t done = 0; done < wanted.size() && obstacle.empty(); ++done) {
+    const auto& [item, variant] = wanted[done];
+    if (traced_.contains(item->Id(variant))) continue;
+    log_ << "[trace " << done + 1 << "/" << wanted.size() << "] "
+         << item->Title() << " " << variant << "\n";
+    SwitchTo(item->experiment);
+    const CaseId id = item->Id(variant);
+    const absl::StatusOr<TraceResult> answer = item->experiment->Ask(
+        TraceTask{id, gpu_, WantsTimeline(id)}, item->environment);
+    if (answer.ok()) {
+      RETURN_IF_ERROR(writer_.AddTrace(answer->summary, answer->perfetto));
+    } else if (absl::IsUnimplemented(answer.status())) {
+      obstacle = answer.status().message();
+    } else {
+      log_ << "  not traced: " << answer.status().message() << "\n";
+    }
+  }
+  SwitchTo(nullptr);
+  return obstacle;
+}
+
+absl::StatusOr<std::string> PointRunner::BenchmarkReport(
+    const std::string& format) {
+  std::vector<std::string> reports;
+  for (const WorkItem& item : work_.items) {
+    if (!benchmark_reports_.contains(&item)) {
+      SwitchTo(item.experiment);
+      ASSIGN_OR_RETURN(benchmark_reports_[&item],
+                       item.experiment->Ask(ReportTask{CasesOf(item)}));
+    }
+    const BenchmarkReports& by_format = benchmark_reports_[&item];
+    if (by_format.contains(format)) reports.push_back(by_format.at(format));
+  }
+  SwitchTo(nullptr);
+  return JoinBenchmarkReports(format, reports);
+}
+
+bool PointRunner::WantsTimeline(const CaseId& id) const {
+  return std::ranges::any_of(work_.studies, [&](const StudyInfo& study) {
+    return study.experiment == id.experiment && study.name == id.study &&
+           MatchesAny(ValidSelectors(study.presentation.timelines), id,
+                      study.presentation.centre);
+  });
+}
+
+std::vector<Case> PointRunner::CasesOf(const WorkItem& item) const {
+  std::vector<Case> cases;
+  cases.reserve(item.variants.size());
+  for (const std::string& variant : item.variants) {
+    cases.push_back(measured_.at(item.Id(variant)));
+  }
+  return cases;
+}
+
+const std::vector<Case>& PointRunner::CalibrationFor(const WorkItem& item) {
+  const auto [known, is_new] =
+      calibrations_.try_emplace({item.experiment->name(), item.calibrated_by});
+  if (!is_new) return known->second;
+  for (const WorkItem& other : work_.items) {
+    if (other.experiment != item.experiment ||
+        other.study != item.calibrated_by) {
+      continue;
+    }
+    std::ranges::move(CasesOf(other), std::back_inserter(known->second));
+  }
+  return known->second;
+}
+
+// If the process is lost, that ends the variant that was running, and the
+// others start again without it. If none was running, it ends them all.
+absl::StatusOr<std::vector<Case>> PointRunner::Measure(const WorkItem& item) {
+  std::vector<Case> cases;
+  MeasureTask task = {.gpu = gpu_,
+                      .calibration = CalibrationFor(item),
+                      .insist_on_control = item.is_first_of_study};
+  for (const std::string& variant : item.variants)
+    task.cases.push_back(item.Id(variant));
+  while (!task.cases.empty()) {
+    absl::StatusOr<PointResult> answer =
+        item.experiment->Ask(task, item.environment);
+    if (answer.ok()) {
+      std::ranges::move(answer->cases, std::back_inserter(cases));
+      benchmark_reports_[&item] = answer->benchmark_reports;
+      break;
+    }
+    const std::string& running = item.experiment->running();
+    std::erase_if(task.cases, [&](const CaseId& id) {
+      if (!running.empty() && id.variant != running) return false;
+      cases.push_back({.id = id, .baseline = item.variants[0]});
+      cases.back().End(answer.status());
+      return true;
+    });
+  }
+  std::ranges::sort(cases, {}, [&](const Case& result) {
+    return std::ranges::find(item.variants, result.id.variant);
+  });
+  return cases;
+}
+
+}  // namespace streamlab

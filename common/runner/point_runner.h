@@ -1,0 +1,59 @@
+#ifndef STREAMLAB_COMMON_RUNNER_POINT_RUNNER_H_
+#define STREAMLAB_COMMON_RUNNER_POINT_RUNNER_H_
+
+#include <map>
+#include <ostream>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "common/results/run.h"
+#include "common/results/run_writer.h"
+#include "common/runner/work_list.h"
+
+namespace streamlab {
+
+// Measures and traces the work list, and writes each point as it ends.
+class PointRunner {
+ public:
+  // What `earlier` holds isn't done again. The references must outlive this.
+  PointRunner(const WorkList& work, GpuFacts gpu, const Run& earlier,
+              const RunWriter& writer, std::ostream& log);
+
+  absl::Status MeasureAll();
+
+  // Times again each baseline that has peers still to run, to show the drift.
+  absl::Status RepeatBaselines();
+
+  // Traces each timed GPU case, in processes that time nothing. Returns why
+  // there could be no traces, or "".
+  absl::StatusOr<std::string> TraceAll();
+
+  // Google Benchmark's report of every point, the earlier ones too.
+  absl::StatusOr<std::string> BenchmarkReport(const std::string& format);
+
+ private:
+  absl::StatusOr<std::vector<Case>> Measure(const WorkItem& item);
+  std::vector<Case> CasesOf(const WorkItem& item) const;
+  const std::vector<Case>& CalibrationFor(const WorkItem& item);
+  bool WantsTimeline(const CaseId& id) const;
+  void SwitchTo(ExperimentProcess* experiment);
+
+  const WorkList& work_;
+  const GpuFacts gpu_;
+  const RunWriter& writer_;
+  std::ostream& log_;
+  std::map<CaseId, Case> measured_;
+  std::set<CaseId> traced_;
+  ExperimentProcess* current_ = nullptr;
+  std::map<std::pair<std::string, std::string>, std::vector<Case>>
+      calibrations_;
+  std::map<const WorkItem*, BenchmarkReports> benchmark_reports_;
+};
+
+}  // namespace streamlab
+
+#endif  // STREAMLAB_COMMON_RUNNER_POINT_RUNNER_H_

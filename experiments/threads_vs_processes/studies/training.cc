@@ -1,0 +1,133 @@
+// Several small CNNs are really trained on one GPU, in every way that there is
+// to share it. Is any faster than one after another?
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "common/cuda/partitions.h"
+#include "common/harness/study.h"
+#include "experiments/threads_vs_processes/lib/training_job.h"
+#include "experiments/threads_vs_processes/lib/training_metrics.h"
+
+namespace streamlab {
+namespace {
+
+// One thread gives each model a stream, and takes a step of each in turn.
+Schedule OnStreams(const TrainingJob& job, Launching launching,
+                   bool partitioned) {
+  Schedule s;
+  const std::vector<StreamId> streams = s.AddStreams(job.models);
+  if (partitioned) s.PartitionSms();
+  const TrainingBuffers buffers(s, job, 0, job.models);
+  std::vector<ModelGroup> models;
+  for (int i = 0; i < job.models; ++i) {
+    models.push_back(buffers.Take(i, 1, launching));
+    models[i].Start(s, streams[i]);
+  }
+  for (int step = 0; step < job.steps; ++step) {
+    for (int i = 0; i < job.models; ++i) models[i].Step(s, streams[i]);
+  }
+  for (int i = 0; i < job.models; ++i) models[i].Finish(s, streams[i]);
+  for (const StreamId stream : streams) s.HostWait(stream);
+  return s;
+}
+
+TrainingJob JobAt(const Point& point) {
+  TrainingJob job = {
+      .cnn = {.side = point.small() ? 8 : 224},
+      .models = static_cast<int>(point.Int("models")),
+      .steps = point.small() ? 2 : static_cast<int>(point.Int("steps")),
+      .generated = point.Text("input") == "generated"};
+  job.batches = BatchesBeyondL2(job.cnn, point.card());
+  if (point.Text("job") == "posted") {
+    job.least_rate = job.most_rate = 1e-3f;
+  }
+  return job;
+}
+
+// PyTorch's slow ways take seconds for each sample, so they stop at a few
+// models.
+void AddPeers(const TrainingJob& job, bool posted, Point& point) {
+  if (job.generated && !posted) return;
+  const int n = job.models;
+  if (n <= 2) point.AddPeer("torch_eager");
+  if (n == 2 || n == 8) point.AddPeer("torch_processes");
+  if (posted) return;
+  if (n == 2) point.AddPeer("torch_threads");
+  if (n == 4 || n == 16) return;
+  for (const char* peer : {"torch_graphs", "torch_vmap", "torch_compile"}) {
+    point.AddPeer(peer);
+  }
+}
+
+void Define(Point& point) {
+  const TrainingJob job = JobAt(point);
+  const bool posted = point.Text("job") == "posted";
+  const int n = job.models;
+  const auto metrics = [&](Finishes finishes) {
+    return std::bind_front(AddTrainingMetrics, n, job.steps, finishes);
+  };
+  const auto direct = Launching::kDirect;
+
+  // Every variant must change every layer of every model just as `serial` does.
+  point.TrustCardAfter(InTurn, job.OneStep(), direct);
+  point.Add("serial", InTurn, job, direct)
+      .WithMetrics(metrics(Finishes::kInTurn));
+  for (const WorkerKind kind : {WorkerKind::kThreads, WorkerKind::kProcesses,
+                                WorkerKind::kMpsClients}) {
+    Variant& variant = point
+                           .AddWorkers(std::string(ToString(kind)), kind, n,
+                                       Together, job, direct, 1)
+                           .WithMetrics(metrics(Finishes::kAtOnce));
+    if (n != 4 || job.generated) {
+      variant.Untraced();  // Starting them again takes long.
+    }
+  }
+  if (!posted) {
+    const auto at_the_end = metrics(Finishes::kAtTheEnd);
+    point.Add("streams", OnStreams, job, direct, false).WithMetrics(at_the_end);
+    point.Add("green_contexts", OnStreams, job, direct, true)
+        .WithMetrics(at_the_end)
+        .Needs(std::bind_front(CanPartition, n));
+    point.Add("graphs", OnStreams, job, Launching::kGraph, false)
+        .WithMetrics(at_the_end);
+    point.Add("fused", Together, job, Launching::kGraph, n, 0)
+        .WithMetrics(metrics(Finishes::kAtOnce));
+  }
+  AddPeers(job, posted, point);
+  point.AfterTiming([flops = job.cnn.StepFlops()](const Outcome& outcome) {
+    for (Case* result : outcome.cases) {
+      result->metrics["arithmetic_fraction"] = *result->Metric("steps_per_s") *
+                                               flops / 1e12 /
+                                               outcome.arithmetic_tflop_per_s;
+    }
+  });
+}
+
+STREAMLAB_STUDY({
+    .name = "training",
+    .baseline = "serial",
+    .axes = {{.name = "job", .choices = {"sweep", "posted"}, .centre = "sweep"},
+             {.name = "input",
+              .choices = {"resident", "generated"},
+              .centre = "resident"},
+             {.name = "models", .max = 48, .centre = 8},
+             {.name = "steps", .max = 100'000, .centre = 100}},
+    .grids = {{Preset::kSmoke, {{"models", {2}}}},
+              {Preset::kQuick, {}},
+              {Preset::kPaper, {{"models", {1, 4, 16, 32}}}},
+              {Preset::kPaper,
+               {{"input", {"generated"}},
+                {"steps", {20}},
+                {"models", {1, 2, 4, 8, 16, 32}}}},
+              {Preset::kPaper,
+               {{"job", {"posted"}},
+                {"input", {"generated"}},
+                {"steps", {500}},
+                {"models", {2}}}}},
+    .define = Define,
+});
+
+}  // namespace
+}  // namespace streamlab
