@@ -32,7 +32,7 @@ def experiment(name, srcs = None, deps = [], tests = [], data = []):
         return native.glob(patterns, exclude = ["**/*_test.cc"], allow_empty = True)
 
     if srcs == None:
-        srcs = find("studies/*.cc", "studies/**/*.h", "studies/**/*.cu", "lib/*.h", "lib/*.cu", "lib/*.cuh")
+        srcs = find("studies/*.cc", "studies/**/*.h", "studies/**/*.cu", "studies/**/*.cuh", "lib/*.h", "lib/*.cu", "lib/*.cuh")
         srcs += join_sources("studies", find("lib/*.cc", "studies/*/*.cc"), tags = [_PART])
         tests = tests + native.glob(["studies/**/*_test.cc", "lib/*_test.cc"], allow_empty = True)
         data = data + find("torch/*.py")

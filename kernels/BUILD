@@ -146,8 +146,8 @@ cc_library(
         "training/host_step.h",
         "training/layout.h",
     ] + join_sources(
-        "training_on_cpu",
-        [
+        name = "training_on_cpu",
+        sources = [
             "training/host_step.cc",
             "training/layout.cc",
             "training/reference.cc",

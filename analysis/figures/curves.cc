@@ -68,7 +68,7 @@ std::optional<Figure> PlanCurves(const StudyResults& study,
                                       selected.status().message()));
       continue;
     }
-    for (const StudyResults::Measured& part : study.parts) {
+    for (const StudyResults::InRun& part : study.parts) {
       Rows rows = *selected;
       std::erase_if(rows, [&](const Row* row) {
         return row->source != part.source || row->result->curve.empty();

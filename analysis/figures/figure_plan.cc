@@ -29,14 +29,14 @@ struct Facet {
 
 // What is drawn against what. With no `x` it is bars, and with a `y` a heat
 // map.
-struct Layout {
+struct PlotAxes {
   const AxisValues* x = nullptr;
   const AxisValues* y = nullptr;
   std::vector<const AxisValues*>
       sweeps;  // Of a study that varies one axis at a time.
 };
 
-Layout ChooseLayout(const StudyResults& study) {
+PlotAxes ChooseLayout(const StudyResults& study) {
   std::vector<const AxisValues*> axes;
   size_t steps = 0;
   for (const AxisValues& axis : study.axes) {
@@ -97,7 +97,7 @@ std::vector<Facet> Split(const StudyResults& study, const Quantity& quantity,
 }
 
 std::vector<Facet> Facets(const StudyResults& study, const Quantity& quantity,
-                          const Layout& layout) {
+                          const PlotAxes& layout) {
   std::vector<Facet> facets;
   for (const AxisValues* axis : layout.sweeps) {
     for (const Facet& facet : Split(study, quantity, axis, nullptr)) {
@@ -110,7 +110,7 @@ std::vector<Facet> Facets(const StudyResults& study, const Quantity& quantity,
 }
 
 void AddPanels(const StudyResults& study, const Quantity& quantity,
-               const Layout& layout, const Palette& palette, Figure& figure,
+               const PlotAxes& layout, const Palette& palette, Figure& figure,
                bool& cut) {
   for (const auto& [title, x, rows] : Facets(study, quantity, layout)) {
     if (figure.panels.size() == PanelLimit(study)) {
@@ -150,7 +150,7 @@ void AddDeclaredPanels(const StudyResults& study, const Palette& palette,
       return found != subset.axes.end() && found->everywhere ? &*found
                                                              : nullptr;
     };
-    Layout layout = {axis(declared.x), axis(declared.rows)};
+    PlotAxes layout = {axis(declared.x), axis(declared.rows)};
     if (layout.x == nullptr || !layout.x->Varies()) continue;
     if (layout.y != nullptr &&
         !(IsContinuous(*layout.x) && IsContinuous(*layout.y))) {
@@ -171,9 +171,9 @@ std::string Caption(const StudyResults& study, const Figure& figure,
                     const std::string& subject, bool cut) {
   bool intervals = false;
   bool floors = false;
-  bool doubts = false;
+  bool has_ratio_map = false;
   for (const Panel& panel : figure.panels) {
-    doubts |= panel.kind == Panel::Kind::kHeat && panel.ratio;
+    has_ratio_map |= panel.kind == Panel::Kind::kHeat && panel.ratio;
     for (const Series& series : panel.series) {
       floors |= series.floor;
       for (const Mark& mark : series.marks) {
@@ -190,7 +190,7 @@ std::string Caption(const StudyResults& study, const Figure& figure,
         " Whiskers are 95% intervals, and may be smaller than the markers.";
   }
   if (floors) caption += " Dashed lines are floors.";
-  if (doubts) caption += " A question mark means inconclusive.";
+  if (has_ratio_map) caption += " A question mark means inconclusive.";
   if (const Params& centre = study.info.presentation.centre; !centre.empty()) {
     absl::StrAppend(&caption, " Unless shown, ", ToString(centre), ".");
   }
@@ -204,7 +204,7 @@ std::optional<Figure> PlanFigure(const StudyResults& study,
                                  const Palette& palette,
                                  std::vector<std::string>& warnings) {
   const Presentation::Figure& declared = study.info.presentation.figure;
-  const Layout layout = ChooseLayout(study);
+  const PlotAxes layout = ChooseLayout(study);
   Figure figure = {study.Stem()};
   bool cut = false;
   AddDeclaredPanels(study, palette, figure, cut, warnings);

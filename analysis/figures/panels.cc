@@ -39,7 +39,7 @@ double Number(const ParamValue& value) {
 
 // At most `limit` of `items`, evenly spread and with both ends.
 template <typename T>
-std::vector<T> Thin(const std::vector<T>& items, size_t limit, bool& cut) {
+std::vector<T> Subsample(const std::vector<T>& items, size_t limit, bool& cut) {
   if (items.size() <= limit) return items;
   cut = true;
   std::vector<T> kept;
@@ -180,7 +180,7 @@ Panel LinePanel(const StudyResults& study, const Rows& rows,
                   [&](const Row* row) { return row->id().variant != variant; });
     Series line = {variant, palette.at(variant)};
     Series floor = {variant, line.style, /*floor=*/true};
-    for (const Row* row : Thin(own, kMaxPointsPerLine, cut)) {
+    for (const Row* row : Subsample(own, kMaxPointsPerLine, cut)) {
       const double at = Number(row->id().params.at(x.name));
       const Estimate estimate = *y.Of(*row);
       line.marks.push_back({at, estimate.value, estimate.interval});
@@ -201,7 +201,7 @@ Panel BarPanel(const StudyResults& study, const Rows& rows, const AxisValues* x,
   Series floor = {"floor", {kFloorGrey}, /*floor=*/true};
   double place = 0;
   const Row* previous = nullptr;
-  for (const Row* row : Thin(rows, kMaxBars, cut)) {
+  for (const Row* row : Subsample(rows, kMaxBars, cut)) {
     const CaseId& id = row->id();
     if (previous != nullptr) {
       place += previous->id().params == id.params ? 1 : 1.4;
@@ -235,7 +235,7 @@ Panel HeatPanel(const Rows& rows, const AxisValues& x, const AxisValues& y,
   const auto place = [&](const AxisValues& axis, Scale& scale) {
     std::map<ParamValue, double> places;
     for (const ParamValue& value :
-         Thin(ValuesIn(rows, axis), kMaxCellsPerSide, cut)) {
+         Subsample(ValuesIn(rows, axis), kMaxCellsPerSide, cut)) {
       scale.ticks.emplace_back(scale.ticks.size(), ToString(value));
       places[value] = scale.ticks.back().first;
     }

@@ -88,7 +88,7 @@ absl::StatusOr<std::vector<Source>> ReadSources(
       Merge(input, inputs);
     }
   }
-  std::vector<Part> parts;
+  std::vector<RunPart> parts;
   for (const Input& input : inputs) {
     ASSIGN_OR_RETURN(Run run, Read(input));
     // A shard may have been given nothing to do, or not have begun.

@@ -67,7 +67,7 @@ struct AxisValues {
 
 struct StudyResults {
   // A run that has cases of this study, and how that run declares it.
-  struct Measured {
+  struct InRun {
     const Source* source;
     StudyInfo info;
   };
@@ -95,7 +95,7 @@ struct StudyResults {
   StudyResults With(absl::Span<const Row* const> kept) const;
 
   StudyInfo info;  // From the first run that declares it.
-  std::vector<Measured> parts;
+  std::vector<InRun> parts;
   std::vector<AxisValues> axes;
   std::vector<std::string> variants;  // Baselines first.
   std::vector<Row> rows;              // By point, then variant, then source.

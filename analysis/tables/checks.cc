@@ -97,7 +97,7 @@ Table ControlTable(absl::Span<const StudyResults> studies) {
                              {"at"}}};
   const std::vector<const Source*> sources = SourcesOf(studies);
   for (const StudyResults& study : studies) {
-    for (const StudyResults::Measured& part : study.parts) {
+    for (const StudyResults::InRun& part : study.parts) {
       std::vector<const Row*> controls;
       std::map<Verdict, int> counts;
       for (const Row& row : study.rows) {

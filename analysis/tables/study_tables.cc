@@ -149,7 +149,7 @@ std::string BriefSpeedupCell(const Row& row) {
 // The rows of each of the study's headline cases, in table order.
 std::vector<std::vector<const Row*>> HeadlineCases(const StudyResults& study) {
   std::set<const Row*> chosen;  // They lie in one vector.
-  for (const StudyResults::Measured& part : study.parts) {
+  for (const StudyResults::InRun& part : study.parts) {
     for (const std::string& selector : part.info.presentation.headline) {
       const auto rows = Select(study, ParseSelector(selector), part.source);
       if (rows.ok()) chosen.insert(rows->begin(), rows->end());

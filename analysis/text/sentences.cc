@@ -13,17 +13,16 @@
 #include "analysis/text/placeholders.h"
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
-#include "common/presentation/columns.h"
 #include "common/results/statistics.h"
 
 namespace streamlab::analysis {
 namespace {
 
 // How the run fails the condition, or "" if it meets it.
-absl::StatusOr<std::string> BreachOf(const StudyResults& study,
-                                     const Source& source,
-                                     const Condition& condition) {
-  const auto breach = [&](const std::string& measured, const char* relation) {
+absl::StatusOr<std::string> DescribeFailure(const StudyResults& study,
+                                            const Source& source,
+                                            const Condition& condition) {
+  const auto failure = [&](const std::string& measured, const char* relation) {
     return absl::StrCat(condition.value.text,
                         condition.over ? " over " + condition.over->text : "",
                         " is ", measured, ", and not ", relation,
@@ -32,18 +31,32 @@ absl::StatusOr<std::string> BreachOf(const StudyResults& study,
   if (condition.relation == Condition::Relation::kIs) {
     ASSIGN_OR_RETURN(const std::string text,
                      TextOf(study, source, condition.value));
-    return text == condition.expected ? "" : breach(text, "");
+    return text == condition.expected ? "" : failure(text, "");
   }
   ASSIGN_OR_RETURN(const double value,
                    NumberOf(study, source, condition.value, condition.over));
   if (condition.relation == Condition::Relation::kAtMost) {
-    return value <= condition.bound
-               ? ""
-               : breach(FormatMetric("", value), "at most ");
+    return value <= condition.bound ? ""
+                                    : failure(absl::StrCat(value), "at most ");
   }
-  return value >= condition.bound
-             ? ""
-             : breach(FormatMetric("", value), "at least ");
+  return value >= condition.bound ? ""
+                                  : failure(absl::StrCat(value), "at least ");
+}
+
+absl::StatusOr<std::string> FillParts(const StudyResults& study,
+                                      const Source& source,
+                                      const Sentence& sentence) {
+  std::string filled;
+  for (const auto& part : sentence.parts) {
+    const auto* placeholder = std::get_if<Placeholder>(&part);
+    ASSIGN_OR_RETURN(const std::string words,
+                     placeholder == nullptr
+                         ? std::get<std::string>(part)
+                         : TextOf(study, source, *placeholder));
+    filled += words;
+  }
+  absl::StripAsciiWhitespace(&filled);
+  return filled;
 }
 
 std::string DefaultFinding(const StudyResults& study, const Source& source) {
@@ -87,22 +100,15 @@ std::string DefaultFinding(const StudyResults& study, const Source& source) {
 absl::StatusOr<std::string> Fill(const StudyResults& study,
                                  const Source& source, std::string_view text) {
   ASSIGN_OR_RETURN(const Sentence sentence, ParseSentence(text));
-  std::string filled;
-  for (const auto& part : sentence.parts) {
-    const auto* placeholder = std::get_if<Placeholder>(&part);
-    ASSIGN_OR_RETURN(const std::string words,
-                     placeholder == nullptr
-                         ? std::get<std::string>(part)
-                         : TextOf(study, source, *placeholder));
-    filled += words;
-  }
-  absl::StripAsciiWhitespace(&filled);
+  absl::StatusOr<std::string> filled = FillParts(study, source, sentence);
   for (const Condition& condition : sentence.conditions) {
-    ASSIGN_OR_RETURN(const std::string breach,
-                     BreachOf(study, source, condition));
-    if (breach.empty()) continue;
-    return absl::StrCat("This card differs: ", breach,
-                        ", so this doesn't hold here: \"", filled, "\"");
+    ASSIGN_OR_RETURN(const std::string failure,
+                     DescribeFailure(study, source, condition));
+    if (failure.empty()) continue;
+    // What the sentence would quote may be missing for that very reason.
+    return absl::StrCat(
+        "This card differs: ", failure,
+        filled.ok() ? ", so this doesn't hold here: \"" + *filled + "\"" : ".");
   }
   return filled;
 }
@@ -129,8 +135,7 @@ std::string FillAll(const StudyResults& study, const Source& source,
   return absl::StrJoin(sentences, " ");
 }
 
-std::string Finding(const StudyResults& study,
-                    const StudyResults::Measured& part,
+std::string Finding(const StudyResults& study, const StudyResults::InRun& part,
                     std::vector<std::string>& warnings) {
   const std::string finding =
       FillAll(study, *part.source, part.info.presentation.finding, warnings);

@@ -25,8 +25,7 @@ std::string FillAll(const StudyResults& study, const Source& source,
                     std::vector<std::string>& warnings);
 
 // The declared finding or, if none of it can be filled, a plain summary.
-std::string Finding(const StudyResults& study,
-                    const StudyResults::Measured& part,
+std::string Finding(const StudyResults& study, const StudyResults::InRun& part,
                     std::vector<std::string>& warnings);
 
 }  // namespace streamlab::analysis

@@ -142,6 +142,9 @@ TEST_F(Sentences, SaysThatTheCardDiffersWhereAConditionFails) {
             "and not at most 1.1, so this doesn't hold here: \"No.\""));
   EXPECT_THAT(Filled("{if verdict fast n=1 == faster} Yes."),
               Holds(HasSubstr("is the same, and not faster")));
+  EXPECT_THAT(
+      Filled("{if speedup fast n=1 >= 2} {error fast n=1}."),
+      Holds("This card differs: speedup fast n=1 is 1, and not at least 2."));
   EXPECT_THAT(Filled("{if speedup fast n=7 >= 1} Yes."),
               FailsWith("not measured"));
 }

@@ -51,7 +51,7 @@ Executor::Executor(const Schedule& schedule, absl::Span<float* const> buffers)
   }
   std::ranges::generate(events_,
                         schedule.sleeps() ? MakeSleepingEvent : MakeEvent);
-  if (schedule.sleeps()) alarm_ = MakeSleepingEvent();
+  if (schedule.sleeps()) sleeping_event_ = MakeSleepingEvent();
 }
 
 absl::Status Executor::Prepare(IssueMode mode) {
@@ -166,9 +166,9 @@ void Executor::Issue(size_t index) {
 }
 
 void Executor::WaitFor(cudaStream_t stream) {
-  if (alarm_) {
-    CUDA_CHECK(cudaEventRecord(alarm_.get(), stream));
-    CUDA_CHECK(cudaEventSynchronize(alarm_.get()));
+  if (sleeping_event_) {
+    CUDA_CHECK(cudaEventRecord(sleeping_event_.get(), stream));
+    CUDA_CHECK(cudaEventSynchronize(sleeping_event_.get()));
   } else {
     CUDA_CHECK(cudaStreamSynchronize(stream));
   }

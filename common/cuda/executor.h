@@ -53,7 +53,7 @@ class Executor {
   std::optional<Partitions> partitions_;  // Outlives the streams.
   std::vector<Stream> streams_;
   std::vector<Event> events_;
-  Event alarm_;  // To sleep on a stream, if the schedule sleeps.
+  Event sleeping_event_;  // To sleep on a stream, if the schedule sleeps.
   Stream graph_stream_;
   GraphExec graph_;
   double graph_build_ms_ = 0;

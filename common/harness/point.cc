@@ -50,10 +50,6 @@ OnWorkers Workers(const LocatedName& name, WorkerKind kind, int count) {
   return {kind, count};
 }
 
-ScheduledBody OneSchedule(std::function<Schedule()> make) {
-  return {[make = std::move(make)](int) { return make(); }};
-}
-
 }  // namespace
 
 double WallMs(const Sample& sample) {
@@ -66,7 +62,10 @@ double WallMs(const Sample& sample) {
   return wall;
 }
 
-void PlainRun::StartClock() { timing_.start_ms = NowMs(); }
+void PlainRun::StartClock() {
+  stopped_ = false;
+  timing_.start_ms = NowMs();
+}
 
 void PlainRun::StopClock() {
   timing_.total_ms = NowMs() - timing_.start_ms;
@@ -108,7 +107,7 @@ Variant& Variant::WithFloor(const Floor& bound) {
 }
 
 Variant& Variant::WithMetrics(Reporter add_metrics) {
-  definition_->reporter = std::move(add_metrics);
+  if (add_metrics) definition_->reporters.push_back(std::move(add_metrics));
   return *this;
 }
 
@@ -143,13 +142,13 @@ Variant& Variant::Untraced() {
 }
 
 Variant& Variant::Needs(std::function<absl::Status()> feature) {
-  definition_->requirement = std::move(feature);
+  if (feature) definition_->requirements.push_back(std::move(feature));
   return *this;
 }
 
 Variant& Floor::AddCandidate(std::function<Schedule()> make) {
-  return candidates_.emplace_back(
-      Variant({"floor", where_, OneSchedule(std::move(make))}));
+  return candidates.emplace_back(
+      Variant({"floor", where, ScheduledBody{ForAnyWorker(std::move(make))}}));
 }
 
 Point::Point(Params params, Pass pass, Card card)
@@ -178,7 +177,7 @@ void Point::SetEnvironment(const std::string& name, std::string value) {
 }
 
 void Point::AfterTiming(std::function<void(const Outcome&)> conclude) {
-  definition_->after_timing = std::move(conclude);
+  if (conclude) definition_->after_timing.push_back(std::move(conclude));
 }
 
 void Point::RunOn(Processor processor) { processor_ = processor; }
@@ -208,13 +207,14 @@ Floor& Point::AddFloor(Floor::Resource resource, int64_t bytes,
   Floor& floor = floors_.emplace_back();
   floor.resource = resource;
   floor.bytes = bytes;
-  floor.where_ = where;
+  floor.where = where;
   return floor;
 }
 
 Variant& Point::AddScheduled(const LocatedName& name,
                              std::function<Schedule()> make) {
-  return Insert({name.text, name.where, OneSchedule(std::move(make))});
+  return Insert(
+      {name.text, name.where, ScheduledBody{ForAnyWorker(std::move(make))}});
 }
 
 Variant& Point::AddScheduledWorkers(const LocatedName& name, WorkerKind kind,

@@ -103,6 +103,12 @@ struct Floor;
 struct PointDefinition;
 struct VariantDefinition;
 
+// For AddPlainWorkers, where all workers have the same buffers.
+inline std::function<Schedule(int)> ForAnyWorker(
+    std::function<Schedule()> make) {
+  return [make = std::move(make)](int) { return make(); };
+}
+
 // A name, with the place in the study that gave it, for error messages.
 struct LocatedName {
   template <std::convertible_to<std::string> Text>
@@ -126,9 +132,11 @@ class Variant {
   Variant& AsGraph();
 
   // Records the time of `bound`, measured beside this variant, as floor_ms.
+  // `bound` is not copied: pass the reference that AddFloor returned.
   Variant& WithFloor(const Floor& bound);
 
-  // Adds metrics of the study's own, computed from the samples.
+  // Adds metrics of the study's own, computed from the samples. A second call
+  // adds to the first, as it does for Needs and Point::AfterTiming.
   Variant& WithMetrics(Reporter add_metrics);
 
   // After timing, runs a few more times and shows `look` the named buffer. The
@@ -140,7 +148,8 @@ class Variant {
 
   // For a schedule that is wrong on purpose. It is observed and not timed: the
   // case has the checker's report, its probe's metrics and what became of its
-  // output in that many runs, and doesn't fail the run.
+  // output in that many runs, and doesn't fail the run. With no samples, it has
+  // no floor and no metrics from WithMetrics.
   Variant& AsDemonstration(int runs = 1);
 
   // Runs it on the CPU, beside variants that use the card.
@@ -180,16 +189,11 @@ struct Floor {
   int64_t bytes = 0;
   // If given, the floor is at least their time at the card's ceiling.
   double flops = 0;
+  std::deque<Variant> candidates;
+  std::source_location where;
 
  private:
-  friend class Point;
-  friend struct PointDefinition;
-  friend struct VariantDefinition;
-
   Variant& AddCandidate(std::function<Schedule()> make);
-
-  std::source_location where_;
-  std::deque<Variant> candidates_;
 };
 
 // A study is defined several times over for each point.

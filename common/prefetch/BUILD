@@ -33,8 +33,8 @@ library(
 cc_library(
     name = "engine",
     srcs = join_sources(
-        "engine",
-        [file for file in ENGINE if file.endswith(".cc")],
+        name = "engine",
+        sources = [file for file in ENGINE if file.endswith(".cc")],
     ),
     hdrs = [file for file in ENGINE if file.endswith(".h")],
     deps = [

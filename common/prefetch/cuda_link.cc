@@ -128,7 +128,7 @@ class CudaLink final : public Link {
         cudaStreamWaitEvent(streams_[static_cast<int>(stage) + 1], event));
   }
 
-  absl::StatusOr<bool> HasLanded(int slot) override {
+  absl::StatusOr<bool> IsDownloadDone(int slot) override {
     const cudaError_t state = cudaEventQuery(EventOf(Stage::kDownload, slot));
     if (state == cudaErrorNotReady) return false;
     RETURN_IF_ERROR(CudaStatus(state, "the queued work"));

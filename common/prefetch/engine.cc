@@ -223,7 +223,7 @@ bool Engine::Advance(int64_t sealed, bool stopped) {
     }
   }
   if (const int slot = planner_.SlotOf(landed_); landed_ < issued_) {
-    const absl::StatusOr<bool> has_landed = link_->HasLanded(slot);
+    const absl::StatusOr<bool> has_landed = link_->IsDownloadDone(slot);
     if (!has_landed.ok()) {
       Stop(has_landed.status());
       issued_ = landed_;  // Nothing more will land.

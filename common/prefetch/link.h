@@ -42,7 +42,7 @@ class Link {
   virtual absl::Status EndStage(Stage stage, int slot) = 0;
 
   // Whether the slot's download stage is over.
-  virtual absl::StatusOr<bool> HasLanded(int slot) = 0;
+  virtual absl::StatusOr<bool> IsDownloadDone(int slot) = 0;
 };
 
 }  // namespace streamlab::prefetch

@@ -222,7 +222,7 @@ bool Planner::PlaceParts() {
   while (placing_) {
     Placing& p = *placing_;
     if (!p.part && !BeginPart()) return false;
-    Part& part = *p.part;
+    ItemPart& part = *p.part;
     if (!Move(p.item.input, p.stage_in, part.uploaded, &Batch::uploads) ||
         Open() == nullptr) {
       return false;
@@ -291,7 +291,7 @@ bool Planner::BeginPackedPart(int64_t bytes, int64_t capacity) {
 // A staged part that isn't packed goes through as many batches as it takes.
 bool Planner::Move(Bytes buffer, bool staged, int64_t& done,
                    std::vector<Transfer> Batch::* transfers) {
-  const Part& part = *placing_->part;
+  const ItemPart& part = *placing_->part;
   const int64_t total =
       std::min(part.bytes, std::ssize(buffer) - placing_->offset);
   while (done < total) {
@@ -324,7 +324,7 @@ bool Planner::Move(Bytes buffer, bool staged, int64_t& done,
 
 void Planner::EndPart(Slot& slot) {
   Placing& p = *placing_;
-  const Part part = *std::exchange(p.part, std::nullopt);
+  const ItemPart part = *std::exchange(p.part, std::nullopt);
   if (part.bytes > 0 && part.packed_at < 0 && !p.item.keep) {
     slot.blocks.push_back(part.device);
   }

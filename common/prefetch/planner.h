@@ -125,7 +125,7 @@ class Planner {
   };
 
   // The bytes of an item that one launch works on.
-  struct Part {
+  struct ItemPart {
     int64_t bytes = 0;
     int64_t device = 0;
     int64_t packed_at = -1;  // Its staging offset both ways, if it is packed.
@@ -141,7 +141,7 @@ class Planner {
     bool stage_out = false;
     int64_t after = 0;   // How many batches must be retired first.
     int64_t offset = 0;  // Of the part.
-    std::optional<Part> part;
+    std::optional<ItemPart> part;
   };
 
   struct KeptItem {

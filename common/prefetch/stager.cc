@@ -79,7 +79,7 @@ void Stager::Serve() {
     std::unique_lock lock(mutex_);
     wake_.wait(lock, [&] { return stopping_ || next_ < jobs_.size(); });
     if (stopping_) return;
-    const Job job = jobs_[next_++];
+    const CopyRequest job = jobs_[next_++];
     const bool more = next_ < jobs_.size();
     lock.unlock();
     // Threads wake each other, which spares the one that issues to the card.

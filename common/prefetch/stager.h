@@ -11,7 +11,7 @@
 
 namespace streamlab::prefetch {
 
-// Copies host memory on several threads. One thread gives the orders.
+// Copies host memory on several threads. One thread submits the copies.
 class Stager {
  public:
   // Who reads a copy. The card does so at once, and best from the CPU's caches.
@@ -33,7 +33,7 @@ class Stager {
   bool Done(int slot) const { return pending_[slot].load() == 0; }
 
  private:
-  struct Job {
+  struct CopyRequest {
     std::byte* to = nullptr;
     const std::byte* from = nullptr;
     int64_t bytes = 0;
@@ -46,7 +46,7 @@ class Stager {
   std::vector<std::atomic<int>> pending_;  // By slot.
   std::mutex mutex_;
   std::condition_variable wake_;
-  std::vector<Job> jobs_;
+  std::vector<CopyRequest> jobs_;
   size_t next_ = 0;  // The jobs before it have been taken.
   bool stopping_ = false;
   std::vector<std::jthread> threads_;  // Last, so that they are joined first.

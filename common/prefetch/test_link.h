@@ -43,7 +43,7 @@ class InstantLink : public Link {
   }
   absl::Status CheckLaunches() override { return absl::OkStatus(); }
   absl::Status EndStage(Stage, int) override { return absl::OkStatus(); }
-  absl::StatusOr<bool> HasLanded(int) override { return true; }
+  absl::StatusOr<bool> IsDownloadDone(int) override { return true; }
 
  private:
   std::span<const std::byte> pinned_;
@@ -105,7 +105,7 @@ class ThreadedLink : public InstantLink {
     });
     return absl::OkStatus();
   }
-  absl::StatusOr<bool> HasLanded(int slot) override {
+  absl::StatusOr<bool> IsDownloadDone(int slot) override {
     if (faulted) return absl::InternalError("the card has faulted");
     return reached_[slot] == ended_[slot];
   }

@@ -53,10 +53,9 @@ constexpr HarnessMetric kHarnessMetrics[] = {
 
 // These read well under their own names.
 constexpr std::string_view kOtherHarnessNames[] = {
-    "verdict", "limit",           "processor",   "checked",
-    "l2",      "workers",         "traced",      "disturbed",
-    "output",  "error",           "interleaved", "recommendation",
-    "records", "dropped_records", "processes"};
+    "processor", "checked",         "l2",       "workers",     "traced",
+    "disturbed", "output",          "error",    "interleaved", "recommendation",
+    "records",   "dropped_records", "processes"};
 
 const HarnessMetric* FindHarnessMetric(std::string_view name) {
   const auto* found =

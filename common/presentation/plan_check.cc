@@ -12,6 +12,10 @@
 namespace streamlab {
 namespace {
 
+constexpr std::string_view kValueFunctions[] = {"time", "speedup", "floor",
+                                                "verdict", "limit"};
+constexpr std::string_view kPlotted[] = {"time", "speedup"};
+
 class PlanChecker {
  public:
   PlanChecker(const StudyInfo& study,
@@ -41,12 +45,13 @@ class PlanChecker {
     for (const auto* panels : {&shown_.panels, &shown_.curves}) {
       for (const Presentation::Panel& panel : *panels) {
         CheckSelector("the panel " + panel.title, SelectorOf(panel));
-        CheckMetric("the panel " + panel.title, panel.y);
+        CheckMetric("the panel " + panel.title, panel.y, kPlotted);
       }
     }
     if (!shown_.figure.x.empty()) CheckAxis("figure", shown_.figure.x);
-    CheckMetric("figure", shown_.figure.y);
-    for (const std::string& name : shown_.columns) CheckMetric("columns", name);
+    CheckMetric("figure", shown_.figure.y, kPlotted);
+    for (const std::string& name : shown_.columns)
+      CheckMetric("columns", name, {"floor"});
     for (const auto& [name, info] : shown_.axis_info) CheckAxis("axes", name);
     return std::move(problems_);
   }
@@ -63,8 +68,13 @@ class PlanChecker {
                             absl::StrJoin(study_.axes, ", ")));
   }
 
-  void CheckMetric(const std::string& place, const std::string& name) {
-    if (!strict_ || IsDeclared(name, shown_)) return;
+  // `functions` are those of one case that may stand there too.
+  void CheckMetric(const std::string& place, const std::string& name,
+                   absl::Span<const std::string_view> functions) {
+    if (!strict_ || std::ranges::count(functions, name) > 0) return;
+    if (std::ranges::count(kValueFunctions, name) > 0)
+      return Add(place, name + " is not a metric");
+    if (IsDeclared(name, shown_)) return;
     Add(place, name +
                    " is no function or metric of the harness, and is not under "
                    "[metrics]");
@@ -97,7 +107,12 @@ class PlanChecker {
 
   void CheckPlaceholder(const Placeholder& placeholder) {
     using enum Placeholder::Function;
-    CheckMetric(placeholder.text, placeholder.quantity);
+    const bool of_a_metric = placeholder.function == kLeast ||
+                             placeholder.function == kWhich ||
+                             placeholder.selector.variants.empty();
+    CheckMetric(
+        placeholder.text, placeholder.quantity,
+        of_a_metric ? absl::Span<const std::string_view>() : kValueFunctions);
     CheckSelector(placeholder.text, placeholder.selector,
                   placeholder.function == kValue);
     if (placeholder.function == kLead)
@@ -113,6 +128,10 @@ class PlanChecker {
     }
     for (const Condition& condition : sentence->conditions) {
       CheckPlaceholder(condition.value);
+      if (condition.relation != Condition::Relation::kIs &&
+          (condition.value.quantity == "verdict" ||
+           condition.value.quantity == "limit"))
+        Add(text, condition.value.quantity + " is not a number");
       if (condition.over) CheckPlaceholder(*condition.over);
     }
   }

@@ -44,6 +44,8 @@ TEST(PlanCheck, NamesEachMistake) {
       {{.finding = {"{if time a > 1}"}}, "a condition ends in"},
       {{.finding = {"{speedpu a}"}}, "speedpu is no function"},
       {{.finding = {"{time a"}}, "braces"},
+      {{.finding = {"{max speedup}"}}, "speedup is not a metric"},
+      {{.finding = {"{if verdict a <= 1}"}}, "verdict is not a number"},
       {{.answers = {{"Q9", {}}}}, "no question has the id Q9"},
       {{.figure = {.x = "m"}}, "unknown axis m"},
       {{.panels = {{.x = "n", .where = "a,c"}}}, "unknown variant c"},

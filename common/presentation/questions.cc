@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <set>
+#include <map>
 #include <tuple>
 
 #include "absl/strings/ascii.h"
@@ -29,21 +29,22 @@ absl::StatusOr<Question> ReadQuestion(const TomlTable& table) {
 }  // namespace
 
 absl::StatusOr<std::vector<Question>> ReadQuestions() {
-  std::vector<Question> questions;
+  // By folder, so that the workspace's copy of a file replaces the shipped one.
+  std::map<std::filesystem::path, std::filesystem::path> files;
   for (const std::filesystem::path& path : FindPresentationFiles()) {
-    if (path.parent_path().filename() == "studies") continue;
+    files[path.parent_path().filename()] = path;
+  }
+  files.erase("studies");
+  std::vector<Question> questions;
+  for (const auto& [folder, path] : files) {
     ASSIGN_OR_RETURN(const TomlTable file, TomlTable::Read(path));
     RETURN_IF_ERROR(file.AllowOnly({"question"}));
     ASSIGN_OR_RETURN(const auto tables,
                      file.Get<std::vector<TomlTable>>("question"));
-    std::set<std::string> ids;
     for (const TomlTable& table : tables) {
       ASSIGN_OR_RETURN(const Question question, ReadQuestion(table));
-      if (!ids.insert(question.id).second)
+      if (std::ranges::count(questions, question.id, &Question::id) > 0)
         return table.Error("id", "two questions have the id " + question.id);
-      std::erase_if(questions, [&](const Question& earlier) {
-        return earlier.id == question.id;
-      });
       questions.push_back(question);
     }
   }

@@ -65,6 +65,9 @@ TEST_F(Workspace, AnExperimentCanAddAQuestion) {
               Holds(ElementsAre(Field(&Question::text, "Nine?"),
                                 Field(&Question::text, "Ten?"))));
   root_.Write("experiments/questions.toml",
+              "[[question]]\nid = 'Q9'\ntext = 'Again?'");
+  EXPECT_THAT(ReadQuestions(), FailsWith("two questions have the id Q9"));
+  root_.Write("experiments/questions.toml",
               "[[question]]\nid = 'Q 1'\ntext = 'One?'");
   EXPECT_THAT(ReadQuestions(), FailsWith("questions.toml:2: an id is"));
 }

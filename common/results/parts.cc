@@ -49,9 +49,9 @@ bool IsCopy(const Run& copy, const Run& original) {
 }
 
 // Leaves one of each set of copies, the one that had got furthest.
-void DropCopies(std::vector<Part>& parts) {
+void DropCopies(std::vector<RunPart>& parts) {
   std::multimap<std::pair<Facts, std::string>, size_t> kept;
-  for (Part& part : std::exchange(parts, {})) {
+  for (RunPart& part : std::exchange(parts, {})) {
     const Facts job = JobOf(part.run);
     const std::pair key = {
         job, job.empty() ? part.whole.string() : part.run.Fact("shard")};
@@ -72,7 +72,7 @@ void DropCopies(std::vector<Part>& parts) {
   }
 }
 
-bool BelongTogether(const Part& a, const Part& b) {
+bool BelongTogether(const RunPart& a, const RunPart& b) {
   const bool related = (!a.whole.empty() && a.whole == b.whole) ||
                        (!JobOf(a.run).empty() && JobOf(a.run) == JobOf(b.run));
   const auto same = [&](const char* key) {
@@ -100,7 +100,7 @@ void ListPart(const Run& part, Run& run) {
   run.parts.push_back(part.provenance);
 }
 
-void Absorb(Run part, Run& run) {
+void MergeInto(Run part, Run& run) {
   if (run.parts.empty()) ListPart(run, run);
   ListPart(part, run);
   // A part may declare a study that it has no case of, and differently.
@@ -171,26 +171,27 @@ std::vector<fs::path> PartsOf(const fs::path& path) {
   return parts;
 }
 
-std::vector<Run> JoinParts(std::vector<Part> parts) {
+std::vector<Run> JoinParts(std::vector<RunPart> parts) {
   DropCopies(parts);
   std::map<Facts, std::set<std::string>> shards;  // By job.
   std::map<Facts, std::set<std::string>> given;   // Of any build and seed.
-  for (const Part& part : parts) {
+  for (const RunPart& part : parts) {
     shards[JobOf(part.run)].insert(part.run.Fact("shard"));
     given[WithoutBuildAndSeed(JobOf(part.run))].insert(part.run.Fact("shard"));
   }
-  std::vector<Part> joined;
-  for (Part& part : parts) {
+  std::vector<RunPart> joined;
+  for (RunPart& part : parts) {
     // Only the first shard of each job finds it.
     const auto job = shards.extract(JobOf(part.run));
-    const auto whole = std::ranges::find_if(
-        joined, [&](const Part& other) { return BelongTogether(other, part); });
+    const auto whole = std::ranges::find_if(joined, [&](const RunPart& other) {
+      return BelongTogether(other, part);
+    });
     Run* run = nullptr;
     if (whole == joined.end()) {
       run = &joined.emplace_back(std::move(part)).run;
     } else {
       run = &whole->run;
-      Absorb(std::move(part.run), *run);
+      MergeInto(std::move(part.run), *run);
     }
     if (job.empty() || job.key().empty()) continue;
     if (const std::string gap = DescribeGaps(
@@ -202,7 +203,7 @@ std::vector<Run> JoinParts(std::vector<Part> parts) {
   }
   std::vector<Run> runs;
   runs.reserve(joined.size());
-  for (Part& part : joined) runs.push_back(std::move(part.run));
+  for (RunPart& part : joined) runs.push_back(std::move(part.run));
   return runs;
 }
 

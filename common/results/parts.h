@@ -13,7 +13,7 @@ namespace streamlab {
 // The runs directly under a folder that holds none itself. Otherwise, `path`.
 std::vector<std::filesystem::path> PartsOf(const std::filesystem::path& path);
 
-struct Part {
+struct RunPart {
   Run run;
   std::filesystem::path whole;  // The folder that PartsOf found it in, if any.
 };
@@ -23,7 +23,7 @@ struct Part {
 // parts of its own build and seed, and a copy of a part is left out. A joined
 // run has its first part's provenance. The shards that it lacks are named in
 // the fact "incomplete", and in a warning.
-std::vector<Run> JoinParts(std::vector<Part> parts);
+std::vector<Run> JoinParts(std::vector<RunPart> parts);
 
 }  // namespace streamlab
 

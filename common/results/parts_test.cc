@@ -12,7 +12,7 @@ using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 using ::testing::SizeIs;
 
-Part Shard(const std::string& number, Facts changes = {}) {
+RunPart Shard(const std::string& number, Facts changes = {}) {
   changes.insert({{"card", "X1"},
                   {"shard", number},
                   {"shards", "4"},
@@ -49,16 +49,16 @@ TEST(JoinParts, KeepsApartWhatIsNotOneRun) {
     EXPECT_THAT(JoinParts({Shard("1"), Shard("2", {{key, "7"}})}), SizeIs(2))
         << key;
   }
-  Part measured_again = Shard("1");
+  RunPart measured_again = Shard("1");
   measured_again.run.cases[0].samples_ms = {1};
   EXPECT_THAT(JoinParts({Shard("1"), measured_again}), SizeIs(2));
 }
 
 TEST(JoinParts, AShardOfAnotherBuildOrSeedIsNeitherJoinedNorMissing) {
   for (const char* key : {"build_id", "flags.seed", "seed"}) {
-    std::vector<Part> parts = {Shard("1"), Shard("2", {{key, "7"}}), Shard("3"),
-                               Shard("4")};
-    for (Part& part : parts) part.whole = "all";
+    std::vector<RunPart> parts = {Shard("1"), Shard("2", {{key, "7"}}),
+                                  Shard("3"), Shard("4")};
+    for (RunPart& part : parts) part.whole = "all";
     const auto runs = JoinParts(parts);
     ASSERT_THAT(runs, SizeIs(2)) << key;
     EXPECT_THAT(
@@ -69,7 +69,7 @@ TEST(JoinParts, AShardOfAnotherBuildOrSeedIsNeitherJoinedNorMissing) {
 }
 
 TEST(JoinParts, LeavesOutACopyEvenOfAnUnfinishedShard) {
-  Part finished = Shard("2");
+  RunPart finished = Shard("2");
   finished.run.cases.push_back({.id = {"e", "s2", "w"}});
   const auto runs =
       JoinParts({Shard("1"), Shard("2"), finished, Shard("3"), Shard("4")});
@@ -87,16 +87,16 @@ TEST(JoinParts, AShardOnAnotherCardIsNotMissing) {
 }
 
 TEST(JoinParts, JoinsExperimentsOnlyFromOneFolder) {
-  Part a = {{.cases = {{.id = {"a"}}}}};
-  Part b = {{.cases = {{.id = {"b"}}}}};
+  RunPart a = {{.cases = {{.id = {"a"}}}}};
+  RunPart b = {{.cases = {{.id = {"b"}}}}};
   EXPECT_THAT(JoinParts({a, b}), SizeIs(2));
   a.whole = b.whole = "h100";
   EXPECT_THAT(JoinParts({a, b}), SizeIs(1));
 }
 
 TEST(JoinParts, AStudyIsDeclaredByThePartThatMeasuredIt) {
-  Part measured = Shard("1");
-  Part idle = Shard("2");
+  RunPart measured = Shard("1");
+  RunPart idle = Shard("2");
   measured.run.studies = {{"e", "s1", "New?"}};
   idle.run.studies = {{"e", "s1", "Old?"}};
   EXPECT_EQ(JoinParts({measured, idle})[0].studies, measured.run.studies);

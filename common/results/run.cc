@@ -24,7 +24,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::Status Damage(std::string_view place, std::string_view cause) {
+absl::Status ErrorAt(std::string_view place, std::string_view cause) {
   return absl::InvalidArgumentError(OneLine(absl::StrCat(place, ": ", cause)));
 }
 
@@ -46,8 +46,8 @@ absl::Status ReadLines(const fs::path& file,
     if (absl::StripAsciiWhitespace(line).empty()) continue;
     const std::string place = absl::StrCat(file.string(), ":", number);
     if (line.size() > kMaxLineBytes) {
-      return Damage(place,
-                    "longer than the limit of " + FormatBytes(kMaxLineBytes));
+      return ErrorAt(place,
+                     "longer than the limit of " + FormatBytes(kMaxLineBytes));
     }
     const absl::StatusOr<Json> json = ParseJson(line, number);
     if (absl::IsOutOfRange(json.status()) && line.end() == text.end()) {
@@ -60,9 +60,9 @@ absl::Status ReadLines(const fs::path& file,
           absl::StrCat(file.string(), ":", json.status().message()));
     }
     absl::StatusOr<Record> record = from_json(*json);
-    if (!record.ok()) return Damage(place, record.status().message());
+    if (!record.ok()) return ErrorAt(place, record.status().message());
     if (seen != nullptr && !seen->emplace(record->id, place).second) {
-      return Damage(
+      return ErrorAt(
           place,
           absl::StrCat(record->id.Path(), " ", ToString(record->id.params),
                        " appears twice, first at ", seen->at(record->id)));
@@ -100,14 +100,14 @@ absl::Status ReadDescription(const fs::path& file, Run& run) {
   };
   if (!json->is_object() || json->contains("schema")) {
     if (const absl::Status schema = CheckSchema(*json); !schema.ok()) {
-      return Damage(place("schema"), schema.message());
+      return ErrorAt(place("schema"), schema.message());
     }
   }
   for (const Json& item : json->value("studies", Json())) {
     absl::StatusOr<StudyInfo> study = StudyFromJson(item);
     if (!study.ok()) {
-      return Damage(place("studies"),
-                    absl::StrCat("in \"studies\", ", study.status().message()));
+      return ErrorAt(place("studies"), absl::StrCat("in \"studies\", ",
+                                                    study.status().message()));
     }
     run.studies.push_back(*std::move(study));
   }

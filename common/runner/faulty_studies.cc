@@ -95,7 +95,7 @@ void DefineBroken(Point& point) {
 }
 
 // Reports what its process was started with, and what was measured before it.
-void DefineWitness(Point& point) {
+void DefineEnvironmentReport(Point& point) {
   point.RunOn(Processor::kCpu);
   point.SetEnvironment("WITNESS", std::to_string(point.Int("count")));
   point.Add("base", Copier, 4, "", 0, 0)
@@ -106,7 +106,9 @@ void DefineWitness(Point& point) {
     Case& result = *outcome.Find("base");
     result.labels["variable"] = std::getenv("WITNESS");
     result.metrics["process"] = getpid();
-    result.metrics["calibration_cases"] =
+  });
+  point.AfterTiming([](const Outcome& outcome) {
+    outcome.Find("base")->metrics["calibration_cases"] =
         static_cast<double>(outcome.calibration.size());
   });
 }
@@ -137,7 +139,7 @@ void DefineMixed(Point& point) {
 }
 
 // Its floor never fits, and one variant runs out of memory while it is timed.
-void DefineCramped(Point& point) {
+void DefineOutOfMemory(Point& point) {
   point.RunOn(Processor::kCpu);
   constexpr int64_t kValues = 20;
   Floor& floor = point.AddFloor(Floor::Resource::kMemory, 8 * kValues);
@@ -158,7 +160,7 @@ void DefineCramped(Point& point) {
 STREAMLAB_STUDY({.name = "cramped",
                  .baseline = "base",
                  .axes = {{.name = "layout", .choices = {"NCHW"}}},
-                 .define = DefineCramped});
+                 .define = DefineOutOfMemory});
 
 const Axis kCount = {.name = "count", .max = 1000, .quick = {100, 200}};
 
@@ -172,12 +174,12 @@ STREAMLAB_STUDY({.name = "witness",
                  .baseline = "base",
                  .axes = {kCount},
                  .calibrated_by = "yardstick",
-                 .define = DefineWitness});
+                 .define = DefineEnvironmentReport});
 
 STREAMLAB_STUDY({.name = "yardstick",
                  .baseline = "base",
                  .axes = {kCount},
-                 .define = DefineWitness});
+                 .define = DefineEnvironmentReport});
 
 STREAMLAB_STUDY({.name = "demonstration",
                  .baseline = "base",

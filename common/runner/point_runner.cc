@@ -179,7 +179,7 @@ absl::StatusOr<std::vector<Case>> PointRunner::Measure(const WorkItem& item) {
   std::vector<Case> cases;
   MeasureTask task = {.gpu = gpu_,
                       .calibration = CalibrationFor(item),
-                      .insist_on_control = item.is_first_of_study};
+                      .force_control = item.is_first_of_study};
   for (const std::string& variant : item.variants)
     task.cases.push_back(item.Id(variant));
   while (!task.cases.empty()) {

@@ -74,7 +74,7 @@ absl::StatusOr<int> Doctor(ExperimentProcess& experiment,
 absl::Status ShowRecorded(const RunnerSetting& setting, const Run& run,
                           std::ostream& out) {
   if (setting.recorded_runs.empty()) return absl::OkStatus();
-  std::vector<Part> parts;
+  std::vector<RunPart> parts;
   for (const auto& folder : PartsOf(setting.recorded_runs[0])) {
     ASSIGN_OR_RETURN(Run recorded, ReadRun(folder));
     parts.push_back(

@@ -159,7 +159,7 @@ class Checker {
 
 std::vector<Problem> Check(const Schedule& schedule, int limit) {
   const HappensBefore order(schedule);
-  if (IsPlainlySound(schedule, order)) return {};
+  if (PassesFastCheck(schedule, order)) return {};
   return Checker(schedule, order, limit).Run();
 }
 

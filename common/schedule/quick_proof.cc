@@ -51,7 +51,7 @@ History& Fuse(Stretches& stretches, const Range& range) {
 
 }  // namespace
 
-bool IsPlainlySound(const Schedule& schedule, const HappensBefore& order) {
+bool PassesFastCheck(const Schedule& schedule, const HappensBefore& order) {
   std::vector<Stretches> buffers(schedule.buffers().size(), {{0, {}}});
   for (int op = 0; op < std::ssize(schedule.operations()); ++op) {
     const Operation& operation = schedule.operations()[op];

@@ -9,7 +9,7 @@ namespace streamlab {
 // True only if the checker would find nothing. It takes about linear time
 // however the ranges overlap, because it forgets detail: so false proves
 // nothing.
-bool IsPlainlySound(const Schedule& schedule, const HappensBefore& order);
+bool PassesFastCheck(const Schedule& schedule, const HappensBefore& order);
 
 }  // namespace streamlab
 

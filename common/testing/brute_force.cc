@@ -61,15 +61,15 @@ bool Covered(const Range& range, const std::vector<Range>& writes) {
   return true;
 }
 
-struct Verdict {
+struct BruteForceResult {
   std::vector<Finding> findings;
   int64_t unordered_pairs = 0;
 };
 
-Verdict BruteForce(const Schedule& schedule) {
+BruteForceResult BruteForce(const Schedule& schedule) {
   const std::vector<Operation>& ops = schedule.operations();
   const std::vector<std::vector<char>> reached = FindPaths(ops);
-  Verdict verdict;
+  BruteForceResult verdict;
   std::vector<Range> all_writes;
   for (int b = 0; b < std::ssize(ops); ++b) {
     if (!ops[b].is_work()) continue;
@@ -113,7 +113,7 @@ Verdict BruteForce(const Schedule& schedule) {
 }  // namespace
 
 testing::AssertionResult CheckerAgreesWithBruteForce(const Schedule& schedule) {
-  Verdict expected = BruteForce(schedule);
+  BruteForceResult expected = BruteForce(schedule);
   std::vector<Finding> found;
   for (const Problem& problem :
        Check(schedule, std::numeric_limits<int>::max())) {

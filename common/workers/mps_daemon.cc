@@ -45,7 +45,7 @@ Environment EnvironmentFor(const fs::path& folder, const std::string& card) {
           {"CUDA_VISIBLE_DEVICES", card}};
 }
 
-void Nap() { absl::SleepFor(absl::Milliseconds(5)); }
+void SleepBetweenPolls() { absl::SleepFor(absl::Milliseconds(5)); }
 
 // Runs a line of shell, in which $0 is the control program.
 absl::StatusOr<std::unique_ptr<ChildProcess>> Control(
@@ -84,7 +84,7 @@ void Drain(const fs::path& clients, double patience_ms, Channel& parent) {
       parent.Send(absl::DeadlineExceededError(report));
       deadline_ms = HUGE_VAL;
     }
-    Nap();
+    SleepBetweenPolls();
   }
 }
 
@@ -104,7 +104,7 @@ absl::Status Guard(const fs::path& folder, const std::string& card,
       return absl::UnimplementedError("the MPS daemon didn't start: it " +
                                       daemon->Stop());
     }
-    Nap();
+    SleepBetweenPolls();
   }
   parent.Send(folder.string());
   parent.Receive().IgnoreError();  // Until it asks us to stop, or dies.

@@ -46,7 +46,7 @@ struct Divisor {
   unsigned inverse;
 };
 
-struct Plan {
+struct Geometry {
   int height;
   int width;
   int channels;
@@ -270,7 +270,7 @@ __device__ void ConvolveAtAnyDilation(const float* filter, const float* bias,
 // Few threads fit an SM, too few to hide the latency of memory. So each block
 // has L2 fetch what later blocks will read.
 __device__ inline void Prefetch(const float* input, int64_t share_start,
-                                const Plan& plan) {
+                                const Geometry& plan) {
 #if __CUDA_ARCH__ >= 900
   const int64_t first = share_start + plan.prefetch_lead;
   if (threadIdx.x == 0 && plan.prefetch_lead > 0 &&
@@ -288,7 +288,7 @@ __device__ inline void Prefetch(const float* input, int64_t share_start,
 // through its branches, so the input comes from memory only once.
 template <typename T>
 __global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm)
-    ChainKernel(const __grid_constant__ Plan plan, const float* input,
+    ChainKernel(const __grid_constant__ Geometry plan, const float* input,
                 const float* weights, const float* bias, float* output) {
   const unsigned image = blockIdx.x / plan.blocks_per_image;
   const unsigned block = blockIdx.x % plan.blocks_per_image;
@@ -334,17 +334,17 @@ __global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm)
   }
 }
 
-struct Spread {
+struct LaunchOptions {
   bool block_per_branch = false;  // For inputs too small to fill the card.
   int64_t prefetch_lead = 0;      // In bytes, or 0 for no prefetching.
 };
 
 // Returns false, having launched nothing, if 32-bit indices wouldn't do.
 template <typename T>
-bool Launch(const BranchConvShape& shape, Spread spread, const float* input,
-            const float* weights, const float* bias, float* output,
-            cudaStream_t stream) {
-  Plan plan = {};
+bool Launch(const BranchConvShape& shape, LaunchOptions options,
+            const float* input, const float* weights, const float* bias,
+            float* output, cudaStream_t stream) {
+  Geometry plan = {};
   plan.height = shape.height;
   plan.width = shape.width;
   plan.channels = shape.channels;
@@ -367,11 +367,11 @@ bool Launch(const BranchConvShape& shape, Spread spread, const float* input,
       T::kThreads);
   const int64_t blocks = plan.blocks_per_image * shape.batch * shape.channels;
   if (blocks > INT_MAX || shape.weight_count() > INT_MAX) return false;
-  plan.branches_per_block = spread.block_per_branch ? 1 : shape.branches;
+  plan.branches_per_block = options.block_per_branch ? 1 : shape.branches;
   plan.prefetch_bytes =
       CeilDiv(int64_t{shape.height} * shape.width, 4 * plan.blocks_per_image) *
       16;
-  plan.prefetch_lead = spread.prefetch_lead;
+  plan.prefetch_lead = options.prefetch_lead;
   ChainKernel<T>
       <<<dim3(blocks, shape.branches / plan.branches_per_block), T::kThreads, 0,
          stream>>>(plan, input, weights, bias, output);

@@ -12,13 +12,13 @@ using Image =
     Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
 // The output positions, along one side, whose tap falls inside the input.
-struct Reach {
+struct OutputRange {
   int first_out = 0;
   int first_in = 0;
   int count = 0;
 };
 
-Reach ReachOf(const Conv2dShape& shape, int side, int tap) {
+OutputRange ReachOf(const Conv2dShape& shape, int side, int tap) {
   const int shift = tap * shape.dilation - shape.padding;
   const auto first_at_or_past = [&](int position) {
     return std::clamp((position - shift + shape.stride - 1) / shape.stride, 0,
@@ -32,8 +32,8 @@ Reach ReachOf(const Conv2dShape& shape, int side, int tap) {
 void Accumulate(const Conv2dShape& shape, const Eigen::Map<const Image>& in,
                 const float* weights, Eigen::Map<Image>& out) {
   for (int tap = 0; tap < shape.kernel * shape.kernel; ++tap) {
-    const Reach y = ReachOf(shape, shape.height, tap / shape.kernel);
-    const Reach x = ReachOf(shape, shape.width, tap % shape.kernel);
+    const OutputRange y = ReachOf(shape, shape.height, tap / shape.kernel);
+    const OutputRange x = ReachOf(shape, shape.width, tap % shape.kernel);
     if (y.count == 0 || x.count == 0) continue;
     auto target = out.block(y.first_out, x.first_out, y.count, x.count);
     if (shape.stride == 1) {  // Eigen vectorises only this form.

@@ -19,24 +19,24 @@ using Plane =
 using Planes = std::vector<Plane>;
 
 // What a conv's backward pass needs of its forward pass.
-struct Trace {
+struct ForwardCache {
   Planes padded;  // Its input.
   Planes
       passed;  // 1 where an output got past the ReLU and the pool, or else 0.
 };
 
 // What a tap sees of a padded plane.
-auto Under(auto& padded, int tap) {
+auto TapWindow(auto& padded, int tap) {
   return padded.block(tap / 3, tap % 3, padded.rows() - 2, padded.cols() - 2);
 }
 
 // `values` go in and come out as consecutive planes.
-Trace Forward(const CnnShape& cnn, int layer, const float* parameters,
-              std::vector<float>& values) {
+ForwardCache Forward(const CnnShape& cnn, int layer, const float* parameters,
+                     std::vector<float>& values) {
   const int64_t side = cnn.Side(layer);
-  Trace trace;
+  ForwardCache trace;
   for (int64_t in = 0; in < cnn.channels[layer]; ++in) {
-    Under(trace.padded.emplace_back(Plane::Zero(side + 2, side + 2)), 4) =
+    TapWindow(trace.padded.emplace_back(Plane::Zero(side + 2, side + 2)), 4) =
         Eigen::Map<const Plane>(values.data() + in * side * side, side, side);
   }
   values.clear();
@@ -48,7 +48,7 @@ Trace Forward(const CnnShape& cnn, int layer, const float* parameters,
       for (int tap = 0; tap < 9; ++tap) {
         // The product is exact in a double, so this is a fused multiply-add.
         sums = (sums.cast<double>() +
-                double{*weight++} * Under(padded, tap).cast<double>())
+                double{*weight++} * TapWindow(padded, tap).cast<double>())
                    .cast<float>();
       }
     }
@@ -69,7 +69,7 @@ Trace Forward(const CnnShape& cnn, int layer, const float* parameters,
 
 // `slopes` go in as the gradient of the layer's output, and come out as that of
 // its input.
-void Backward(const CnnShape& cnn, int layer, const Trace& trace,
+void Backward(const CnnShape& cnn, int layer, const ForwardCache& trace,
               const float* parameters, std::vector<float>& slopes,
               double* gradient) {
   using Sums =
@@ -89,22 +89,23 @@ void Backward(const CnnShape& cnn, int layer, const Trace& trace,
     for (int in = 0; in < cnn.channels[layer]; ++in) {
       for (int tap = 0; tap < 9; ++tap, ++at) {
         gradient[at] +=
-            (slope * Under(trace.padded[in], tap).cast<double>()).sum();
-        if (layer > 0) Under(below[in], tap) += double{parameters[at]} * slope;
+            (slope * TapWindow(trace.padded[in], tap).cast<double>()).sum();
+        if (layer > 0)
+          TapWindow(below[in], tap) += double{parameters[at]} * slope;
       }
     }
   }
   slopes.resize(below.size() * side * side);
   for (int64_t in = 0; in < std::ssize(below); ++in) {
     Eigen::Map<Plane>(slopes.data() + in * side * side, side, side) =
-        Under(below[in], 4).cast<float>();
+        TapWindow(below[in], 4).cast<float>();
   }
 }
 
 double AddImage(const CnnShape& cnn, const float* image, int label,
                 const float* parameters, double* gradient) {
   std::vector<float> values(image, image + cnn.batch_count() / cnn.batch);
-  Trace traces[CnnShape::kConvs];
+  ForwardCache traces[CnnShape::kConvs];
   for (int layer = 0; layer < CnnShape::kConvs; ++layer) {
     traces[layer] = Forward(cnn, layer, parameters, values);
   }

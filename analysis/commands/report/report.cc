@@ -175,7 +175,7 @@ void AddStudy(const StudyResults& study, absl::Span<const Figure> figures,
   if (!study.info.question.empty()) {
     page.Paragraph("Question.", study.info.question);
   }
-  for (const StudyResults::Measured& part : study.parts) {
+  for (const StudyResults::InRun& part : study.parts) {
     page.Paragraph(study.parts.size() > 1
                        ? absl::StrCat("Finding on ", part.source->device, ".")
                        : "Finding.",
@@ -214,7 +214,7 @@ void AddStudy(const StudyResults& study, absl::Span<const Figure> figures,
   }
   page.Links("Files:", links);
   std::vector<std::string> commits;
-  for (const StudyResults::Measured& part : study.parts) {
+  for (const StudyResults::InRun& part : study.parts) {
     const Row& row = *std::ranges::find(study.rows, part.source, &Row::source);
     const std::string commit = part.source->run.Fact("commit", row.id());
     if (commit.empty()) continue;

@@ -59,9 +59,9 @@ std::vector<Schedule> VariantDefinition::MakeSchedules() const {
 std::vector<VariantDefinition> VariantDefinition::FloorCandidates() const {
   std::vector<VariantDefinition> candidates;
   if (floor == nullptr) return candidates;
-  if (floor->candidates_.empty())
-    ExitOnMisuse(floor->where_, "a floor has no candidate");
-  for (const Variant& candidate : floor->candidates_) {
+  if (floor->candidates.empty())
+    ExitOnMisuse(floor->where, "a floor has no candidate");
+  for (const Variant& candidate : floor->candidates) {
     candidates.push_back(*candidate.definition_);
   }
   return candidates;
@@ -84,7 +84,7 @@ PointDefinition PointDefinition::Of(const Study& study, const Params& params,
   for (const Variant& variant : builder->variants_)
     point.variants.push_back(place(variant));
   for (const Floor& floor : builder->floors_)
-    std::ranges::for_each(floor.candidates_, place);
+    std::ranges::for_each(floor.candidates, place);
   if (!point.refusal.empty()) return point;
   point.reference = InScope(study, builder->reference_);
   point.short_reference = InScope(study, builder->short_reference_);

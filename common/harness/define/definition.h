@@ -70,8 +70,8 @@ struct VariantDefinition {
   int demonstration_runs = 0;  // With none, it is timed.
   bool traced = true;
   const Floor* floor = nullptr;
-  Variant::Reporter reporter;
-  std::function<absl::Status()> requirement;
+  std::vector<Variant::Reporter> reporters;
+  std::vector<std::function<absl::Status()>> requirements;
 };
 
 struct PointDefinition {
@@ -88,7 +88,7 @@ struct PointDefinition {
   std::vector<VariantDefinition> variants;
   std::function<Schedule()> reference;
   std::function<Schedule()> short_reference;  // See Point::TrustCardAfter.
-  std::function<void(const Outcome&)> after_timing;
+  std::vector<std::function<void(const Outcome&)>> after_timing;
   Environment environment;
   std::vector<std::string> peers;
   std::string peer_job;

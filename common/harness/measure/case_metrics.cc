@@ -95,11 +95,11 @@ void AddFloorMetrics(const Floor& floor, double floor_ms, int64_t operations,
 
 absl::Status Probe(const VariantDefinition& variant, Trial& trial,
                    Case& result) {
-  constexpr int kLooks = 5;
+  constexpr int kProbeRuns = 5;
   const auto* local = std::get_if<OnHarnessThread>(&variant.host);
   if (local == nullptr || !local->probe) return absl::OkStatus();
   std::vector<Metrics> seen;
-  for (int i = 0; i < kLooks; ++i) {
+  for (int i = 0; i < kProbeRuns; ++i) {
     const StudyScope scope(variant.where);
     ASSIGN_OR_RETURN(Observation observation, trial.RunAndProbe(*local));
     seen.push_back(std::move(observation.metrics));

@@ -6,11 +6,11 @@ void Cooldown::Wait(absl::FunctionRef<bool()> throttled,
                     absl::FunctionRef<void(absl::Duration)> sleep) {
   constexpr absl::Duration kStep = absl::Milliseconds(50);
   for (absl::Duration waited; throttled(); waited += kStep) {
-    if (waited >= kPatience) futile_ = true;
-    if (futile_) return;
+    if (waited >= kMaxWait) timed_out_ = true;
+    if (timed_out_) return;
     sleep(kStep);
   }
-  futile_ = false;
+  timed_out_ = false;
 }
 
 }  // namespace streamlab

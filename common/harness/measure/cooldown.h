@@ -10,16 +10,16 @@ namespace streamlab {
 // Lets the throttling that one point caused pass before the next begins.
 class Cooldown {
  public:
-  static constexpr absl::Duration kPatience = absl::Seconds(3);
+  static constexpr absl::Duration kMaxWait = absl::Seconds(3);
 
-  // Returns once `throttled` is false, or after kPatience. A card that outlasts
+  // Returns once `throttled` is false, or after kMaxWait. A card that outlasts
   // that is throttled even when idle, so it isn't waited for again until it has
   // been seen free.
   void Wait(absl::FunctionRef<bool()> throttled,
             absl::FunctionRef<void(absl::Duration)> sleep = absl::SleepFor);
 
  private:
-  bool futile_ = false;
+  bool timed_out_ = false;
 };
 
 }  // namespace streamlab

@@ -22,7 +22,7 @@ TEST(Cooldown, WaitsForAsLongAsTheCardIsThrottled) {
 
 TEST(Cooldown, WaitsOnlyOnceForACardThatIsAlwaysThrottled) {
   Cooldown cooldown;
-  EXPECT_EQ(WaitOf(cooldown, absl::InfiniteDuration()), Cooldown::kPatience);
+  EXPECT_EQ(WaitOf(cooldown, absl::InfiniteDuration()), Cooldown::kMaxWait);
   EXPECT_EQ(WaitOf(cooldown, absl::InfiniteDuration()), absl::ZeroDuration());
 }
 

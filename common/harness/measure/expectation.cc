@@ -14,9 +14,8 @@ absl::StatusOr<Evaluation> Expect(const PointDefinition& point, uint64_t seed,
                                   Memory& on_card) {
   if (!point.short_reference) return Evaluation::Of(point.reference(), seed);
   const auto set_up = [&](const std::function<Schedule()>& make) {
-    return MakeLocalTrial(point,
-                          {.body = ScheduledBody{[&](int) { return make(); }}},
-                          0, on_card);
+    return MakeLocalTrial(point, {.body = ScheduledBody{ForAnyWorker(make)}}, 0,
+                          on_card);
   };
   ASSIGN_OR_RETURN(const Evaluation on_cpu,
                    Evaluation::Of(point.short_reference(), seed));

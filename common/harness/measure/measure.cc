@@ -92,7 +92,7 @@ class PointMeasurement {
       return Probe(point_.variant(result.id.variant),
                    *prepared_.at(result.id.variant).trial, result);
     });
-    Conclude();
+    RunAfterTiming();
     // Our own workers must be gone before others can be counted.
     prepared_.clear();
     if (nvml_) disturbance_.NoteOthers(nvml_->OtherProcesses());
@@ -158,9 +158,11 @@ class PointMeasurement {
     } else if (variant.RunsOn(WorkerKind::kMpsClients)) {
       RETURN_IF_ERROR(CanRunMpsClients(machine));
     }
-    const absl::Status met =
-        variant.requirement ? variant.requirement() : absl::OkStatus();
-    return met.ok() ? met : absl::UnimplementedError(met.message());
+    for (const auto& requirement : variant.requirements) {
+      if (const absl::Status met = requirement(); !met.ok())
+        return absl::UnimplementedError(met.message());
+    }
+    return absl::OkStatus();
   }
 
   void Verify(Pass pass) {
@@ -263,7 +265,7 @@ class PointMeasurement {
       PreparedTrial& prepared = prepared_.at(name);
       enter(prepared, prepared.job, name);
       if (name == study_.baseline &&
-          (task_.insist_on_control || prepared.estimate_ms < kControlBelowMs)) {
+          (task_.force_control || prepared.estimate_ms < kControlBelowMs)) {
         enter(prepared, control_, name + ".control");
       }
       if (const Floor* floor = point_.variant(name).floor;
@@ -303,8 +305,9 @@ class PointMeasurement {
         result.floor_samples_ms = floor.job.samples_ms;
       }
     }
-    if (variant.reporter) {
-      variant.reporter(prepared.job.samples, result.metrics);
+    for (const Variant::Reporter& reporter : variant.reporters) {
+      CallStudy(variant.where,
+                [&] { reporter(prepared.job.samples, result.metrics); });
     }
   }
 
@@ -326,7 +329,7 @@ class PointMeasurement {
     return absl::OkStatus();
   }
 
-  void Conclude() {
+  void RunAfterTiming() {
     Outcome outcome = {.calibration = task_.calibration};
     if (task_.gpu.ceilings) {
       outcome.arithmetic_tflop_per_s =
@@ -335,8 +338,9 @@ class PointMeasurement {
     for (Case& result : cases_) {
       if (result.status == CaseStatus::kOk) outcome.cases.push_back(&result);
     }
-    if (point_.after_timing && !outcome.cases.empty())
-      point_.after_timing(outcome);
+    if (outcome.cases.empty()) return;
+    for (const auto& function : point_.after_timing)
+      CallStudy(study_.where, [&] { function(outcome); });
   }
 
   const MeasureTask& task_;

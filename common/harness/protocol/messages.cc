@@ -55,7 +55,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TraceResult, summary, perfetto)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanTask, experiment, only)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExplainTask, id)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MeasureTask, cases, gpu, calibration,
-                                   insist_on_control)
+                                   force_control)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RepeatTask, id, gpu)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TraceTask, id, gpu, with_timeline)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReportTask, cases)

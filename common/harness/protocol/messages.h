@@ -83,7 +83,7 @@ struct MeasureTask {
   GpuFacts gpu;
   std::vector<Case> calibration;  // See Study::calibrated_by.
   // Whether the baseline gets a control even if that takes long.
-  bool insist_on_control = false;
+  bool force_control = false;
 };
 
 // New samples of a case that has been verified.

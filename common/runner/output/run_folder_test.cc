@@ -231,7 +231,7 @@ TEST_F(RunFolderTest, RefusesAFolderThatIsBeingWritten) {
 }
 
 TEST_F(RunFolderTest, ShardsMakeUpTheRunAndKeepComparisonsWhole) {
-  std::vector<Part> parts;
+  std::vector<RunPart> parts;
   for (int shard = 1; shard <= 4; ++shard) {
     const std::string folder = absl::StrCat("all/", shard);
     ASSERT_EQ(

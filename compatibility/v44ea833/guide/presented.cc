@@ -21,6 +21,10 @@ void Define(Point& point) {
   Floor& floor =
       point.AddFloor(Floor::Resource::kMemory, 8 * point.Int("count"));
   floor.Try(OneRelu, point.Int("count"));
+  const Floor same_traffic = {.resource = floor.resource, .bytes = floor.bytes};
+  point.Describe(std::to_string(same_traffic.bytes * floor.candidates.size()));
+  point.SetReference(ForAnyWorker(std::bind_front(OneRelu, point.Int("count"))),
+                     0);
   Variant& variant = point.Add("only", OneRelu, point.Int("count"));
   variant.WithFloor(floor).WithMetrics(
       [](const std::vector<Sample>&, Metrics& metrics) {

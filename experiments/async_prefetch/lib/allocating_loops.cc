@@ -23,7 +23,7 @@ int64_t BytesOf(const Visit& visit) {
 }
 
 // Has `stream` wait for what `other` holds now.
-void Follow(cudaStream_t stream, cudaStream_t other) {
+void WaitForStream(cudaStream_t stream, cudaStream_t other) {
   const Event event = MakeEvent();
   CUDA_CHECK(cudaEventRecord(event.get(), other));
   CUDA_CHECK(cudaStreamWaitEvent(stream, event.get()));
@@ -126,9 +126,9 @@ absl::Status Loop(const Job& job, const LoopOptions& options,
       CUDA_CHECK(cudaStreamWaitEvent(upload, downloaded[visit.follows].get()));
     }
     tensors.Upload(visit, *x, upload);
-    Follow(compute.get(), upload);
+    WaitForStream(compute.get(), upload);
     Compute(compute.get(), job, *x, visit.count);
-    Follow(download.get(), compute.get());
+    WaitForStream(download.get(), compute.get());
     tensors.Download(visit, *x, download.get());
     allocator.Free(*x, download.get());
     CUDA_CHECK(cudaEventRecord(downloaded[i].get(), download.get()));
@@ -181,11 +181,11 @@ PlainJob AsPosted(const Job& job, const LoopOptions& options, bool ordered,
       if (ordered) {
         for (std::jthread& thread : threads) thread.join();
         CUDA_CHECK(cudaStreamSynchronize(download));
-        Follow(download, compute);
-        Follow(compute, upload);
+        WaitForStream(download, compute);
+        WaitForStream(compute, upload);
       } else {
-        Follow(download, compute);
-        Follow(upload, download);
+        WaitForStream(download, compute);
+        WaitForStream(upload, download);
         CUDA_CHECK(cudaStreamSynchronize(download));
         for (std::jthread& thread : threads) thread.join();
       }

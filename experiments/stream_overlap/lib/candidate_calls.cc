@@ -93,7 +93,7 @@ Call RecordEvent(unsigned flags) {
       .after = [](CallContext& s) { CUDA_CHECK(cudaEventDestroy(s.event)); }};
 }
 
-std::vector<CandidateCall> MakeSuspects() {
+std::vector<CandidateCall> MakeCandidateCalls() {
   return {
       {"malloc",
        {.make = Malloc, .after = Free},
@@ -136,7 +136,7 @@ std::vector<CandidateCall> MakeSuspects() {
 
 const std::vector<CandidateCall>& CandidateCalls() {
   static const absl::NoDestructor<std::vector<CandidateCall>> candidates(
-      MakeSuspects());
+      MakeCandidateCalls());
   return *candidates;
 }
 
