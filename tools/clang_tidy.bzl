@@ -18,6 +18,19 @@ _FLAGS = [
     PREFIX + "/targets/x86_64-linux/include",
 ]]
 
+# clang-tidy ignores #line, so awk gives a joined file's errors their own places.
+_COMMAND = """
+set -o pipefail
+"${@:3}" | awk '
+  NR == FNR {
+    if (/^#line 1 /) { file = substr($3, 2, length($3) - 2); start = FNR }
+    place[FNR] = file ":" (FNR - start)
+    next
+  }
+  split($0, part, ":") > 2 && part[1] ~ /[.]joined[.]cc$/ { sub(/^[^:]*:[0-9]+/, place[part[2]]) }
+  { print }' "$2" - && touch "$1"
+"""
+
 def _clang_tidy_impl(target, ctx):
     if CcInfo not in target:
         return []
@@ -27,8 +40,8 @@ def _clang_tidy_impl(target, ctx):
             continue
         stamp = ctx.actions.declare_file("%s.tidy/%s" % (target.label.name, source.short_path))
         ctx.actions.run_shell(
-            command = '"${@:2}" && touch "$1"',
-            arguments = [stamp.path, ctx.attr.program, "--quiet", "--config-file=" + ctx.file._config.path, source.path, "--"] + _FLAGS,
+            command = _COMMAND,
+            arguments = [stamp.path, source.path, ctx.attr.program, "--quiet", "--config-file=" + ctx.file._config.path, source.path, "--"] + _FLAGS,
             inputs = depset([source, ctx.file._config], transitive = [target[CcInfo].compilation_context.headers]),
             outputs = [stamp],
             mnemonic = "ClangTidy",

@@ -23,10 +23,12 @@ int RunCommand(const Command& command, absl::Span<const std::string> arguments,
     Warn(line->notices, errors);
     result = command.run(*line, out, errors);
   }
-  if (!out.flush())
+  if (!out.flush()) {
     result = absl::DataLossError("can't write to standard output");
-  if (!result.ok())
+  }
+  if (!result.ok()) {
     errors << "error: " << OneLine(result.status().message()) << "\n";
+  }
   return result.value_or(2);
 }
 
@@ -41,9 +43,10 @@ absl::StatusOr<std::vector<Source>> ReadAndWarn(
   std::vector<std::filesystem::path> runs;
   for (const std::string& path : paths) runs.push_back(UserPath(path));
   if (runs.empty()) runs = RecordedRuns();
-  if (runs.empty())
+  if (runs.empty()) {
     return absl::NotFoundError(
         "analysis/results holds no recorded run; name a run's folder");
+  }
   ASSIGN_OR_RETURN(std::vector<Source> sources, ReadSources(runs));
   for (const Source& source : sources) Warn(source.run.warnings, errors);
   return sources;

@@ -20,8 +20,9 @@ absl::StatusOr<std::vector<const Row*>> Select(
   std::vector<const Row*> rows;
   for (const Row& row : study.rows) {
     if ((source == nullptr || row.source == source) &&
-        selector->Matches(row.id(), study.info.presentation.centre))
+        selector->Matches(row.id(), study.info.presentation.centre)) {
       rows.push_back(&row);
+    }
   }
   return rows;
 }

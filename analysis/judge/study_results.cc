@@ -212,8 +212,9 @@ StudyResults StudyResults::With(absl::Span<const Row* const> kept) const {
 std::vector<const Source*> SourcesOf(absl::Span<const StudyResults> studies) {
   std::set<const Source*> sources;  // They lie in one array.
   for (const StudyResults& study : studies) {
-    for (const StudyResults::InRun& part : study.parts)
+    for (const StudyResults::InRun& part : study.parts) {
       sources.insert(part.source);
+    }
   }
   return {sources.begin(), sources.end()};
 }

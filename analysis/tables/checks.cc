@@ -42,8 +42,9 @@ std::string FactCell(const Run& run, const std::string& key) {
 
 std::string FactTitle(std::string_view key) {
   if (absl::ConsumePrefix(&key, "environment.")) return std::string(key);
-  if (!absl::ConsumePrefix(&key, "ceilings."))
+  if (!absl::ConsumePrefix(&key, "ceilings.")) {
     return MetricInfo(std::string(key)).label;
+  }
   return "ceiling: " +
          MetricInfo(std::string(absl::StripSuffix(key, "_gb_per_s"))).label;
 }

@@ -239,11 +239,13 @@ Table ResultTable(const StudyResults& study) {
   std::vector<std::string> names;
   for (const AxisValues& axis : study.axes) {
     const std::string label = AxisInfo(axis.name, shown).label;
-    if (axis.Varies() && label != axis.name)
+    if (axis.Varies() && label != axis.name) {
       names.push_back(absl::StrCat(axis.name, " (", label, ")"));
+    }
   }
-  if (!names.empty())
+  if (!names.empty()) {
     absl::StrAppend(&context, "Axes by name: ", JoinWords(names), ". ");
+  }
   if (!context.empty()) {
     table.notes.push_back(context.substr(0, context.size() - 1));
   }

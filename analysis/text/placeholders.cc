@@ -76,8 +76,9 @@ absl::StatusOr<std::string> Statistic(const StudyResults& study,
   using enum Placeholder::Function;
   std::vector<double> values;
   for (const Row* row : rows) {
-    if (const auto value = row->Metric(placeholder.quantity))
+    if (const auto value = row->Metric(placeholder.quantity)) {
       values.push_back(*value);
+    }
   }
   if (values.empty()) return Missing();
   const double value =

@@ -41,8 +41,9 @@ absl::StatusOr<PinnedBuffer> PinnedBuffer::Allocate(int64_t bytes,
     });
     pinning = cudaHostRegister(data, buffer.memory_->bytes(),
                                cudaHostRegisterDefault);
-    if (pinning == cudaSuccess)
+    if (pinning == cudaSuccess) {
       buffer.pinned_ = {data, [](float* at) { cudaHostUnregister(at); }};
+    }
   } else {
     // Kernels and batched copies reach this at its host address everywhere.
     void* data = nullptr;

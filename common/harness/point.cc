@@ -39,8 +39,9 @@ const T& ValueOn(const Params& params, std::string_view axis,
 }
 
 void RejectIf(const VariantDefinition& variant, bool wrong, const char* cause) {
-  if (wrong)
+  if (wrong) {
     ExitOnMisuse(variant.where, absl::StrCat(variant.name, ": ", cause));
+  }
 }
 
 constexpr char kNoGraphOnCpu[] = "AsGraph and OnCpu exclude each other";

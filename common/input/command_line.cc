@@ -38,8 +38,9 @@ absl::StatusOr<CommandLine> ParseCommandLine(
   app.allow_extras();
   app.add_flag("-h,--help");
   for (const std::string& name : syntax.switches) app.add_flag("--" + name);
-  for (const std::string& name : syntax.with_values)
+  for (const std::string& name : syntax.with_values) {
     app.add_option("--" + name)->take_all();
+  }
   try {
     app.parse(std::vector(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::Error& error) {

@@ -36,8 +36,9 @@ TEST(Fit, RefusesWhatTheCasesLeaveOpen) {
   for (const char* lost : {"traffic=both", "traffic=relay", "piece_kib=256"}) {
     std::vector<Case> cases = TestCalibration();
     for (Case& result : cases) {
-      if (ParseSelector(lost)->Matches(result.id, {}))
+      if (ParseSelector(lost)->Matches(result.id, {})) {
         result.status = CaseStatus::kFailed;
+      }
     }
     EXPECT_THAT(FitPipelineModel(cases), FailsWith("too few")) << lost;
   }

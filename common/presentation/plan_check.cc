@@ -33,14 +33,16 @@ class PlanChecker {
   std::vector<std::string> Run(absl::Span<const Question> questions) && {
     for (const std::string& text : shown_.finding) CheckSentence(text);
     for (const auto& [id, texts] : shown_.answers) {
-      if (std::ranges::count(questions, id, &Question::id) == 0)
+      if (std::ranges::count(questions, id, &Question::id) == 0) {
         Add("answers", "no question has the id " + id);
+      }
       for (const std::string& text : texts) CheckSentence(text);
     }
     for (const auto* texts :
          {&shown_.headline, &shown_.timelines, &shown_.block_timelines}) {
-      for (const std::string& text : *texts)
+      for (const std::string& text : *texts) {
         CheckSelector(text, ParseSelector(text));
+      }
     }
     for (const auto* panels : {&shown_.panels, &shown_.curves}) {
       for (const Presentation::Panel& panel : *panels) {
@@ -50,8 +52,9 @@ class PlanChecker {
     }
     if (!shown_.figure.x.empty()) CheckAxis("figure", shown_.figure.x);
     CheckMetric("figure", shown_.figure.y, kPlotted);
-    for (const std::string& name : shown_.columns)
+    for (const std::string& name : shown_.columns) {
       CheckMetric("columns", name, {"floor"});
+    }
     for (const auto& [name, info] : shown_.axis_info) CheckAxis("axes", name);
     return std::move(problems_);
   }
@@ -72,8 +75,9 @@ class PlanChecker {
   void CheckMetric(const std::string& place, const std::string& name,
                    absl::Span<const std::string_view> functions) {
     if (!strict_ || std::ranges::count(functions, name) > 0) return;
-    if (std::ranges::count(kValueFunctions, name) > 0)
+    if (std::ranges::count(kValueFunctions, name) > 0) {
       return Add(place, name + " is not a metric");
+    }
     if (IsDeclared(name, shown_)) return;
     Add(place, name +
                    " is no function or metric of the harness, and is not under "
@@ -100,9 +104,10 @@ class PlanChecker {
                       }));
     }
     if (most == 0 && strict_) Add(place, "no preset has such a case");
-    if (most > 1 && only_one)
+    if (most > 1 && only_one) {
       Add(place, absl::StrCat("that is ", most,
                               " cases; give every axis that varies"));
+    }
   }
 
   void CheckPlaceholder(const Placeholder& placeholder) {
@@ -115,23 +120,26 @@ class PlanChecker {
         of_a_metric ? absl::Span<const std::string_view>() : kValueFunctions);
     CheckSelector(placeholder.text, placeholder.selector,
                   placeholder.function == kValue);
-    if (placeholder.function == kLead)
+    if (placeholder.function == kLead) {
       CheckSelector(placeholder.text, LeaderOf(placeholder), /*only_one=*/true);
+    }
   }
 
   void CheckSentence(const std::string& text) {
     const absl::StatusOr<Sentence> sentence = ParseSentence(text);
     if (!sentence.ok()) return Add(text, sentence.status().message());
     for (const auto& part : sentence->parts) {
-      if (const auto* placeholder = std::get_if<Placeholder>(&part))
+      if (const auto* placeholder = std::get_if<Placeholder>(&part)) {
         CheckPlaceholder(*placeholder);
+      }
     }
     for (const Condition& condition : sentence->conditions) {
       CheckPlaceholder(condition.value);
       if (condition.relation != Condition::Relation::kIs &&
           (condition.value.quantity == "verdict" ||
-           condition.value.quantity == "limit"))
+           condition.value.quantity == "limit")) {
         Add(text, condition.value.quantity + " is not a number");
+      }
       if (condition.over) CheckPlaceholder(*condition.over);
     }
   }

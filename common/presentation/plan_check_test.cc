@@ -52,8 +52,9 @@ TEST(PlanCheck, NamesEachMistake) {
       {{.columns = {"own"}}, "not under [metrics]"},
       {{.timelines = {"a n=9"}}, "no preset has"},
       {{.axis_info = {{"m", {}}}}, "unknown axis m"}};
-  for (const auto& [shown, cause] : mistakes)
+  for (const auto& [shown, cause] : mistakes) {
     EXPECT_THAT(Problems(shown), ElementsAre(HasSubstr(cause)));
+  }
 }
 
 TEST(PlanCheck, AsksACppPresentationToDeclareNothing) {

@@ -43,8 +43,9 @@ absl::StatusOr<std::vector<Question>> ReadQuestions() {
                      file.Get<std::vector<TomlTable>>("question"));
     for (const TomlTable& table : tables) {
       ASSIGN_OR_RETURN(const Question question, ReadQuestion(table));
-      if (std::ranges::count(questions, question.id, &Question::id) > 0)
+      if (std::ranges::count(questions, question.id, &Question::id) > 0) {
         return table.Error("id", "two questions have the id " + question.id);
+      }
       questions.push_back(question);
     }
   }

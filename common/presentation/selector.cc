@@ -26,13 +26,15 @@ bool IsSpelled(const ParamValue& value, std::string_view typed) {
 }  // namespace
 
 bool Selector::Matches(const CaseId& id, const Params& centre) const {
-  if (!variants.empty() && std::ranges::count(variants, id.variant) == 0)
+  if (!variants.empty() && std::ranges::count(variants, id.variant) == 0) {
     return false;
+  }
   for (const auto& [axis, typed] : values) {
     const auto param = id.params.find(axis);
     if (param == id.params.end() ||
-        (typed != kAnyValue && !IsSpelled(param->second, typed)))
+        (typed != kAnyValue && !IsSpelled(param->second, typed))) {
       return false;
+    }
   }
   return frees_other_axes ||
          std::ranges::all_of(id.params, [&](const auto& param) {
@@ -70,8 +72,9 @@ absl::StatusOr<Selector> ParseSelector(std::string_view text) {
 std::vector<Selector> ValidSelectors(absl::Span<const std::string> texts) {
   std::vector<Selector> selectors;
   for (const std::string& text : texts) {
-    if (auto parsed = ParseSelector(text); parsed.ok())
+    if (auto parsed = ParseSelector(text); parsed.ok()) {
       selectors.push_back(*std::move(parsed));
+    }
   }
   return selectors;
 }

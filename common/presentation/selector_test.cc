@@ -29,8 +29,9 @@ TEST(Selector, HoldsOtherAxesAtTheCentreUnlessTheyAreFreed) {
 }
 
 TEST(Selector, NamesWhatIsMalformed) {
-  for (const char* text : {"a b", "a n=", "=1"})
+  for (const char* text : {"a b", "a n=", "=1"}) {
     EXPECT_THAT(ParseSelector(text), FailsWith("is not AXIS=VALUE"));
+  }
   EXPECT_THAT(ParseSelector("n=1 n=2"), FailsWith("two values"));
 }
 

@@ -58,8 +58,9 @@ absl::StatusOr<Condition> ParseCondition(std::string_view text) {
     if (relation == Condition::Relation::kIs
             ? over.empty()
             : absl::SimpleAtod(expected, &condition.bound) &&
-                  std::isfinite(condition.bound))
+                  std::isfinite(condition.bound)) {
       return condition;
+    }
   }
   return absl::InvalidArgumentError(
       "a condition ends in \" <= NUMBER\", \" >= NUMBER\" or \" == TEXT\"");

@@ -119,8 +119,9 @@ std::vector<fs::path> FindPresentationFiles() {
     for (const fs::path& experiment : fs::directory_iterator(root, ignored)) {
       files.push_back(experiment / "questions.toml");
       for (const fs::path& file :
-           fs::directory_iterator(experiment / "studies", ignored))
+           fs::directory_iterator(experiment / "studies", ignored)) {
         files.push_back(file);
+      }
     }
     std::sort(files.begin() + shipped, files.end());
   }

@@ -133,8 +133,9 @@ Json PanelsToJson(const std::vector<Presentation::Panel>& panels) {
 
 Json ColumnsToJson(const std::map<std::string, ColumnInfo>& columns) {
   Json json = Json::object();
-  for (const auto& [name, info] : columns)
+  for (const auto& [name, info] : columns) {
     json[name] = {{"label", info.label}, {"unit", info.unit}};
+  }
   return json;
 }
 

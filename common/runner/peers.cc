@@ -197,8 +197,9 @@ absl::StatusOr<std::filesystem::path> ScriptOf(
   for (const std::filesystem::path& script : scripts) {
     for (const char* folder : {"/torch/", "/"}) {
       if (script.native().ends_with(
-              absl::StrCat("/", experiment, folder, "torch_peer.py")))
+              absl::StrCat("/", experiment, folder, "torch_peer.py"))) {
         return script;
+      }
     }
   }
   return absl::NotFoundError(experiment +

@@ -180,8 +180,9 @@ absl::StatusOr<std::vector<Case>> PointRunner::Measure(const WorkItem& item) {
   MeasureTask task = {.gpu = gpu_,
                       .calibration = CalibrationFor(item),
                       .force_control = item.is_first_of_study};
-  for (const std::string& variant : item.variants)
+  for (const std::string& variant : item.variants) {
     task.cases.push_back(item.Id(variant));
+  }
   while (!task.cases.empty()) {
     absl::StatusOr<PointResult> answer =
         item.experiment->Ask(task, item.environment);

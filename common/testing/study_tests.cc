@@ -62,8 +62,9 @@ std::vector<CaseId> CasesOf(const Study& study, Preset preset) {
   std::vector<CaseId> cases;
   for (const PlannedPoint& point : plan) {
     for (const auto* names : {&point.variants, &point.peers}) {
-      for (const std::string& name : *names)
+      for (const std::string& name : *names) {
         cases.push_back({"", study.name, name, point.params});
+      }
     }
   }
   return cases;

@@ -90,8 +90,9 @@ void Backward(const CnnShape& cnn, int layer, const ForwardCache& trace,
       for (int tap = 0; tap < 9; ++tap, ++at) {
         gradient[at] +=
             (slope * TapWindow(trace.padded[in], tap).cast<double>()).sum();
-        if (layer > 0)
+        if (layer > 0) {
           TapWindow(below[in], tap) += double{parameters[at]} * slope;
+        }
       }
     }
   }

@@ -221,9 +221,10 @@ void AddStudy(const StudyResults& study, absl::Span<const Figure> figures,
     commits.push_back(
         absl::StrCat(commit.substr(0, 10), " on ", part.source->device));
   }
-  if (!commits.empty())
+  if (!commits.empty()) {
     page.Paragraph(
         "", "Measured at commit " + absl::StrJoin(commits, ", and ") + ".");
+  }
   if (const std::string command = RerunCommand(study); !command.empty()) {
     page.Paragraph("", absl::StrCat("experiments/", study.info.experiment,
                                     "/README.md describes the variants and the "
@@ -317,8 +318,9 @@ absl::StatusOr<Report> MakeReport(std::vector<Source> sources,
   ASSIGN_OR_RETURN(const std::vector<Question> questions, ReadQuestions());
   const StudyFiles files = StudyFiles::Find();
   for (Source& source : sources) {
-    for (StudyInfo& study : source.run.studies)
+    for (StudyInfo& study : source.run.studies) {
       RETURN_IF_ERROR(files.Apply(study));
+    }
   }
   ASSIGN_OR_RETURN(const std::vector<StudyResults> studies, Analyse(sources));
   Report report;

@@ -59,8 +59,9 @@ std::vector<Schedule> VariantDefinition::MakeSchedules() const {
 std::vector<VariantDefinition> VariantDefinition::FloorCandidates() const {
   std::vector<VariantDefinition> candidates;
   if (floor == nullptr) return candidates;
-  if (floor->candidates.empty())
+  if (floor->candidates.empty()) {
     ExitOnMisuse(floor->where, "a floor has no candidate");
+  }
   for (const Variant& candidate : floor->candidates) {
     candidates.push_back(*candidate.definition_);
   }
@@ -77,14 +78,17 @@ PointDefinition PointDefinition::Of(const Study& study, const Params& params,
   PointDefinition point = *builder->definition_;
   point.builder = builder;
   const auto place = [&](const Variant& variant) -> const VariantDefinition& {
-    if (builder->processor_ == Processor::kCpu)
+    if (builder->processor_ == Processor::kCpu) {
       variant.definition_->MoveToCpu();
+    }
     return *variant.definition_;
   };
-  for (const Variant& variant : builder->variants_)
+  for (const Variant& variant : builder->variants_) {
     point.variants.push_back(place(variant));
-  for (const Floor& floor : builder->floors_)
+  }
+  for (const Floor& floor : builder->floors_) {
     std::ranges::for_each(floor.candidates, place);
+  }
   if (!point.refusal.empty()) return point;
   point.reference = InScope(study, builder->reference_);
   point.short_reference = InScope(study, builder->short_reference_);

@@ -159,8 +159,9 @@ class PointMeasurement {
       RETURN_IF_ERROR(CanRunMpsClients(machine));
     }
     for (const auto& requirement : variant.requirements) {
-      if (const absl::Status met = requirement(); !met.ok())
+      if (const absl::Status met = requirement(); !met.ok()) {
         return absl::UnimplementedError(met.message());
+      }
     }
     return absl::OkStatus();
   }
@@ -339,8 +340,9 @@ class PointMeasurement {
       if (result.status == CaseStatus::kOk) outcome.cases.push_back(&result);
     }
     if (outcome.cases.empty()) return;
-    for (const auto& function : point_.after_timing)
+    for (const auto& function : point_.after_timing) {
       CallStudy(study_.where, [&] { function(outcome); });
+    }
   }
 
   const MeasureTask& task_;

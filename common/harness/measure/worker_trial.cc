@@ -176,8 +176,9 @@ absl::StatusOr<std::unique_ptr<Trial>> MakeTrial(
     const Study& study, const PointDefinition& point,
     const VariantDefinition& variant, const Options& options,
     const GpuFacts& gpu, Memory& memory) {
-  if (variant.workers() == nullptr)
+  if (variant.workers() == nullptr) {
     return MakeLocalTrial(point, variant, 0, memory);
+  }
 
   // Each worker would see only its own need, so the sum is checked here.
   std::vector<Buffer> buffers;

@@ -104,8 +104,9 @@ StudyInfo DescribeStudy(const std::string& experiment, const Study& study,
                     .presentation = study.presentation};
   if (study.read_workload != nullptr) info.axes.emplace_back(kWorkloadAxis);
   for (const Axis& axis : study.axes) {
-    if (!axis.optional || options.axes.contains(axis.name))
+    if (!axis.optional || options.axes.contains(axis.name)) {
       info.axes.push_back(axis.name);
+    }
   }
   return info;
 }
@@ -137,8 +138,9 @@ absl::StatusOr<std::vector<PlannedStudy>> PlanExperiment(
   for (const Study& study : AllStudies()) {
     ASSIGN_OR_RETURN(Points points,
                      PlanStudy(experiment, study, options, only));
-    if (!points.empty())
+    if (!points.empty()) {
       plan.push_back(Planned(experiment, study, options, std::move(points)));
+    }
   }
   for (const PlannedStudy& planned : std::vector(plan)) {
     if (planned.calibrated_by.empty()) continue;

@@ -28,13 +28,14 @@ struct nlohmann::adl_serializer<streamlab::Params> {
 namespace streamlab {
 
 // Records travel as they are stored.
-#define STREAMLAB_AS_STORED(Type, read)                               \
-  void to_json(Json& out, const Type& value) { out = ToJson(value); } \
-  void from_json(const Json& in, Type& value) { value = read(in).value(); }
-STREAMLAB_AS_STORED(Case, CaseFromJson)
-STREAMLAB_AS_STORED(StudyInfo, StudyFromJson)
-STREAMLAB_AS_STORED(TraceSummary, TraceFromJson)
-#undef STREAMLAB_AS_STORED
+void to_json(Json& out, const Case& value) { out = ToJson(value); }
+void from_json(const Json& in, Case& value) { value = *CaseFromJson(in); }
+void to_json(Json& out, const StudyInfo& value) { out = ToJson(value); }
+void from_json(const Json& in, StudyInfo& value) { value = *StudyFromJson(in); }
+void to_json(Json& out, const TraceSummary& value) { out = ToJson(value); }
+void from_json(const Json& in, TraceSummary& value) {
+  value = *TraceFromJson(in);
+}
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CaseId, experiment, study, variant, params)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ceilings, device_copy_gb_per_s,

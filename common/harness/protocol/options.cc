@@ -146,19 +146,24 @@ absl::StatusOr<Options> ParseOptions(absl::Span<const std::string> arguments) {
   Syntax syntax = {.with_values = {"preset", "filter", "out", "device", "seed",
                                    "paper", "workload", "shard"},
                    .passed_on = "--benchmark_"};
-  for (const auto& [name, member] : kSwitches)
+  for (const auto& [name, member] : kSwitches) {
     syntax.switches.emplace_back(name);
+  }
   ASSIGN_OR_RETURN(const CommandLine line, ParseCommandLine(arguments, syntax));
   Options options = {.help = line.switched_on.contains("help"),
                      .notices = line.notices};
-  for (const auto& [name, member] : kSwitches)
+  for (const auto& [name, member] : kSwitches) {
     options.*member |= line.switched_on.contains(name);
-  for (const auto& [name, value] : line.values)
+  }
+  for (const auto& [name, value] : line.values) {
     RETURN_IF_ERROR(SetFlag(name, value, options));
-  for (const std::string& word : line.operands)
+  }
+  for (const std::string& word : line.operands) {
     RETURN_IF_ERROR(SetAxis(word, options));
-  for (const std::string& flag : line.passed_on)
+  }
+  for (const std::string& flag : line.passed_on) {
     RETURN_IF_ERROR(SetBenchmarkFlag(flag, options));
+  }
   if (options.resume && options.out.empty()) {
     return absl::InvalidArgumentError(
         "--resume needs the run's folder, as --out=DIR");

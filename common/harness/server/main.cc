@@ -41,8 +41,9 @@ Channel& Runner() {
 }
 
 void SizeForCard(const GpuFacts& gpu) {
-  if (gpu.gpu_skipped.empty())
+  if (gpu.gpu_skipped.empty()) {
     UseCard({gpu.sm_count, gpu.sm_threads, gpu.l2_bytes});
+  }
 }
 
 absl::StatusOr<std::string> Perform(const DoctorTask&, const Options& options) {

@@ -164,8 +164,9 @@ PlainJob AsPosted(const Job& job, const LoopOptions& options, bool ordered,
     const auto work = [&](ThreadRole role, int64_t i) {
       using enum ThreadRole;
       const Visit& visit = job.visits[i];
-      if (role == kUpload)
+      if (role == kUpload) {
         blocks[i] = allocator.Allocate(BytesOf(visit), upload);
+      }
       if (!blocks[i].ok()) return;
       if (role == kUpload) tensors.Upload(visit, *blocks[i], upload);
       if (role == kCompute) Compute(compute, job, *blocks[i], visit.count);

@@ -49,8 +49,9 @@ Schedule OneStep(const Chain& chain, Ordering ordering) {
     if (chain.host_delay_ms > 0) s.Pause(chain.host_delay_ms);
     s.Launch(stream, ShortScale(i == 0 ? input : output, output,
                                 ordering == Ordering::kDependentLaunch));
-    if (ordering == Ordering::kHostWaits || i + 1 == chain.kernels)
+    if (ordering == Ordering::kHostWaits || i + 1 == chain.kernels) {
       s.HostWait(stream);
+    }
   }
   return s;
 }
