@@ -1,7 +1,6 @@
 #include "kernels/kernel_testing.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <utility>
 #include <vector>

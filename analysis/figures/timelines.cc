@@ -11,7 +11,6 @@
 #include "analysis/figures/figure_plan.h"
 #include "analysis/figures/panels.h"
 #include "analysis/text/units.h"
-#include "common/base/format.h"
 #include "common/presentation/columns.h"
 #include "common/presentation/selector.h"
 

@@ -7,8 +7,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/text/placeholders.h"
-#include "analysis/text/units.h"
-#include "common/base/format.h"
 #include "common/base/status_macros.h"
 #include "common/presentation/columns.h"
 

@@ -1,4 +1,3 @@
-#include <cstdint>
 
 #include "Eigen/Core"
 #include "kernels/linear.h"

@@ -26,7 +26,6 @@
 #include "analysis/tables/claims.h"
 #include "analysis/tables/study_tables.h"
 #include "analysis/text/sentences.h"
-#include "analysis/text/units.h"
 #include "common/base/status_macros.h"
 #include "common/presentation/questions.h"
 #include "common/presentation/study_files.h"

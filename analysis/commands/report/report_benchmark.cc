@@ -9,10 +9,8 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/commands/report/report_command.h"
-#include "analysis/formats/publish.h"
 #include "benchmark/benchmark.h"
 #include "common/base/temporary_folder.h"
-#include "common/results/run.h"
 #include "common/results/run_writer.h"
 
 namespace streamlab::analysis {

@@ -1,7 +1,6 @@
 #include "common/harness/define/definition.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "absl/log/check.h"
 #include "common/harness/define/misuse.h"

@@ -22,7 +22,6 @@
 #include "common/base/data_files.h"
 #include "common/base/files.h"
 #include "common/base/parallel.h"
-#include "re2/re2.h"
 
 namespace streamlab {
 namespace {

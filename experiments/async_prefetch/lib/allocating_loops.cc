@@ -4,8 +4,6 @@
 #include <array>
 #include <cstdint>
 #include <deque>
-#include <memory>
-#include <optional>
 #include <thread>
 #include <vector>
 

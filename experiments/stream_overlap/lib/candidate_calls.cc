@@ -1,6 +1,5 @@
 #include "experiments/stream_overlap/lib/candidate_calls.h"
 
-#include <functional>
 #include <vector>
 
 #include "absl/base/no_destructor.h"

@@ -1,8 +1,6 @@
 // Streams reach the card through a few hardware queues, its connections. What
 // happens to the streams for which none is left?
 
-#include <cstdint>
-
 #include "absl/strings/str_cat.h"
 #include "common/harness/study.h"
 #include "experiments/stream_overlap/lib/spin_streams.h"

@@ -1,7 +1,6 @@
 // Cut an upload, a kernel and a download into chunks, and one chunk's copies
 // can run beside another's kernel. How much does that gain, and in which order?
 
-#include <cstdint>
 #include <functional>
 
 #include "common/harness/bus_floor.h"

@@ -1,6 +1,5 @@
 #include "experiments/threads_vs_processes/lib/serving_metrics.h"
 
-#include <algorithm>
 #include <vector>
 
 #include "common/results/statistics.h"

@@ -2,7 +2,6 @@
 // overlap, and does it take a process?
 
 #include <cstdint>
-#include <functional>
 
 #include "common/harness/study.h"
 #include "experiments/threads_vs_processes/lib/training_job.h"

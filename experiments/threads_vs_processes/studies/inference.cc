@@ -1,7 +1,6 @@
 // Several instances of one model share a processor, and each classifies frames
 // one at a time. Do they run side by side, and what does each one get?
 
-#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>

@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "common/base/clock.h"
 #include "common/cuda/device.h"
 #include "common/cuda/owners.h"
 #include "common/cuda/status.h"
