@@ -50,10 +50,10 @@ cc_binary(
     ],
 )
 
-unit_test(
-    name = "runner_test",
-    srcs = glob(["**/*_test.cc"]),
+# A program each, since they change the environment and adopt orphans.
+[unit_test(
+    name = file.split("/")[-1].removesuffix(".cc"),
+    srcs = [file],
     data = [":faulty.studies"],
-    shard_count = 2,
     deps = [":runner"],
-)
+) for file in glob(["**/*_test.cc"])]

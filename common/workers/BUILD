@@ -10,8 +10,11 @@ library(
     ],
 )
 
-unit_test(
-    name = "workers_test",
-    srcs = glob(["**/*_test.cc"]),
+# A program each, since the first leaves orphans that the second would count.
+[unit_test(
+    name = name + "_test",
     deps = [":workers"],
-)
+) for name in [
+    "mps_daemon",
+    "worker_pool",
+]]
