@@ -20,8 +20,6 @@ inline constexpr size_t kMaxPointsPerLine = 100;
 inline constexpr size_t kMaxBars = 40;
 inline constexpr size_t kMaxCellsPerSide = 24;
 
-using Rows = std::vector<const Row*>;
-
 // Whether the values of `axis` can be placed on a scale.
 bool IsContinuous(const AxisValues& axis);
 

@@ -6,9 +6,9 @@
 
 namespace streamlab::analysis {
 
-absl::StatusOr<std::vector<const Row*>> Select(
-    const StudyResults& study, const absl::StatusOr<Selector>& selector,
-    const Source* source) {
+absl::StatusOr<Rows> Select(const StudyResults& study,
+                            const absl::StatusOr<Selector>& selector,
+                            const Source* source) {
   RETURN_IF_ERROR(selector.status());
   for (const auto& [axis, value] : selector->values) {
     // A run may have had no point with one of the declared axes.
@@ -17,7 +17,7 @@ absl::StatusOr<std::vector<const Row*>> Select(
       return absl::InvalidArgumentError("the study has no axis " + axis);
     }
   }
-  std::vector<const Row*> rows;
+  Rows rows;
   for (const Row& row : study.rows) {
     if ((source == nullptr || row.source == source) &&
         selector->Matches(row.id(), study.info.presentation.centre)) {

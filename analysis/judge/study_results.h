@@ -55,6 +55,8 @@ struct Row {
   std::optional<Drift> drift;
 };
 
+using Rows = std::vector<const Row*>;
+
 struct AxisValues {
   bool Varies() const { return values.size() > 1 || !everywhere; }
 

@@ -99,7 +99,7 @@ Table ControlTable(absl::Span<const StudyResults> studies) {
   const std::vector<const Source*> sources = SourcesOf(studies);
   for (const StudyResults& study : studies) {
     for (const StudyResults::InRun& part : study.parts) {
-      std::vector<const Row*> controls;
+      Rows controls;
       std::map<Verdict, int> counts;
       for (const Row& row : study.rows) {
         if (row.source != part.source || !row.control) continue;
@@ -127,7 +127,7 @@ Table ControlTable(absl::Span<const StudyResults> studies) {
 FloorReport CheckFloors(const StudyResults& study) {
   // The variants of a point often share one floor, which then counts once.
   std::map<std::tuple<const Source*, Params, double, double>, size_t> positions;
-  std::vector<std::vector<const Row*>> floors;
+  std::vector<Rows> floors;
   for (const Row& row : study.rows) {
     if (!row.FloorRatio()) continue;
     const auto [position, is_new] = positions.emplace(
@@ -148,7 +148,7 @@ FloorReport CheckFloors(const StudyResults& study) {
                                {"gap"}}};
   size_t unchecked = 0;
   size_t unexplained = 0;
-  for (const std::vector<const Row*>& sharers : floors) {
+  for (const Rows& sharers : floors) {
     const Row& row = *sharers[0];
     const std::optional<FloorGap> gap = CheckFloor(*row.result, row.LaunchMs());
     if (!gap) ++unchecked;

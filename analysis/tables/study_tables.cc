@@ -147,7 +147,7 @@ std::string BriefSpeedupCell(const Row& row) {
 }
 
 // The rows of each of the study's headline cases, in table order.
-std::vector<std::vector<const Row*>> HeadlineCases(const StudyResults& study) {
+std::vector<Rows> HeadlineCases(const StudyResults& study) {
   std::set<const Row*> chosen;  // They lie in one vector.
   for (const StudyResults::InRun& part : study.parts) {
     for (const std::string& selector : part.info.presentation.headline) {
@@ -155,7 +155,7 @@ std::vector<std::vector<const Row*>> HeadlineCases(const StudyResults& study) {
       if (rows.ok()) chosen.insert(rows->begin(), rows->end());
     }
   }
-  std::vector<std::vector<const Row*>> cases;
+  std::vector<Rows> cases;
   for (const Row* row : chosen) {
     if (!row->median) continue;
     if (cases.empty() || cases.back()[0]->id() != row->id()) {
@@ -303,7 +303,7 @@ Table HeadlineTable(absl::Span<const StudyResults> studies) {
   for (const StudyResults& study : studies) {
     const size_t lines_before = table.lines.size();
     const Params& centre = study.info.presentation.centre;
-    for (const std::vector<const Row*>& rows : HeadlineCases(study)) {
+    for (const Rows& rows : HeadlineCases(study)) {
       const bool first = table.lines.size() == lines_before;
       const std::string point = study.OffCentre(rows[0]->id().params);
       std::vector<std::string> cells = {

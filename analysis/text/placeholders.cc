@@ -19,8 +19,6 @@ namespace {
 
 absl::Status Missing() { return absl::NotFoundError("not measured"); }
 
-using Selected = std::vector<const Row*>;
-
 std::string UnitOf(const StudyResults& study, const Placeholder& placeholder) {
   return MetricInfo(placeholder.quantity, study.info.presentation).unit;
 }
@@ -32,8 +30,7 @@ std::string VerdictPhrase(const Estimate& speedup) {
 }
 
 absl::StatusOr<std::string> BestSpeedup(const StudyResults& study,
-                                        const Selector& selector,
-                                        Selected rows) {
+                                        const Selector& selector, Rows rows) {
   std::erase_if(rows, [](const Row* row) { return !row->speedup; });
   if (rows.empty()) return Missing();
   const Row* best = std::ranges::max(
@@ -45,7 +42,7 @@ absl::StatusOr<std::string> BestSpeedup(const StudyResults& study,
 
 // The last stretch of points at which the variant is faster by a tenth or more.
 absl::StatusOr<std::string> PaysUntil(const StudyResults& study,
-                                      const Selector& selector, Selected rows) {
+                                      const Selector& selector, Rows rows) {
   std::erase_if(rows, [](const Row* row) {
     return !row->speedup || !row->speedup->interval;
   });
@@ -71,7 +68,7 @@ absl::StatusOr<std::string> PaysUntil(const StudyResults& study,
 // A percentile of a metric, over every case that has it.
 absl::StatusOr<std::string> Statistic(const StudyResults& study,
                                       const Placeholder& placeholder,
-                                      const Selected& rows) {
+                                      const Rows& rows) {
   using enum Placeholder::Function;
   std::vector<double> values;
   for (const Row* row : rows) {
@@ -90,8 +87,7 @@ absl::StatusOr<std::string> Statistic(const StudyResults& study,
 }
 
 // The points whose case has the label that is wanted.
-absl::StatusOr<std::string> Which(const Placeholder& placeholder,
-                                  Selected rows) {
+absl::StatusOr<std::string> Which(const Placeholder& placeholder, Rows rows) {
   const std::string& label = placeholder.quantity;
   std::erase_if(rows,
                 [&](const Row* row) { return row->Label(label).empty(); });
@@ -106,10 +102,7 @@ absl::StatusOr<std::string> Which(const Placeholder& placeholder,
   return points.empty() ? "none" : absl::StrJoin(points, ", ");
 }
 
-absl::StatusOr<const Row*> SelectOne(const StudyResults& study,
-                                     const Source& source,
-                                     const Selector& selector) {
-  ASSIGN_OR_RETURN(const Selected rows, Select(study, selector, &source));
+absl::StatusOr<const Row*> OnlyRow(const Rows& rows) {
   if (rows.empty()) return Missing();
   if (rows.size() == 1) return rows[0];
   return absl::InvalidArgumentError(
@@ -117,11 +110,27 @@ absl::StatusOr<const Row*> SelectOne(const StudyResults& study,
                    " cases; give every axis that varies"));
 }
 
+absl::StatusOr<const Row*> SelectOne(const StudyResults& study,
+                                     const Source& source,
+                                     const Selector& selector) {
+  ASSIGN_OR_RETURN(const Rows rows, Select(study, selector, &source));
+  return OnlyRow(rows);
+}
+
+absl::StatusOr<double> QuantityOf(const Row& row, const std::string& quantity) {
+  if (quantity == "time" && row.median) return row.median->value;
+  if (quantity == "speedup" && row.speedup) return row.speedup->value;
+  const std::optional<double> number =
+      quantity == "floor" ? row.FloorRatio() : row.Metric(quantity);
+  if (number) return *number;
+  return Missing();
+}
+
 // The variant's speed-up over the fastest of the rivals, which it names if
 // there was a choice.
 absl::StatusOr<std::string> Lead(const StudyResults& study,
                                  const Source& source, const Placeholder& lead,
-                                 Selected rivals) {
+                                 Rows rivals) {
   ASSIGN_OR_RETURN(const Row* row, SelectOne(study, source, LeaderOf(lead)));
   const double ms = row->median ? row->median->value : 0;
   std::erase_if(rivals, [](const Row* row) { return !row->median; });
@@ -139,8 +148,7 @@ absl::StatusOr<std::string> Lead(const StudyResults& study,
 
 // A metric's least value among the cases that reach 95% of the best one's rate.
 absl::StatusOr<std::string> Least(const StudyResults& study,
-                                  const Placeholder& placeholder,
-                                  Selected rows) {
+                                  const Placeholder& placeholder, Rows rows) {
   const std::string& metric = placeholder.quantity;
   std::erase_if(rows, [&](const Row* row) {
     return !row->median || !row->Metric(metric);
@@ -161,15 +169,15 @@ absl::StatusOr<std::string> Least(const StudyResults& study,
 }
 
 absl::StatusOr<std::string> ValueText(const StudyResults& study,
-                                      const Source& source,
-                                      const Placeholder& value) {
+                                      const Placeholder& value,
+                                      const Rows& rows) {
   const std::string& name = value.quantity;
-  ASSIGN_OR_RETURN(const Row* row, SelectOne(study, source, value.selector));
+  ASSIGN_OR_RETURN(const Row* row, OnlyRow(rows));
   if (name == "verdict" && row->speedup) return VerdictPhrase(*row->speedup);
   if (name == "limit" && row->median) return std::string(ToPhrase(row->limit));
   // "floor" is also the name of a label.
   if (name != "floor" && !row->Label(name).empty()) return row->Label(name);
-  ASSIGN_OR_RETURN(const double number, NumberOf(study, source, value));
+  ASSIGN_OR_RETURN(const double number, QuantityOf(*row, name));
   return SpellMetric(UnitOf(study, value), number) +
          (name == "speedup" && row->drift ? kNotInterleaved : "");
 }
@@ -187,23 +195,17 @@ absl::StatusOr<double> NumberOf(const StudyResults& study, const Source& source,
   }
   if (value.function != Placeholder::Function::kValue) return Missing();
   ASSIGN_OR_RETURN(const Row* row, SelectOne(study, source, value.selector));
-  if (value.quantity == "time" && row->median) return row->median->value;
-  if (value.quantity == "speedup" && row->speedup) return row->speedup->value;
-  const std::optional<double> number = value.quantity == "floor"
-                                           ? row->FloorRatio()
-                                           : row->Metric(value.quantity);
-  if (number) return *number;
-  return Missing();
+  return QuantityOf(*row, value.quantity);
 }
 
 absl::StatusOr<std::string> TextOf(const StudyResults& study,
                                    const Source& source,
                                    const Placeholder& placeholder) {
   using enum Placeholder::Function;
-  ASSIGN_OR_RETURN(Selected rows, Select(study, placeholder.selector, &source));
+  ASSIGN_OR_RETURN(Rows rows, Select(study, placeholder.selector, &source));
   switch (placeholder.function) {
     case kValue:
-      return ValueText(study, source, placeholder);
+      return ValueText(study, placeholder, rows);
     case kBestSpeedup:
       return BestSpeedup(study, placeholder.selector, std::move(rows));
     case kPaysUntil:

@@ -60,8 +60,8 @@ absl::StatusOr<std::string> FillParts(const StudyResults& study,
 }
 
 std::string DefaultFinding(const StudyResults& study, const Source& source) {
-  std::vector<const Row*> timed;
-  std::vector<const Row*> compared;
+  Rows timed;
+  Rows compared;
   std::map<Verdict, int> verdicts;
   for (const Row& row : study.rows) {
     if (row.source != &source || !row.median) continue;

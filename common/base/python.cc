@@ -66,8 +66,7 @@ absl::Status CheckRecentEnough(const PythonVersions& versions) {
   if (!old_python && !IsOlder(versions.torch, {2, 5})) return absl::OkStatus();
   return absl::UnimplementedError(absl::StrCat(
       old_python ? "Python " + versions.python : "PyTorch " + versions.torch,
-      " is too old; set STREAMLAB_PYTHON to Python 3.10 or later with PyTorch "
-      "2.5 or later"));
+      " is too old; ", kPythonCure));
 }
 
 }  // namespace streamlab

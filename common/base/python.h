@@ -24,6 +24,9 @@ struct PythonVersions {
 
 PythonVersions FindPythonVersions();
 
+inline constexpr char kPythonCure[] =
+    "set STREAMLAB_PYTHON to Python 3.10 or later with PyTorch 2.5 or later";
+
 // An error, "what is wrong; the cure", if either is older than the peers need.
 absl::Status CheckRecentEnough(const PythonVersions& versions);
 

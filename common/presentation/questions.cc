@@ -32,9 +32,8 @@ absl::StatusOr<std::vector<Question>> ReadQuestions() {
   // By folder, so that the workspace's copy of a file replaces the shipped one.
   std::map<std::filesystem::path, std::filesystem::path> files;
   for (const std::filesystem::path& path : FindPresentationFiles()) {
-    files[path.parent_path().filename()] = path;
+    if (!IsStudyFile(path)) files[path.parent_path().filename()] = path;
   }
-  files.erase("studies");
   std::vector<Question> questions;
   for (const auto& [folder, path] : files) {
     ASSIGN_OR_RETURN(const TomlTable file, TomlTable::Read(path));

@@ -63,13 +63,6 @@ absl::Status ReadColumns(const TomlTable& file, const char* key,
   return absl::OkStatus();
 }
 
-bool IsStudyFile(const fs::path& path) {
-  return path.extension() == ".toml" &&
-         path.parent_path().filename() == "studies";
-}
-
-}  // namespace
-
 absl::Status ReadStudyFile(const fs::path& path, StudyInfo& study) {
   ASSIGN_OR_RETURN(const TomlTable file, TomlTable::Read(path));
   RETURN_IF_ERROR(file.AllowOnly(
@@ -103,6 +96,13 @@ absl::Status ReadStudyFile(const fs::path& path, StudyInfo& study) {
   RETURN_IF_ERROR(ReadColumns(file, "metrics", shown.metric_info));
   study.presentation = std::move(shown);
   return absl::OkStatus();
+}
+
+}  // namespace
+
+bool IsStudyFile(const fs::path& path) {
+  return path.extension() == ".toml" &&
+         path.parent_path().filename() == "studies";
 }
 
 bool IsPresentationFile(const fs::path& path) {

@@ -14,8 +14,7 @@
 
 namespace streamlab {
 
-// Replaces the study's presentation, all but its centre, with the file's.
-absl::Status ReadStudyFile(const std::filesystem::path& path, StudyInfo& study);
+bool IsStudyFile(const std::filesystem::path& path);
 
 // Whether it is a study's file or a file of questions.
 bool IsPresentationFile(const std::filesystem::path& path);
@@ -30,7 +29,8 @@ class StudyFiles {
 
   bool Has(const StudyInfo& study) const;
 
-  // Reads the study's file, if there is one.
+  // Replaces the study's presentation, all but its centre, with that of its
+  // file, if it has one.
   absl::Status Apply(StudyInfo& study) const;
 
  private:

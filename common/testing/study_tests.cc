@@ -87,7 +87,7 @@ TEST(Studies, NameOnlyTheirOwnCasesAndMetricsInTheirWords) {
     }
   }
   for (const std::filesystem::path& file : FindPresentationFiles()) {
-    if (file.parent_path().filename() != "studies") continue;
+    if (!IsStudyFile(file)) continue;
     EXPECT_EQ(
         std::ranges::count(AllStudies(), file.stem().string(), &Study::name), 1)
         << file.filename() << " has the name of no study";

@@ -18,7 +18,7 @@ struct OutputRange {
   int count = 0;
 };
 
-OutputRange ReachOf(const Conv2dShape& shape, int side, int tap) {
+OutputRange OutputRangeOf(const Conv2dShape& shape, int side, int tap) {
   const int shift = tap * shape.dilation - shape.padding;
   const auto first_at_or_past = [&](int position) {
     return std::clamp((position - shift + shape.stride - 1) / shape.stride, 0,
@@ -32,8 +32,9 @@ OutputRange ReachOf(const Conv2dShape& shape, int side, int tap) {
 void Accumulate(const Conv2dShape& shape, const Eigen::Map<const Image>& in,
                 const float* weights, Eigen::Map<Image>& out) {
   for (int tap = 0; tap < shape.kernel * shape.kernel; ++tap) {
-    const OutputRange y = ReachOf(shape, shape.height, tap / shape.kernel);
-    const OutputRange x = ReachOf(shape, shape.width, tap % shape.kernel);
+    const OutputRange y =
+        OutputRangeOf(shape, shape.height, tap / shape.kernel);
+    const OutputRange x = OutputRangeOf(shape, shape.width, tap % shape.kernel);
     if (y.count == 0 || x.count == 0) continue;
     auto target = out.block(y.first_out, x.first_out, y.count, x.count);
     if (shape.stride == 1) {  // Eigen vectorises only this form.

@@ -314,8 +314,7 @@ class PointMeasurement {
   // ones.
   absl::Status TimeGraphBuilding(Case& result) {
     const VariantDefinition& variant = point_.variant(result.id.variant);
-    if (!variant.is_graph() || !variant.on_gpu() ||
-        variant.workers() != nullptr) {
+    if (!variant.is_graph() || variant.workers() != nullptr) {
       return absl::OkStatus();
     }
     std::vector<double> times;

@@ -122,9 +122,8 @@ std::vector<DoctorLine> ExamineCard(const absl::StatusOr<DeviceInfo>& card) {
 DoctorLine ExaminePython(const PythonVersions& versions) {
   absl::Status status = CheckRecentEnough(versions);
   if (versions.torch.empty()) {
-    status.Update(absl::NotFoundError(
-        "not found; set STREAMLAB_PYTHON to Python 3.10 or later with PyTorch "
-        "2.5 or later"));
+    status.Update(
+        absl::NotFoundError(absl::StrCat("not found; ", kPythonCure)));
   }
   return Check("PyTorch", status, "--peers",
                absl::StrCat(versions.torch, ", on Python ", versions.python));

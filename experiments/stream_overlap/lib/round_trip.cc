@@ -10,7 +10,7 @@ namespace streamlab {
 namespace {
 
 enum class Phase { kUpload, kCompute, kDownload };
-constexpr Phase kStages[] = {Phase::kUpload, Phase::kCompute, Phase::kDownload};
+constexpr Phase kPhases[] = {Phase::kUpload, Phase::kCompute, Phase::kDownload};
 
 class Builder {
  public:
@@ -22,7 +22,7 @@ class Builder {
                           {.tolerance = job.tolerance()})),
         streams_(s_.AddStreams(job.chunks)) {}
 
-  // A chunk's stages share a stream, which is all the ordering that they need.
+  // A chunk's phases share a stream, which is all the ordering that they need.
   void Issue(Phase phase, int64_t chunk) {
     const StreamId stream = streams_[chunk];
     const Range x = device_.Chunk(chunk, job_.chunks);
@@ -82,14 +82,14 @@ Schedule Serial(RoundTrip job) {
 Schedule DepthFirst(const RoundTrip& job) {
   Builder builder(job);
   for (int64_t chunk = 0; chunk < job.chunks; ++chunk) {
-    for (const Phase phase : kStages) builder.Issue(phase, chunk);
+    for (const Phase phase : kPhases) builder.Issue(phase, chunk);
   }
   return builder.Join();
 }
 
 Schedule BreadthFirst(const RoundTrip& job) {
   Builder builder(job);
-  for (const Phase phase : kStages) {
+  for (const Phase phase : kPhases) {
     for (int64_t chunk = 0; chunk < job.chunks; ++chunk) {
       builder.Issue(phase, chunk);
     }
