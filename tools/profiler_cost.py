@@ -1,0 +1,132 @@
+"""Measures the constants of common/diagnosis/costs.h. Needs PyTorch and a GPU.
+
+Every program is timed before any is traced, since a process stays slower once it has
+been traced.
+"""
+
+import collections
+import json
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy
+import torch
+
+Step = Callable[[], object]
+Event = dict[str, Any]
+
+STEPS = 20
+RECORDS = {
+    "call": ("cuda_runtime", "cuda_driver"),
+    "operator": ("cpu_op",),
+    "python": ("python_function",),
+    "allocation": ("cpu_instant_event",),
+}
+OPTIONS: list[dict[str, Any]] = [
+    {},
+    {"activities": [torch.profiler.ProfilerActivity.CUDA]},
+    {"with_stack": True},
+    {"profile_memory": True},
+]
+
+
+def run(step: Step) -> float:
+    """Returns the microseconds of one step, with the wait for the card."""
+    start = time.perf_counter()
+    step()
+    torch.cuda.synchronize()
+    return (time.perf_counter() - start) * 1e6
+
+
+def median_us(step: Step) -> float:
+    return statistics.median(run(step) for _ in range(10 * STEPS))
+
+
+def trace(step: Step, options: dict[str, Any]) -> tuple[float, list[Event]]:
+    """Returns a step's time under the profiler, and the events of STEPS steps."""
+    with torch.profiler.profile(**options) as profile:
+        times = [run(step) for _ in range(STEPS)]
+    with tempfile.TemporaryDirectory() as folder:
+        profile.export_chrome_trace(f"{folder}/trace.json")
+        with open(f"{folder}/trace.json") as file:
+            return statistics.median(times), json.load(file)["traceEvents"]
+
+
+def host_bound_programs() -> list[Step]:
+    nn = torch.nn
+    row, image = torch.ones(4, 64).cuda(), torch.ones(1, 16, 16, 16).cuda()
+    side = torch.cuda.Stream()
+
+    def repeated(layers: list[Any], x: Any) -> Step:
+        model = nn.Sequential(*layers * 20).cuda().eval()
+        return lambda: model(x)
+
+    def on_two_streams() -> None:
+        for _ in range(20):
+            side.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(side):
+                row.cos()
+            torch.cuda.current_stream().wait_stream(side)
+
+    return [
+        lambda: [row.sin() for _ in range(100)],
+        on_two_streams,
+        repeated([nn.Linear(64, 64), nn.GELU(), nn.LayerNorm(64)], row),
+        repeated([nn.Conv2d(16, 16, 3, padding=1), nn.GroupNorm(4, 16)], image),
+        repeated([nn.Linear(64, 64), nn.Softmax(1)], row),
+    ]
+
+
+def chain_graph(kernels: int) -> Step:
+    graph, x = torch.cuda.CUDAGraph(), torch.ones(1 << 16).cuda()
+    x.sin_()
+    with torch.cuda.graph(graph):
+        for _ in range(kernels):
+            x.sin_()
+    return lambda: (graph.replay(), x)
+
+
+def release_share() -> float:
+    """Freeing a fresh download's memory, as a share of the download's time."""
+    x, held = torch.ones(1 << 25).cuda(), []
+    download_us = sum(run(lambda: held.append(x.cpu())) for _ in range(5))
+    return run(held.clear) / download_us
+
+
+def main() -> None:
+    print(torch.cuda.get_device_name(), torch.__version__)
+    torch.set_grad_enabled(False)
+    programs = host_bound_programs()
+    graphs = {kernels: chain_graph(kernels) for kernels in (10, 400)}
+    plain_us = {step: median_us(step) for step in [*programs, *graphs.values()]}
+    print(f"release share: {release_share():.3f}")
+
+    counts, extra = [], []
+    for step in programs:
+        for options in OPTIONS:
+            traced_us, events = trace(step, options)
+            seen = collections.Counter(event.get("cat") for event in events)
+            # Dividing by the plain time makes the fit's errors relative.
+            scale = STEPS * plain_us[step]
+            counts.append([sum(seen[c] for c in cats) / scale for cats in RECORDS.values()])
+            extra.append(traced_us / plain_us[step] - 1)
+    costs = numpy.linalg.lstsq(counts, extra)[0]
+    for name, cost in zip(RECORDS, costs, strict=True):
+        print(f"{name}: {cost:.2f} us")
+    print("slowdowns:", numpy.round(numpy.add(extra, 1), 2))
+    print("fitted:   ", numpy.round(numpy.dot(counts, costs) + 1, 2))
+
+    beyond_us = []
+    for step in graphs.values():
+        events = trace(step, {})[1]
+        kernels_us = sum(event["dur"] for event in events if event.get("cat") == "kernel")
+        beyond_us.append(plain_us[step] - kernels_us / STEPS)
+    gap_us, fixed_us = numpy.polyfit(list(graphs), beyond_us, 1)
+    print(f"graph: {gap_us:.2f} us a kernel beyond its traced time, and {fixed_us:.1f} us once")
+
+
+if __name__ == "__main__":
+    main()
