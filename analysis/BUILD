@@ -35,6 +35,14 @@ cc_binary(
     deps = [":commands"],
 )
 
+cc_binary(
+    name = "diagnose",
+    srcs = ["commands/diagnose/main.cc"],
+    data = ["//experiments:cures.toml"],
+    visibility = ["//:__pkg__"],
+    deps = [":diagnose_command"],
+)
+
 # A library for each folder. Each uses only those above it.
 library(
     name = "formats",
@@ -46,9 +54,23 @@ library(
 )
 
 library(
+    name = "traces",
+    exclude = ["traces/test_*"],
+    files = ["traces/*"],
+    deps = [
+        "//common/base",
+        "//common/timeline",
+        "//third_party:simdjson",
+        "//third_party:sqlite",
+        "//third_party:zlib",
+    ],
+)
+
+library(
     name = "input",
     files = ["input/*"],
     deps = [
+        ":traces",
         "//common/results",
         "//third_party:re2",
     ],
@@ -92,6 +114,7 @@ library(
     exclude = [
         "**/main",
         "**/*_benchmark",
+        "commands/diagnose/*",
     ],
     files = ["commands/**/*"],
     deps = [
@@ -99,6 +122,20 @@ library(
         ":tables",
         "//common/input",
         "//common/model",
+        "//common/timeline",
+    ],
+)
+
+library(
+    name = "diagnose_command",
+    exclude = [
+        "**/main",
+        "**/*_benchmark",
+    ],
+    files = ["commands/diagnose/*"],
+    deps = [
+        ":commands",
+        "//common/diagnosis",
     ],
 )
 

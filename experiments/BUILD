@@ -1,6 +1,9 @@
 EXPERIMENTS = subpackages(include = ["*"])
 
-exports_files(["questions.toml"])
+exports_files([
+    "cures.toml",
+    "questions.toml",
+])
 
 # The runner of every experiment: `run //experiments/...` means this target.
 cc_binary(

@@ -1,4 +1,4 @@
-// What the three programs share.
+// What the programs share.
 
 #ifndef STREAMLAB_ANALYSIS_COMMANDS_COMMAND_H_
 #define STREAMLAB_ANALYSIS_COMMANDS_COMMAND_H_

@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "analysis/input/google_benchmark.h"
+#include "analysis/traces/trace_file.h"
 #include "common/base/files.h"
 #include "common/base/status_macros.h"
 #include "common/results/parts.h"
@@ -34,6 +35,12 @@ absl::StatusOr<Input> Recognise(const fs::path& path) {
   std::error_code error;
   if (fs::is_directory(path, error)) {
     return Input{Input::Kind::kFolder, path, fs::canonical(path, error)};
+  }
+  if (path.extension() != ".jsonl" && path.filename() != kRunFile &&
+      LooksLikeTrace(path)) {
+    return absl::InvalidArgumentError(
+        path.string() +
+        ": is a profiler's trace, and no run; give it to //analysis:diagnose");
   }
   const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
   if (absl::AsciiStrToLower(path.extension().native()) != ".jsonl") {

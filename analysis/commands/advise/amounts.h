@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "common/timeline/simulator.h"
 
 namespace streamlab::analysis {
 
@@ -20,15 +21,6 @@ absl::StatusOr<double> ParseMilliseconds(std::string_view typed);
 
 // "64" or "1,024", from 1 to `most`.
 absl::StatusOr<int64_t> ParseCount(std::string_view typed, int64_t most);
-
-// In GB/s.
-struct BusRates {
-  bool operator==(const BusRates&) const = default;
-
-  double up = 0;
-  double down = 0;
-  double both = 0;  // Of each direction, while the other is busy.
-};
 
 // "16", "16 GB/s", "500MB/s" or "25,24,20". One rate stands for all three.
 absl::StatusOr<BusRates> ParseBusRates(std::string_view typed);

@@ -1,0 +1,328 @@
+#include "analysis/commands/diagnose/account.h"
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "common/base/format.h"
+#include "common/diagnosis/waits.h"
+
+namespace streamlab::analysis {
+namespace {
+
+using diagnosis::Cause;
+using diagnosis::Diagnosis;
+
+// "1 stream", "2,048 kernels", or "2.5 copies" for an average.
+std::string Counted(double count, std::string_view one, std::string_view many) {
+  const std::string number = count >= 100
+                                 ? FormatNumber(std::round(count))
+                                 : absl::StrCat(std::round(count * 10) / 10);
+  return absl::StrCat(number, " ", number == "1" ? one : many);
+}
+
+std::string Counted(int64_t count, std::string_view one,
+                    std::string_view many) {
+  return Counted(static_cast<double>(count), one, many);
+}
+
+TraceTotals CountTotals(const Timeline& timeline) {
+  using enum DeviceOperation::Kind;
+  const Period span = timeline.Span();
+  TraceTotals totals = {
+      .without_launch = std::ranges::count(FindLaunchCalls(timeline), kNoIndex),
+      .span_ms = static_cast<double>(span.length_ns()) / 1e6,
+      .busy_ms =
+          static_cast<double>(BusyNs(
+              timeline, span, [](const DeviceOperation&) { return true; })) /
+          1e6};
+  absl::flat_hash_set<int32_t> streams;
+  for (const DeviceOperation& operation : timeline.operations) {
+    streams.insert(operation.stream);
+    if (operation.kind == kKernel) {
+      ++totals.kernels;
+      totals.kernel_ms += static_cast<double>(operation.length_ns()) / 1e6;
+    } else if (operation.kind != kMemset) {
+      ++totals.copies;
+    }
+  }
+  totals.streams = std::ssize(streams);
+  return totals;
+}
+
+std::vector<Account::Part> DescribeParts(const Diagnosis& found) {
+  constexpr const char* kLabels[diagnosis::kPartCount] = {
+      "kernels that fill the SMs",
+      "kernels that leave room",
+      "pageable copies that nothing hides",
+      "pinned copies that nothing hides",
+      "idle: the data loader",
+      "idle: other host work",
+      "idle: staging pageable copies",
+      "idle: synchronising and allocating",
+      "idle: launches",
+      "idle: between queued operations"};
+  std::vector<Account::Part> parts;
+  for (int part = 0; part < diagnosis::kPartCount; ++part) {
+    const double ms = found.breakdown.parts_ms[part];
+    if (ms <= 0) continue;
+    parts.push_back(
+        {kLabels[part], FormatMs(ms),
+         absl::StrFormat("%.1f%%", 100 * ms / found.traced_step_ms)});
+  }
+  return parts;
+}
+
+std::string DescribeTime(const diagnosis::Prediction& time) {
+  if (time.most_ms <= 1.01 * time.least_ms) return FormatMs(time.ms);
+  return absl::StrCat(FormatMs(time.ms), " (", FormatMs(time.least_ms), " to ",
+                      FormatMs(time.most_ms), ")");
+}
+
+std::string Gain(double before_ms, double after_ms) {
+  return after_ms > 0 ? FormatRatio(before_ms / after_ms) : "no time left";
+}
+
+std::string DescribeCause(const diagnosis::Finding& finding,
+                          const Diagnosis& found) {
+  const diagnosis::Evidence& seen = finding.evidence;
+  const std::string time = FormatMs(seen.ms);
+  const std::string copies = absl::StrCat(
+      "In a step, ", Counted(seen.count, "copy", "copies"), " of ",
+      FormatBytes(seen.bytes), " in all: ", time,
+      seen.ms > 0
+          ? absl::StrCat(", or ", FormatNumber(seen.bytes / seen.ms / 1e6),
+                         " GB/s")
+          : "",
+      ".");
+  switch (finding.cause) {
+    case Cause::kPageableCopies:
+      return copies;
+    case Cause::kCopiesInLine:
+      return absl::StrCat(
+          "Of a step's ", time, " of copies, ",
+          FormatMs(found.breakdown[diagnosis::Part::kPageableCopies] +
+                   found.breakdown[diagnosis::Part::kPinnedCopies]),
+          " has no kernel beside it.");
+    case Cause::kBus:
+      return absl::StrCat(copies, " The bus is busy for ",
+                          FormatMs(found.breakdown.bus_ms), ".");
+    case Cause::kHiddenSyncs:
+      return absl::StrCat(
+          "In a step, the host spends ", time, " in ",
+          Counted(seen.count, "call that waits", "calls that wait"),
+          " for the card.");
+    case Cause::kDefaultStream:
+      return absl::StrCat("In a step, ",
+                          Counted(seen.count, "operation", "operations"),
+                          " started just as another stream's ended, with no "
+                          "wait call and with the default stream on one side.");
+    case Cause::kConnections:
+      return absl::StrCat(
+          found.replay.streams, " streams share ",
+          diagnosis::kDefaultConnections,
+          " connections by default. In a step, ",
+          Counted(seen.count, "operation", "operations"),
+          " with room to run started just as another stream's ended.");
+    case Cause::kLaunches:
+      return absl::StrCat("The traced host takes ", time, " to issue a step's ",
+                          Counted(seen.count, "operation", "operations"),
+                          ", and the card idles for ",
+                          FormatMs(found.breakdown[diagnosis::Part::kLaunches] +
+                                   found.breakdown[diagnosis::Part::kQueued]),
+                          " between them.");
+    case Cause::kHostWork:
+      return absl::StrCat(
+          "In a step, the host spends ", time,
+          " on other things than issuing work or waiting for it.");
+    case Cause::kSmsFull:
+      return absl::StrCat(
+          "For ", FormatMs(found.breakdown[diagnosis::Part::kFullKernels]),
+          " of a step, no SM has room for another stream's blocks.");
+    case Cause::kMemoryGrowth:
+      return absl::StrCat(
+          "In a step, the host makes ",
+          Counted(seen.count, "allocation", "allocations"),
+          " while earlier work is still queued.",
+          seen.bytes > 0
+              ? absl::StrCat(" The reserve outgrows what is in use by ",
+                             FormatBytes(seen.bytes), ".")
+              : "");
+    case Cause::kNothingToGain:
+      break;
+  }
+  return absl::StrCat("No cure here is predicted to save ",
+                      100 * diagnosis::kLeastGain, "% of a step.");
+}
+
+std::string DescribePlace(const diagnosis::Evidence& seen, const Names& names) {
+  std::vector<std::string> places;
+  if (seen.example != 0) places.push_back(ShortName(names[seen.example]));
+  if (seen.in_operator != 0)
+    places.push_back("in " + ShortName(names[seen.in_operator]));
+  if (seen.source != 0) places.push_back("at " + ShortName(names[seen.source]));
+  return places.empty()
+             ? ""
+             : absl::StrCat(" Longest: ", absl::StrJoin(places, " "), ".");
+}
+
+std::string DescribeStreams(const Diagnosis& found) {
+  const diagnosis::StreamBound& bound = found.stream_bound;
+  const double least_ms = std::min(bound.ms(), found.step_ms);
+  const char* floor = bound.ms() == bound.host_ms ? "the host's own time"
+                      : bound.ms() == bound.copies_ms
+                          ? "the copies of one direction"
+                          : "the kernels, packed into the SMs";
+  const bool helps = least_ms < (1 - 2 * diagnosis::kLeastGain) * found.step_ms;
+  return absl::StrCat(helps ? "Perhaps" : "No", ": at most ",
+                      Gain(found.step_ms, least_ms),
+                      ", even if no operation needs another, which a trace "
+                      "doesn't show. The bound is ",
+                      floor, ": ", FormatMs(least_ms), ".");
+}
+
+std::string DescribeBus(const diagnosis::BusEstimate& bus) {
+  using enum diagnosis::BusEstimate::Source;
+  const std::string rates =
+      absl::StrCat("Pinned copies move ", FormatNumber(bus.likely.up),
+                   " GB/s up, ", FormatNumber(bus.likely.down), " down, and ",
+                   FormatNumber(bus.likely.both), " each way at once");
+  if (bus.source == kGiven) return rates + ", as given.";
+  if (bus.source == kTrace) return rates + ", as in the trace.";
+  if (bus.source == kTraceOneWay) {
+    return absl::StrCat(rates, ". The last is assumed, from ",
+                        FormatNumber(bus.slowest.both), " to ",
+                        FormatNumber(bus.fastest.both), "; --bus sets it.");
+  }
+  return absl::StrCat(
+      rates, ". These are assumed, from ", FormatNumber(bus.slowest.up), " to ",
+      FormatNumber(bus.fastest.up), " one way; --bus sets them.");
+}
+
+std::vector<std::string> ListAssumptions(const Timeline& timeline,
+                                         const Diagnosis& found) {
+  using Reason = diagnosis::Dependency::Reason;
+  std::vector<std::string> all = {
+      "Kernels keep their traced lengths, and the profiler costs the host what "
+      "it did on an H100's."};
+  if (std::ranges::any_of(timeline.operations, diagnosis::IsBulkCopy)) {
+    all.push_back(DescribeBus(found.bus));
+    all.emplace_back(
+        "For overlap, no upload needs an earlier result, and memory holds "
+        "every batch.");
+  }
+  const auto count = [&](Reason reason) {
+    return std::ranges::count(found.replay.dependencies, reason,
+                              &diagnosis::Dependency::reason);
+  };
+  if (std::ranges::count(found.findings, Cause::kHiddenSyncs,
+                         &diagnosis::Finding::cause) > 0) {
+    all.emplace_back(
+        "For no_syncs, the host needs no result before the step's end.");
+  }
+  if (found.replay.streams > 1) {
+    const int64_t recorded = count(Reason::kRecordedEvent);
+    const int64_t inferred = std::ssize(found.replay.dependencies) - recorded -
+                             count(Reason::kHostWait);
+    all.push_back(absl::StrCat(
+        "Waits between streams: ", recorded, " recorded, and ", inferred,
+        " inferred from the order of calls and from timing. A trace has no "
+        "addresses, so it can't show whether those waits are enough."));
+  }
+  return all;
+}
+
+std::vector<std::string> ListNotes(const LoadedTrace& trace,
+                                   const TraceTotals& totals,
+                                   const Diagnosis& found) {
+  std::vector<std::string> notes;
+  for (const std::string& note : trace.notes) notes.push_back(OneLine(note));
+  if (trace.damaged_events > 0) {
+    notes.push_back(absl::StrCat(
+        "Skipped: ",
+        Counted(trace.damaged_events, "damaged event", "damaged events"), "."));
+  }
+  if (totals.without_launch > 0) {
+    notes.push_back(
+        absl::StrCat("No launch call: ",
+                     Counted(totals.without_launch, "operation", "operations"),
+                     ", taken as issued when their stream shows them."));
+  }
+  if (std::abs(found.replayed_step_ms - found.traced_step_ms) >
+      0.1 * found.traced_step_ms) {
+    notes.push_back(absl::StrCat("The simulator takes ",
+                                 FormatMs(found.replayed_step_ms),
+                                 " for the traced step itself, so trust its "
+                                 "predictions no further than that."));
+  }
+  return notes;
+}
+
+}  // namespace
+
+std::string ShortName(std::string_view name) {
+  constexpr size_t kMostBytes = 72;
+  if (name.size() <= kMostBytes) return OneLine(name);
+  // A source line's end says most, and a template's start.
+  const auto boundary = [&](size_t at) {
+    while (at > 0 && (name[at] & 0xC0) == 0x80) --at;
+    return at;
+  };
+  return OneLine(
+      absl::StrCat(name.substr(0, boundary(kMostBytes / 2)), "...",
+                   name.substr(boundary(name.size() - kMostBytes / 2 + 3))));
+}
+
+Account MakeAccount(std::string_view file, const LoadedTrace& trace,
+                    const Diagnosis& found, const CureWords& words) {
+  const TraceTotals totals = CountTotals(trace.timeline);
+  Account account = {
+      .totals = totals,
+      .file = ShortName(file),
+      .summary = absl::StrCat(
+          Counted(totals.kernels, "kernel", "kernels"), " and ",
+          Counted(totals.copies, "copy", "copies"), " on ",
+          Counted(totals.streams, "stream", "streams"), " of card ",
+          trace.device,
+          trace.card.empty() ? ""
+                             : absl::StrCat(" (", ShortName(trace.card), ")"),
+          ", busy for ", FormatMs(totals.busy_ms), " of ",
+          FormatMs(totals.span_ms), "."),
+      .step =
+          absl::StrCat(found.replay.marked
+                           ? absl::StrCat("A step, as the mean of ",
+                                          found.replay.steps.size(), ",")
+                           : "With no steps marked, the whole trace is one. It",
+                       " takes ", FormatMs(found.traced_step_ms),
+                       " as traced, and a predicted ", FormatMs(found.step_ms),
+                       " with no profiler."),
+      .parts = DescribeParts(found),
+      .more_streams = DescribeStreams(found),
+      .assumptions = ListAssumptions(trace.timeline, found),
+      .notes = ListNotes(trace, totals, found)};
+  for (const diagnosis::Finding& finding : found.findings) {
+    account.findings.push_back(
+        {words[static_cast<int>(finding.cause)],
+         finding.after
+             ? absl::StrCat("predicted ", DescribeTime(*finding.after), ", ",
+                            Gain(found.step_ms, finding.after->ms), ", after ",
+                            finding.cure)
+             : "",
+         DescribeCause(finding, found) +
+             DescribePlace(finding.evidence, trace.timeline.names)});
+  }
+  account.cures = absl::StrJoin(found.what_if, ", ",
+                                [](std::string* out, const auto& cure) {
+                                  absl::StrAppend(out, cure.first, " ",
+                                                  FormatMs(cure.second.ms));
+                                }) +
+                  ".";
+  return account;
+}
+
+}  // namespace streamlab::analysis

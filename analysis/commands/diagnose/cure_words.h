@@ -1,0 +1,26 @@
+#ifndef STREAMLAB_ANALYSIS_COMMANDS_DIAGNOSE_CURE_WORDS_H_
+#define STREAMLAB_ANALYSIS_COMMANDS_DIAGNOSE_CURE_WORDS_H_
+
+#include <array>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "common/diagnosis/evidence.h"
+
+namespace streamlab::analysis {
+
+// One table of experiments/cures.toml.
+struct CauseWords {
+  std::string title;
+  std::string pytorch;
+  std::string cuda;
+  std::string study;  // "experiment/study", which measured the cure.
+};
+
+using CureWords = std::array<CauseWords, diagnosis::kCauseCount>;
+
+absl::StatusOr<CureWords> ReadCureWords();
+
+}  // namespace streamlab::analysis
+
+#endif  // STREAMLAB_ANALYSIS_COMMANDS_DIAGNOSE_CURE_WORDS_H_

@@ -1,0 +1,105 @@
+// All that a trace file holds, until one card and one process are chosen.
+
+#ifndef STREAMLAB_ANALYSIS_TRACES_RECORDING_H_
+#define STREAMLAB_ANALYSIS_TRACES_RECORDING_H_
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "common/timeline/occupancy.h"
+#include "common/timeline/timeline.h"
+
+namespace streamlab::analysis {
+
+struct TracedCard {
+  std::string name;
+  SmLimits limits;
+};
+
+// One card's part of a trace, in one process.
+struct LoadedTrace {
+  Timeline timeline;  // Sorted, and with an operation.
+  int64_t device = 0;
+  std::string card;  // Empty if the trace doesn't describe it.
+  int64_t damaged_events = 0;
+  std::vector<std::string> notes;  // What was chosen, left out or assumed.
+};
+
+class Recording {
+ public:
+  using Process = NameId;  // Its id as the trace writes it. 0 if unknown.
+
+  Names& names() { return timeline_.names; }
+
+  int32_t Thread(Process process, NameId thread);
+
+  // `shape` is a kernel's. One whose share is already known has none.
+  void AddOperation(const DeviceOperation& operation, int64_t device,
+                    Process process, const LaunchShape& shape = {});
+  void AddCall(Period period, int32_t thread, std::string_view name,
+               int64_t correlation);
+  // Tells steps and data loaders from other ranges by their names.
+  void AddRange(Period period, int32_t thread, std::string_view name,
+                HostRange::Kind kind, std::string_view source = "");
+  void AddWait(const WaitRecord& wait, Process process) {
+    waits_.emplace_back(wait, process);
+  }
+  void AddMemory(const MemorySample& sample, int64_t device) {
+    memory_[device].push_back(sample);
+  }
+  void AddCard(int64_t device, TracedCard card) {
+    cards_[device] = std::move(card);
+  }
+  void SetDefaultStream(Process process, int32_t stream) {
+    default_streams_.try_emplace(process, stream);
+  }
+  void SetCompiled() { timeline_.compiled = true; }
+  void CountDamaged(int64_t events) { damaged_ += events; }
+  void Note(std::string note) { notes_.push_back(std::move(note)); }
+
+  // Takes that card, or else the busiest, and the busiest process on it.
+  absl::StatusOr<LoadedTrace> Choose(std::optional<int64_t> device) &&;
+
+ private:
+  using Owner = std::pair<int64_t, Process>;  // A card and a process.
+
+  struct OwnedOperation {
+    DeviceOperation operation;
+    int32_t owner;
+    int32_t shape;
+  };
+
+  absl::StatusOr<Owner> ChooseOwner(std::optional<int64_t> device);
+  void TakeOperations(const Owner& owner);
+  Process FindLaunchingProcess();
+  void KeepProcess(Process process);
+  void DropEarlierWork();
+
+  Timeline timeline_;  // Of every process, and with no operations yet.
+  std::deque<OwnedOperation> operations_;
+  std::map<Owner, int32_t> owners_;
+  std::map<LaunchShape, int32_t> shapes_;
+  absl::flat_hash_map<std::pair<Process, NameId>, int32_t> threads_;
+  std::vector<Process> process_of_thread_;
+  absl::flat_hash_map<NameId, HostCall::Kind> call_kinds_;
+  std::vector<std::pair<Period, int32_t>> steps_;  // With their threads.
+  std::vector<std::pair<WaitRecord, Process>> waits_;
+  std::map<int64_t, std::vector<MemorySample>> memory_;
+  std::map<int64_t, TracedCard> cards_;
+  std::map<Process, int32_t> default_streams_;
+  bool from_amd_ = false;
+  int64_t damaged_ = 0;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace streamlab::analysis
+
+#endif  // STREAMLAB_ANALYSIS_TRACES_RECORDING_H_

@@ -1,0 +1,172 @@
+#include "common/diagnosis/breakdown.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <queue>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "common/timeline/occupancy.h"
+
+namespace streamlab::diagnosis {
+namespace {
+
+constexpr double kNsPerMs = 1e6;
+
+int64_t FullNs(const Timeline& timeline, Period window) {
+  using End = std::pair<int64_t, float>;
+  std::priority_queue<End, std::vector<End>, std::greater<>> running;
+  double load = 0;
+  int64_t now_ns = window.start_ns;
+  int64_t full_ns = 0;
+  const auto advance = [&](int64_t to_ns) {
+    to_ns = std::clamp(to_ns, now_ns, window.end_ns);
+    if (FillsCard(static_cast<float>(load))) full_ns += to_ns - now_ns;
+    now_ns = to_ns;
+  };
+  const auto end_up_to = [&](int64_t time_ns) {
+    for (; !running.empty() && running.top().first <= time_ns; running.pop()) {
+      advance(running.top().first);
+      load -= running.top().second;
+    }
+    advance(time_ns);
+  };
+  for (const DeviceOperation& operation : timeline.operations) {
+    end_up_to(operation.start_ns);
+    load += operation.share;
+    running.emplace(operation.end_ns, operation.share);
+  }
+  end_up_to(INT64_MAX);
+  return full_ns;
+}
+
+// For each operation, its action, and whether its thread had just waited.
+struct Issue {
+  int32_t action = kNoIndex;
+  bool after_sync = false;
+};
+
+std::vector<Issue> FindIssues(const Timeline& timeline, const Replay& replay) {
+  std::vector<Issue> issues(timeline.operations.size());
+  std::vector<bool> waited(replay.threads.size());
+  ForEachAction(replay,
+                [&](int32_t index, absl::Span<const Dependency> dependencies) {
+                  const Action& action = replay.actions[index];
+                  if (action.role == Action::Role::kOperation) {
+                    issues[action.operation] = {index, waited[action.thread]};
+                    waited[action.thread] = false;
+                  } else if (action.role == Action::Role::kClosingSync) {
+                    waited[action.thread] = false;
+                  } else if (!dependencies.empty()) {
+                    waited[action.thread] = true;
+                  }
+                });
+  return issues;
+}
+
+// Adds nanoseconds. `next` is the action that ended the gap.
+void AddIdle(Period gap, const Action& next, bool after_sync,
+             const Replay& replay, Breakdown& parts) {
+  if (gap.length_ns() <= 0) return;
+  const HostActivity& host = replay.threads[next.thread];
+  int64_t left_ns = gap.length_ns();
+  const auto add = [&](Part part, int64_t ns) {
+    ns = std::clamp<int64_t>(ns, 0, left_ns);
+    parts[part] += static_cast<double>(ns);
+    left_ns -= ns;
+  };
+  add(Part::kStaging, host.pageable_copy.Within(gap));
+  if (next.at_ns <= gap.start_ns) add(Part::kQueued, left_ns);
+  const int64_t work_ns = host.work.Within(gap);
+  const int64_t loader_ns = std::min(work_ns, host.data_loader.Within(gap));
+  add(Part::kDataLoader, loader_ns);
+  add(Part::kHostWork, work_ns - loader_ns);
+  add(Part::kSyncs, host.allocation.Within(gap));
+  add(after_sync ? Part::kSyncs : Part::kLaunches, left_ns);
+}
+
+}  // namespace
+
+std::string_view NameOf(Part part) {
+  constexpr std::string_view kNames[kPartCount] = {
+      "full_kernels",     "other_kernels",  "pageable_copies", "pinned_copies",
+      "idle_data_loader", "idle_host_work", "idle_staging",    "idle_syncs",
+      "idle_launches",    "idle_queued"};
+  return kNames[static_cast<int>(part)];
+}
+
+Breakdown BreakDown(const Timeline& timeline, const Replay& replay) {
+  const Period window = replay.window;
+  const auto busy_ns = [&](auto counts) {
+    return static_cast<double>(BusyNs(timeline, window, counts));
+  };
+  const double kernels_ns =
+      busy_ns([](const DeviceOperation& o) { return !o.uses_bus(); });
+  const double with_pageable_ns = busy_ns(
+      [](const DeviceOperation& o) { return !o.uses_bus() || o.pageable; });
+  Breakdown parts = {.bus_ms = busy_ns([](const DeviceOperation& o) {
+                       return o.uses_bus() && !o.pageable;
+                     })};
+  parts[Part::kFullKernels] = static_cast<double>(FullNs(timeline, window));
+  parts[Part::kOtherKernels] = kernels_ns - parts[Part::kFullKernels];
+  parts[Part::kPageableCopies] = with_pageable_ns - kernels_ns;
+  parts[Part::kPinnedCopies] =
+      busy_ns([](const DeviceOperation&) { return true; }) - with_pageable_ns;
+
+  const std::vector<Issue> issues = FindIssues(timeline, replay);
+  const Action end = {.at_ns = window.end_ns,
+                      .thread = replay.actions.back().thread};
+  int64_t busy_until_ns = window.start_ns;
+  for (size_t index = 0; index < issues.size(); ++index) {
+    const DeviceOperation& operation = timeline.operations[index];
+    const auto [action, after_sync] = issues[index];
+    AddIdle({busy_until_ns, std::min(operation.start_ns, window.end_ns)},
+            action == kNoIndex ? end : replay.actions[action], after_sync,
+            replay, parts);
+    busy_until_ns = std::max(busy_until_ns, operation.end_ns);
+  }
+  AddIdle({busy_until_ns, window.end_ns}, end, false, replay, parts);
+
+  const double divisor = kNsPerMs * replay.step_count();
+  for (double& part : parts.parts_ms) part /= divisor;
+  parts.bus_ms /= divisor;
+  return parts;
+}
+
+std::optional<Bottleneck> FindBottleneck(const Breakdown& traced,
+                                         double step_ms) {
+  using enum Part;
+  const double kernels_ms = traced[kFullKernels] + traced[kOtherKernels];
+  const double busy_ms =
+      kernels_ms + traced[kPageableCopies] + traced[kPinnedCopies];
+  if (busy_ms > 2 * step_ms) return std::nullopt;
+  // A profiler leaves the card's work and the host's own as they are. The rest
+  // of the step goes to launches and waits, in their traced proportion.
+  const double idle_ms = std::max(0.0, step_ms - busy_ms);
+  const double work_ms = traced[kDataLoader] + traced[kHostWork];
+  const double own_ms = work_ms + traced[kStaging];
+  const double own_share = own_ms > idle_ms ? idle_ms / own_ms : 1;
+  const double overhead_ms = idle_ms - own_share * own_ms;
+  const double traced_overhead_ms =
+      traced[kSyncs] + traced[kLaunches] + traced[kQueued];
+  const double syncs_ms =
+      traced_overhead_ms > 0 ? overhead_ms * traced[kSyncs] / traced_overhead_ms
+                             : 0;
+  const auto [ms, bottleneck] = std::max(
+      {std::pair(kernels_ms, traced[kFullKernels] >= traced[kOtherKernels]
+                                 ? Bottleneck::kSmsFull
+                                 : Bottleneck::kSmallKernels),
+       {traced.bus_ms, Bottleneck::kBus},
+       {traced[kPageableCopies] + own_share * traced[kStaging],
+        Bottleneck::kPageableCopies},
+       {own_share * work_ms, Bottleneck::kHostWork},
+       {syncs_ms, Bottleneck::kSyncs},
+       {overhead_ms - syncs_ms, Bottleneck::kLaunches}});
+  if (ms < 0.4 * step_ms) return std::nullopt;
+  return bottleneck;
+}
+
+}  // namespace streamlab::diagnosis

@@ -1,0 +1,177 @@
+#include "common/diagnosis/diagnosis.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "common/timeline/simulator.h"
+
+namespace streamlab::diagnosis {
+namespace {
+
+// A resource is the limit if it is busy for this share of a step.
+constexpr double kLimitShare = 0.6;
+
+class Diagnoser {
+ public:
+  Diagnoser(const Timeline& timeline, const std::optional<BusRates>& bus)
+      : timeline_(timeline) {
+    result_.bus = EstimateBus(timeline, bus);
+    result_.replay = MakeReplay(timeline, result_.bus.likely);
+  }
+
+  Diagnosis Run() && {
+    result_.traced_step_ms =
+        StepMs(static_cast<double>(result_.replay.window.length_ns()));
+    result_.breakdown = BreakDown(timeline_, result_.replay);
+    result_.replayed_step_ms =
+        Simulated({.keep_profiler = true}, result_.bus.likely);
+    result_.step_ms = Simulated({}, result_.bus.likely);
+    result_.stream_bound = BoundStreams();
+    AddCures();
+    AddLimits();
+    return std::move(result_);
+  }
+
+ private:
+  double StepMs(double total_ns) const {
+    return total_ns / 1e6 / result_.replay.step_count();
+  }
+
+  double Simulated(const Changes& changes, const BusRates& bus) const {
+    return StepMs(
+        Simulate(MakeProgram(timeline_, result_.replay, bus, changes)).end_ns);
+  }
+
+  // Without evidence for its cause, a cure changes nothing.
+  Finding Try(Cause cause, std::string cure, const Changes& changes) const {
+    Finding finding = {cause,
+                       std::move(cure),
+                       changes,
+                       {},
+                       FindEvidence(timeline_, result_.replay, cause)};
+    const bool applies = !finding.evidence.actions.empty();
+    const double ms =
+        applies ? Simulated(changes, result_.bus.likely) : result_.step_ms;
+    finding.after = {ms, ms, ms};
+    if (applies && (changes.pinned || changes.overlap_copies) &&
+        result_.bus.slowest != result_.bus.fastest) {
+      finding.after = {ms,
+                       std::min(ms, Simulated(changes, result_.bus.fastest)),
+                       std::max(ms, Simulated(changes, result_.bus.slowest))};
+    }
+    return finding;
+  }
+
+  void AddCures() {
+    std::vector<std::pair<double, Finding>> by_gain;
+    // Returns the time after the cure.
+    const auto consider = [&](Finding finding, double before_ms) {
+      const Prediction after = finding.after.value_or(Prediction());
+      if (before_ms - after.ms >= kLeastGain * before_ms &&
+          after.ms < before_ms) {
+        by_gain.emplace_back(before_ms - after.ms, std::move(finding));
+      }
+      return after;
+    };
+    const double step_ms = result_.step_ms;
+    std::map<std::string, Prediction>& what_if = result_.what_if;
+    Finding pinned = Try(Cause::kPageableCopies, "pinned", {.pinned = true});
+    const bool has_pageable = !pinned.evidence.actions.empty();
+    what_if["pinned"] = consider(std::move(pinned), step_ms);
+    Finding overlap =
+        Try(Cause::kCopiesInLine, "overlap_copies", {.overlap_copies = true});
+    what_if["pinned+overlap_copies"] = what_if["overlap_copies"] =
+        overlap.after.value_or(Prediction());
+    // Copies are pinned first, so overlap has only the gain beyond that.
+    if (has_pageable) {
+      overlap = Try(Cause::kCopiesInLine, "pinned+overlap_copies",
+                    {.pinned = true, .overlap_copies = true});
+    }
+    what_if["pinned+overlap_copies"] =
+        consider(std::move(overlap), what_if["pinned"].ms);
+    what_if["no_syncs"] = consider(
+        Try(Cause::kHiddenSyncs, "no_syncs", {.no_syncs = true}), step_ms);
+    what_if["graph"] =
+        consider(Try(Cause::kLaunches, "graph", {.graph = true}), step_ms);
+    consider(Try(Cause::kHostWork, "move_host_work", {.no_host_work = true}),
+             step_ms);
+    consider(Try(Cause::kDefaultStream, "non_blocking_streams",
+                 {.no_default_stream = true}),
+             step_ms);
+    consider(Try(Cause::kConnections, "more_connections",
+                 {.enough_connections = true}),
+             step_ms);
+
+    Evidence growth =
+        FindEvidence(timeline_, result_.replay, Cause::kMemoryGrowth);
+    if (!growth.actions.empty()) {
+      result_.findings.push_back({.cause = Cause::kMemoryGrowth,
+                                  .cure = "bound_run_ahead",
+                                  .evidence = std::move(growth)});
+    }
+    std::ranges::stable_sort(by_gain, std::greater(),
+                             &std::pair<double, Finding>::first);
+    for (auto& [gain_ms, finding] : by_gain)
+      result_.findings.push_back(std::move(finding));
+  }
+
+  void AddLimits() {
+    const bool curable = !result_.findings.empty();
+    const Breakdown& parts = result_.breakdown;
+    const Cause limit = parts.bus_ms > parts[Part::kFullKernels]
+                            ? Cause::kBus
+                            : Cause::kSmsFull;
+    if (std::max(parts.bus_ms, parts[Part::kFullKernels]) >=
+        kLimitShare * result_.step_ms) {
+      result_.findings.push_back(
+          {.cause = limit,
+           .evidence = FindEvidence(timeline_, result_.replay, limit)});
+    }
+    if (!curable) result_.findings.emplace_back();
+  }
+
+  StreamBound BoundStreams() const {
+    const SimulatedProgram program =
+        MakeProgram(timeline_, result_.replay, result_.bus.likely, {});
+    std::vector<double> threads_ns(result_.replay.threads.size());
+    std::array<double, 2> copies_ns = {};
+    double kernels_ns = 0;
+    double longest_ns = 0;
+    for (const SimulatedTask& task : program.tasks) {
+      threads_ns[task.thread] += task.host_ns;
+      if (task.kind == SimulatedTask::Kind::kKernel) {
+        kernels_ns += double{task.alone_ns} * task.share;
+        longest_ns = std::max<double>(longest_ns, task.alone_ns);
+      } else {
+        copies_ns[task.kind == SimulatedTask::Kind::kUpload ? 0 : 1] +=
+            task.alone_ns;
+      }
+    }
+    return {std::max(StepMs(kernels_ns),
+                     std::min(longest_ns / 1e6, result_.step_ms)),
+            StepMs(std::ranges::max(copies_ns)),
+            StepMs(std::ranges::max(threads_ns))};
+  }
+
+  const Timeline& timeline_;
+  Diagnosis result_;
+};
+
+}  // namespace
+
+double StreamBound::ms() const {
+  return std::max({kernels_ms, copies_ms, host_ms});
+}
+
+Diagnosis Diagnose(const Timeline& timeline,
+                   const std::optional<BusRates>& bus) {
+  return Diagnoser(timeline, bus).Run();
+}
+
+}  // namespace streamlab::diagnosis

@@ -1,0 +1,68 @@
+// What limits a traced program, and what each cure would gain.
+
+#ifndef STREAMLAB_COMMON_DIAGNOSIS_DIAGNOSIS_H_
+#define STREAMLAB_COMMON_DIAGNOSIS_DIAGNOSIS_H_
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/diagnosis/breakdown.h"
+#include "common/diagnosis/bus.h"
+#include "common/diagnosis/evidence.h"
+#include "common/diagnosis/replay.h"
+#include "common/diagnosis/what_if.h"
+#include "common/timeline/timeline.h"
+
+namespace streamlab::diagnosis {
+
+// A cure is worth a finding if it saves this share of a step.
+inline constexpr double kLeastGain = 0.05;
+
+// A step's time with no profiler. The range is that of the bus's rates.
+struct Prediction {
+  double ms = 0;
+  double least_ms = 0;
+  double most_ms = 0;
+};
+
+struct Finding {
+  Cause cause = Cause::kNothingToGain;
+  std::string cure = "none";
+  Changes changes;
+  std::optional<Prediction> after;  // If the cure changes the time.
+  Evidence evidence;
+};
+
+// No arrangement of streams makes a step shorter than the longest of these,
+// even if no kernel depends on another.
+struct StreamBound {
+  double ms() const;
+
+  double kernels_ms = 0;  // Packed into the SMs.
+  double copies_ms = 0;   // In the busier direction.
+  double host_ms = 0;     // The busiest thread's, without its waits.
+};
+
+struct Diagnosis {
+  BusEstimate bus;
+  Replay replay;
+  double traced_step_ms = 0;    // The mean.
+  double replayed_step_ms = 0;  // The simulator's version of that.
+  double step_ms = 0;           // Predicted, with no profiler.
+  Breakdown breakdown;
+  std::map<std::string, Prediction> what_if;  // By cure.
+  StreamBound stream_bound;
+  // Growing memory, which can end a program, then cures by their gain, then
+  // limits that no cure lifts. Never empty.
+  std::vector<Finding> findings;
+};
+
+// `timeline` is sorted, and has an operation.
+Diagnosis Diagnose(const Timeline& timeline,
+                   const std::optional<BusRates>& bus = std::nullopt);
+
+}  // namespace streamlab::diagnosis
+
+#endif  // STREAMLAB_COMMON_DIAGNOSIS_DIAGNOSIS_H_

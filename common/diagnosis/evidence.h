@@ -1,0 +1,52 @@
+// What in a trace shows each cause.
+
+#ifndef STREAMLAB_COMMON_DIAGNOSIS_EVIDENCE_H_
+#define STREAMLAB_COMMON_DIAGNOSIS_EVIDENCE_H_
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "common/diagnosis/replay.h"
+#include "common/timeline/timeline.h"
+
+namespace streamlab::diagnosis {
+
+enum class Cause : uint8_t {
+  kPageableCopies,
+  kCopiesInLine,
+  kHiddenSyncs,
+  kDefaultStream,
+  kLaunches,
+  kHostWork,
+  kSmsFull,
+  kBus,
+  kConnections,
+  kMemoryGrowth,
+  kNothingToGain,
+};
+inline constexpr int kCauseCount = static_cast<int>(Cause::kNothingToGain) + 1;
+
+// For files: "pageable_copies".
+std::string_view NameOf(Cause cause);
+
+struct Evidence {
+  std::vector<int32_t> actions;  // Those at fault.
+  // In one step, on average.
+  double count = 0;
+  double ms = 0;
+  double bytes = 0;
+  // Of the action that took longest: the call or operation, the outermost
+  // operator or data loader around it, and the program's own line.
+  NameId example = 0;
+  NameId in_operator = 0;
+  NameId source = 0;
+};
+
+// No actions if the trace doesn't show `cause`.
+Evidence FindEvidence(const Timeline& timeline, const Replay& replay,
+                      Cause cause);
+
+}  // namespace streamlab::diagnosis
+
+#endif  // STREAMLAB_COMMON_DIAGNOSIS_EVIDENCE_H_

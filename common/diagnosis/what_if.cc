@@ -1,0 +1,208 @@
+#include "common/diagnosis/what_if.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "common/diagnosis/costs.h"
+#include "common/diagnosis/delays.h"
+
+namespace streamlab::diagnosis {
+namespace {
+
+class ProgramMaker {
+ public:
+  ProgramMaker(const Timeline& timeline, const Replay& replay,
+               const BusRates& bus, const Changes& changes)
+      : timeline_(timeline),
+        replay_(replay),
+        changes_(changes),
+        program_{.bus = bus},
+        threads_(replay.threads.size()) {}
+
+  SimulatedProgram Make() && {
+    program_.tasks.reserve(replay_.actions.size());
+    ForEachAction(
+        replay_, [&](int32_t index, absl::Span<const Dependency> dependencies) {
+          const Action& action = replay_.actions[index];
+          program_.tasks.push_back({.kind = SimulatedTask::Kind::kHostWait,
+                                    .thread = action.thread,
+                                    .host_ns = HostNs(action)});
+          if (action.role == Action::Role::kOperation) {
+            AddOperation(index, dependencies);
+          } else if (Blocks(action)) {
+            AddHostWait(index, dependencies);
+          }
+        });
+    return std::move(program_);
+  }
+
+ private:
+  // With `overlap_copies`, each traced stream becomes three.
+  enum Lane : uint8_t { kMain, kUploads, kDownloads };
+
+  struct Stream {
+    int32_t number = 0;
+    std::array<int32_t, 3> last = {kNoIndex, kNoIndex, kNoIndex};
+  };
+
+  struct Thread {
+    float return_ns = 0;
+    float release_ns = 0;  // Host work that only pageable memory causes.
+    bool after_bulk_copy = false;
+  };
+
+  const DeviceOperation& OperationOf(const Action& action) const {
+    return timeline_.operations[action.operation];
+  }
+
+  Stream& StreamOf(int32_t index) {
+    return streams_
+        .try_emplace(OperationOf(replay_.actions[index]).stream,
+                     Stream{.number = static_cast<int32_t>(streams_.size())})
+        .first->second;
+  }
+
+  bool BecomesPinned(const DeviceOperation& operation) const {
+    return changes_.pinned && operation.pageable && IsBulkCopy(operation);
+  }
+
+  // A launch's or a wait's own time, less what the profiler added.
+  float Unprofiled(float ns) const {
+    return changes_.keep_profiler || ns > kLongestOverheadNs
+               ? ns
+               : std::min(ns, kLaunchAndWaitNs / 2);
+  }
+
+  float HostNs(const Action& action) {
+    Thread& thread = threads_[action.thread];
+    const float released_ns = std::min(thread.release_ns, action.work_ns);
+    thread.release_ns -= released_ns;
+    return std::exchange(thread.return_ns, 0) +
+           (changes_.graph
+                ? 0
+                : action.launch_ns -
+                      (changes_.keep_profiler ? 0 : action.profiler_ns)) +
+           (changes_.no_host_work ? 0 : action.work_ns - released_ns);
+  }
+
+  bool Blocks(const Action& action) const {
+    const HostCall::Kind call = CallKind(timeline_, action);
+    switch (action.role) {
+      case Action::Role::kCopyReturn: {
+        const DeviceOperation& copy = OperationOf(action);
+        if (!IsBulkCopy(copy)) return !changes_.no_syncs;
+        if (copy.pageable && !changes_.pinned) return true;
+        return call == HostCall::Kind::kBlockingCopy && !changes_.no_syncs &&
+               !changes_.overlap_copies;
+      }
+      case Action::Role::kSync:
+        return !changes_.no_syncs && !(changes_.overlap_copies &&
+                                       call == HostCall::Kind::kStreamSync &&
+                                       threads_[action.thread].after_bulk_copy);
+      case Action::Role::kAllocation:
+        return !changes_.no_syncs && !changes_.graph;
+      default:
+        return action.role == Action::Role::kClosingSync;
+    }
+  }
+
+  void AddHostWait(int32_t index, absl::Span<const Dependency> dependencies) {
+    const Action& action = replay_.actions[index];
+    const bool of_copy = action.role == Action::Role::kCopyReturn;
+    if (!of_copy || !BecomesPinned(OperationOf(action))) {
+      threads_[action.thread].return_ns = Unprofiled(action.return_ns);
+    }
+    for (const Dependency& dependency : dependencies) {
+      const Stream& stream = StreamOf(dependency.source);
+      if (of_copy || dependency.source != std::ranges::max(stream.last)) {
+        Wait(index, dependency.source);
+        continue;
+      }
+      for (const int32_t source : stream.last) Wait(index, source);
+    }
+  }
+
+  void AddOperation(int32_t index, absl::Span<const Dependency> dependencies) {
+    const Action& action = replay_.actions[index];
+    const DeviceOperation& operation = OperationOf(action);
+    const bool upload = operation.kind == DeviceOperation::Kind::kUpload;
+    SimulatedTask& task = program_.tasks.back();
+    task.kind = !operation.uses_bus() ? SimulatedTask::Kind::kKernel
+                : upload              ? SimulatedTask::Kind::kUpload
+                                      : SimulatedTask::Kind::kDownload;
+    task.share = operation.share;
+    task.alone_ns = action.alone_ns;
+    task.latency_ns = Unprofiled(action.latency_ns);
+    task.gap_ns = action.gap_ns;
+    const bool was_graph =
+        CallKind(timeline_, action) == HostCall::Kind::kGraphLaunch;
+    if ((changes_.graph || (was_graph && !changes_.keep_profiler)) &&
+        !operation.pageable) {
+      task.latency_ns = kLaunchAndWaitNs / 2;
+      if (!operation.uses_bus())
+        task.gap_ns = std::min(task.gap_ns, kGraphGapNs);
+    }
+    Thread& thread = threads_[action.thread];
+    thread.after_bulk_copy = IsBulkCopy(operation);
+    thread.release_ns = 0;
+    if (BecomesPinned(operation)) Pin(operation, task, thread);
+
+    Stream& stream = StreamOf(index);
+    const Lane lane = !changes_.overlap_copies || !IsBulkCopy(operation) ? kMain
+                      : upload ? kUploads
+                               : kDownloads;
+    task.stream = 3 * stream.number + lane;
+    if (lane != kUploads && stream.last[kUploads] > stream.last[lane])
+      Wait(index, stream.last[kUploads]);
+    if (lane == kDownloads) Wait(index, stream.last[kMain]);
+    stream.last[lane] = index;
+    for (const Dependency& dependency : dependencies) {
+      const bool cured =
+          (changes_.no_default_stream &&
+           dependency.reason == Dependency::Reason::kDefaultStream) ||
+          (changes_.enough_connections &&
+           dependency.reason == Dependency::Reason::kConnection);
+      if (!cured) Wait(index, dependency.source);
+    }
+  }
+
+  void Pin(const DeviceOperation& copy, SimulatedTask& task,
+           Thread& thread) const {
+    const bool upload = task.kind == SimulatedTask::Kind::kUpload;
+    const double rate = upload ? program_.bus.up : program_.bus.down;
+    const float pinned_ns =
+        std::min(task.alone_ns,
+                 static_cast<float>(static_cast<double>(copy.bytes) / rate));
+    // Hosts differ, so up to twice the measured share is taken for the release.
+    if (!upload)
+      thread.release_ns =
+          static_cast<float>(2 * kReleaseShare) * (task.alone_ns - pinned_ns);
+    task.alone_ns = pinned_ns;
+    task.latency_ns = kLaunchAndWaitNs / 2;
+    task.gap_ns = std::min(task.gap_ns, kLaunchAndWaitNs / 2);
+  }
+
+  void Wait(int32_t task, int32_t source) {
+    if (source != kNoIndex) program_.waits.push_back({task, source});
+  }
+
+  const Timeline& timeline_;
+  const Replay& replay_;
+  const Changes changes_;
+  SimulatedProgram program_;
+  std::vector<Thread> threads_;
+  absl::flat_hash_map<int32_t, Stream> streams_;
+};
+
+}  // namespace
+
+SimulatedProgram MakeProgram(const Timeline& timeline, const Replay& replay,
+                             const BusRates& bus, const Changes& changes) {
+  return ProgramMaker(timeline, replay, bus, changes).Make();
+}
+
+}  // namespace streamlab::diagnosis
