@@ -10,6 +10,7 @@ bundle(
     name = "bundle",
     testonly = True,
     out = "streamlab.tar.gz",
+    diagnose = "//analysis:diagnose",
     runner = "//experiments",
     tests = [
         "//common/cuda:cuda_test",

@@ -83,6 +83,7 @@ library(
     deps = [
         ":formats",
         ":input",
+        "//common/diagnosis",
         "//common/presentation",
     ],
 )

@@ -1,13 +1,10 @@
-"""Packs the runner and the GPU tests for a machine with no toolchain."""
+"""Packs the runner, diagnose and the GPU tests for a machine with no toolchain."""
 
 def _bundle_impl(ctx):
-    runner = ctx.executable.runner
-    data = [
-        file
-        for file in ctx.attr.runner[DefaultInfo].default_runfiles.files.to_list()
-        if file != runner
-    ]
-    placed = [(runner, "run"), (ctx.file._test_runner, "test"), (ctx.file._slurm_job, "array.sbatch")]
+    programs = [ctx.executable.runner, ctx.executable.diagnose]
+    runfiles = ctx.attr.runner[DefaultInfo].default_runfiles.merge(ctx.attr.diagnose[DefaultInfo].default_runfiles)
+    data = [file for file in runfiles.files.to_list() if file not in programs]
+    placed = zip(programs, ["run", "diagnose"]) + [(ctx.file._test_runner, "test"), (ctx.file._slurm_job, "array.sbatch")]
     placed += [(file, "files/" + file.short_path.removeprefix("../")) for file in data]
     placed += [(test, "tests/" + test.basename) for test in ctx.files.tests]
 
@@ -27,6 +24,7 @@ def _bundle_impl(ctx):
 bundle = rule(
     implementation = _bundle_impl,
     attrs = {
+        "diagnose": attr.label(executable = True, cfg = "target", mandatory = True),
         "out": attr.output(mandatory = True),
         "runner": attr.label(executable = True, cfg = "target", mandatory = True),
         "tests": attr.label_list(),

@@ -89,6 +89,26 @@ def chain_graph(kernels: int) -> Step:
     return lambda: (graph.replay(), x)
 
 
+def forked_graph(rounds: int) -> Step:
+    """Each round has a kernel, and then one on each of three branches."""
+    graph, xs = (
+        torch.cuda.CUDAGraph(),
+        [torch.ones(1 << 16).cuda().sin_() for _ in range(3)],
+    )
+    sides = [torch.cuda.Stream() for _ in xs]
+    with torch.cuda.graph(graph):
+        trunk = torch.cuda.current_stream()
+        for _ in range(rounds):
+            xs[0].sin_()
+            for side, x in zip(sides, xs, strict=True):
+                side.wait_stream(trunk)
+                with torch.cuda.stream(side):
+                    x.sin_()
+            for side in sides:
+                trunk.wait_stream(side)
+    return lambda: (graph.replay(), xs)
+
+
 def release_share() -> float:
     """Freeing a fresh download's memory, as a share of the download's time."""
     x, held = torch.ones(1 << 25).cuda(), []
@@ -101,7 +121,11 @@ def main() -> None:
     torch.set_grad_enabled(False)
     programs = host_bound_programs()
     graphs = {kernels: chain_graph(kernels) for kernels in (10, 400)}
-    plain_us = {step: median_us(step) for step in [*programs, *graphs.values()]}
+    forked = {rounds: forked_graph(rounds) for rounds in (2, 50)}
+    plain_us = {
+        step: median_us(step)
+        for step in [*programs, *graphs.values(), *forked.values()]
+    }
     print(f"release share: {release_share():.3f}")
 
     counts, extra = [], []
@@ -111,7 +135,9 @@ def main() -> None:
             seen = collections.Counter(event.get("cat") for event in events)
             # Dividing by the plain time makes the fit's errors relative.
             scale = STEPS * plain_us[step]
-            counts.append([sum(seen[c] for c in cats) / scale for cats in RECORDS.values()])
+            counts.append(
+                [sum(seen[c] for c in cats) / scale for cats in RECORDS.values()]
+            )
             extra.append(traced_us / plain_us[step] - 1)
     costs = numpy.linalg.lstsq(counts, extra)[0]
     for name, cost in zip(RECORDS, costs, strict=True):
@@ -122,10 +148,23 @@ def main() -> None:
     beyond_us = []
     for step in graphs.values():
         events = trace(step, {})[1]
-        kernels_us = sum(event["dur"] for event in events if event.get("cat") == "kernel")
+        kernels_us = sum(
+            event["dur"] for event in events if event.get("cat") == "kernel"
+        )
         beyond_us.append(plain_us[step] - kernels_us / STEPS)
     gap_us, fixed_us = numpy.polyfit(list(graphs), beyond_us, 1)
-    print(f"graph: {gap_us:.2f} us a kernel beyond its traced time, and {fixed_us:.1f} us once")
+    print(
+        f"graph: {gap_us:.2f} us a kernel beyond its traced time, and {fixed_us:.1f} us once"
+    )
+
+    # The longest path of a round has two kernels, each after another branch.
+    kernel_us = kernels_us / STEPS / max(graphs)
+    round_us, fixed_us = numpy.polyfit(
+        list(forked), [plain_us[s] for s in forked.values()], 1
+    )
+    print(
+        f"forked graph: {round_us / 2 - kernel_us:.2f} us an edge, and {fixed_us:.1f} us once"
+    )
 
 
 if __name__ == "__main__":

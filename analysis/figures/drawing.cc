@@ -61,7 +61,8 @@ Json ToJson(const Series& series) {
 }
 
 Json ToJson(const Figure& figure) {
-  constexpr const char* kKinds[] = {"lines", "bars", "heat", "timeline"};
+  constexpr const char* kKinds[] = {"lines", "bars", "heat", "timeline",
+                                    "scatter"};
   Json panels = Json::array();
   for (const Panel& panel : figure.panels) {
     Json series = Json::array();

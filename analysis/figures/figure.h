@@ -48,6 +48,7 @@ struct Panel {
     kBars,      // y is the bar's row, and the interval is of its length x.
     kHeat,      // x and y are the cell's column and row.
     kTimeline,  // y is the lane, and the interval is the span.
+    kScatter,   // Both scales are alike, and the diagonal is marked.
   };
 
   Kind kind = Kind::kLines;

@@ -32,8 +32,9 @@ struct Facet {
 struct PlotAxes {
   const AxisValues* x = nullptr;
   const AxisValues* y = nullptr;
-  std::vector<const AxisValues*>
-      sweeps;  // Of a study that varies one axis at a time.
+  // Of a study that varies one axis at a time.
+  std::vector<const AxisValues*> sweeps;
+  std::string against;  // See Presentation::Panel.
 };
 
 PlotAxes ChooseLayout(const StudyResults& study) {
@@ -117,7 +118,11 @@ void AddPanels(const StudyResults& study, const Quantity& quantity,
       cut = true;
       return;
     }
-    if (layout.y != nullptr) {
+    if (!layout.against.empty()) {
+      figure.panels.push_back(ScatterPanel(study, rows,
+                                           Quantity(study, layout.against),
+                                           quantity, palette, cut));
+    } else if (layout.y != nullptr) {
       figure.panels.push_back(HeatPanel(rows, *x, *layout.y, quantity, cut));
     } else if (x != nullptr && IsContinuous(*x)) {
       figure.panels.push_back(
@@ -150,7 +155,8 @@ void AddDeclaredPanels(const StudyResults& study, const Palette& palette,
       return found != subset.axes.end() && found->everywhere ? &*found
                                                              : nullptr;
     };
-    PlotAxes layout = {axis(declared.x), axis(declared.rows)};
+    PlotAxes layout = {
+        axis(declared.x), axis(declared.rows), {}, declared.against};
     if (layout.x == nullptr || !layout.x->Varies()) continue;
     if (layout.y != nullptr &&
         !(IsContinuous(*layout.x) && IsContinuous(*layout.y))) {
@@ -188,6 +194,10 @@ std::string Caption(const StudyResults& study, const Figure& figure,
   if (intervals) {
     caption +=
         " Whiskers are 95% intervals, and may be smaller than the markers.";
+  }
+  if (std::ranges::count(figure.panels, Panel::Kind::kScatter, &Panel::kind) >
+      0) {
+    caption += " On the diagonal, the two are equal.";
   }
   if (floors) caption += " Dashed lines are floors.";
   if (has_ratio_map) caption += " A question mark means inconclusive.";

@@ -225,6 +225,31 @@ Panel BarPanel(const StudyResults& study, const Rows& rows, const AxisValues* x,
   return panel;
 }
 
+Panel ScatterPanel(const StudyResults& study, const Rows& rows,
+                   const Quantity& x, const Quantity& y, const Palette& palette,
+                   bool& cut) {
+  Panel panel = {.kind = Panel::Kind::kScatter, .x = x.scale(), .y = y.scale()};
+  if (!panel.x.range || !panel.y.range) return panel;
+  const double to_y = y.factor() / x.factor();
+  panel.y.range = {std::min(panel.y.range->low, panel.x.range->low * to_y),
+                   std::max(panel.y.range->high, panel.x.range->high * to_y)};
+  panel.x.range = {panel.y.range->low / to_y, panel.y.range->high / to_y};
+  panel.x.log = panel.y.log = panel.x.log && panel.y.log;
+  for (const std::string& variant : study.variants) {
+    Rows own = rows;
+    std::erase_if(own, [&](const Row* row) {
+      return row->id().variant != variant || !x.Of(*row);
+    });
+    if (own.empty()) continue;
+    Series& series =
+        panel.series.emplace_back(Series{variant, palette.at(variant)});
+    for (const Row* row : Subsample(own, kMaxPointsPerLine, cut)) {
+      series.marks.push_back({x.Of(*row)->value, y.Of(*row)->value});
+    }
+  }
+  return panel;
+}
+
 Panel HeatPanel(const Rows& rows, const AxisValues& x, const AxisValues& y,
                 const Quantity& colour, bool& cut) {
   Panel panel = {.kind = Panel::Kind::kHeat,

@@ -35,6 +35,9 @@ class Quantity {
 
   const std::string& name() const { return name_; }
 
+  // From the unit of the rows to that of the figure.
+  double factor() const { return unit_.factor; }
+
   // It has no range if no row has the quantity.
   const Scale& scale() const { return scale_; }
 
@@ -54,6 +57,11 @@ Panel BarPanel(const StudyResults& study, const Rows& rows, const AxisValues* x,
                const Quantity& length, const Palette& palette, bool& cut);
 Panel HeatPanel(const Rows& rows, const AxisValues& x, const AxisValues& y,
                 const Quantity& colour, bool& cut);
+
+// A mark for each row that has both quantities, which are of one kind.
+Panel ScatterPanel(const StudyResults& study, const Rows& rows,
+                   const Quantity& x, const Quantity& y, const Palette& palette,
+                   bool& cut);
 
 }  // namespace streamlab::analysis
 

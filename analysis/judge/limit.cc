@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "common/diagnosis/breakdown.h"
+
 namespace streamlab::analysis {
 namespace {
 
@@ -16,27 +18,73 @@ constexpr double kMost = 0.7;
 // Issuing an operation takes at most this multiple of a launch and its wait.
 constexpr double kSlowestLaunch = 1.5;
 
-// A trace with holes is no evidence.
-double Traced(const TraceSummary* trace, const std::string& name) {
-  const auto metric = [&](const std::string& key) {
-    const auto found = trace->metrics.find(key);
-    return found == trace->metrics.end() ? 0 : found->second;
+// A summary without a breakdown gives only the time in which the card was busy.
+diagnosis::Breakdown BusyParts(const Metrics& traced, bool pageable) {
+  using enum diagnosis::Part;
+  const auto metric = [&](const std::string& name) {
+    const auto found = traced.find(name);
+    return found == traced.end() ? 0 : found->second;
   };
-  return trace == nullptr || metric("dropped_records") > 0 ? 0 : metric(name);
+  const auto ms = [&](const std::string& name) {
+    return metric(name + "_fraction") * metric("span_ms");
+  };
+  diagnosis::Breakdown parts = {.bus_ms = pageable ? 0 : ms("copy")};
+  parts[kFullKernels] = ms("full");
+  parts[kOtherKernels] = ms("kernel") - ms("full");
+  parts[pageable ? kPageableCopies : kPinnedCopies] =
+      metric("span_ms") - ms("idle") - ms("kernel");
+  return parts;
+}
+
+std::optional<Limit> TracedLimit(const TraceSummary* trace, double median_ms,
+                                 bool pageable) {
+  // A trace with holes is no evidence.
+  if (trace == nullptr || (trace->metrics.contains("dropped_records") &&
+                           trace->metrics.at("dropped_records") > 0)) {
+    return std::nullopt;
+  }
+  const std::optional<diagnosis::Breakdown> stored =
+      diagnosis::BreakdownFrom(trace->metrics);
+  const std::optional<diagnosis::Bottleneck> found = FindBottleneck(
+      stored.value_or(BusyParts(trace->metrics, pageable)), median_ms);
+  if (!found) return std::nullopt;
+  using enum diagnosis::Bottleneck;
+  switch (*found) {
+    case kSmsFull:
+      return Limit::kSmsFull;
+    case kSmallKernels:
+      return Limit::kSmallKernels;
+    case kBus:
+      return Limit::kBus;
+    case kPageableCopies:
+    case kHostWork:
+      return Limit::kHost;
+    case kSyncs:
+      return Limit::kSyncs;
+    case kLaunches:
+      return stored ? std::optional(Limit::kLaunches) : std::nullopt;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
 std::string_view ToString(Limit limit) {
   constexpr std::string_view kNames[] = {
-      "launches", "SMs full", "memory bandwidth", "bus", "host", "unknown"};
+      "launches", "SMs full",      "memory bandwidth", "bus",
+      "host",     "small kernels", "host waits",       "unknown"};
   return kNames[static_cast<int>(limit)];
 }
 
 std::string_view ToPhrase(Limit limit) {
-  constexpr std::string_view kPhrases[] = {
-      "launches", "SMs that are already full", "memory bandwidth", "the bus",
-      "the host", "something unknown"};
+  constexpr std::string_view kPhrases[] = {"launches",
+                                           "SMs that are already full",
+                                           "memory bandwidth",
+                                           "the bus",
+                                           "the host",
+                                           "kernels too small to fill the SMs",
+                                           "the host's waits for the card",
+                                           "something unknown"};
   return kPhrases[static_cast<int>(limit)];
 }
 
@@ -56,6 +104,9 @@ Limit FindLimit(const Case& result, double median_ms, const TraceSummary* trace,
     if (result.Label("floor") == "memory") return Limit::kMemory;
   }
   const bool pageable = metric("pageable_bytes") > 0;
+  if (const auto traced = TracedLimit(trace, median_ms, pageable))
+    return *traced;
+
   // Where host_ms wasn't recorded, issue_ms includes the host's own work.
   const double most_for_launches_ms =
       kSlowestLaunch * metric("operations") * launch_ms;
@@ -66,10 +117,6 @@ Limit FindLimit(const Case& result, double median_ms, const TraceSummary* trace,
   if (issue_ms + metric("host_ms") >= kMost * median_ms) {
     return pageable || metric("host_ms") > issue_ms ? Limit::kHost
                                                     : Limit::kLaunches;
-  }
-  if (Traced(trace, "full_fraction") >= kMost) return Limit::kSmsFull;
-  if (uses_bus && !pageable && Traced(trace, "copy_fraction") >= kMost) {
-    return Limit::kBus;
   }
   // Issuing is not most of it, but is with the card's latency added.
   if (!pageable && issue_ms + launch_ms >= kMost * median_ms) {

@@ -11,7 +11,16 @@
 
 namespace streamlab::analysis {
 
-enum class Limit { kLaunches, kSmsFull, kMemory, kBus, kHost, kUnknown };
+enum class Limit {
+  kLaunches,
+  kSmsFull,
+  kMemory,
+  kBus,
+  kHost,
+  kSmallKernels,
+  kSyncs,
+  kUnknown
+};
 
 // For tables: "SMs full".
 std::string_view ToString(Limit limit);

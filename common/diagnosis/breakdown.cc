@@ -5,16 +5,24 @@
 #include <functional>
 #include <optional>
 #include <queue>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "common/timeline/occupancy.h"
 
 namespace streamlab::diagnosis {
 namespace {
 
 constexpr double kNsPerMs = 1e6;
+
+constexpr char kBusMetric[] = "traced_bus_ms";
+
+std::string MetricOf(int part) {
+  return absl::StrCat("traced_", NameOf(static_cast<Part>(part)), "_ms");
+}
 
 int64_t FullNs(const Timeline& timeline, Period window) {
   using End = std::pair<int64_t, float>;
@@ -134,6 +142,25 @@ Breakdown BreakDown(const Timeline& timeline, const Replay& replay) {
   for (double& part : parts.parts_ms) part /= divisor;
   parts.bus_ms /= divisor;
   return parts;
+}
+
+Metrics ToMetrics(const Breakdown& breakdown) {
+  Metrics metrics = {{kBusMetric, breakdown.bus_ms}};
+  for (int part = 0; part < kPartCount; ++part) {
+    if (breakdown.parts_ms[part] > 0)
+      metrics[MetricOf(part)] = breakdown.parts_ms[part];
+  }
+  return metrics;
+}
+
+std::optional<Breakdown> BreakdownFrom(const Metrics& metrics) {
+  if (!metrics.contains(kBusMetric)) return std::nullopt;
+  Breakdown breakdown = {.bus_ms = metrics.at(kBusMetric)};
+  for (int part = 0; part < kPartCount; ++part) {
+    const auto found = metrics.find(MetricOf(part));
+    if (found != metrics.end()) breakdown.parts_ms[part] = found->second;
+  }
+  return breakdown;
 }
 
 std::optional<Bottleneck> FindBottleneck(const Breakdown& traced,

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "common/diagnosis/replay.h"
+#include "common/results/records.h"
 #include "common/timeline/timeline.h"
 
 namespace streamlab::diagnosis {
@@ -46,6 +47,11 @@ struct Breakdown {
 };
 
 Breakdown BreakDown(const Timeline& timeline, const Replay& replay);
+
+// As a run stores it: "traced_full_kernels_ms", and so on. A part that is 0 is
+// left out, and "traced_bus_ms" never is.
+Metrics ToMetrics(const Breakdown& breakdown);
+std::optional<Breakdown> BreakdownFrom(const Metrics& metrics);
 
 enum class Bottleneck : uint8_t {
   kSmsFull,

@@ -14,9 +14,11 @@ inline constexpr double kPythonRecordNs = 370;
 // The most by which it slowed a host.
 inline constexpr double kMostProfilerSlowdown = 3.2;
 
-// With no profiler: what a kernel of a graph takes beyond its traced time, and
-// what it takes to launch a graph and see its end.
+// With no profiler: what a kernel of a graph takes beyond its traced time, the
+// same if it waits for another branch, and what it takes to launch a graph and
+// see its end.
 inline constexpr float kGraphGapNs = 170;
+inline constexpr float kGraphEdgeNs = 170;
 inline constexpr float kLaunchAndWaitNs = 8700;
 
 // Freeing the new memory that a pageable download filled, as a share of that

@@ -123,8 +123,7 @@ void Locate(const Timeline& timeline, const Replay& replay,
   for (const HostRange& range : timeline.ranges) {
     if (range.start_ns > time_ns) break;
     if (range.end_ns < time_ns ||
-        range.thread >= std::ssize(replay.thread_of) ||
-        replay.thread_of[range.thread] != action.thread)
+        replay.ThreadOf(range.thread) != action.thread)
       continue;
     if (range.source != 0) evidence.source = range.source;
     if (range.kind == HostRange::Kind::kAnnotation) {
@@ -178,6 +177,11 @@ Evidence FindEvidence(const Timeline& timeline, const Replay& replay,
         static_cast<double>(evidence.actions.size()) / replay.step_count();
   }
   if (longest == kNoIndex) return evidence;
+  if (cause == Cause::kLaunches) {
+    evidence.ms = 0;  // Records and waits are issued too.
+    for (const Action& action : replay.actions)
+      evidence.ms += action.launch_ns / 1e6 / replay.step_count();
+  }
   const Action& action = replay.actions[longest];
   if (cause == Cause::kHostWork) {
     Locate(timeline, replay, action,

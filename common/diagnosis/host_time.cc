@@ -7,8 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "common/diagnosis/costs.h"
-
 namespace streamlab::diagnosis {
 namespace {
 
@@ -18,24 +16,23 @@ constexpr int64_t kCompiledIssueNs = 50'000;
 constexpr int64_t kPythonIssueNs = 250'000;
 constexpr int64_t kOperatorIssueNs = 30'000;
 
+// A thread that has just woken, or has waited for long, has cold caches. It may
+// take this many times as long.
+constexpr int64_t kColdFactor = 4;
+constexpr int64_t kLongWaitNs = 1'000'000;
+
 // With this many operations outstanding, a launch may wait for the queue.
 constexpr size_t kDeepQueue = 256;
 constexpr int64_t kUnblockedLaunchNs = 10'000;
-
-int32_t ThreadOf(const Replay& replay, int32_t traced) {
-  return traced < std::ssize(replay.thread_of) ? replay.thread_of[traced]
-                                               : kNoIndex;
-}
 
 class HostClock {
  public:
   HostClock(const Timeline& timeline, Replay& replay)
       : timeline_(timeline),
         replay_(replay),
-        threads_(replay.threads.size(),
-                 {.now_ns = replay.steps.front().start_ns}) {
+        threads_(replay.threads.size(), {.now_ns = replay.window.start_ns}) {
     for (const HostRange& range : timeline.ranges) {
-      const int32_t thread = ThreadOf(replay, range.thread);
+      const int32_t thread = replay.ThreadOf(range.thread);
       if (thread != kNoIndex && range.kind == HostRange::Kind::kDataLoader) {
         replay.threads[thread].data_loader.Add(range);
       }
@@ -47,8 +44,13 @@ class HostClock {
     Thread& thread = threads_[action.thread];
     HostActivity& activity = replay_.threads[action.thread];
     action.launch_ns = static_cast<float>(std::exchange(thread.call_ns, 0));
-    DivideGap({thread.now_ns, action.at_ns}, std::exchange(thread.operators, 0),
-              activity, action);
+    if (action.call != kNoIndex) {
+      const int32_t traced = timeline_.calls[action.call].thread;
+      thread.cold |= std::exchange(thread.traced, traced) != traced;
+    }
+    DivideGap({thread.now_ns, action.at_ns}, thread, activity, action);
+    thread.operators = 0;
+    thread.cold &= action.role != Action::Role::kOperation;
     thread.now_ns = std::max(thread.now_ns, action.at_ns);
     if (action.call == kNoIndex) return;
 
@@ -71,6 +73,7 @@ class HostClock {
                            : call.length_ns();
     } else {
       Block(call, dependencies, activity, action);
+      thread.cold |= call.length_ns() > kLongWaitNs;
     }
     thread.now_ns = call.end_ns;
   }
@@ -81,6 +84,8 @@ class HostClock {
     // Since its last action.
     int64_t call_ns = 0;
     int64_t operators = 0;
+    int32_t traced = kNoIndex;  // The traced thread of that action.
+    bool cold = true;           // Until it issues an operation.
   };
 
   void CountOperatorsUpTo(int64_t time_ns) {
@@ -88,22 +93,25 @@ class HostClock {
            timeline_.ranges[next_range_].start_ns < time_ns;
          ++next_range_) {
       const HostRange& range = timeline_.ranges[next_range_];
-      const int32_t thread = ThreadOf(replay_, range.thread);
+      const int32_t thread = replay_.ThreadOf(range.thread);
       if (thread != kNoIndex && range.kind == HostRange::Kind::kOperator)
         ++threads_[thread].operators;
     }
   }
 
-  void DivideGap(Period gap, int64_t operators, HostActivity& activity,
+  void DivideGap(Period gap, const Thread& thread, HostActivity& activity,
                  Action& action) const {
     if (gap.length_ns() <= 0) return;
     const int64_t loader_ns = activity.data_loader.Within(gap);
     const int64_t longest_ns =
-        (timeline_.compiled ? kCompiledIssueNs : kPythonIssueNs) +
-        operators * kOperatorIssueNs;
+        timeline_.compiled ? kCompiledIssueNs
+                           : (thread.cold ? kColdFactor : 1) * kPythonIssueNs +
+                                 thread.operators * kOperatorIssueNs;
     int64_t issue_ns = gap.length_ns() - loader_ns;
-    if (issue_ns > longest_ns)
-      issue_ns = std::min(issue_ns, (operators + 1) * kUnblockedLaunchNs);
+    if (issue_ns > longest_ns) {
+      issue_ns =
+          std::min(issue_ns, (thread.operators + 1) * kUnblockedLaunchNs);
+    }
     action.launch_ns += static_cast<float>(issue_ns);
     action.work_ns = static_cast<float>(gap.length_ns() - issue_ns);
     activity.work.Add({gap.start_ns, gap.end_ns - issue_ns});
@@ -146,60 +154,6 @@ class HostClock {
       outstanding_;  // Their ends.
 };
 
-// A profiler does its work between and within records, where no trace shows
-// it. So its cost is taken evenly from all the time spent issuing.
-void AllowForProfiler(const Timeline& timeline, Replay& replay) {
-  struct Step {
-    double issue_ns = 0;
-    double cost_ns = 0;
-  };
-  std::vector<Step> steps(replay.steps.size());
-  const auto step_at = [&](int64_t time_ns) -> Step& {
-    const auto next =
-        std::ranges::upper_bound(replay.steps, time_ns, {}, &Period::start_ns);
-    return steps[std::max<int64_t>(0, next - replay.steps.begin() - 1)];
-  };
-  const auto charge = [&](const auto& record, double cost_ns) {
-    const int32_t thread = ThreadOf(replay, record.thread);
-    if (thread != kNoIndex &&
-        record.start_ns >= replay.steps.front().start_ns &&
-        record.start_ns < replay.steps.back().end_ns &&
-        replay.threads[thread].work.Within(
-            {record.start_ns, record.start_ns + 1}) == 0) {
-      step_at(record.start_ns).cost_ns += cost_ns;
-    }
-  };
-  for (const HostCall& call : timeline.calls) {
-    // The profiler prepares each node of a graph within its launch.
-    charge(call, call.kind == HostCall::Kind::kGraphLaunch
-                     ? static_cast<double>(call.length_ns())
-                     : kCallRecordNs);
-  }
-  for (const HostRange& range : timeline.ranges) {
-    charge(range, range.kind == HostRange::Kind::kPythonFunction
-                      ? kPythonRecordNs
-                      : kOperatorRecordNs);
-  }
-  for (const Action& action : replay.actions)
-    step_at(action.at_ns).issue_ns += action.launch_ns;
-  for (Step& step : steps) {
-    step.cost_ns =
-        std::min(step.cost_ns, step.issue_ns * (1 - 1 / kMostProfilerSlowdown));
-  }
-  // The profiler also starts up in the first step.
-  if (steps.size() > 1 && steps[0].cost_ns <= 1.01 * steps[1].cost_ns) {
-    steps[0].cost_ns += std::max(0.0, steps[0].issue_ns - steps[1].issue_ns);
-  }
-  for (Action& action : replay.actions) {
-    const Step& step = step_at(action.at_ns);
-    if (step.issue_ns > 0) {
-      action.profiler_ns =
-          action.launch_ns *
-          static_cast<float>(std::min(1.0, step.cost_ns / step.issue_ns));
-    }
-  }
-}
-
 }  // namespace
 
 void DivideHostTime(const Timeline& timeline, Replay& replay) {
@@ -208,7 +162,6 @@ void DivideHostTime(const Timeline& timeline, Replay& replay) {
                 [&](int32_t index, absl::Span<const Dependency> dependencies) {
                   clock.Visit(replay.actions[index], dependencies);
                 });
-  AllowForProfiler(timeline, replay);
 }
 
 }  // namespace streamlab::diagnosis

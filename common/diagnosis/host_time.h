@@ -6,9 +6,8 @@
 
 namespace streamlab::diagnosis {
 
-// Divides each thread's time into issuing, the profiler, other work and
-// blocking calls, for the actions and for `replay.threads`. Needs the
-// dependencies.
+// Divides each thread's time into issuing, other work and blocking calls, for
+// the actions and for `replay.threads`. Needs the dependencies.
 void DivideHostTime(const Timeline& timeline, Replay& replay);
 
 }  // namespace streamlab::diagnosis

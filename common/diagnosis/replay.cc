@@ -6,6 +6,7 @@
 #include "common/diagnosis/contention.h"
 #include "common/diagnosis/delays.h"
 #include "common/diagnosis/host_time.h"
+#include "common/diagnosis/profiler_time.h"
 #include "common/diagnosis/waits.h"
 
 namespace streamlab::diagnosis {
@@ -16,6 +17,7 @@ Replay MakeReplay(const Timeline& timeline, const BusRates& bus) {
   InferDependencies(timeline, contention, replay);
   MeasureOperations(timeline, contention, replay);
   DivideHostTime(timeline, replay);
+  AllowForProfiler(timeline, replay);
   return replay;
 }
 

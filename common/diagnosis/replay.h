@@ -81,6 +81,11 @@ struct HostActivity {
 struct Replay {
   double step_count() const { return static_cast<double>(steps.size()); }
 
+  // kNoIndex for a traced thread that issues no work.
+  int32_t ThreadOf(int32_t traced) const {
+    return traced < std::ssize(thread_of) ? thread_of[traced] : kNoIndex;
+  }
+
   std::vector<Period> steps;  // The whole trace is one, if none is marked.
   bool marked = false;
   // From the first step's start, or the end of work from before it, to the end

@@ -9,9 +9,22 @@
 #include "absl/container/flat_hash_map.h"
 #include "common/diagnosis/costs.h"
 #include "common/diagnosis/delays.h"
+#include "common/results/statistics.h"
 
 namespace streamlab::diagnosis {
 namespace {
+
+// A wait that outlasts the card's work by more was for something untraced.
+constexpr float kLongestWakeUpNs = 500'000;
+
+float UsualIssueNs(const Replay& replay) {
+  std::vector<double> times_ns;
+  for (const Action& action : replay.actions) {
+    if (action.role == Action::Role::kOperation)
+      times_ns.push_back(action.launch_ns - action.profiler_ns);
+  }
+  return static_cast<float>(Median(times_ns));
+}
 
 class ProgramMaker {
  public:
@@ -21,7 +34,8 @@ class ProgramMaker {
         replay_(replay),
         changes_(changes),
         program_{.bus = bus},
-        threads_(replay.threads.size()) {}
+        threads_(replay.threads.size()),
+        usual_issue_ns_(changes.pinned ? UsualIssueNs(replay) : 0) {}
 
   SimulatedProgram Make() && {
     program_.tasks.reserve(replay_.actions.size());
@@ -53,6 +67,7 @@ class ProgramMaker {
     float return_ns = 0;
     float release_ns = 0;  // Host work that only pageable memory causes.
     bool after_bulk_copy = false;
+    bool after_staging = false;  // Which empties the host's caches.
   };
 
   const DeviceOperation& OperationOf(const Action& action) const {
@@ -71,21 +86,31 @@ class ProgramMaker {
   }
 
   // A launch's or a wait's own time, less what the profiler added.
-  float Unprofiled(float ns) const {
-    return changes_.keep_profiler || ns > kLongestOverheadNs
+  float Unprofiled(float ns, float longest_ns = kLongestOverheadNs) const {
+    return changes_.keep_profiler || ns > longest_ns
                ? ns
                : std::min(ns, kLaunchAndWaitNs / 2);
+  }
+
+  // Without the wait, the value that it was for stays on the card.
+  bool IsReadBackRemoved(const Action& action) const {
+    if (!changes_.no_syncs) return false;
+    if (action.role != Action::Role::kOperation)
+      return action.role == Action::Role::kSync;
+    return OperationOf(action).kind == DeviceOperation::Kind::kDownload &&
+           !IsBulkCopy(OperationOf(action));
   }
 
   float HostNs(const Action& action) {
     Thread& thread = threads_[action.thread];
     const float released_ns = std::min(thread.release_ns, action.work_ns);
     thread.release_ns -= released_ns;
+    float issue_ns =
+        action.launch_ns - (changes_.keep_profiler ? 0 : action.profiler_ns);
+    if (thread.after_staging) issue_ns = std::min(issue_ns, usual_issue_ns_);
+    if (IsReadBackRemoved(action)) issue_ns = 0;
     return std::exchange(thread.return_ns, 0) +
-           (changes_.graph
-                ? 0
-                : action.launch_ns -
-                      (changes_.keep_profiler ? 0 : action.profiler_ns)) +
+           (changes_.graph ? 0 : issue_ns) +
            (changes_.no_host_work ? 0 : action.work_ns - released_ns);
   }
 
@@ -110,12 +135,23 @@ class ProgramMaker {
     }
   }
 
+  // A call that only waits has nothing left to do once the card is ready.
+  float ReturnNs(const Action& action) const {
+    if (action.role == Action::Role::kCopyReturn) {
+      return BecomesPinned(OperationOf(action)) ? kLaunchAndWaitNs / 2
+                                                : Unprofiled(action.return_ns);
+    }
+    const bool only_waits =
+        action.role != Action::Role::kAllocation &&
+        CallKind(timeline_, action) != HostCall::Kind::kFree;
+    return Unprofiled(action.return_ns,
+                      only_waits ? kLongestWakeUpNs : kLongestOverheadNs);
+  }
+
   void AddHostWait(int32_t index, absl::Span<const Dependency> dependencies) {
     const Action& action = replay_.actions[index];
     const bool of_copy = action.role == Action::Role::kCopyReturn;
-    if (!of_copy || !BecomesPinned(OperationOf(action))) {
-      threads_[action.thread].return_ns = Unprofiled(action.return_ns);
-    }
+    threads_[action.thread].return_ns = ReturnNs(action);
     for (const Dependency& dependency : dependencies) {
       const Stream& stream = StreamOf(dependency.source);
       if (of_copy || dependency.source != std::ranges::max(stream.last)) {
@@ -142,13 +178,13 @@ class ProgramMaker {
         CallKind(timeline_, action) == HostCall::Kind::kGraphLaunch;
     if ((changes_.graph || (was_graph && !changes_.keep_profiler)) &&
         !operation.pageable) {
-      task.latency_ns = kLaunchAndWaitNs / 2;
-      if (!operation.uses_bus())
-        task.gap_ns = std::min(task.gap_ns, kGraphGapNs);
+      SetGraphDelays(action, !dependencies.empty(), task);
     }
+    if (IsReadBackRemoved(action)) task.alone_ns = task.gap_ns = 0;
     Thread& thread = threads_[action.thread];
     thread.after_bulk_copy = IsBulkCopy(operation);
     thread.release_ns = 0;
+    thread.after_staging = BecomesPinned(operation);
     if (BecomesPinned(operation)) Pin(operation, task, thread);
 
     Stream& stream = StreamOf(index);
@@ -167,6 +203,23 @@ class ProgramMaker {
           (changes_.enough_connections &&
            dependency.reason == Dependency::Reason::kConnection);
       if (!cured) Wait(index, dependency.source);
+    }
+  }
+
+  // A long delay is no overhead of launching, so a graph keeps it.
+  void SetGraphDelays(const Action& action, bool after_other_stream,
+                      SimulatedTask& task) const {
+    const float call_ns =
+        action.call == kNoIndex
+            ? 0
+            : static_cast<float>(timeline_.calls[action.call].length_ns());
+    const float late_ns = action.latency_ns - call_ns;
+    task.latency_ns =
+        late_ns > kLongestOverheadNs ? late_ns : kLaunchAndWaitNs / 2;
+    if (task.kind == SimulatedTask::Kind::kKernel &&
+        task.gap_ns <= kLongestOverheadNs) {
+      task.gap_ns = after_other_stream ? kGraphEdgeNs
+                                       : std::min(task.gap_ns, kGraphGapNs);
     }
   }
 
@@ -195,6 +248,7 @@ class ProgramMaker {
   const Changes changes_;
   SimulatedProgram program_;
   std::vector<Thread> threads_;
+  const float usual_issue_ns_;
   absl::flat_hash_map<int32_t, Stream> streams_;
 };
 

@@ -63,7 +63,7 @@ library(
 library(
     name = "measure",
     files = ["measure/*"],
-    visibility = ["//common:common_and_kernels"],
+    visibility = ["//common:measuring"],
     deps = [
         ":plan",
         "//common/cuda",

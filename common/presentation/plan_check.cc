@@ -48,6 +48,9 @@ class PlanChecker {
       for (const Presentation::Panel& panel : *panels) {
         CheckSelector("the panel " + panel.title, SelectorOf(panel));
         CheckMetric("the panel " + panel.title, panel.y, kPlotted);
+        if (!panel.against.empty()) {
+          CheckMetric("the panel " + panel.title, panel.against, kPlotted);
+        }
       }
     }
     if (!shown_.figure.x.empty()) CheckAxis("figure", shown_.figure.x);

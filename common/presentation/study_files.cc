@@ -38,13 +38,15 @@ absl::StatusOr<std::vector<Presentation::Panel>> ReadPanels(
                                           key, std::vector<TomlTable>()));
   std::vector<Presentation::Panel> panels;
   for (const TomlTable& table : tables) {
-    RETURN_IF_ERROR(table.AllowOnly({"title", "x", "y", "rows", "where"}));
+    RETURN_IF_ERROR(
+        table.AllowOnly({"title", "x", "y", "rows", "where", "against"}));
     Presentation::Panel& panel = panels.emplace_back();
     ASSIGN_OR_RETURN(panel.title, table.GetLine("title", ""));
     ASSIGN_OR_RETURN(panel.x, table.GetLine("x", ""));
     ASSIGN_OR_RETURN(panel.y, table.GetLine("y", panel.y));
     ASSIGN_OR_RETURN(panel.rows, table.GetLine("rows", ""));
     ASSIGN_OR_RETURN(panel.where, table.GetLine("where", ""));
+    ASSIGN_OR_RETURN(panel.against, table.GetLine("against", ""));
     RETURN_IF_ERROR(ReadParsed(table, "where", ParseSelector).status());
   }
   return panels;

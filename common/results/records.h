@@ -110,6 +110,8 @@ struct Presentation {
     std::string y = "time";
     std::string rows;   // A second axis, which makes it a heat map of `y`.
     std::string where;  // "axis=value ...", perhaps after a variant.
+    // Another estimate of `y`, which makes it a scatter plot of the two.
+    std::string against;
   };
 
   bool operator==(const Presentation&) const = default;

@@ -52,7 +52,7 @@ bool Convert(const Json& json, Presentation::Panel& out) {
   };
   return json.is_object() && field("title", out.title) && field("x", out.x) &&
          field("y", out.y) && field("rows", out.rows) &&
-         field("where", out.where);
+         field("where", out.where) && field("against", out.against);
 }
 
 bool Convert(const Json& json, ColumnInfo& out) {
@@ -127,6 +127,7 @@ Json PanelsToJson(const std::vector<Presentation::Panel>& panels) {
                     {"y", panel.y},
                     {"rows", panel.rows},
                     {"where", panel.where}});
+    if (!panel.against.empty()) json.back()["against"] = panel.against;
   }
   return json;
 }

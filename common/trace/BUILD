@@ -5,13 +5,15 @@ library(
     name = "trace",
     copts = UNTIMED,
     data = ["//third_party:cupti"],
-    visibility = ["//common"],
+    visibility = ["//common:measuring"],
     deps = [
         "//common/base",
         "//common/cuda",
         "//common/cuda:check",
         "//common/cuda:loader",
+        "//common/diagnosis",
         "//common/results",
+        "//common/timeline",
         "//third_party:abseil",
     ],
 )

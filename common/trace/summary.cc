@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
-#include <set>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
-#include "common/results/json.h"
+#include "common/diagnosis/breakdown.h"
+#include "common/diagnosis/bus.h"
+#include "common/timeline/occupancy.h"
+#include "common/trace/to_timeline.h"
 
 namespace streamlab {
 namespace {
@@ -61,9 +63,9 @@ void AddShares(const std::vector<Placed>& placed, Metrics& metrics) {
   for (const auto& [span, activity] : placed) {
     for (const auto& [time, step] :
          {std::pair(span.start_us, 1), {span.end_us, -1}}) {
-      (span.kind == "kernel" ? changes[time].kernels : changes[time].copies) +=
-          step;
-      if (activity->fills_card) changes[time].filling_kernels += step;
+      const bool is_copy = span.kind != "kernel" && span.kind != "memset";
+      (is_copy ? changes[time].copies : changes[time].kernels) += step;
+      if (FillsCard(activity->share)) changes[time].filling_kernels += step;
     }
   }
   const double span_us = changes.rbegin()->first;
@@ -100,6 +102,10 @@ TraceSummary Summarize(const CaseId& id, const Trace& trace,
                                       {"dropped_records", trace.dropped}}};
   if (placed.empty()) return summary;
   AddShares(placed, summary.metrics);
+  const Timeline timeline = ToTimeline(trace);
+  const diagnosis::Replay replay = diagnosis::MakeReplay(
+      timeline, diagnosis::EstimateBus(timeline, std::nullopt).likely);
+  summary.metrics.merge(ToMetrics(BreakDown(timeline, replay)));
   for (const auto& [span, activity] : placed) {
     summary.metrics["processes"] =
         std::max<double>(summary.metrics["processes"], span.process + 1);
@@ -108,38 +114,6 @@ TraceSummary Summarize(const CaseId& id, const Trace& trace,
     }
   }
   return summary;
-}
-
-std::string ToPerfetto(const Trace& trace) {
-  Json events = Json::array();
-  std::set<int> named;
-  for (const auto& [span, activity] : Place(trace)) {
-    // Perfetto keeps id 0 for the idle task, and wants threads' ids to be
-    // unique.
-    constexpr int kLanesPerProcess = 10'000;
-    const int pid = (span.process + 1) * kLanesPerProcess;
-    const int tid = pid + span.stream + 1;
-    const auto name = [&](int id, const char* what, const std::string& text) {
-      if (!named.insert(id).second) return;
-      events.push_back({{"ph", "M"},
-                        {"name", what},
-                        {"pid", pid},
-                        {"tid", tid},
-                        {"args", {{"name", text}}}});
-    };
-    name(pid, "process_name", absl::StrCat("process ", span.process));
-    name(tid, "thread_name", absl::StrCat("stream ", span.stream));
-    events.push_back(
-        {{"ph", "X"},
-         {"name", activity->name},
-         {"cat", span.kind},
-         {"pid", pid},
-         {"tid", tid},
-         {"ts", span.start_us},
-         {"dur",
-          static_cast<double>(activity->end_ns - activity->start_ns) / 1e3}});
-  }
-  return Dump({{"traceEvents", events}});
 }
 
 }  // namespace streamlab

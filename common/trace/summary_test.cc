@@ -2,7 +2,6 @@
 
 #include <cstdint>
 
-#include "common/results/json.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -16,8 +15,7 @@ Trace Example() {
   return {
       .activities = {{"d", "download", 5, 7, kStart + 80'000, kStart + 100'000},
                      {"u", "upload", 2, 7, kStart, kStart + 40'000},
-                     {"k", "kernel", 2, 9, kStart + 30'000, kStart + 50'000,
-                      true},
+                     {"k", "kernel", 2, 9, kStart + 30'000, kStart + 50'000, 1},
                      {"k", "kernel", 2, 9, kStart + 50'000, kStart + 60'000}},
       .dropped = 3};
 }
@@ -34,7 +32,12 @@ TEST(Summarize, SharesOutTheSpan) {
                             {"full_fraction", 0.2},
                             {"records", 4},
                             {"dropped_records", 3},
-                            {"processes", 2}};
+                            {"processes", 2},
+                            {"traced_full_kernels_ms", 0.02},
+                            {"traced_other_kernels_ms", 0.01},
+                            {"traced_pinned_copies_ms", 0.05},
+                            {"traced_idle_launches_ms", 0.02},
+                            {"traced_bus_ms", 0.06}};
   ASSERT_EQ(metrics.size(), expected.size());
   for (const auto& [name, value] : expected) {
     EXPECT_NEAR(metrics.at(name), value, 1e-12) << name;
@@ -48,13 +51,6 @@ TEST(Summarize, NumbersLanesInOrderOfUse) {
                                    Span{0, 1, "kernel", 50, 60},
                                    Span{1, 0, "download", 80, 100}));
   EXPECT_EQ(Summarize({}, {}, true).metrics.at("records"), 0);
-}
-
-TEST(ToPerfetto, NamesEachLaneOnceAndKeepsEverySpan) {
-  const Json events = Json::parse(ToPerfetto(Example()))["traceEvents"];
-  ASSERT_EQ(events.size(), 2 + 3 + 4);
-  EXPECT_EQ(events.back()["ts"], 80);
-  EXPECT_EQ(events.back()["dur"], 20);
 }
 
 }  // namespace

@@ -3,8 +3,8 @@
 #include <cupti.h>
 #include <cxxabi.h>
 
-#include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <cstdlib>
 #include <filesystem>
@@ -17,12 +17,15 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/log/check.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "common/base/data_files.h"
 #include "common/cuda/check.h"
 #include "common/cuda/device.h"
 #include "common/cuda/loader/shared_library.h"
+#include "common/timeline/occupancy.h"
+#include "common/timeline/timeline.h"
 
 // Calls a function of the loaded library.
 #define CUPTI(function, ...) \
@@ -33,9 +36,7 @@ namespace {
 
 struct Recorded {
   Activity activity;
-  int64_t blocks = 0;  // These three are 0 for a copy.
-  int block_threads = 0;
-  int thread_registers = 0;
+  LaunchShape shape;  // Of a kernel.
 };
 
 struct Tracer {
@@ -43,6 +44,7 @@ struct Tracer {
   std::atomic<bool> started = false;
   std::mutex mutex;  // CUPTI hands buffers back on a thread of its own.
   std::vector<Recorded> records;
+  std::vector<TracedCall> calls;
   int64_t dropped = 0;
   std::atomic<int> lent = 0;  // The buffers that CUPTI holds.
 };
@@ -71,24 +73,68 @@ Activity ActivityOf(const Record& record, const std::string& name,
           .kind = kind,
           .stream = record.streamId,
           .start_ns = static_cast<int64_t>(record.start),
-          .end_ns = static_cast<int64_t>(record.end)};
+          .end_ns = static_cast<int64_t>(record.end),
+          .correlation = record.correlationId};
 }
 
-void Keep(const CUpti_Activity& record, std::vector<Recorded>& records) {
+template <typename Record>
+Activity TransferOf(const Record& record, const char* kind) {
+  Activity activity =
+      ActivityOf(record, absl::StrCat(kind, " ", record.bytes, " B"), kind);
+  activity.bytes = static_cast<int64_t>(record.bytes);
+  return activity;
+}
+
+void KeepKernel(const CUpti_ActivityKernel9& kernel) {
+  State().records.push_back(
+      {ActivityOf(kernel, KernelName(kernel.name), "kernel"),
+       {.blocks = int64_t{kernel.gridX} * kernel.gridY * kernel.gridZ,
+        .block_threads = int64_t{kernel.blockX} * kernel.blockY * kernel.blockZ,
+        .thread_registers = kernel.registersPerThread,
+        .shared_bytes =
+            kernel.staticSharedMemory + kernel.dynamicSharedMemory}});
+}
+
+void KeepCopy(const CUpti_ActivityMemcpy6& copy) {
+  const bool up = copy.copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
+  const bool down = copy.copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_DTOH;
+  Activity activity = TransferOf(copy, up     ? "upload"
+                                       : down ? "download"
+                                              : "copy");
+  activity.pageable = (up || down) && (up ? copy.srcKind : copy.dstKind) ==
+                                          CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
+  State().records.push_back({std::move(activity)});
+}
+
+void KeepCall(const CUpti_ActivityAPI& call, CUpti_CallbackDomain domain) {
+  const char* full_name = "";
+  CUPTI(cuptiGetCallbackName, domain, call.cbid, &full_name);
+  const std::string_view name = PlainCallName(full_name);
+  if (KindOfCall(name) == HostCall::Kind::kOther &&
+      !absl::StrContains(name, "Launch") && !absl::StrContains(name, "Async")) {
+    return;
+  }
+  State().calls.push_back({.name = std::string(name),
+                           .thread = call.threadId,
+                           .start_ns = static_cast<int64_t>(call.start),
+                           .end_ns = static_cast<int64_t>(call.end),
+                           .correlation = call.correlationId});
+}
+
+void Keep(const CUpti_Activity& record) {
   if (record.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
-    const auto& kernel = reinterpret_cast<const CUpti_ActivityKernel9&>(record);
-    records.push_back({ActivityOf(kernel, KernelName(kernel.name), "kernel"),
-                       int64_t{kernel.gridX} * kernel.gridY * kernel.gridZ,
-                       kernel.blockX * kernel.blockY * kernel.blockZ,
-                       kernel.registersPerThread});
+    KeepKernel(reinterpret_cast<const CUpti_ActivityKernel9&>(record));
   } else if (record.kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
-    const auto& copy = reinterpret_cast<const CUpti_ActivityMemcpy6&>(record);
-    const char* kind =
-        copy.copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_HTOD   ? "upload"
-        : copy.copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_DTOH ? "download"
-                                                           : "copy";
-    records.push_back(
-        {ActivityOf(copy, absl::StrCat(kind, " ", copy.bytes, " B"), kind)});
+    KeepCopy(reinterpret_cast<const CUpti_ActivityMemcpy6&>(record));
+  } else if (record.kind == CUPTI_ACTIVITY_KIND_MEMSET) {
+    State().records.push_back({TransferOf(
+        reinterpret_cast<const CUpti_ActivityMemset4&>(record), "memset")});
+  } else if (record.kind == CUPTI_ACTIVITY_KIND_RUNTIME ||
+             record.kind == CUPTI_ACTIVITY_KIND_DRIVER) {
+    KeepCall(reinterpret_cast<const CUpti_ActivityAPI&>(record),
+             record.kind == CUPTI_ACTIVITY_KIND_RUNTIME
+                 ? CUPTI_CB_DOMAIN_RUNTIME_API
+                 : CUPTI_CB_DOMAIN_DRIVER_API);
   }
 }
 
@@ -105,7 +151,7 @@ void CUPTIAPI TakeBuffer(CUcontext context, uint32_t stream, uint8_t* buffer,
   CUpti_Activity* record = nullptr;
   while (CUPTI(cuptiActivityGetNextRecord, buffer, used, &record) ==
          CUPTI_SUCCESS) {
-    Keep(*record, State().records);
+    Keep(*record);
   }
   size_t dropped = 0;
   CUPTI(cuptiActivityGetNumDroppedRecords, context, stream, &dropped);
@@ -139,7 +185,9 @@ absl::Status Start() {
     result = CUPTI(cuptiActivityRegisterCallbacks, GiveBuffer, TakeBuffer);
   }
   for (const auto kind :
-       {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY}) {
+       {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+        CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_RUNTIME,
+        CUPTI_ACTIVITY_KIND_DRIVER}) {
     if (result == CUPTI_SUCCESS) result = CUPTI(cuptiActivityEnable, kind);
   }
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
@@ -156,15 +204,16 @@ absl::Status Start() {
   return absl::OkStatus();
 }
 
-// Whether a kernel's blocks use up the threads or the registers of every SM.
-bool FillsCard(const Recorded& kernel, const cudaDeviceProp& card) {
-  if (kernel.blocks == 0) return false;
-  // Registers are handed out in eights.
-  const int registers = std::max(8, (kernel.thread_registers + 7) / 8 * 8);
-  const int sm_threads = std::min(card.maxThreadsPerMultiProcessor,
-                                  card.regsPerMultiprocessor / registers);
-  return kernel.blocks >= int64_t{card.multiProcessorCount} *
-                              (sm_threads / kernel.block_threads);
+SmLimits LimitsOfCurrentCard() {
+  cudaDeviceProp card;
+  CUDA_CHECK(cudaGetDeviceProperties(&card, CurrentDevice()));
+  return {.sm_count = card.multiProcessorCount,
+          .threads = card.maxThreadsPerMultiProcessor,
+          .registers = card.regsPerMultiprocessor,
+          .shared_bytes = static_cast<int>(card.sharedMemPerMultiprocessor),
+          .blocks = card.maxBlocksPerMultiProcessor,
+          .reserved_shared_bytes =
+              static_cast<int>(card.reservedSharedMemPerBlock)};
 }
 
 }  // namespace
@@ -174,20 +223,26 @@ absl::Status StartTracing() {
   return *status;
 }
 
+int64_t TraceClockNs() {
+  return std::chrono::nanoseconds(
+             std::chrono::system_clock::now().time_since_epoch())
+      .count();
+}
+
 bool IsTracing() { return State().started; }
 
 Trace TakeRecordedTrace() {
   CHECK(IsTracing());
+  static const SmLimits limits = LimitsOfCurrentCard();
   CUDA_CHECK(cudaDeviceSynchronize());
   // Never forced. After forced flushes, CUPTI 12.9 can make the first launch of
   // a later branched graph end in cudaErrorLaunchFailure.
   CHECK_EQ(CUPTI(cuptiActivityFlushAll, 0), CUPTI_SUCCESS);
-  cudaDeviceProp card;
-  CUDA_CHECK(cudaGetDeviceProperties(&card, CurrentDevice()));
 
   const std::scoped_lock lock(State().mutex);
   // CUPTI keeps back a buffer that has an unfinished record.
-  Trace trace = {.dropped = std::exchange(State().dropped, 0) + State().lent};
+  Trace trace = {.dropped = std::exchange(State().dropped, 0) + State().lent,
+                 .calls = std::exchange(State().calls, {})};
   for (Recorded& record : std::exchange(State().records, {})) {
     // CUPTI leaves the stamps at 0 when it has no room for them.
     if (record.activity.start_ns == 0 ||
@@ -195,7 +250,7 @@ Trace TakeRecordedTrace() {
       ++trace.dropped;
       continue;
     }
-    record.activity.fills_card = FillsCard(record, card);
+    record.activity.share = ShareOfCard(record.shape, limits);
     trace.activities.push_back(std::move(record.activity));
   }
   return trace;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "common/cuda/bare_kernels.h"
@@ -9,6 +10,7 @@
 #include "common/cuda/owners.h"
 #include "common/testing/support.h"
 #include "common/trace/summary.h"
+#include "common/trace/to_timeline.h"
 
 namespace streamlab {
 namespace {
@@ -33,6 +35,43 @@ TEST(TraceGpu, SeesEachCopyOnceAndNoOverlapOnOneStream) {
   EXPECT_EQ(summary.metrics.at("overlap_fraction"), 0);
   EXPECT_EQ(summary.metrics.at("dropped_records"), 0);
   EXPECT_TRUE(TakeRecordedTrace().activities.empty());
+}
+
+TEST(TraceGpu, TiesEachOperationToItsCallOnTheHostsClock) {
+  constexpr int64_t kBytes = 1 << 20;
+  ASSERT_OK(StartTracing());
+  ASSERT_OK(OpenDevice(0));
+  const std::vector<char> pageable(kBytes);
+  const DeviceBuffer device = AllocateDevice(kBytes).value();
+  const Stream stream = MakeStream();
+  LaunchEmptyKernel(stream.get());
+  TakeRecordedTrace();
+
+  const int64_t before_ns = TraceClockNs();
+  CUDA_CHECK(cudaMemsetAsync(device.get(), 0, kBytes, stream.get()));
+  CUDA_CHECK(cudaMemcpyAsync(device.get(), pageable.data(), kBytes,
+                             cudaMemcpyDefault, stream.get()));
+  LaunchEmptyKernel(stream.get());
+  CUDA_CHECK(cudaStreamSynchronize(stream.get()));
+  const int64_t after_ns = TraceClockNs();
+
+  const Timeline timeline = ToTimeline(TakeRecordedTrace());
+  std::vector<std::string> names;
+  for (const int32_t index : FindLaunchCalls(timeline)) {
+    ASSERT_NE(index, kNoIndex);
+    names.push_back(timeline.names[timeline.calls[index].name]);
+    EXPECT_GT(timeline.calls[index].start_ns, before_ns - 5000);
+    EXPECT_LT(timeline.calls[index].end_ns, after_ns + 5000);
+  }
+  ASSERT_THAT(names, testing::ElementsAre("cudaMemsetAsync", "cudaMemcpyAsync",
+                                          "cudaLaunchKernel"));
+  EXPECT_EQ(timeline.operations[0].kind, DeviceOperation::Kind::kMemset);
+  EXPECT_EQ(timeline.operations[1].bytes, kBytes);
+  EXPECT_TRUE(timeline.operations[1].pageable);
+  EXPECT_GT(timeline.operations[2].share, 0);
+  EXPECT_EQ(std::ranges::count(timeline.calls, HostCall::Kind::kStreamSync,
+                               &HostCall::kind),
+            1);
 }
 
 // A forced flush makes one of these graphs fault.

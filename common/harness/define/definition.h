@@ -37,6 +37,7 @@ struct OnWorkers {
   WorkerKind kind;
   int count;
   double timeout_ms = 60e3;
+  bool traced = false;  // Even if this process isn't.
 };
 
 struct VariantDefinition {

@@ -1,9 +1,13 @@
 #include "common/harness/measure/rerun.h"
 
 #include <algorithm>
+#include <cmath>
+#include <cstdint>
 #include <memory>
 #include <vector>
 
+#include "absl/log/check.h"
+#include "common/base/clock.h"
 #include "common/base/status_macros.h"
 #include "common/cuda/device.h"
 #include "common/harness/measure/memory.h"
@@ -39,8 +43,20 @@ absl::StatusOr<Trace> TraceOnce(Trial& trial, double estimate_ms) {
   // makes buffers. So a short case runs twice, and only the second counts.
   const bool twice = estimate_ms < kShortTraceMs;
   if (twice) RETURN_IF_ERROR(trial.Run().status());
-  RETURN_IF_ERROR(trial.Run().status());
+  const int64_t origin_ns = TraceClockNs();
+  const double origin_ms = NowMs();
+  ASSIGN_OR_RETURN(const Sample sample, trial.Run());
+  const int64_t finished_ns = TraceClockNs();
   ASSIGN_OR_RETURN(Trace trace, trial.TakeTrace());
+
+  const double start_ms =
+      std::ranges::min(sample, {}, &Timing::start_ms).start_ms - origin_ms;
+  trace.step = {origin_ns + std::llround(start_ms * 1e6),
+                origin_ns + std::llround((start_ms + WallMs(sample)) * 1e6)};
+  std::erase_if(trace.calls, [&](const TracedCall& call) {
+    return call.start_ns < origin_ns || call.start_ns > finished_ns;
+  });
+  // By count, since the card's clock is not exactly the host's.
   if (twice) {
     std::vector<Activity>& all = trace.activities;
     std::ranges::sort(all, {}, &Activity::start_ns);
@@ -54,6 +70,28 @@ absl::StatusOr<Trace> TraceOnce(Trial& trial, double estimate_ms) {
 absl::StatusOr<Trace> TraceCase(const TraceTask& task, const Options& options) {
   RETURN_IF_ERROR(StartTracing());
   return WithWarmTrial<Trace>(task.id, task.gpu, options, TraceOnce);
+}
+
+absl::StatusOr<std::vector<Trace>> TraceInNewProcess(const CaseId& id,
+                                                     int executions) {
+  const Study& study = FindStudy(id.study);
+  const PointDefinition point = PointDefinition::Of(study, id.params);
+  VariantDefinition variant = point.variant(id.variant);
+  CHECK(variant.on_gpu() && variant.workers() == nullptr);
+  variant.host =
+      OnWorkers{.kind = WorkerKind::kProcesses, .count = 1, .traced = true};
+  RETURN_IF_ERROR(CanRunSeveralProcesses(CurrentMachine()));
+  const Options options = {.device = CurrentDevice()};
+  Memory memory(Processor::kGpu, options.seed);
+  ASSIGN_OR_RETURN(
+      const std::unique_ptr<Trial> trial,
+      MakeTrial(study, point, variant, options, GpuFacts(), memory));
+  ASSIGN_OR_RETURN(const Sample warm_up, trial->Run());
+  std::vector<Trace> traces(executions);
+  for (Trace& trace : traces) {
+    ASSIGN_OR_RETURN(trace, TraceOnce(*trial, WallMs(warm_up)));
+  }
+  return traces;
 }
 
 absl::StatusOr<std::vector<double>> RepeatCase(const RepeatTask& task,

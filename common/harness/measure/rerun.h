@@ -15,6 +15,11 @@ namespace streamlab {
 // The trace of one warm execution.
 absl::StatusOr<Trace> TraceCase(const TraceTask& task, const Options& options);
 
+// Such traces from a process of their own, so that this one can go on timing.
+// The case is on the open card, and has no workers.
+absl::StatusOr<std::vector<Trace>> TraceInNewProcess(const CaseId& id,
+                                                     int executions);
+
 // New samples, taken back to back as a peer's are.
 absl::StatusOr<std::vector<double>> RepeatCase(const RepeatTask& task,
                                                const Options& options);

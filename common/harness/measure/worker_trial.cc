@@ -25,7 +25,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timing, start_ms, issue_ms, issued_ms,
                                    metrics, labels, curve, host_ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Card, sm_count, sm_threads, l2_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Activity, name, kind, stream, start_ns,
-                                   end_ns, fills_card)
+                                   end_ns, share, correlation, bytes, pageable)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TracedCall, name, thread, start_ns, end_ns,
+                                   correlation)
 
 namespace {
 
@@ -61,7 +63,9 @@ absl::StatusOr<std::string> Answer(Trial& trial, Request request) {
   if (request == Request::kHostBytes) return Pack(OwnHostBytes());
   if (request == Request::kTrace) {
     const Trace trace = TakeRecordedTrace();
-    return Pack({{"activities", trace.activities}, {"dropped", trace.dropped}});
+    return Pack({{"activities", trace.activities},
+                 {"calls", trace.calls},
+                 {"dropped", trace.dropped}});
   }
   Json outputs = Json::array();
   RETURN_IF_ERROR(
@@ -135,6 +139,9 @@ class WorkerTrial : public Trial {
         trace.activities.emplace_back(activity.get<Activity>()).process =
             process;
       }
+      for (const Json& call : answer["calls"]) {
+        trace.calls.emplace_back(call.get<TracedCall>()).process = process;
+      }
       trace.dropped += answer["dropped"].get<int64_t>();
       ++process;
     }
@@ -206,7 +213,7 @@ absl::StatusOr<std::unique_ptr<Trial>> MakeTrial(
       .card = point.card,
       .own_process = own_process,
       .device = mps ? 0 : options.device,  // A client sees only its card.
-      .trace = own_contexts && IsTracing()};
+      .trace = own_contexts && (variant.workers()->traced || IsTracing())};
   const auto free_on_card = [&] { return on_gpu ? FreeDeviceBytes() : 0; };
   const int64_t free_before = free_on_card();
   const int64_t host_before = OwnHostBytes();

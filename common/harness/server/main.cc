@@ -21,6 +21,7 @@
 #include "common/harness/plan/inspect.h"
 #include "common/harness/plan/plan.h"
 #include "common/harness/server/doctor.h"
+#include "common/trace/perfetto.h"
 #include "common/trace/summary.h"
 #include "common/workers/child_process.h"
 #include "common/workers/worker.h"
