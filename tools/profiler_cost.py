@@ -19,17 +19,11 @@ Step = Callable[[], object]
 Event = dict[str, Any]
 
 STEPS = 20
-RECORDS = {
-    "call": ("cuda_runtime", "cuda_driver"),
-    "operator": ("cpu_op",),
-    "python": ("python_function",),
-    "allocation": ("cpu_instant_event",),
-}
+RECORDS = ["launch", "other call", "operator", "Python function"]
 OPTIONS: list[dict[str, Any]] = [
     {},
     {"activities": [torch.profiler.ProfilerActivity.CUDA]},
     {"with_stack": True},
-    {"profile_memory": True},
 ]
 
 
@@ -80,33 +74,47 @@ def host_bound_programs() -> list[Step]:
     ]
 
 
-def chain_graph(kernels: int) -> Step:
-    graph, x = torch.cuda.CUDAGraph(), torch.ones(1 << 16).cuda()
-    x.sin_()
+def fork_and_join(sides: list[Any], xs: list[Any], kernels: int) -> None:
+    trunk = torch.cuda.current_stream()
+    for side, x in zip(sides, xs, strict=True):
+        side.wait_stream(trunk)
+        with torch.cuda.stream(side):
+            for _ in range(kernels):
+                x.sin_()
+    for side in sides:
+        trunk.wait_stream(side)
+
+
+def graph_of(branches: int, kernels: int) -> Step:
+    """Independent branches, each a chain of that many small kernels."""
+    graph = torch.cuda.CUDAGraph()
+    xs = [torch.ones(1 << 12).cuda().sin_() for _ in range(branches)]
+    sides = [torch.cuda.Stream() for _ in xs]
     with torch.cuda.graph(graph):
-        for _ in range(kernels):
-            x.sin_()
-    return lambda: (graph.replay(), x)
+        fork_and_join(sides, xs, kernels)
+    return lambda: (graph.replay(), xs)
 
 
 def forked_graph(rounds: int) -> Step:
     """Each round has a kernel, and then one on each of three branches."""
     graph, xs = (
         torch.cuda.CUDAGraph(),
-        [torch.ones(1 << 16).cuda().sin_() for _ in range(3)],
+        [torch.ones(1 << 12).cuda().sin_() for _ in range(3)],
     )
     sides = [torch.cuda.Stream() for _ in xs]
     with torch.cuda.graph(graph):
-        trunk = torch.cuda.current_stream()
         for _ in range(rounds):
             xs[0].sin_()
-            for side, x in zip(sides, xs, strict=True):
-                side.wait_stream(trunk)
-                with torch.cuda.stream(side):
-                    x.sin_()
-            for side in sides:
-                trunk.wait_stream(side)
+            fork_and_join(sides, xs, 1)
     return lambda: (graph.replay(), xs)
+
+
+def count_records(events: list[Event]) -> list[int]:
+    """In the order of RECORDS."""
+    seen = collections.Counter(event.get("cat") for event in events)
+    launches = seen["kernel"] + seen["gpu_memcpy"] + seen["gpu_memset"]
+    calls = seen["cuda_runtime"] + seen["cuda_driver"]
+    return [launches, calls - launches, seen["cpu_op"], seen["python_function"]]
 
 
 def release_share() -> float:
@@ -120,24 +128,20 @@ def main() -> None:
     print(torch.cuda.get_device_name(), torch.__version__)
     torch.set_grad_enabled(False)
     programs = host_bound_programs()
-    graphs = {kernels: chain_graph(kernels) for kernels in (10, 400)}
+    graphs = {kernels: graph_of(1, kernels) for kernels in (10, 400)}
+    wide = {branches: graph_of(branches, 40) for branches in (4, 6, 8)}
     forked = {rounds: forked_graph(rounds) for rounds in (2, 50)}
-    plain_us = {
-        step: median_us(step)
-        for step in [*programs, *graphs.values(), *forked.values()]
-    }
+    steps = [*programs, *graphs.values(), *wide.values(), *forked.values()]
+    plain_us = {step: median_us(step) for step in steps}
     print(f"release share: {release_share():.3f}")
 
     counts, extra = [], []
     for step in programs:
         for options in OPTIONS:
             traced_us, events = trace(step, options)
-            seen = collections.Counter(event.get("cat") for event in events)
             # Dividing by the plain time makes the fit's errors relative.
             scale = STEPS * plain_us[step]
-            counts.append(
-                [sum(seen[c] for c in cats) / scale for cats in RECORDS.values()]
-            )
+            counts.append([count / scale for count in count_records(events)])
             extra.append(traced_us / plain_us[step] - 1)
     costs = numpy.linalg.lstsq(counts, extra)[0]
     for name, cost in zip(RECORDS, costs, strict=True):
@@ -157,14 +161,14 @@ def main() -> None:
         f"graph: {gap_us:.2f} us a kernel beyond its traced time, and {fixed_us:.1f} us once"
     )
 
+    def slope_us(by_size: dict[int, Step]) -> float:
+        return float(
+            numpy.polyfit(list(by_size), [plain_us[s] for s in by_size.values()], 1)[0]
+        )
+
     # The longest path of a round has two kernels, each after another branch.
-    kernel_us = kernels_us / STEPS / max(graphs)
-    round_us, fixed_us = numpy.polyfit(
-        list(forked), [plain_us[s] for s in forked.values()], 1
-    )
-    print(
-        f"forked graph: {round_us / 2 - kernel_us:.2f} us an edge, and {fixed_us:.1f} us once"
-    )
+    edge_us = slope_us(forked) / 2 - (slope_us(graphs) - gap_us)
+    print(f"graph: {edge_us:.2f} us an edge, and {slope_us(wide):.1f} us a branch")
 
 
 if __name__ == "__main__":

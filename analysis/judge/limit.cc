@@ -104,8 +104,9 @@ Limit FindLimit(const Case& result, double median_ms, const TraceSummary* trace,
     if (result.Label("floor") == "memory") return Limit::kMemory;
   }
   const bool pageable = metric("pageable_bytes") > 0;
-  if (const auto traced = TracedLimit(trace, median_ms, pageable))
-    return *traced;
+  const std::optional<Limit> traced = TracedLimit(trace, median_ms, pageable);
+  // A traced host is slower, which can part small kernels that would overlap.
+  if (traced && traced != Limit::kSmallKernels) return *traced;
 
   // Where host_ms wasn't recorded, issue_ms includes the host's own work.
   const double most_for_launches_ms =
@@ -118,6 +119,7 @@ Limit FindLimit(const Case& result, double median_ms, const TraceSummary* trace,
     return pageable || metric("host_ms") > issue_ms ? Limit::kHost
                                                     : Limit::kLaunches;
   }
+  if (traced) return *traced;
   // Issuing is not most of it, but is with the card's latency added.
   if (!pageable && issue_ms + launch_ms >= kMost * median_ms) {
     return Limit::kLaunches;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "common/diagnosis/delays.h"
 #include "common/timeline/occupancy.h"
 
 namespace streamlab::diagnosis {
@@ -87,7 +88,9 @@ void AddIdle(Period gap, const Action& next, bool after_sync,
     left_ns -= ns;
   };
   add(Part::kStaging, host.pageable_copy.Within(gap));
-  if (next.at_ns <= gap.start_ns) add(Part::kQueued, left_ns);
+  if (next.queued ||
+      next.at_ns + static_cast<int64_t>(kLongestOverheadNs) <= gap.start_ns)
+    add(Part::kQueued, left_ns);
   const int64_t work_ns = host.work.Within(gap);
   const int64_t loader_ns = std::min(work_ns, host.data_loader.Within(gap));
   add(Part::kDataLoader, loader_ns);

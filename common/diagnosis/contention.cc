@@ -105,8 +105,8 @@ class Sweep {
   std::vector<Contention> result_;
   int64_t now_ns_;
   std::array<double, 3> loads_ = {};
-  std::array<double, 3> progress_ns_ =
-      {};  // Of anything that has run all along.
+  // Of anything that has run all along.
+  std::array<double, 3> progress_ns_ = {};
   // An operation's end, its index, and the progress at its start.
   using Running = std::tuple<int64_t, int32_t, double>;
   std::priority_queue<Running, std::vector<Running>, std::greater<>> running_;

@@ -6,20 +6,27 @@
 
 namespace streamlab::diagnosis {
 
-// The host time that a profiler adds for each record.
-inline constexpr double kCallRecordNs = 3320;
-inline constexpr double kOperatorRecordNs = 2750;
-inline constexpr double kPythonRecordNs = 370;
+// The host time that PyTorch's profiler adds for each record.
+inline constexpr double kLaunchRecordNs = 6750;
+inline constexpr double kCallRecordNs = 2670;
+inline constexpr double kOperatorRecordNs = 2260;
+inline constexpr double kPythonRecordNs = 460;
 
-// The most by which it slowed a host.
+// The same for streamlab's own tracer: what a traced step of `inference` or
+// `training` on streams takes beyond its median, for each operation.
+inline constexpr double kOwnLaunchRecordNs = 2000;
+
+// The most by which a profiler slowed a host.
 inline constexpr double kMostProfilerSlowdown = 3.2;
 
-// With no profiler: what a kernel of a graph takes beyond its traced time, the
-// same if it waits for another branch, and what it takes to launch a graph and
-// see its end.
+// With no profiler: what a kernel of a graph takes beyond its traced time, and
+// the same if it waits for another branch.
 inline constexpr float kGraphGapNs = 170;
-inline constexpr float kGraphEdgeNs = 170;
+inline constexpr float kGraphEdgeNs = 530;
+
+// To launch a graph and see its end, and for each branch after the first.
 inline constexpr float kLaunchAndWaitNs = 8700;
+inline constexpr float kGraphBranchNs = 3200;
 
 // Freeing the new memory that a pageable download filled, as a share of that
 // download's time.

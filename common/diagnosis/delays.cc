@@ -14,6 +14,9 @@ namespace {
 
 constexpr float kUnseen = -1;
 
+// An operation can take this long after its call to reach the card.
+constexpr int64_t kIssueToStartNs = 10'000;
+
 // A trace shows an operation's latency or its gap, whichever came last. The
 // other is taken to be the median of those that it does show.
 void FillUnseen(Replay& replay, float Action::* delay, float otherwise_ns) {
@@ -58,7 +61,14 @@ void MeasureOperations(const Timeline& timeline,
         action.call == kNoIndex
             ? action.at_ns
             : std::min(timeline.calls[action.call].end_ns, operation.start_ns);
-    const bool queued = free_ns >= issued_ns && free_ns > action.at_ns;
+    // The kernels of a graph are all issued at once.
+    const int64_t margin_ns =
+        action.call == kNoIndex ||
+                CallKind(timeline, action) == HostCall::Kind::kGraphLaunch
+            ? 0
+            : kIssueToStartNs;
+    const bool queued =
+        free_ns > action.at_ns && free_ns >= issued_ns + margin_ns;
     auto delay_ns = static_cast<float>(std::max<int64_t>(
         0, operation.start_ns - (queued ? free_ns : action.at_ns)));
     // Time for which other work ran is the simulator's to explain.
@@ -67,6 +77,7 @@ void MeasureOperations(const Timeline& timeline,
           static_cast<float>(operation.start_ns - replay.window.start_ns), 0.0F,
           std::min(delay_ns, shared.idle_ns));
     }
+    action.queued = queued;
     action.alone_ns = shared.alone_ns;
     action.latency_ns = action.call == kNoIndex ? 0 : kUnseen;
     action.gap_ns = kUnseen;

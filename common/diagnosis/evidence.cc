@@ -53,7 +53,8 @@ std::optional<double> FaultNs(const Timeline& timeline, const Action& action,
     case Cause::kSmsFull:
       return when(FillsCard(operation.share), operation.length_ns());
     case Cause::kLaunches:
-      return when(true, action.launch_ns);
+      return when(CallKind(timeline, action) != HostCall::Kind::kGraphLaunch,
+                  action.launch_ns);
     case Cause::kDefaultStream:
       return when(held_by(Dependency::Reason::kDefaultStream),
                   operation.start_ns - action.at_ns);

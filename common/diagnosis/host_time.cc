@@ -103,10 +103,16 @@ class HostClock {
                  Action& action) const {
     if (gap.length_ns() <= 0) return;
     const int64_t loader_ns = activity.data_loader.Within(gap);
-    const int64_t longest_ns =
-        timeline_.compiled ? kCompiledIssueNs
-                           : (thread.cold ? kColdFactor : 1) * kPythonIssueNs +
-                                 thread.operators * kOperatorIssueNs;
+    // The profiler is itself cold in its first step, and as it starts another.
+    const auto next_step = std::ranges::upper_bound(replay_.steps, gap.start_ns,
+                                                    {}, &Period::start_ns);
+    const bool cold = thread.cold || (next_step != replay_.steps.end() &&
+                                      (next_step <= replay_.steps.begin() + 1 ||
+                                       next_step->start_ns < gap.end_ns));
+    const int64_t longest_ns = timeline_.compiled
+                                   ? kCompiledIssueNs
+                                   : (cold ? kColdFactor : 1) * kPythonIssueNs +
+                                         thread.operators * kOperatorIssueNs;
     int64_t issue_ns = gap.length_ns() - loader_ns;
     if (issue_ns > longest_ns) {
       issue_ns =

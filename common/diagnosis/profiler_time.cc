@@ -59,11 +59,23 @@ std::vector<double> RecordCostsNs(const Timeline& timeline,
       costs_ns[StepAt(replay, record.start_ns)] += cost_ns;
     }
   };
+  const double call_ns = timeline.compiled ? 0 : kCallRecordNs;
+  const double launch_ns =
+      timeline.compiled ? kOwnLaunchRecordNs : kLaunchRecordNs;
   for (const HostCall& call : timeline.calls) {
     // The profiler prepares each node of a graph within its launch.
     charge(call, call.kind == HostCall::Kind::kGraphLaunch
                      ? static_cast<double>(call.length_ns())
-                     : kCallRecordNs);
+                     : call_ns);
+    if (std::ranges::binary_search(timeline.waits, call.correlation, {},
+                                   &WaitRecord::correlation))
+      charge(call, call_ns);
+  }
+  for (const Action& action : replay.actions) {
+    if (action.role == Action::Role::kOperation && action.call != kNoIndex &&
+        CallKind(timeline, action) != HostCall::Kind::kGraphLaunch) {
+      charge(timeline.calls[action.call], launch_ns - call_ns);
+    }
   }
   for (const HostRange& range : timeline.ranges) {
     charge(range, range.kind == HostRange::Kind::kPythonFunction

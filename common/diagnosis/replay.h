@@ -39,6 +39,8 @@ struct Action {
   int32_t operation = kNoIndex;
   int32_t thread = 0;  // From 0. Threads that take turns count as one.
   Role role = Role::kOperation;
+  // The operation waited for other work, and not for its call.
+  bool queued = false;
 
   // The thread's time since its last action.
   float launch_ns = 0;    // Issuing: the framework and the calls.

@@ -17,6 +17,8 @@ namespace {
 // A wait that outlasts the card's work by more was for something untraced.
 constexpr float kLongestWakeUpNs = 500'000;
 
+constexpr int kColdLaunches = 2;
+
 float UsualIssueNs(const Replay& replay) {
   std::vector<double> times_ns;
   for (const Action& action : replay.actions) {
@@ -34,7 +36,10 @@ class ProgramMaker {
         replay_(replay),
         changes_(changes),
         program_{.bus = bus},
-        threads_(replay.threads.size()),
+        threads_(replay.threads.size(),
+                 {.cold_launches = changes.pinned && replay.steps.size() > 1
+                                       ? kColdLaunches
+                                       : 0}),
         usual_issue_ns_(changes.pinned ? UsualIssueNs(replay) : 0) {}
 
   SimulatedProgram Make() && {
@@ -60,6 +65,7 @@ class ProgramMaker {
 
   struct Stream {
     int32_t number = 0;
+    int32_t graph = kNoIndex;  // The last that had a branch on it.
     std::array<int32_t, 3> last = {kNoIndex, kNoIndex, kNoIndex};
   };
 
@@ -67,7 +73,8 @@ class ProgramMaker {
     float return_ns = 0;
     float release_ns = 0;  // Host work that only pageable memory causes.
     bool after_bulk_copy = false;
-    bool after_staging = false;  // Which empties the host's caches.
+    // Staging a copy empties the host's caches, which slows this many launches.
+    int cold_launches = 0;
   };
 
   const DeviceOperation& OperationOf(const Action& action) const {
@@ -107,7 +114,8 @@ class ProgramMaker {
     thread.release_ns -= released_ns;
     float issue_ns =
         action.launch_ns - (changes_.keep_profiler ? 0 : action.profiler_ns);
-    if (thread.after_staging) issue_ns = std::min(issue_ns, usual_issue_ns_);
+    if (thread.cold_launches > 0)
+      issue_ns = std::min(issue_ns, usual_issue_ns_);
     if (IsReadBackRemoved(action)) issue_ns = 0;
     return std::exchange(thread.return_ns, 0) +
            (changes_.graph ? 0 : issue_ns) +
@@ -152,6 +160,8 @@ class ProgramMaker {
     const Action& action = replay_.actions[index];
     const bool of_copy = action.role == Action::Role::kCopyReturn;
     threads_[action.thread].return_ns = ReturnNs(action);
+    ++graphs_;
+    graph_has_work_ = false;
     for (const Dependency& dependency : dependencies) {
       const Stream& stream = StreamOf(dependency.source);
       if (of_copy || dependency.source != std::ranges::max(stream.last)) {
@@ -179,12 +189,18 @@ class ProgramMaker {
     if ((changes_.graph || (was_graph && !changes_.keep_profiler)) &&
         !operation.pageable) {
       SetGraphDelays(action, !dependencies.empty(), task);
+      if (std::exchange(StreamOf(index).graph, graphs_) != graphs_ &&
+          std::exchange(graph_has_work_, true))
+        task.host_ns += kGraphBranchNs;
     }
     if (IsReadBackRemoved(action)) task.alone_ns = task.gap_ns = 0;
     Thread& thread = threads_[action.thread];
     thread.after_bulk_copy = IsBulkCopy(operation);
     thread.release_ns = 0;
-    thread.after_staging = BecomesPinned(operation);
+    if (thread.cold_launches > 0) {
+      --thread.cold_launches;
+      task.latency_ns = std::min(task.latency_ns, kLaunchAndWaitNs / 2);
+    }
     if (BecomesPinned(operation)) Pin(operation, task, thread);
 
     Stream& stream = StreamOf(index);
@@ -234,6 +250,7 @@ class ProgramMaker {
     if (!upload)
       thread.release_ns =
           static_cast<float>(2 * kReleaseShare) * (task.alone_ns - pinned_ns);
+    thread.cold_launches = kColdLaunches;
     task.alone_ns = pinned_ns;
     task.latency_ns = kLaunchAndWaitNs / 2;
     task.gap_ns = std::min(task.gap_ns, kLaunchAndWaitNs / 2);
@@ -248,6 +265,8 @@ class ProgramMaker {
   const Changes changes_;
   SimulatedProgram program_;
   std::vector<Thread> threads_;
+  int32_t graphs_ = 0;  // A new one begins after each wait of the host.
+  bool graph_has_work_ = false;
   const float usual_issue_ns_;
   absl::flat_hash_map<int32_t, Stream> streams_;
 };

@@ -1,7 +1,6 @@
 // Predicts when each task of a program runs.
 //
-// - A host thread issues its tasks in order, and a stream runs its own in
-// order.
+// - A host thread issues its tasks in order, as a stream runs its own.
 // - Kernels run side by side. While their shares add up to more than 1, all are
 //   slowed by that sum.
 // - Each direction of the bus has one engine, which takes copies as they become

@@ -137,7 +137,7 @@ struct Timeline {
   // The end of work that was issued before tracing began, and is left out.
   int64_t earlier_work_end_ns = INT64_MIN;
   int32_t default_stream = kDefaultStreamId;
-  // The program is known to have no interpreter between its calls.
+  // streamlab traced it, so there is no interpreter between its calls.
   bool compiled = false;
 };
 
