@@ -111,19 +111,33 @@ library(
 )
 
 library(
+    name = "command",
+    files = [
+        "commands/advise/amounts",
+        "commands/command",
+    ],
+    deps = [
+        ":formats",
+        ":input",
+        "//common/input",
+        "//common/timeline",
+    ],
+)
+
+library(
     name = "commands",
     exclude = [
         "**/main",
         "**/*_benchmark",
+        "commands/advise/amounts",
         "commands/diagnose/*",
     ],
-    files = ["commands/**/*"],
+    files = ["commands/*/*"],
     deps = [
+        ":command",
         ":figures",
         ":tables",
-        "//common/input",
         "//common/model",
-        "//common/timeline",
     ],
 )
 
@@ -135,8 +149,9 @@ library(
     ],
     files = ["commands/diagnose/*"],
     deps = [
-        ":commands",
+        ":command",
         "//common/diagnosis",
+        "//third_party:re2",
     ],
 )
 
@@ -149,11 +164,42 @@ cc_binary(
     ],
 )
 
+cc_binary(
+    name = "diagnose_benchmark",
+    srcs = ["commands/diagnose/diagnose_benchmark.cc"],
+    data = [":diagnose"],
+    deps = [
+        "//common/base",
+        "//third_party:abseil",
+        "//third_party:benchmark",
+    ],
+)
+
+unit_test(
+    name = "traces_test",
+    srcs = glob([
+        "commands/diagnose/*_test.cc",
+        "traces/*_test.cc",
+    ]) + ["traces/test_trace.h"],
+    data = [
+        "//experiments:cures.toml",
+        "//experiments:words",
+    ],
+    deps = [
+        ":commands",
+        ":diagnose_command",
+    ],
+)
+
 unit_test(
     name = "analysis_test",
     srcs = glob(
         ["**/*_test.cc"],
-        exclude = ["**/recorded_report_test.cc"],
+        exclude = [
+            "**/recorded_report_test.cc",
+            "commands/diagnose/*",
+            "traces/*",
+        ],
     ) + ["judge/test_runs.h"],
     data = ["//experiments:questions.toml"],
     deps = [

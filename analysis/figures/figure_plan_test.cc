@@ -65,6 +65,20 @@ TEST(PlanFigure, GivesEachTextAndCardAPanel) {
   EXPECT_EQ(figure.panels.at(2).title, "m=b, X1");
 }
 
+TEST(PlanFigure, DrawsOneQuantityAgainstAnotherOnEqualAxes) {
+  const Figure figure = Plan(
+      {RunOf(Pairs({At(1), At(2)}),
+             {.panels = {{.x = "n", .y = "floor_ms", .against = "time"}}})});
+  const Panel& panel = figure.panels.at(0);
+  EXPECT_EQ(panel.kind, Panel::Kind::kScatter);
+  ASSERT_THAT(panel.series, ElementsAre(Named("serial"), Named("fast")));
+  EXPECT_EQ(panel.series[1].marks.at(1).x, 2);
+  EXPECT_EQ(panel.series[1].marks.at(1).y, 1);
+  ASSERT_TRUE(panel.x.range && panel.y.range);
+  EXPECT_EQ(panel.x.range.value().low, panel.y.range.value().low);
+  EXPECT_EQ(panel.x.range.value().high, panel.y.range.value().high);
+}
+
 TEST(PlanFigure, ChoosesByTheShapeOfTheSweep) {
   const auto kind = [](const std::vector<Params>& points) {
     return Plan({RunOf(Pairs(points))}).panels[0].kind;

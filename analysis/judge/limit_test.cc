@@ -44,12 +44,34 @@ TEST(FindLimit, DoesNotBlameLaunchesForTheHostsOwnWork) {
   EXPECT_EQ(Of({{"issue_ms", 8}, {"operations", 1000}}), Limit::kLaunches);
 }
 
+TEST(FindLimit, TakesTheLargestPartOfATrace) {
+  const auto mostly = [](const char* part, Metrics metrics = {}) {
+    return Of(std::move(metrics), {}, {{part, 9}, {"traced_bus_ms", 0}});
+  };
+  EXPECT_EQ(mostly("traced_full_kernels_ms"), Limit::kSmsFull);
+  EXPECT_EQ(mostly("traced_other_kernels_ms"), Limit::kSmallKernels);
+  EXPECT_EQ(mostly("traced_other_kernels_ms", {{"issue_ms", 9}}),
+            Limit::kLaunches);
+  EXPECT_EQ(mostly("traced_pageable_copies_ms"), Limit::kHost);
+  EXPECT_EQ(mostly("traced_idle_syncs_ms"), Limit::kSyncs);
+  EXPECT_EQ(mostly("traced_idle_launches_ms"), Limit::kLaunches);
+}
+
+TEST(FindLimit, UsesOnlyTheBusyTimeOfASummaryWithoutParts) {
+  const auto mostly = [](const char* fraction, Metrics metrics = {}) {
+    return Of(std::move(metrics), {}, {{"span_ms", 10}, {fraction, 0.9}});
+  };
+  EXPECT_EQ(mostly("kernel_fraction"), Limit::kSmallKernels);
+  EXPECT_EQ(mostly("copy_fraction"), Limit::kBus);
+  EXPECT_EQ(mostly("copy_fraction", {{"pageable_bytes", 1}}), Limit::kHost);
+  EXPECT_EQ(mostly("idle_fraction"), Limit::kUnknown);
+}
+
 TEST(FindLimit, UsesOnlyAWholeTrace) {
-  EXPECT_EQ(Of({}, {}, {{"full_fraction", 0.9}}), Limit::kSmsFull);
-  EXPECT_EQ(Of({}, {{"floor", "bus"}}, {{"copy_fraction", 0.9}}), Limit::kBus);
-  EXPECT_EQ(Of({}, {}, {{"copy_fraction", 0.9}}), Limit::kUnknown);
-  EXPECT_EQ(Of({}, {}, {{"full_fraction", 0.9}, {"dropped_records", 1}}),
-            Limit::kUnknown);
+  Metrics traced = {{"traced_pinned_copies_ms", 9}, {"traced_bus_ms", 9}};
+  EXPECT_EQ(Of({}, {}, traced), Limit::kBus);
+  traced["dropped_records"] = 1;
+  EXPECT_EQ(Of({}, {}, traced), Limit::kUnknown);
   EXPECT_EQ(FindLimit({}, 10, nullptr, 0), Limit::kUnknown);
 }
 

@@ -13,19 +13,8 @@ library(
     ],
 )
 
-cc_library(
-    name = "test_timeline",
-    testonly = True,
-    hdrs = ["test_timeline.h"],
-    visibility = ["//common:everyone"],
-    deps = ["//common/timeline"],
-)
-
 unit_test(
     name = "diagnosis_test",
-    srcs = glob(["*_test.cc"]),
-    deps = [
-        ":diagnosis",
-        ":test_timeline",
-    ],
+    srcs = glob(["*_test.cc"]) + ["test_timeline.h"],
+    deps = [":diagnosis"],
 )

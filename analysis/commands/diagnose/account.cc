@@ -55,6 +55,16 @@ TraceTotals CountTotals(const Timeline& timeline) {
   return totals;
 }
 
+std::string DescribeStep(const Diagnosis& found) {
+  const size_t steps = found.replay.steps.size();
+  return absl::StrCat(
+      !found.replay.marked ? "With no steps marked, the whole trace is one. It"
+      : steps == 1         ? "The one marked step"
+                   : absl::StrCat("A step, as the mean of ", steps, ","),
+      " takes ", FormatMs(found.traced_step_ms), " as traced, and a predicted ",
+      FormatMs(found.step_ms), " with no profiler.");
+}
+
 std::vector<Account::Part> DescribeParts(const Diagnosis& found) {
   constexpr const char* kLabels[diagnosis::kPartCount] = {
       "kernels that fill the SMs",
@@ -208,8 +218,8 @@ std::vector<std::string> ListAssumptions(const Timeline& timeline,
                                          const Diagnosis& found) {
   using Reason = diagnosis::Dependency::Reason;
   std::vector<std::string> all = {
-      "Kernels keep their traced lengths, and the profiler costs the host what "
-      "it did on an H100's."};
+      "Kernels keep their traced lengths, and each record costs the profiler "
+      "the host time that was measured beside an H100."};
   if (std::ranges::any_of(timeline.operations, diagnosis::IsBulkCopy)) {
     all.push_back(DescribeBus(found.bus));
     all.emplace_back(
@@ -230,9 +240,12 @@ std::vector<std::string> ListAssumptions(const Timeline& timeline,
     const int64_t inferred = std::ssize(found.replay.dependencies) - recorded -
                              count(Reason::kHostWait);
     all.push_back(absl::StrCat(
-        "Waits between streams: ", recorded, " recorded, and ", inferred,
-        " inferred from the order of calls and from timing. A trace has no "
-        "addresses, so it can't show whether those waits are enough."));
+        recorded + inferred == 0
+            ? "No stream waits for another, as inferred"
+            : absl::StrCat("Waits between streams: ", recorded,
+                           " recorded, and ", inferred, " inferred"),
+        " from the order of calls and from timing. A trace has no addresses, "
+        "so it can't show whether a wait is missing."));
   }
   return all;
 }
@@ -293,14 +306,7 @@ Account MakeAccount(std::string_view file, const LoadedTrace& trace,
                              : absl::StrCat(" (", ShortName(trace.card), ")"),
           ", busy for ", FormatMs(totals.busy_ms), " of ",
           FormatMs(totals.span_ms), "."),
-      .step =
-          absl::StrCat(found.replay.marked
-                           ? absl::StrCat("A step, as the mean of ",
-                                          found.replay.steps.size(), ",")
-                           : "With no steps marked, the whole trace is one. It",
-                       " takes ", FormatMs(found.traced_step_ms),
-                       " as traced, and a predicted ", FormatMs(found.step_ms),
-                       " with no profiler."),
+      .step = DescribeStep(found),
       .parts = DescribeParts(found),
       .more_streams = DescribeStreams(found),
       .assumptions = ListAssumptions(trace.timeline, found),

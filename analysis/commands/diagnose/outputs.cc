@@ -9,9 +9,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "analysis/formats/document.h"
 #include "common/results/json.h"
+#include "re2/re2.h"
 
 namespace streamlab::analysis {
 namespace {
@@ -28,8 +28,10 @@ constexpr char kAssumptionsLead[] = "Predictions assume:";
 std::string Wrapped(std::string_view lead, std::string_view text) {
   std::string lines(lead);
   size_t column = lead.size();
-  for (const std::string_view word :
-       absl::StrSplit(text, ' ', absl::SkipEmpty())) {
+  // A word, or a number with the word after it.
+  static const LazyRE2 kWord = {R"( *(\(?[0-9][0-9.,]* [^ ]+|[^ ]+))",
+                                RE2::Latin1};
+  for (std::string_view word; RE2::Consume(&text, *kWord, &word);) {
     if (column > lead.size() && column + 1 + word.size() > kScreenColumns) {
       absl::StrAppend(&lines, "\n", std::string(lead.size(), ' '));
       column = lead.size();

@@ -1,0 +1,120 @@
+#include "analysis/commands/diagnose/diagnose_command.h"
+
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "analysis/commands/report/report_command.h"
+#include "analysis/traces/test_trace.h"
+#include "common/results/json.h"
+#include "common/testing/support.h"
+
+namespace streamlab::analysis {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+class Diagnose : public testing::Test {
+ protected:
+  // A step of 10.1 ms, nearly all of it a pageable download of 20 MB.
+  std::string WriteTrace(std::string_view name = "aten::to") const {
+    return scratch_.Write(
+        "trace.json",
+        TraceText({TraceEvent("user_annotation", "ProfilerStep#1", 0, 10'100),
+                   LaunchEvents(10), TraceEvent("cpu_op", name, 29, 10'060),
+                   TraceEvent("cuda_runtime", "cudaMemcpyAsync", 30, 10'050,
+                              R"("correlation": 31)"),
+                   TraceEvent("gpu_memcpy", "Memcpy DtoH (Device -> Pageable)",
+                              40, 10'000,
+                              R"("device": 0, "stream": 7, "correlation": 31,)"
+                              R"( "bytes": 20000000)")}));
+  }
+
+  int Run(const std::vector<std::string>& arguments) {
+    out_.str("");
+    errors_.str("");
+    return DiagnoseCommand(arguments, out_, errors_);
+  }
+
+  const ScratchDirectory scratch_;
+  std::ostringstream out_;
+  std::ostringstream errors_;
+};
+
+TEST_F(Diagnose, NamesTheCallTheCureAndTheStudyOnOneScreen) {
+  ASSERT_EQ(Run({WriteTrace()}), 0) << errors_.str();
+  EXPECT_THAT(
+      out_.str(),
+      AllOf(HasSubstr("1. Pageable copies: predicted "),
+            HasSubstr("cudaMemcpyAsync"), HasSubstr("aten::to"),
+            HasSubstr("pin_memory"), HasSubstr("cudaMallocHost"),
+            HasSubstr("stream_overlap/diagnosis"),
+            HasSubstr("Would more streams help? No"), HasSubstr("assumed")));
+  const std::vector<std::string> lines = absl::StrSplit(out_.str(), '\n');
+  EXPECT_LE(lines.size(), 40);
+  for (const std::string& line : lines) EXPECT_LE(line.size(), 100) << line;
+}
+
+TEST_F(Diagnose, PrintsOneJsonObjectEvenWithAPage) {
+  ASSERT_EQ(
+      Run({WriteTrace(), "--json", "--bus=5,10,5", "--out", scratch_ / "page"}),
+      0);
+  const Json json = Json::parse(out_.str());
+  EXPECT_EQ(json["schema"], 1);
+  EXPECT_EQ(json["kernels"], 1);
+  EXPECT_EQ(json["span_ms"], 10.026);
+  EXPECT_EQ(json["busy_ms"], 10.005);
+  EXPECT_NEAR(json["step_ms"], 10.1, 0.1);
+  EXPECT_EQ(json["findings"][0]["cause"], "pageable_copies");
+  EXPECT_EQ(json["findings"][0]["cure"], "pinned");
+  EXPECT_NEAR(json["what_if"]["pinned"], 2, 0.1);
+  EXPECT_EQ(json["what_if"].size(), 5);
+}
+
+TEST_F(Diagnose, KeepsNamesAsText) {
+  const std::string trace =
+      WriteTrace(R"(</text><script>&\u001b[2J\n\u009b\u202e)");
+  ASSERT_EQ(Run({trace, "--out", scratch_.path()}), 0);
+  EXPECT_THAT(out_.str(),
+              AllOf(HasSubstr("</text><script>&"), Not(HasSubstr("\x1b")),
+                    Not(HasSubstr("\u009b"))));
+  EXPECT_THAT(
+      scratch_.Read("diagnosis.html"),
+      AllOf(HasSubstr("&lt;script&gt;&amp;"), Not(HasSubstr("<script>")),
+            Not(HasSubstr("\x1b")), Not(HasSubstr("src=\"http"))));
+}
+
+TEST_F(Diagnose, ReplacesOnlyItsOwnPage) {
+  const std::vector<std::string> arguments = {WriteTrace(), "--out",
+                                              scratch_.path()};
+  EXPECT_EQ(Run(arguments), 0);
+  EXPECT_EQ(Run(arguments), 0);
+  scratch_.Write("diagnosis.html", "notes");
+  EXPECT_EQ(Run(arguments), 2);
+  EXPECT_EQ(scratch_.Read("diagnosis.html"), "notes");
+}
+
+TEST_F(Diagnose, NamesTheCauseOfMisuse) {
+  EXPECT_EQ(Run({}), 2);
+  EXPECT_THAT(errors_.str(), HasSubstr("name one trace"));
+  for (const char* flag : {"--bus=1,2", "--bus=0,1,1", "--device=first"}) {
+    EXPECT_EQ(Run({WriteTrace(), flag}), 2);
+    EXPECT_THAT(errors_.str(), HasSubstr(flag));
+  }
+  EXPECT_EQ(Run({WriteTrace(), "--device=1"}), 2);
+  EXPECT_THAT(errors_.str(), HasSubstr("no work on card 1"));
+}
+
+TEST_F(Diagnose, IsWhereTheReportSendsATrace) {
+  EXPECT_EQ(ReportCommand({WriteTrace(), "--out", scratch_ / "report"}, out_,
+                          errors_),
+            2);
+  EXPECT_THAT(errors_.str(), HasSubstr("//analysis:diagnose"));
+}
+
+}  // namespace
+}  // namespace streamlab::analysis
