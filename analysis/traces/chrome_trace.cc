@@ -1,6 +1,7 @@
 #include "analysis/traces/chrome_trace.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <cstdint>
 #include <functional>
@@ -33,17 +34,23 @@ constexpr int64_t kMostCount = int64_t{1} << 31;
 
 // The text of a number or a string, without its quotes.
 std::string_view Token(json::value value) {
-  std::string_view token =
-      absl::StripTrailingAsciiWhitespace(value.raw_json_token());
+  std::string_view token = value.raw_json_token();
+  while (!token.empty() && token.back() <= ' ') token.remove_suffix(1);
   if (token.size() >= 2 && token.front() == '"')
     token = token.substr(1, token.size() - 2);
   return token;
 }
 
+bool ParseInteger(std::string_view text, int64_t& number) {
+  const char* const end = text.data() + text.size();
+  return std::from_chars(text.data(), end, number) ==
+         std::from_chars_result{end, {}};
+}
+
 // `otherwise` if the value is no integer, as when a tool writes null.
 int64_t Integer(json::value value, int64_t otherwise = 0) {
   int64_t number = 0;
-  return absl::SimpleAtoi(Token(value), &number) ? number : otherwise;
+  return ParseInteger(Token(value), number) ? number : otherwise;
 }
 
 int64_t Count(json::value value) {
@@ -134,8 +141,9 @@ void ReadArguments(json::object arguments, Event& event) {
   }
 }
 
-// Stops early at an event of a phase that means nothing here.
-Event ReadEvent(json::object object) {
+// Stops early at an event of a phase that means nothing here. Inlining turns
+// each comparison of keys into one of integers.
+[[gnu::flatten]] Event ReadEvent(json::object object) {
   Event event;
   for (json::field field : object) {
     const std::string_view key = field.escaped_key();
@@ -185,7 +193,7 @@ void AddOperation(const Event& event, Period period, DeviceOperation::Kind kind,
                   Recording& recording) {
   int64_t lane = 0;
   const bool has_lane =
-      absl::SimpleAtoi(event.thread.substr(event.thread.rfind(' ') + 1), &lane);
+      ParseInteger(event.thread.substr(event.thread.rfind(' ') + 1), lane);
   DeviceOperation operation = {
       period,
       event.correlation,
@@ -204,7 +212,7 @@ void AddOperation(const Event& event, Period period, DeviceOperation::Kind kind,
   if (is_own && operation.bytes == 0 &&
       kind != DeviceOperation::Kind::kKernel) {
     const std::vector<std::string_view> words = absl::StrSplit(event.name, ' ');
-    if (words.size() != 3 || !absl::SimpleAtoi(words[1], &operation.bytes) ||
+    if (words.size() != 3 || !ParseInteger(words[1], operation.bytes) ||
         operation.bytes < 0)
       operation.bytes = 0;
   }
@@ -294,7 +302,7 @@ std::optional<int64_t> MicrosecondsToNs(std::string_view text) {
   const std::string_view fraction =
       text.substr(std::min(point + 1, text.size()));
   int64_t whole = 0;
-  if (!absl::SimpleAtoi(text.substr(0, point), &whole) ||
+  if (!ParseInteger(text.substr(0, point), whole) ||
       !std::ranges::all_of(fraction, absl::ascii_isdigit)) {
     double value = 0;  // With an exponent.
     if (!absl::SimpleAtod(text, &value) || !(std::abs(value) < kMostTimeUs))

@@ -13,43 +13,9 @@
 namespace streamlab::analysis {
 namespace {
 
-constexpr size_t kBlockBytes = 1 << 20;
+constexpr size_t kBlockBytes = 1 << 18;  // It stays in the L2 cache.
 
 bool IsBlank(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
-
-struct Extent {
-  enum class Kind : uint8_t { kWhole, kUnfinished, kBroken, kTooDeep };
-
-  Kind kind;
-  size_t size = 0;
-};
-
-// Measures the object that `text` starts with. A stray quote is seen by what
-// follows it, so damage is found near where it is.
-Extent MeasureObject(std::string_view text) {
-  using enum Extent::Kind;
-  int depth = 0;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    if (c == '"') {
-      for (++at; at < text.size() && text[at] != '"'; ++at) {
-        if (static_cast<unsigned char>(text[at]) < ' ') return {kBroken};
-        if (text[at] == '\\') ++at;
-      }
-      size_t next = at + 1;
-      while (next < text.size() && IsBlank(text[next])) ++next;
-      if (next >= text.size()) break;
-      if (text[next] != ':' && text[next] != ',' && text[next] != '}' &&
-          text[next] != ']')
-        return {kBroken};
-    } else if (c == '{' || c == '[') {
-      if (++depth > kMaxEventDepth) return {kTooDeep};
-    } else if ((c == '}' || c == ']') && --depth == 0) {
-      return {kWhole, at + 1};
-    }
-  }
-  return {kUnfinished};
-}
 
 class Scanner {
  public:
@@ -143,14 +109,14 @@ class Scanner {
 
   // Takes the element that comes next. False if it is damaged.
   bool TakeElement(TraceList list) {
-    Extent extent = MeasureObject(rest_);
-    while (extent.kind == Extent::Kind::kUnfinished && ReadMore())
-      extent = MeasureObject(rest_);
-    if (extent.kind == Extent::Kind::kTooDeep) {
+    JsonExtent extent = MeasureJson(rest_);
+    while (extent.kind == JsonExtent::Kind::kUnfinished && ReadMore())
+      extent = MeasureJson(rest_);
+    if (extent.kind == JsonExtent::Kind::kTooDeep) {
       Fail(absl::StrCat("nests more than ", kMaxEventDepth,
                         " deep, which is the limit"));
     }
-    if (extent.kind != Extent::Kind::kWhole ||
+    if (extent.kind != JsonExtent::Kind::kWhole ||
         !visit_(list, rest_.substr(0, extent.size)))
       return false;
     rest_.remove_prefix(extent.size);

@@ -10,14 +10,11 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "analysis/traces/json_extent.h"
 
 namespace streamlab::analysis {
 
 inline constexpr size_t kMaxEventBytes = 16'000'000;
-inline constexpr int kMaxEventDepth = 64;
-
-// This many bytes past the end of an element may be read.
-inline constexpr size_t kElementPadding = 64;
 
 enum class TraceList { kEvents, kDevices };
 
@@ -30,11 +27,13 @@ struct ScanResult {
 using ByteReader = absl::FunctionRef<absl::StatusOr<size_t>(char*, size_t)>;
 
 // Gets one object of a list, with its brackets and quotes balanced but nothing
-// else checked. Returns false if it is damaged.
+// else checked, and kElementPadding bytes after it. Returns false if it is
+// damaged.
 using ElementVisitor = absl::FunctionRef<bool(TraceList, std::string_view)>;
 
 // Visits the elements of "traceEvents" and "deviceProperties", or of a bare
-// list. It is an error if there is no list of events, or past the limits above.
+// list. It is an error if there is no list of events, or past the limits on an
+// event's size and depth.
 absl::StatusOr<ScanResult> ScanChromeTrace(ByteReader read,
                                            ElementVisitor visit);
 

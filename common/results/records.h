@@ -153,7 +153,7 @@ struct Span {
 
   int process = 0;  // Both are numbered from 0, in order of first use.
   int stream = 0;
-  std::string kind;  // "kernel", "upload", "download" or "copy".
+  std::string kind;  // "kernel", "upload", "download", "copy" or "memset".
   double start_us = 0;
   double end_us = 0;
 };

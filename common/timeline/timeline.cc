@@ -83,12 +83,12 @@ std::vector<int32_t> FindLaunchCalls(const Timeline& timeline) {
   for (const HostCall& call : timeline.calls) {
     calls.emplace_back(call.correlation, calls.size());
   }
-  std::ranges::sort(calls);
+  if (!std::ranges::is_sorted(calls)) std::ranges::sort(calls);
   std::vector<int32_t> launches;
   launches.reserve(timeline.operations.size());
   for (const DeviceOperation& operation : timeline.operations) {
-    const auto found =
-        std::ranges::lower_bound(calls, std::pair(operation.correlation, 0));
+    const auto found = std::ranges::lower_bound(
+        calls, operation.correlation, {}, &std::pair<int64_t, int32_t>::first);
     const bool known = operation.correlation != 0 && found != calls.end() &&
                        found->first == operation.correlation;
     launches.push_back(known ? found->second : kNoIndex);

@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "common/base/format.h"
+#include "common/diagnosis/delays.h"
 #include "common/diagnosis/waits.h"
 
 namespace streamlab::analysis {
@@ -250,6 +251,17 @@ std::vector<std::string> ListAssumptions(const Timeline& timeline,
   return all;
 }
 
+// In gaps between queued operations that are too long to be overhead.
+double UnexplainedIdleMs(const Diagnosis& found) {
+  double idle_ns = 0;
+  for (const diagnosis::Action& action : found.replay.actions) {
+    if (action.queued && action.gap_ns > diagnosis::kLongestOverheadNs) {
+      idle_ns += action.gap_ns;
+    }
+  }
+  return idle_ns / 1e6 / found.replay.step_count();
+}
+
 std::vector<std::string> ListNotes(const LoadedTrace& trace,
                                    const TraceTotals& totals,
                                    const Diagnosis& found) {
@@ -265,6 +277,23 @@ std::vector<std::string> ListNotes(const LoadedTrace& trace,
         absl::StrCat("No launch call: ",
                      Counted(totals.without_launch, "operation", "operations"),
                      ", taken as issued when their stream shows them."));
+  }
+  const double marks_ms =
+      static_cast<double>(found.replay.steps.back().end_ns -
+                          found.replay.steps.front().start_ns) /
+      1e6 / found.replay.step_count();
+  if (found.traced_step_ms > 1.05 * marks_ms) {
+    notes.push_back(absl::StrCat(
+        "The card's work outlasts the steps' marks, which take ",
+        FormatMs(marks_ms), " each. A step here includes that work."));
+  }
+  if (const double ms = UnexplainedIdleMs(found);
+      ms > 0.1 * found.traced_step_ms) {
+    notes.push_back(absl::StrCat(
+        "For ", FormatMs(ms),
+        " of a step, work is queued and the trace shows nothing running. "
+        "Another process may have had the card, or the profiler lost "
+        "records."));
   }
   if (std::abs(found.replayed_step_ms - found.traced_step_ms) >
       0.1 * found.traced_step_ms) {

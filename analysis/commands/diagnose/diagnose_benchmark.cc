@@ -95,7 +95,10 @@ void ReadTrace(benchmark::State& state, std::vector<std::string> command) {
 
 void Sizes(benchmark::Benchmark* sweep) {
   for (const int mb : {125, 250, 500, 1000}) sweep->Arg(mb);
-  sweep->Iterations(1)->Complexity()->UseRealTime()->Unit(benchmark::kSecond);
+  sweep->Iterations(1)
+      ->Complexity(benchmark::oN)
+      ->UseRealTime()
+      ->Unit(benchmark::kSecond);
 }
 
 BENCHMARK_CAPTURE(ReadTrace, diagnose, {"analysis/diagnose"})->Apply(Sizes);

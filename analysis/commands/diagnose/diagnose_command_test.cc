@@ -88,6 +88,22 @@ TEST_F(Diagnose, KeepsNamesAsText) {
             Not(HasSubstr("\x1b")), Not(HasSubstr("src=\"http"))));
 }
 
+TEST_F(Diagnose, WarnsOfQueuedWorkThatDidNotRun) {
+  const std::string trace = scratch_.Write(
+      "gap.json",
+      TraceText(
+          {TraceEvent("user_annotation", "step", 0, 100),
+           LaunchEvents(0, 0, 1000),
+           TraceEvent("cuda_runtime", "cudaLaunchKernel", 10, 3,
+                      R"("correlation": 11)"),
+           TraceEvent("kernel", "late", 6004, 1000,
+                      R"("device": 0, "stream": 7, "correlation": 11)")}));
+  ASSERT_EQ(Run({trace, "--json"}), 0);
+  EXPECT_THAT(out_.str(),
+              AllOf(HasSubstr("For 5.00 ms of a step, work is queued"),
+                    HasSubstr("marks, which take 100 us each")));
+}
+
 TEST_F(Diagnose, ReplacesOnlyItsOwnPage) {
   const std::vector<std::string> arguments = {WriteTrace(), "--out",
                                               scratch_.path()};
