@@ -4,6 +4,8 @@
 #ifndef STREAMLAB_COMMON_DIAGNOSIS_COSTS_H_
 #define STREAMLAB_COMMON_DIAGNOSIS_COSTS_H_
 
+#include "common/timeline/graph_costs.h"  // IWYU pragma: export
+
 namespace streamlab::diagnosis {
 
 // The host time that PyTorch's profiler adds for each record.
@@ -18,15 +20,6 @@ inline constexpr double kOwnLaunchRecordNs = 2000;
 
 // The most by which a profiler slowed a host.
 inline constexpr double kMostProfilerSlowdown = 3.2;
-
-// With no profiler: what a kernel of a graph takes beyond its traced time, and
-// the same if it waits for another branch.
-inline constexpr float kGraphGapNs = 170;
-inline constexpr float kGraphEdgeNs = 530;
-
-// To launch a graph and see its end, and for each branch after the first.
-inline constexpr float kLaunchAndWaitNs = 8700;
-inline constexpr float kGraphBranchNs = 3200;
 
 // Freeing the new memory that a pageable download filled, as a share of that
 // download's time.
