@@ -1,4 +1,4 @@
-"""Measures the constants of common/diagnosis/costs.h. Needs PyTorch and a GPU.
+"""Measures the constants of costs.h and graph_costs.h. Needs PyTorch and a GPU.
 
 Every program is timed before any is traced, since a process stays slower once it has
 been traced.
