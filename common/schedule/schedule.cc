@@ -191,6 +191,14 @@ Schedule Schedule::WithoutWait(int index) const {
   return copy;
 }
 
+Schedule Schedule::WithoutStreams() const {
+  Schedule copy;
+  copy.buffers_ = buffers_;
+  copy.names_ = names_;
+  copy.sleeps_ = sleeps_;
+  return copy;
+}
+
 int64_t Schedule::Bytes(Space space) const {
   int64_t bytes = 0;
   for (const Buffer& buffer : buffers_) {

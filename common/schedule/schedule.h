@@ -195,6 +195,9 @@ class Schedule {
   // A copy that lacks the wait at `index`: what if it were forgotten?
   Schedule WithoutWait(int index) const;
 
+  // The same buffers, with no streams, events or operations.
+  Schedule WithoutStreams() const;
+
   const std::vector<Buffer>& buffers() const { return buffers_; }
   const std::vector<Operation>& operations() const { return operations_; }
   const std::vector<Priority>& priorities() const { return priorities_; }

@@ -1,0 +1,173 @@
+#include "common/plan/list_scheduler.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <queue>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "common/timeline/graph_costs.h"
+
+namespace streamlab::plan {
+namespace {
+
+constexpr VectorClock kNothingEnded = [] {
+  VectorClock clock;
+  clock.fill(-1);
+  return clock;
+}();
+
+void MergeInto(VectorClock& into, const VectorClock& from) {
+  for (int i = 0; i < kMaxStreams; ++i) into[i] = std::max(into[i], from[i]);
+}
+
+class ListScheduler {
+ public:
+  ListScheduler(const Program& program, const Dependencies& order,
+                const Policy& policy)
+      : tasks_(program.tasks),
+        order_(order),
+        policy_(policy),
+        step_of_(tasks_.size(), -1) {
+    for (const std::vector<int>& predecessors : order.predecessors) {
+      pending_.push_back(static_cast<int>(predecessors.size()) + 1);
+    }
+  }
+
+  Placement Run() && {
+    while (result_.steps.size() < tasks_.size()) {
+      AdvanceWindow();
+      const int task = NextTask();
+      Place(task);
+      for (const int later : order_.successors[task]) Satisfy(later);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  using Queue =
+      std::priority_queue<std::pair<double, int>,
+                          std::vector<std::pair<double, int>>, std::greater<>>;
+
+  void AdvanceWindow() {
+    while (step_of_[first_unplaced_] >= 0) ++first_unplaced_;
+    while (window_end_ < std::ssize(tasks_) &&
+           window_end_ - first_unplaced_ < policy_.window) {
+      Satisfy(window_end_++);
+    }
+  }
+
+  void Satisfy(int task) {
+    if (--pending_[task] > 0) return;
+    double ready_ns = 0;
+    for (const int earlier : order_.predecessors[task]) {
+      ready_ns = std::max(ready_ns, end_ns_[step_of_[earlier]]);
+    }
+    by_time_.emplace(ready_ns, task);
+  }
+
+  double FreeNs(int stream) const {
+    return last_[stream] < 0 ? 0 : end_ns_[last_[stream]];
+  }
+
+  int NextTask() {
+    double free_ns = FreeNs(0);
+    for (int stream = 1; stream < policy_.streams; ++stream) {
+      free_ns = std::min(free_ns, FreeNs(stream));
+    }
+    now_ns_ = std::max(now_ns_, free_ns);
+    if (ready_.empty()) now_ns_ = std::max(now_ns_, by_time_.top().first);
+    while (!by_time_.empty() && by_time_.top().first <= now_ns_) {
+      const int task = by_time_.top().second;
+      by_time_.pop();
+      ready_.emplace(
+          policy_.critical_path_first ? -order_.remaining_ns[task] : 0, task);
+    }
+    const int task = ready_.top().second;
+    ready_.pop();
+    return task;
+  }
+
+  void Place(int task) {
+    // Each stream's last predecessor, and what has ended before those start.
+    VectorClock sources = kNothingEnded;
+    VectorClock implied = kNothingEnded;
+    for (const int earlier : order_.predecessors[task]) {
+      const int step = step_of_[earlier];
+      int& source = sources[result_.steps[step].stream];
+      source = std::max(source, step);
+    }
+    for (const int source : sources) {
+      if (source >= 0) MergeInto(implied, result_.at_start[source]);
+    }
+    const auto [stream, start_ns] = ChooseStream(task, sources, implied);
+
+    VectorClock clock = implied;
+    if (last_[stream] >= 0) MergeInto(clock, result_.at_start[last_[stream]]);
+    clock[stream] = last_[stream];
+    Step step = {.task = task, .stream = stream};
+    for (int other = 0; other < kMaxStreams; ++other) {
+      if (sources[other] > clock[other]) step.waits.push_back(sources[other]);
+    }
+    MergeInto(clock, sources);
+
+    step_of_[task] = last_[stream] = static_cast<int>(result_.steps.size());
+    end_ns_.push_back(start_ns + tasks_[task].alone_ns);
+    result_.steps.push_back(std::move(step));
+    result_.at_start.push_back(clock);
+    result_.streams = std::max(result_.streams, stream + 1);
+  }
+
+  // Also returns when the task starts there.
+  std::pair<int, double> ChooseStream(int task, const VectorClock& sources,
+                                      const VectorClock& implied) const {
+    // Unused streams are all alike, so one stands for them.
+    int limit = std::min(policy_.streams, result_.streams + 1);
+    if (tasks_[task].workspace_bytes > 0) {
+      limit = std::min(limit, policy_.workspace_streams);
+    }
+    std::tuple<double, bool, int, double> best;
+    for (int stream = 0; stream < limit; ++stream) {
+      double start_ns = FreeNs(stream) + kGraphGapNs;
+      for (int other = 0; other < result_.streams; ++other) {
+        if (other == stream || sources[other] < 0) continue;
+        start_ns = std::max(start_ns, end_ns_[sources[other]] + kGraphEdgeNs);
+      }
+      // Behind an unrelated task it gains an order that the program lacks,
+      // which costs time whenever that task runs late.
+      const bool unrelated =
+          last_[stream] > std::max(sources[stream], implied[stream]);
+      const bool continues =
+          last_[stream] >= 0 && last_[stream] == sources[stream];
+      const std::tuple choice(start_ns + (unrelated ? kGraphEdgeNs : 0),
+                              !continues, stream, start_ns);
+      if (stream == 0 || choice < best) best = choice;
+    }
+    return {std::get<2>(best), std::get<3>(best)};
+  }
+
+  const std::vector<Task>& tasks_;
+  const Dependencies& order_;
+  const Policy& policy_;
+  Placement result_;
+  std::vector<int> step_of_;    // By task.
+  std::vector<int> pending_;    // Its unplaced predecessors, and the window.
+  std::vector<double> end_ns_;  // By step.
+  VectorClock last_ = kNothingEnded;  // Each stream's last step.
+  int first_unplaced_ = 0;
+  int window_end_ = 0;
+  double now_ns_ = 0;
+  Queue by_time_;  // Tasks with nothing pending, by when they become ready.
+  Queue ready_;    // Those that are ready by now, in the policy's order.
+};
+
+}  // namespace
+
+Placement ListSchedule(const Program& program, const Dependencies& order,
+                       const Policy& policy) {
+  return ListScheduler(program, order, policy).Run();
+}
+
+}  // namespace streamlab::plan

@@ -1,0 +1,17 @@
+#ifndef STREAMLAB_COMMON_PLAN_MEMORY_H_
+#define STREAMLAB_COMMON_PLAN_MEMORY_H_
+
+#include "common/plan/list_scheduler.h"
+#include "common/plan/plan.h"
+#include "common/plan/program.h"
+
+namespace streamlab::plan {
+
+// Releases each temporary block at the first step of its own stream that
+// follows all of its uses, and adds up the memory. It adds no wait, so a block
+// with no such step is held to the end. Leaves `predicted_ns` at 0.
+Plan PlanMemory(const Program& program, Placement placement);
+
+}  // namespace streamlab::plan
+
+#endif  // STREAMLAB_COMMON_PLAN_MEMORY_H_

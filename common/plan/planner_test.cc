@@ -1,0 +1,92 @@
+#include "common/plan/planner.h"
+
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "common/testing/support.h"
+
+namespace streamlab::plan {
+namespace {
+
+constexpr double kTaskNs = 100'000;
+constexpr int64_t kBytes = 1000;
+
+// Chains of the given lengths, each task with a result of its own, and a join.
+Program Branches(const std::vector<int>& lengths, double share) {
+  Program program;
+  Task join = {.alone_ns = kTaskNs, .share = share};
+  for (const int length : lengths) {
+    for (int i = 0; i < length; ++i) {
+      const int block = static_cast<int>(program.blocks.size());
+      program.blocks.push_back({kBytes, Block::Lifetime::kTemporary});
+      Task task = {.accesses = {{block, 0, kBytes, true}},
+                   .alone_ns = kTaskNs,
+                   .share = share};
+      if (i > 0) task.accesses.push_back({block - 1, 0, kBytes});
+      if (i == length - 1) join.accesses.push_back({block, 0, kBytes});
+      program.tasks.push_back(task);
+    }
+  }
+  program.tasks.push_back(join);
+  return program;
+}
+
+TEST(PlannerTest, SmallBranchesReachTheCriticalPath) {
+  const Plans plans = MakePlans(Branches({3, 3, 3, 3}, 0.1)).value();
+  EXPECT_EQ(plans.BoundNs(), 4 * kTaskNs);
+  EXPECT_EQ(plans.parallel.at(0).streams, 4);
+  EXPECT_NEAR(plans.parallel[0].predicted_ns, 4 * kTaskNs, 0.2 * kTaskNs);
+  EXPECT_NEAR(plans.serial.predicted_ns, 13 * kTaskNs, 0.2 * kTaskNs);
+}
+
+TEST(PlannerTest, TheLongestBranchStartsFirst) {
+  const Plans plans =
+      MakePlans(Branches({1, 1, 1, 1, 4}, 0.1), {.streams = 2}).value();
+  EXPECT_EQ(plans.parallel.at(0).steps[0].task, 4);
+  EXPECT_NEAR(plans.parallel[0].predicted_ns, 5 * kTaskNs, 0.2 * kTaskNs);
+}
+
+TEST(PlannerTest, KernelsThatFillTheCardStayOnOneStream) {
+  const Plans plans = MakePlans(Branches({3, 3}, 1)).value();
+  EXPECT_EQ(plans.BoundNs(), 7 * kTaskNs);
+  EXPECT_THAT(plans.parallel, testing::IsEmpty());
+}
+
+TEST(PlannerTest, AChainHoldsTwoBlocksAtATime) {
+  const Plans plans = MakePlans(Branches({20}, 0.1)).value();
+  EXPECT_EQ(plans.serial.bytes, 2 * kBytes);
+  EXPECT_THAT(plans.parallel, testing::IsEmpty());
+}
+
+TEST(PlannerTest, ABudgetTradesSpeedForMemory) {
+  Program program = Branches({2, 2, 2, 2, 2, 2}, 0.1);
+  for (Task& task : program.tasks) task.workspace_bytes = 100 * kBytes;
+  const Plan free = MakePlans(program)->parallel.at(0);
+  const Plan tight =
+      MakePlans(program, {.bytes = 250 * kBytes})->parallel.at(0);
+  EXPECT_EQ(free.bytes, 6 * 102 * kBytes);
+  EXPECT_EQ(tight.streams, 2);
+  EXPECT_GT(tight.predicted_ns, 2 * free.predicted_ns);
+  EXPECT_THAT(MakePlans(program, {.bytes = 0})->parallel, testing::IsEmpty());
+}
+
+TEST(PlannerTest, AnEmptyProgramHasAnEmptyPlan) {
+  const Plans plans = MakePlans({}).value();
+  EXPECT_THAT(plans.serial.steps, testing::IsEmpty());
+  EXPECT_EQ(plans.BoundNs(), 0);
+}
+
+TEST(PlannerTest, NamesWhatMakesNoSense) {
+  const auto plan = [](const Task& task) {
+    return MakePlans({.blocks = {{8}}, .tasks = {task}});
+  };
+  EXPECT_THAT(plan({"add", {{0, 0, 9}}}), FailsWith("0 (add) has a range"));
+  EXPECT_THAT(plan({"add", {{1, 0, 1}}}), FailsWith("outside its block"));
+  EXPECT_THAT(plan({.alone_ns = NAN}), FailsWith("finite time"));
+  EXPECT_THAT(plan({.share = 2}), FailsWith("share of the card"));
+  EXPECT_THAT(MakePlans({}, {.streams = 17}), FailsWith("16 streams, not 17"));
+}
+
+}  // namespace
+}  // namespace streamlab::plan
