@@ -3,6 +3,7 @@ sh_test(
     size = "small",
     srcs = ["code_test.sh"],
     data = glob(["*.md"]) + [
+        "//examples:parallelize.cc",
         "//examples:prefetch.cc",
         "//examples/guide:lib/twice.cu",
         "//examples/guide:studies/doubling.cc",

@@ -7,4 +7,13 @@ cc_binary(
     ],
 )
 
-exports_files(["prefetch.cc"])
+cc_binary(
+    name = "parallelize",
+    srcs = ["parallelize.cc"],
+    deps = [
+        "//common/plan",
+        "//kernels",
+    ],
+)
+
+exports_files(glob(["*.cc"]))
