@@ -36,15 +36,16 @@ constexpr int64_t kMostCount = int64_t{1} << 31;
 std::string_view Token(json::value value) {
   std::string_view token = value.raw_json_token();
   while (!token.empty() && token.back() <= ' ') token.remove_suffix(1);
-  if (token.size() >= 2 && token.front() == '"')
+  if (token.size() >= 2 && token.front() == '"') {
     token = token.substr(1, token.size() - 2);
+  }
   return token;
 }
 
 bool ParseInteger(std::string_view text, int64_t& number) {
-  const char* const end = text.data() + text.size();
-  return std::from_chars(text.data(), end, number) ==
-         std::from_chars_result{end, {}};
+  const auto [end, error] =
+      std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size();
 }
 
 // `otherwise` if the value is no integer, as when a tool writes null.
@@ -61,8 +62,9 @@ int64_t Volume(json::value value) {
   json::array sizes;
   if (value.get(sizes) != simdjson::SUCCESS) return 0;
   int64_t volume = 1;
-  for (auto size : sizes)
+  for (auto size : sizes) {
     volume = std::min(volume * Count(size.value()), kMostCount);
+  }
   return volume;
 }
 
@@ -174,15 +176,19 @@ std::optional<DeviceOperation::Kind> OperationKind(const Event& event) {
   using enum DeviceOperation::Kind;
   const std::string_view category = event.category;
   if (category == "kernel" || category == "Kernel") return kKernel;
-  if (category == "gpu_memset" || category == "Memset" || category == "memset")
+  if (category == "gpu_memset" || category == "Memset" ||
+      category == "memset") {
     return kMemset;
+  }
   if (category == "upload") return kUpload;
   if (category == "download") return kDownload;
-  if (category != "gpu_memcpy" && category != "Memcpy" && category != "copy")
+  if (category != "gpu_memcpy" && category != "Memcpy" && category != "copy") {
     return std::nullopt;
+  }
   if (absl::StrContains(event.name, "HtoD") ||
-      absl::StrContains(event.name, "HtoA"))
+      absl::StrContains(event.name, "HtoA")) {
     return kUpload;
+  }
   return absl::StrContains(event.name, "DtoH") ||
                  absl::StrContains(event.name, "AtoH")
              ? kDownload
@@ -213,8 +219,9 @@ void AddOperation(const Event& event, Period period, DeviceOperation::Kind kind,
       kind != DeviceOperation::Kind::kKernel) {
     const std::vector<std::string_view> words = absl::StrSplit(event.name, ' ');
     if (words.size() != 3 || !ParseInteger(words[1], operation.bytes) ||
-        operation.bytes < 0)
+        operation.bytes < 0) {
       operation.bytes = 0;
+    }
   }
   if (is_own) recording.SetCompiled();
   recording.AddOperation(operation, event.device.value_or(0),
@@ -230,8 +237,10 @@ bool AddEvent(const Event& event, Recording& recording) {
   const std::optional<int64_t> start_ns = MicrosecondsToNs(event.start);
   const std::optional<int64_t> length_ns =
       is_memory ? 0 : MicrosecondsToNs(event.duration);
-  if (!start_ns || !length_ns || *length_ns < 0 || *length_ns > kMostDurationNs)
+  if (!start_ns || !length_ns || *length_ns < 0 ||
+      *length_ns > kMostDurationNs) {
     return false;
+  }
   const Period period = {*start_ns, *start_ns + *length_ns};
   const auto thread = [&] {
     return recording.Thread(recording.names().Add(event.process),
@@ -262,8 +271,9 @@ bool AddEvent(const Event& event, Recording& recording) {
                        static_cast<int32_t>(event.stream.value_or(-1)),
                        {},
                        event.record_correlation};
-    if (event.source_stream >= 0)
+    if (event.source_stream >= 0) {
       wait.source_stream = static_cast<int32_t>(event.source_stream);
+    }
     recording.AddWait(wait, 0);
   }
   return true;
@@ -305,8 +315,9 @@ std::optional<int64_t> MicrosecondsToNs(std::string_view text) {
   if (!ParseInteger(text.substr(0, point), whole) ||
       !std::ranges::all_of(fraction, absl::ascii_isdigit)) {
     double value = 0;  // With an exponent.
-    if (!absl::SimpleAtod(text, &value) || !(std::abs(value) < kMostTimeUs))
+    if (!absl::SimpleAtod(text, &value) || !(std::abs(value) < kMostTimeUs)) {
       return std::nullopt;
+    }
     return std::llround(value * 1000);
   }
   if (whole <= -kMostTimeUs || whole >= kMostTimeUs) return std::nullopt;
@@ -324,8 +335,9 @@ absl::Status ReadChromeTrace(ByteReader read, Recording& recording) {
     try {
       json::document document =
           parser.iterate(text, text.size() + kElementPadding);
-      if (list == TraceList::kEvents)
+      if (list == TraceList::kEvents) {
         return AddEvent(ReadEvent(document), recording);
+      }
       AddDevice(document, recording);
       return true;
     } catch (const simdjson::simdjson_error&) {
@@ -334,9 +346,10 @@ absl::Status ReadChromeTrace(ByteReader read, Recording& recording) {
   };
   ASSIGN_OR_RETURN(const ScanResult scanned, ScanChromeTrace(read, visit));
   recording.CountDamaged(scanned.damaged);
-  if (scanned.cut_short)
+  if (scanned.cut_short) {
     recording.Note(
         "The file is cut short. What it holds up to there was read.");
+  }
   return absl::OkStatus();
 }
 

@@ -110,15 +110,17 @@ class Scanner {
   // Takes the element that comes next. False if it is damaged.
   bool TakeElement(TraceList list) {
     JsonExtent extent = MeasureJson(rest_);
-    while (extent.kind == JsonExtent::Kind::kUnfinished && ReadMore())
+    while (extent.kind == JsonExtent::Kind::kUnfinished && ReadMore()) {
       extent = MeasureJson(rest_);
+    }
     if (extent.kind == JsonExtent::Kind::kTooDeep) {
       Fail(absl::StrCat("nests more than ", kMaxEventDepth,
                         " deep, which is the limit"));
     }
     if (extent.kind != JsonExtent::Kind::kWhole ||
-        !visit_(list, rest_.substr(0, extent.size)))
+        !visit_(list, rest_.substr(0, extent.size))) {
       return false;
+    }
     rest_.remove_prefix(extent.size);
     progress_ = position();
     return true;

@@ -55,9 +55,10 @@ class NsightReader {
     RETURN_IF_ERROR(
         Query("SELECT name FROM sqlite_master WHERE type = 'table'",
               [&](const SqlRow& row) { tables_.emplace(row.Text(0)); }));
-    if (!tables_.contains("StringIds"))
+    if (!tables_.contains("StringIds")) {
       return absl::InvalidArgumentError(
           "is an SQLite database, but no export of Nsight Systems");
+    }
     RETURN_IF_ERROR(ReadOperations());
     RETURN_IF_ERROR(ReadHost());
     return ReadCards();
@@ -240,8 +241,9 @@ absl::Status ReadNsightTrace(const std::filesystem::path& path,
       SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
   const std::unique_ptr<sqlite3, decltype(&sqlite3_close)> owner(database,
                                                                  sqlite3_close);
-  if (opened != SQLITE_OK)
+  if (opened != SQLITE_OK) {
     return absl::InvalidArgumentError(sqlite3_errstr(opened));
+  }
   return NsightReader(database, recording).Read();
 }
 

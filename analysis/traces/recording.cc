@@ -132,28 +132,34 @@ void Recording::TakeOperations(const Owner& owner) {
 // PyTorch gives an operation no process. Its call has one.
 Recording::Process Recording::FindLaunchingProcess() {
   std::map<Process, int64_t> launches;
-  for (const HostCall& call : timeline_.calls)
-    launches.try_emplace(process_of_thread_[call.thread]);
-  if (launches.size() < 2)
-    return launches.empty() ? 0 : launches.begin()->first;
-  absl::flat_hash_set<int64_t> correlations;
-  for (const DeviceOperation& operation : timeline_.operations)
-    correlations.insert(operation.correlation);
   for (const HostCall& call : timeline_.calls) {
-    if (correlations.contains(call.correlation))
+    launches.try_emplace(process_of_thread_[call.thread]);
+  }
+  if (launches.size() < 2) {
+    return launches.empty() ? 0 : launches.begin()->first;
+  }
+  absl::flat_hash_set<int64_t> correlations;
+  for (const DeviceOperation& operation : timeline_.operations) {
+    correlations.insert(operation.correlation);
+  }
+  for (const HostCall& call : timeline_.calls) {
+    if (correlations.contains(call.correlation)) {
       ++launches[process_of_thread_[call.thread]];
+    }
   }
   const Process process =
       std::ranges::max_element(launches, {}, [](const auto& each) {
         return each.second;
       })->first;
   for (const HostCall& call : timeline_.calls) {
-    if (process_of_thread_[call.thread] != process)
+    if (process_of_thread_[call.thread] != process) {
       correlations.erase(call.correlation);
+    }
   }
   for (const HostCall& call : timeline_.calls) {
-    if (process_of_thread_[call.thread] == process)
+    if (process_of_thread_[call.thread] == process) {
       correlations.insert(call.correlation);
+    }
   }
   std::erase_if(timeline_.operations, [&](const DeviceOperation& operation) {
     return !correlations.contains(operation.correlation);
@@ -178,8 +184,9 @@ void Recording::KeepProcess(Process process) {
   for (const auto& [wait, owner] : waits_) {
     if (owner == 0 || owner == process) timeline_.waits.push_back(wait);
   }
-  if (default_streams_.contains(process))
+  if (default_streams_.contains(process)) {
     timeline_.default_stream = default_streams_[process];
+  }
 }
 
 // If only the first operations lack calls, they were issued before tracing

@@ -65,10 +65,11 @@ absl::Status ReadStream(gzFile file, Recording& recording) {
         return std::max(0, count);
       },
       recording));
-  if (damaged)
+  if (damaged) {
     recording.Note(
         "The file's compressed data is damaged. What came before that was "
         "read.");
+  }
   return absl::OkStatus();
 }
 
@@ -96,13 +97,15 @@ absl::Status ReadAnyFormat(const std::filesystem::path& path,
         path.filename().string(), ", and diagnose the .sqlite file"));
   }
   if (start.starts_with(kSqliteStart)) {
-    if (gzdirect(file.get()) == 0)
+    if (gzdirect(file.get()) == 0) {
       return absl::InvalidArgumentError(
           "is a packed database; unpack it with gunzip");
+    }
     return ReadNsightTrace(path, recording);
   }
-  if (!start.starts_with("\xFF\xFE") && !start.starts_with("\xFE\xFF"))
+  if (!start.starts_with("\xFF\xFE") && !start.starts_with("\xFE\xFF")) {
     return ReadStream(file.get(), recording);
+  }
   ASSIGN_OR_RETURN(const std::string text, ReadText(path));  // From UTF-16.
   size_t done = 0;
   return ReadChromeTrace(

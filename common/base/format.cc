@@ -64,8 +64,9 @@ std::string OneLine(std::string_view text) {
   std::ranges::replace_if(line, absl::ascii_iscntrl, ' ');
   // U+0080 to U+009F are control characters too, and terminals obey them.
   for (size_t at = 0; at + 1 < line.size(); ++at) {
-    if (line[at] == '\xC2' && (line[at + 1] & 0xE0) == 0x80)
+    if (line[at] == '\xC2' && (line[at + 1] & 0xE0) == 0x80) {
       line[at] = line[at + 1] = ' ';
+    }
   }
   return line;
 }

@@ -97,8 +97,9 @@ void KeepSteps(const Timeline& timeline, Replay& replay) {
 // ever call at once, as the threads of a forward and a backward pass, are one.
 void NumberThreads(const Timeline& timeline, Replay& replay) {
   int32_t traced = 0;
-  for (const HostCall& call : timeline.calls)
+  for (const HostCall& call : timeline.calls) {
     traced = std::max(traced, call.thread + 1);
+  }
   std::vector<int64_t> launches(traced);
   std::vector<int32_t> partner(traced, kNoIndex);
   absl::flat_hash_map<int32_t, int32_t> first_user;
@@ -202,8 +203,9 @@ void MarkClosingSyncs(const Timeline& timeline, Replay& replay) {
   auto step = replay.steps.rbegin();
   std::vector<const Period*> worked_in(replay.threads.size());
   for (Action& action : replay.actions | std::views::reverse) {
-    while (step + 1 != replay.steps.rend() && action.at_ns < step->start_ns)
+    while (step + 1 != replay.steps.rend() && action.at_ns < step->start_ns) {
       ++step;
+    }
     if (action.role == Role::kOperation) worked_in[action.thread] = &*step;
     if (action.role == Role::kSync && worked_in[action.thread] != &*step &&
         (replay.steps.size() == 1 ||

@@ -89,8 +89,9 @@ void AddIdle(Period gap, const Action& next, bool after_sync,
   };
   add(Part::kStaging, host.pageable_copy.Within(gap));
   if (next.queued ||
-      next.at_ns + static_cast<int64_t>(kLongestOverheadNs) <= gap.start_ns)
+      next.at_ns + static_cast<int64_t>(kLongestOverheadNs) <= gap.start_ns) {
     add(Part::kQueued, left_ns);
+  }
   const int64_t work_ns = host.work.Within(gap);
   const int64_t loader_ns = std::min(work_ns, host.data_loader.Within(gap));
   add(Part::kDataLoader, loader_ns);
@@ -150,8 +151,9 @@ Breakdown BreakDown(const Timeline& timeline, const Replay& replay) {
 Metrics ToMetrics(const Breakdown& breakdown) {
   Metrics metrics = {{kBusMetric, breakdown.bus_ms}};
   for (int part = 0; part < kPartCount; ++part) {
-    if (breakdown.parts_ms[part] > 0)
+    if (breakdown.parts_ms[part] > 0) {
       metrics[MetricOf(part)] = breakdown.parts_ms[part];
+    }
   }
   return metrics;
 }

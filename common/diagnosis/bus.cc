@@ -44,13 +44,15 @@ BusEstimate EstimateBus(const Timeline& timeline,
   std::vector<double> shared;
   for (const DeviceOperation& copy : timeline.operations) {
     if (!copy.uses_bus() || copy.pageable || copy.bytes < kSteadyCopyBytes ||
-        copy.length_ns() == 0)
+        copy.length_ns() == 0) {
       continue;
+    }
     const double rate =
         static_cast<double>(copy.bytes) / static_cast<double>(copy.length_ns());
     const int64_t shared_ns = busy[1 - side_of(copy)].Within(copy);
-    if (shared_ns * 10 <= copy.length_ns())
+    if (shared_ns * 10 <= copy.length_ns()) {
       alone[side_of(copy)].push_back(rate);
+    }
     if (shared_ns * 10 >= copy.length_ns() * 9) shared.push_back(rate);
   }
   if (alone[0].empty()) alone[0] = alone[1].empty() ? shared : alone[1];

@@ -117,8 +117,9 @@ class Diagnoser {
     }
     std::ranges::stable_sort(by_gain, std::greater(),
                              &std::pair<double, Finding>::first);
-    for (auto& [gain_ms, finding] : by_gain)
+    for (auto& [gain_ms, finding] : by_gain) {
       result_.findings.push_back(std::move(finding));
+    }
   }
 
   void AddLimits() {

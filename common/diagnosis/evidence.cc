@@ -28,8 +28,9 @@ std::optional<double> FaultNs(const Timeline& timeline, const Action& action,
   const auto when = [](bool holds, auto ns) {
     return holds ? std::optional(static_cast<double>(ns)) : std::nullopt;
   };
-  if (cause == Cause::kHostWork)
+  if (cause == Cause::kHostWork) {
     return when(action.work_ns > 0, action.work_ns);
+  }
   if (cause == Cause::kHiddenSyncs) {
     const bool of_copy =
         action.role == Action::Role::kCopyReturn && !dependencies.empty();
@@ -124,8 +125,9 @@ void Locate(const Timeline& timeline, const Replay& replay,
   for (const HostRange& range : timeline.ranges) {
     if (range.start_ns > time_ns) break;
     if (range.end_ns < time_ns ||
-        replay.ThreadOf(range.thread) != action.thread)
+        replay.ThreadOf(range.thread) != action.thread) {
       continue;
+    }
     if (range.source != 0) evidence.source = range.source;
     if (range.kind == HostRange::Kind::kAnnotation) {
       annotation = range.name;
@@ -180,8 +182,9 @@ Evidence FindEvidence(const Timeline& timeline, const Replay& replay,
   if (longest == kNoIndex) return evidence;
   if (cause == Cause::kLaunches) {
     evidence.ms = 0;  // Records and waits are issued too.
-    for (const Action& action : replay.actions)
+    for (const Action& action : replay.actions) {
       evidence.ms += action.launch_ns / 1e6 / replay.step_count();
+    }
   }
   const Action& action = replay.actions[longest];
   if (cause == Cause::kHostWork) {

@@ -94,8 +94,9 @@ class HostClock {
          ++next_range_) {
       const HostRange& range = timeline_.ranges[next_range_];
       const int32_t thread = replay_.ThreadOf(range.thread);
-      if (thread != kNoIndex && range.kind == HostRange::Kind::kOperator)
+      if (thread != kNoIndex && range.kind == HostRange::Kind::kOperator) {
         ++threads_[thread].operators;
+      }
     }
   }
 
@@ -124,10 +125,12 @@ class HostClock {
   }
 
   bool IsQueueFull(const Action& action) {
-    while (!outstanding_.empty() && outstanding_.top() <= action.at_ns)
+    while (!outstanding_.empty() && outstanding_.top() <= action.at_ns) {
       outstanding_.pop();
-    if (action.operation != kNoIndex)
+    }
+    if (action.operation != kNoIndex) {
       outstanding_.push(timeline_.operations[action.operation].end_ns);
+    }
     return outstanding_.size() > kDeepQueue &&
            CallKind(timeline_, action) != HostCall::Kind::kGraphLaunch;
   }

@@ -68,8 +68,9 @@ std::vector<double> RecordCostsNs(const Timeline& timeline,
                      ? static_cast<double>(call.length_ns())
                      : call_ns);
     if (std::ranges::binary_search(timeline.waits, call.correlation, {},
-                                   &WaitRecord::correlation))
+                                   &WaitRecord::correlation)) {
       charge(call, call_ns);
+    }
   }
   for (const Action& action : replay.actions) {
     if (action.role == Action::Role::kOperation && action.call != kNoIndex &&
@@ -103,9 +104,10 @@ void AllowForProfiler(const Timeline& timeline, Replay& replay) {
                               issue_ns[step] * (1 - 1 / kMostProfilerSlowdown));
   }
   // The profiler also starts up in the first step.
-  if (repeats)
+  if (repeats) {
     costs_ns[0] =
         std::max(costs_ns[0], issue_ns[0] - (issue_ns[1] - costs_ns[1]));
+  }
   for (Action& action : replay.actions) {
     const size_t step = StepAt(replay, action.at_ns);
     if (issue_ns[step] > 0) {

@@ -225,8 +225,9 @@ class WaitFinder {
   }
 
   Reason WhyHeld(int32_t blocker) const {
-    if (CallKind(timeline_, current()) == HostCall::Kind::kGraphLaunch)
+    if (CallKind(timeline_, current()) == HostCall::Kind::kGraphLaunch) {
       return Reason::kGraphEdge;
+    }
     if (OperationOf(now_).stream == timeline_.default_stream ||
         OperationOf(blocker).stream == timeline_.default_stream) {
       return Reason::kDefaultStream;
@@ -300,11 +301,13 @@ class WaitFinder {
                      : stream->operations,
                  now_, call.end_ns);
       if (source == kNoIndex || (call.kind == HostCall::Kind::kStreamSync &&
-                                 source != stream->last()))
+                                 source != stream->last())) {
         continue;
+      }
       if (awaited == kNoIndex ||
-          OperationOf(source).end_ns > OperationOf(awaited).end_ns)
+          OperationOf(source).end_ns > OperationOf(awaited).end_ns) {
         awaited = source;
+      }
     }
     return awaited;
   }

@@ -22,8 +22,9 @@ constexpr int kColdLaunches = 2;
 float UsualIssueNs(const Replay& replay) {
   std::vector<double> times_ns;
   for (const Action& action : replay.actions) {
-    if (action.role == Action::Role::kOperation)
+    if (action.role == Action::Role::kOperation) {
       times_ns.push_back(action.launch_ns - action.profiler_ns);
+    }
   }
   return static_cast<float>(Median(times_ns));
 }
@@ -102,8 +103,9 @@ class ProgramMaker {
   // Without the wait, the value that it was for stays on the card.
   bool IsReadBackRemoved(const Action& action) const {
     if (!changes_.no_syncs) return false;
-    if (action.role != Action::Role::kOperation)
+    if (action.role != Action::Role::kOperation) {
       return action.role == Action::Role::kSync;
+    }
     return OperationOf(action).kind == DeviceOperation::Kind::kDownload &&
            !IsBulkCopy(OperationOf(action));
   }
@@ -114,8 +116,9 @@ class ProgramMaker {
     thread.release_ns -= released_ns;
     float issue_ns =
         action.launch_ns - (changes_.keep_profiler ? 0 : action.profiler_ns);
-    if (thread.cold_launches > 0)
+    if (thread.cold_launches > 0) {
       issue_ns = std::min(issue_ns, usual_issue_ns_);
+    }
     if (IsReadBackRemoved(action)) issue_ns = 0;
     return std::exchange(thread.return_ns, 0) +
            (changes_.graph ? 0 : issue_ns) +
@@ -190,8 +193,9 @@ class ProgramMaker {
         !operation.pageable) {
       SetGraphDelays(action, !dependencies.empty(), task);
       if (std::exchange(StreamOf(index).graph, graphs_) != graphs_ &&
-          std::exchange(graph_has_work_, true))
+          std::exchange(graph_has_work_, true)) {
         task.host_ns += kGraphBranchNs;
+      }
     }
     if (IsReadBackRemoved(action)) task.alone_ns = task.gap_ns = 0;
     Thread& thread = threads_[action.thread];
@@ -208,8 +212,9 @@ class ProgramMaker {
                       : upload ? kUploads
                                : kDownloads;
     task.stream = 3 * stream.number + lane;
-    if (lane != kUploads && stream.last[kUploads] > stream.last[lane])
+    if (lane != kUploads && stream.last[kUploads] > stream.last[lane]) {
       Wait(index, stream.last[kUploads]);
+    }
     if (lane == kDownloads) Wait(index, stream.last[kMain]);
     stream.last[lane] = index;
     for (const Dependency& dependency : dependencies) {
@@ -247,9 +252,10 @@ class ProgramMaker {
         std::min(task.alone_ns,
                  static_cast<float>(static_cast<double>(copy.bytes) / rate));
     // Hosts differ, so up to twice the measured share is taken for the release.
-    if (!upload)
+    if (!upload) {
       thread.release_ns =
           static_cast<float>(2 * kReleaseShare) * (task.alone_ns - pinned_ns);
+    }
     thread.cold_launches = kColdLaunches;
     task.alone_ns = pinned_ns;
     task.latency_ns = kLaunchAndWaitNs / 2;

@@ -24,8 +24,9 @@ SmLimits LimitsOfCapability(int major, int minor) {
   if (major == 7 && minor == 5) return limits(1024, 64, 16);
   if (major <= 7) return limits(2048, major == 6 && minor == 0 ? 64 : 96, 32);
   if (major == 8 && minor == 0) return limits(2048, 164, 32);
-  if (major == 8)
+  if (major == 8) {
     return limits(1536, minor == 7 ? 164 : 100, minor == 9 ? 24 : 16);
+  }
   if (major >= 11) return limits(1536, 100, 24);
   return {};
 }

@@ -158,8 +158,9 @@ class Simulator {
     const double step_ns = std::max(0.0, until_ns[next]);
     now_ns_ += step_ns;
     progress_ns_ += step_ns / slowdown;
-    for (const int side : {0, 1})
+    for (const int side : {0, 1}) {
       engines_[side].left_ns -= step_ns * speeds[side];
+    }
     if (next < 2) {
       Engine& engine = engines_[next];
       End(engine.copies.front());

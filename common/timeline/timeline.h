@@ -23,8 +23,8 @@ using NameId = int32_t;  // 0 is the empty name.
 class Names {
  public:
   Names() { Add(""); }
-  Names(Names&&) = default;
-  Names& operator=(Names&&) = default;
+  Names(Names&&) noexcept = default;
+  Names& operator=(Names&&) noexcept = default;
 
   NameId Add(std::string_view name);
   const std::string& operator[](NameId id) const { return texts_[id]; }

@@ -103,7 +103,7 @@ std::string DescribeCause(const diagnosis::Finding& finding,
                           const Diagnosis& found) {
   const diagnosis::Evidence& seen = finding.evidence;
   const std::string time = FormatMs(seen.ms);
-  const std::string copies = absl::StrCat(
+  std::string copies = absl::StrCat(
       "In a step, ", Counted(seen.count, "copy", "copies"), " of ",
       FormatBytes(seen.bytes), " in all: ", time,
       seen.ms > 0
@@ -174,8 +174,9 @@ std::string DescribeCause(const diagnosis::Finding& finding,
 std::string DescribePlace(const diagnosis::Evidence& seen, const Names& names) {
   std::vector<std::string> places;
   if (seen.example != 0) places.push_back(ShortName(names[seen.example]));
-  if (seen.in_operator != 0)
+  if (seen.in_operator != 0) {
     places.push_back("in " + ShortName(names[seen.in_operator]));
+  }
   if (seen.source != 0) places.push_back("at " + ShortName(names[seen.source]));
   return places.empty()
              ? ""
@@ -265,8 +266,8 @@ double UnexplainedIdleMs(const Diagnosis& found) {
 std::vector<std::string> ListNotes(const LoadedTrace& trace,
                                    const TraceTotals& totals,
                                    const Diagnosis& found) {
-  std::vector<std::string> notes;
-  for (const std::string& note : trace.notes) notes.push_back(OneLine(note));
+  std::vector<std::string> notes = trace.notes;
+  for (std::string& note : notes) note = OneLine(note);
   if (trace.damaged_events > 0) {
     notes.push_back(absl::StrCat(
         "Skipped: ",

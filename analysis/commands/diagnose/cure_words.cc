@@ -12,9 +12,10 @@ namespace streamlab::analysis {
 absl::StatusOr<CureWords> ReadCureWords() {
   const std::vector<std::filesystem::path> files =
       FindDataFiles("/experiments/cures.toml");
-  if (files.empty())
+  if (files.empty()) {
     return absl::NotFoundError(
         "cures.toml is missing; unpack the whole bundle");
+  }
   ASSIGN_OR_RETURN(const TomlTable file, TomlTable::Read(files[0]));
   CureWords all;
   for (int cause = 0; CauseWords& words : all) {

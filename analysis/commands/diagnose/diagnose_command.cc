@@ -39,7 +39,7 @@ constexpr char kDiagnoseUsage[] =
 
 absl::StatusOr<std::filesystem::path> WritePage(
     const std::filesystem::path& folder, const std::string& html) {
-  const std::filesystem::path page = folder / "diagnosis.html";
+  std::filesystem::path page = folder / "diagnosis.html";
   if (Exists(page) && !absl::StrContains(ReadFile(page).value_or(""),
                                          absl::StrCat("<title>", kPageTitle))) {
     return absl::AlreadyExistsError(
@@ -54,14 +54,16 @@ absl::StatusOr<std::filesystem::path> WritePage(
 
 absl::StatusOr<int> PrintDiagnosis(const CommandLine& line, std::ostream& out,
                                    std::ostream& errors) {
-  if (line.operands.size() != 1)
+  if (line.operands.size() != 1) {
     return absl::InvalidArgumentError("name one trace; see --help");
+  }
   std::optional<BusRates> bus;
   if (const std::string typed = line.Value("bus"); !typed.empty()) {
     const absl::StatusOr<BusRates> rates = ParseBusRates(typed);
-    if (!rates.ok())
+    if (!rates.ok()) {
       return absl::InvalidArgumentError(
           absl::StrCat("--bus=", typed, ": ", rates.status().message()));
+    }
     bus = *rates;
   }
   std::optional<int64_t> device;
@@ -84,8 +86,9 @@ absl::StatusOr<int> PrintDiagnosis(const CommandLine& line, std::ostream& out,
                         ToPage(account, DrawTimelines(trace.timeline, found))));
   }
   out << (as_json ? ToJsonText(trace, found, account) : ToScreen(account));
-  if (!page.empty())
+  if (!page.empty()) {
     (as_json ? errors : out) << "Wrote " << OneLine(page.string()) << "\n";
+  }
   return 0;
 }
 

@@ -29,8 +29,8 @@ std::string Wrapped(std::string_view lead, std::string_view text) {
   std::string lines(lead);
   size_t column = lead.size();
   // A word, or a number with the word after it.
-  static const LazyRE2 kWord = {R"( *(\(?[0-9][0-9.,]* [^ ]+|[^ ]+))",
-                                RE2::Latin1};
+  static constexpr LazyRE2 kWord = {R"( *(\(?[0-9][0-9.,]* [^ ]+|[^ ]+))",
+                                    RE2::Latin1};
   for (std::string_view word; RE2::Consume(&text, *kWord, &word);) {
     if (column > lead.size() && column + 1 + word.size() > kScreenColumns) {
       absl::StrAppend(&lines, "\n", std::string(lead.size(), ' '));
@@ -58,8 +58,9 @@ Json ListStreamWaits(const Timeline& timeline,
   };
   std::set<std::tuple<int32_t, int32_t, bool>> pairs;
   for (const auto& [waiter, source, reason] : replay.dependencies) {
-    if (reason == Reason::kHostWait || pairs.size() == kMostListedWaits)
+    if (reason == Reason::kHostWait || pairs.size() == kMostListedWaits) {
       continue;
+    }
     pairs.emplace(stream_of(waiter), stream_of(source),
                   reason != Reason::kRecordedEvent);
   }
@@ -113,8 +114,9 @@ std::string ToPage(const Account& account, std::string_view timelines_svg) {
   page.Heading(2, "Where the time goes");
   page.Paragraph("", account.step);
   Table parts = {.columns = {{"part"}, {"time", true}, {"share", true}}};
-  for (const Account::Part& part : account.parts)
+  for (const Account::Part& part : account.parts) {
     parts.lines.push_back({{part.label, part.time, part.share}});
+  }
   page.Add(parts);
   page.Heading(2, "Findings");
   for (const Account::Finding& finding : account.findings) {

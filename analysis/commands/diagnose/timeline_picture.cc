@@ -62,9 +62,10 @@ struct Bar {
 struct TimelinePanel {
   // Lanes past the limit share the last.
   int Lane(int order, int64_t id, const std::string& label) {
-    if (lanes.size() >= kMostLanes && !lanes.contains({order, id}))
+    if (lanes.size() >= kMostLanes && !lanes.contains({order, id})) {
       return lanes.try_emplace({INT32_MAX, 0}, lanes.size(), "the rest")
           .first->second.first;
+    }
     return lanes.try_emplace({order, id}, lanes.size(), label)
         .first->second.first;
   }
@@ -95,9 +96,10 @@ std::pair<int32_t, int32_t> ActionsToDraw(const diagnosis::Replay& replay) {
   const Period step = replay.steps[replay.steps.size() / 2];
   const int32_t first = first_at(step.start_ns);
   const int32_t last = first_at(step.end_ns + (replay.marked ? 0 : 1));
-  if (first == last)
+  if (first == last) {
     return {
         0, std::min(kMostActions, static_cast<int32_t>(replay.actions.size()))};
+  }
   return {first, std::min(last, first + kMostActions)};
 }
 
@@ -160,9 +162,10 @@ TimelinePanel PredictedPanel(const Timeline& timeline,
     double& clock_ns = clocks_ns[task.thread];
     if (index == first) origin_ns = clock_ns;
     const auto add = [&](int lane, double from_ns, double to_ns, Ink ink) {
-      if (to_ns > from_ns)
+      if (to_ns > from_ns) {
         panel.bars.push_back(
             {lane, from_ns - origin_ns, to_ns - origin_ns, ink});
+      }
     };
     const bool waits = task.kind == SimulatedTask::Kind::kHostWait;
     if (index >= first) {
@@ -220,9 +223,10 @@ std::string DrawPanel(const TimelinePanel& panel, double axis_ns, int& y) {
       const Pixels& row = rows[lane.first][layer];
       for (int x = 0, end = 0; x < kPlotWidth; x = end) {
         while (end < kPlotWidth && row[end] == row[x]) ++end;
-        if (row[x] != kNoInk)
+        if (row[x] != kNoInk) {
           svg += SvgBox(kLeft + x, y + 9 * layer, end - x, 13 - 9 * layer,
                         kInks[row[x]].first);
+        }
       }
     }
     y += kLaneHeight;
@@ -276,8 +280,9 @@ std::string DrawTimelines(const Timeline& timeline,
   }
   int y = 0;
   std::string body;
-  for (const TimelinePanel& panel : panels)
+  for (const TimelinePanel& panel : panels) {
     body += DrawPanel(panel, axis_ns, y);
+  }
   body += DrawAxis(axis_ns, y);
   return absl::StrFormat(
       "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %d\" "

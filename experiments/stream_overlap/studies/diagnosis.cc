@@ -43,10 +43,12 @@ void SetPrediction(const std::vector<double>& predictions_ms,
 
 void SetGrade(const WaitGrade& sum, size_t traces, Metrics& metrics) {
   metrics["waits"] = sum.written / static_cast<double>(traces);
-  if (sum.written > 0)
+  if (sum.written > 0) {
     metrics["missed_waits_fraction"] = 1 - 1.0 * sum.found / sum.written;
-  if (sum.inferred > 0)
+  }
+  if (sum.inferred > 0) {
     metrics["wrong_waits_fraction"] = 1 - 1.0 * sum.right / sum.inferred;
+  }
 }
 
 // Only the program as it is gets traced, and the diagnosis sees no timing.
@@ -79,8 +81,9 @@ void Predict(const FaultyProgram& program, const Outcome& outcome) {
   }
   SetGrade(grade, before_ms.size(), faulty->metrics);
   SetPrediction(before_ms, "step_error_fraction", *faulty);
-  if (Case* cured = outcome.Find("cured"))
+  if (Case* cured = outcome.Find("cured")) {
     SetPrediction(after_ms, "cure_error_fraction", *cured);
+  }
 }
 
 void Define(Point& point) {

@@ -79,8 +79,9 @@ Schedule Build(const Rounds& job, bool /*small*/) {
 
 Transfers Cured(Transfers job, const std::string& cure) {
   for (Space* space : {&job.source, &job.target}) {
-    if (*space == Space::kPageable && absl::StrContains(cure, "pinned"))
+    if (*space == Space::kPageable && absl::StrContains(cure, "pinned")) {
       *space = Space::kPinned;
+    }
   }
   job.pipelined |= absl::StrContains(cure, "overlap_copies");
   return job;

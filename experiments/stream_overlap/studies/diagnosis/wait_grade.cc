@@ -34,8 +34,9 @@ std::vector<WorkPair> WaitsOf(const Schedule& schedule) {
   int place = 0;
   for (const Operation& op : schedule.operations()) {
     if (op.is_work()) {
-      for (const int source : std::exchange(pending[op.stream], {}))
+      for (const int source : std::exchange(pending[op.stream], {})) {
         pairs.emplace_back(source, place);
+      }
       last[op.stream] = place++;
     } else if (op.kind == Operation::Kind::kRecord &&
                last.contains(op.stream)) {
@@ -59,13 +60,15 @@ Schedule WithInferredWaits(const Schedule& schedule,
   ForEachAction(replay, [&](int32_t index,
                             absl::Span<const Dependency> dependencies) {
     if (replay.actions[index].role != Action::Role::kOperation) {
-      for (const Dependency& wait : dependencies)
+      for (const Dependency& wait : dependencies) {
         s.HostWait(after.at(wait.source));
+      }
       return;
     }
     const StreamId stream = schedule.operations()[work[after.size()]].stream;
-    for (const Dependency& wait : dependencies)
+    for (const Dependency& wait : dependencies) {
       s.Wait(stream, after.at(wait.source));
+    }
     s.Copy(stream, any.Slice(0, 1), any.Slice(1, 1));
     after[index] = s.Record(stream);
   });
