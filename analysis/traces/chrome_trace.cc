@@ -16,6 +16,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "common/base/status_macros.h"
 #include "simdjson.h"
 
@@ -32,14 +33,22 @@ constexpr int64_t kMostDurationNs = 1'000'000'000'000'000;
 // Far above any true size or count, and low enough to multiply.
 constexpr int64_t kMostCount = int64_t{1} << 31;
 
-// The text of a number or a string, without its quotes.
+// The text of a number or a string, without its quotes. A tool that saves a
+// trace again may write 7 as 7.0.
 std::string_view Token(json::value value) {
   std::string_view token = value.raw_json_token();
   while (!token.empty() && token.back() <= ' ') token.remove_suffix(1);
   if (token.size() >= 2 && token.front() == '"') {
-    token = token.substr(1, token.size() - 2);
+    return token.substr(1, token.size() - 2);
   }
-  return token;
+  return absl::StripSuffix(token, ".0");
+}
+
+// A string with its escapes decoded, or nothing if it isn't one.
+std::string_view Decoded(json::value value) {
+  std::string_view text;
+  const auto error = value.get_string(/*allow_replacement=*/true).get(text);
+  return error == simdjson::SUCCESS ? text : "";
 }
 
 bool ParseInteger(std::string_view text, int64_t& number) {
@@ -136,7 +145,7 @@ void ReadArguments(json::object arguments, Event& event) {
       event.memory.reserved_bytes = std::max<int64_t>(0, Integer(value));
     } else if (key == "Call stack") {
       // The innermost frame is first.
-      for (const std::string_view frame : absl::StrSplit(Token(value), ';')) {
+      for (const std::string_view frame : absl::StrSplit(Decoded(value), ';')) {
         if (event.source.empty() && IsOwnFrame(frame)) event.source = frame;
       }
     }
@@ -285,7 +294,7 @@ void AddDevice(json::object object, Recording& recording) {
   for (json::field field : object) {
     const std::string key(field.escaped_key());
     if (key == "name") {
-      name = Token(field.value());
+      name = Decoded(field.value());
     } else {
       numbers[key] = static_cast<int>(Count(field.value()) % kMostCount);
     }

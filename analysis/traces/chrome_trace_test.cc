@@ -113,6 +113,30 @@ TEST(ChromeTrace, ReadsATraceThatStreamlabWroteWithoutCalls) {
   EXPECT_EQ(timeline.Span(), (Period{0, 4000}));
 }
 
+TEST(ChromeTrace, ReadsATraceThatAnotherToolSavedAgain) {
+  const absl::StatusOr<LoadedTrace> trace = Load(R"json({
+"deviceProperties": [{"id": 1.0, "name": "X\u00e9", "numSms": 4.0}],
+"traceEvents": [
+{"ph": "X", "cat": "cpu_op", "name": "to", "pid": 5.0, "tid": 5.0, "ts": 0.0,
+ "dur": 9.0, "args": {"Call stack": "caf\u00e9\/run.py(8): g"}},
+{"ph": "X", "cat": "cuda_runtime", "name": "cudaMemcpyAsync", "pid": 5, "tid": 5,
+ "ts": 1.0, "dur": 2.0, "args": {"correlation": 3.0}},
+{"ph": "X", "cat": "gpu_memcpy", "name": "Memcpy HtoD", "ts": 4.0, "dur": 10.0,
+ "args": {"device": 1.0, "stream": 9.0, "correlation": 3, "bytes": 4096.0}}]})json");
+  ASSERT_OK(trace);
+  EXPECT_EQ(trace->device, 1);
+  EXPECT_EQ(trace->card, "X\u00e9");
+  const Timeline& timeline = trace->timeline;
+  EXPECT_EQ(timeline.Span(), (Period{4000, 14'000}));
+  EXPECT_EQ(timeline.operations[0].stream, 9);
+  EXPECT_EQ(timeline.operations[0].bytes, 4096);
+  EXPECT_THAT(FindLaunchCalls(timeline), ElementsAre(0));
+  ASSERT_EQ(timeline.ranges.size(), 1);
+  EXPECT_EQ(timeline.ranges[0].thread, timeline.calls[0].thread);
+  EXPECT_EQ(timeline.names[timeline.ranges[0].source],
+            "caf\u00e9/run.py(8): g");
+}
+
 TEST(ChromeTrace, CountsDamagedEventsAndKeepsTheRest) {
   const absl::StatusOr<LoadedTrace> trace = Load(
       TraceText({LaunchEvents(0), TraceEvent("cpu_op", R"(C:\dir)", 10, 1),
