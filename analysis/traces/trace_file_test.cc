@@ -22,8 +22,9 @@ class TraceFile : public testing::Test {
   static std::string Text() {
     std::vector<std::string> events;
     events.reserve(200);
-    for (int64_t at = 0; at < 200; ++at)
+    for (int64_t at = 0; at < 200; ++at) {
       events.push_back(LaunchEvents(20 * at));
+    }
     return TraceText(events);
   }
 

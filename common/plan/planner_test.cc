@@ -65,7 +65,7 @@ TEST(PlannerTest, ABudgetTradesSpeedForMemory) {
   const Plan free = MakePlans(program)->parallel.at(0);
   const Plan tight =
       MakePlans(program, {.bytes = 250 * kBytes})->parallel.at(0);
-  EXPECT_EQ(free.bytes, 6 * 102 * kBytes);
+  EXPECT_EQ(free.bytes, kBytes * 6 * 102);
   EXPECT_EQ(tight.streams, 2);
   EXPECT_GT(tight.predicted_ns, 2 * free.predicted_ns);
   EXPECT_THAT(MakePlans(program, {.bytes = 0})->parallel, testing::IsEmpty());

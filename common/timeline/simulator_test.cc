@@ -51,8 +51,9 @@ class NaiveSimulator {
  public:
   explicit NaiveSimulator(const SimulatedProgram& program)
       : program_(program), ends_(program.tasks.size()) {
-    for (const SimulatedTask& task : program.tasks)
+    for (const SimulatedTask& task : program.tasks) {
       left_.push_back(task.alone_ns);
+    }
   }
 
   std::vector<std::optional<double>> Ends() {

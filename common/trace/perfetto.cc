@@ -26,13 +26,15 @@ class PerfettoWriter {
            Json event) {
     const int pid = (process + 1) * kLanesPerProcess;
     auto& [lanes, counts] = processes_[process];
-    if (lanes.empty())
+    if (lanes.empty()) {
       Name("process_name", pid, pid + 1, absl::StrCat("process ", process));
+    }
     const auto [tid, is_new] =
         lanes.try_emplace({sort, lane}, pid + lanes.size() + 1);
-    if (is_new)
+    if (is_new) {
       Name("thread_name", pid, tid->second,
            absl::StrCat(sort, " ", counts[sort]++));
+    }
     event.update(
         {{"ph", "X"},
          {"pid", pid},
@@ -69,10 +71,12 @@ std::string ToPerfetto(const Trace& trace) {
   std::vector<Activity> activities = trace.activities;
   std::ranges::stable_sort(activities, {}, &Activity::start_ns);
   int64_t origin_ns = trace.step ? trace.step->start_ns : INT64_MAX;
-  if (!activities.empty())
+  if (!activities.empty()) {
     origin_ns = std::min(origin_ns, activities[0].start_ns);
-  for (const TracedCall& call : trace.calls)
+  }
+  for (const TracedCall& call : trace.calls) {
     origin_ns = std::min(origin_ns, call.start_ns);
+  }
 
   PerfettoWriter writer(origin_ns);
   for (const Activity& activity : activities) {
