@@ -6,10 +6,10 @@
 #include <ranges>
 #include <set>
 #include <string>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -138,7 +138,7 @@ Recording::Process Recording::FindLaunchingProcess() {
   if (launches.size() < 2) {
     return launches.empty() ? 0 : launches.begin()->first;
   }
-  absl::flat_hash_set<int64_t> correlations;
+  std::unordered_set<int64_t> correlations;
   for (const DeviceOperation& operation : timeline_.operations) {
     correlations.insert(operation.correlation);
   }

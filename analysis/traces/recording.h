@@ -9,10 +9,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/hash/hash.h"
 #include "absl/status/statusor.h"
 #include "common/timeline/occupancy.h"
 #include "common/timeline/timeline.h"
@@ -87,9 +88,11 @@ class Recording {
   std::deque<OwnedOperation> operations_;
   std::map<Owner, int32_t> owners_;
   std::map<LaunchShape, int32_t> shapes_;
-  absl::flat_hash_map<std::pair<Process, NameId>, int32_t> threads_;
+  std::unordered_map<std::pair<Process, NameId>, int32_t,
+                     absl::Hash<std::pair<Process, NameId>>>
+      threads_;
   std::vector<Process> process_of_thread_;
-  absl::flat_hash_map<NameId, HostCall::Kind> call_kinds_;
+  std::unordered_map<NameId, HostCall::Kind> call_kinds_;
   std::vector<std::pair<Period, int32_t>> steps_;  // With their threads.
   std::vector<std::pair<WaitRecord, Process>> waits_;
   std::map<int64_t, std::vector<MemorySample>> memory_;

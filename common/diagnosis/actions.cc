@@ -5,9 +5,8 @@
 #include <optional>
 #include <ranges>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
-
-#include "absl/container/flat_hash_map.h"
 
 namespace streamlab::diagnosis {
 namespace {
@@ -24,7 +23,7 @@ std::vector<Action> OperationActions(const Timeline& timeline) {
   std::vector<Action> actions;
   // Pages that stay unused cost nothing, and growing would copy the list.
   actions.reserve(2 * launches.size() + timeline.calls.size() + 1);
-  absl::flat_hash_map<int32_t, int32_t> last_of_stream;
+  std::unordered_map<int32_t, int32_t> last_of_stream;
   for (int32_t index = 0; index < std::ssize(launches); ++index) {
     const DeviceOperation& operation = timeline.operations[index];
     Action action = {.at_ns = operation.start_ns,
@@ -102,7 +101,7 @@ void NumberThreads(const Timeline& timeline, Replay& replay) {
   }
   std::vector<int64_t> launches(traced);
   std::vector<int32_t> partner(traced, kNoIndex);
-  absl::flat_hash_map<int32_t, int32_t> first_user;
+  std::unordered_map<int32_t, int32_t> first_user;
   for (const Action& action : replay.actions) {
     const int32_t user =
         first_user

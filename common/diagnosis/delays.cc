@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "common/diagnosis/costs.h"
 #include "common/results/statistics.h"
 
@@ -39,7 +39,7 @@ void FillUnseen(Replay& replay, float Action::* delay, float otherwise_ns) {
 void MeasureOperations(const Timeline& timeline,
                        absl::Span<const Contention> contention,
                        Replay& replay) {
-  absl::flat_hash_map<int32_t, int64_t> stream_ends_ns;
+  std::unordered_map<int32_t, int64_t> stream_ends_ns;
   ForEachAction(replay, [&](int32_t index,
                             absl::Span<const Dependency> dependencies) {
     Action& action = replay.actions[index];

@@ -4,11 +4,9 @@
 #include <cstdint>
 #include <functional>
 #include <ranges>
+#include <unordered_map>
 #include <utility>
 #include <vector>
-
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/node_hash_map.h"
 
 namespace streamlab::diagnosis {
 namespace {
@@ -72,7 +70,7 @@ class WaitFinder {
     bool unsynced = false;            // It is in `unsynced_`.
     PendingWaits waits;
     std::vector<int32_t> recorded_sources;
-    absl::flat_hash_map<const Stream*, int32_t> waited_for;
+    std::unordered_map<const Stream*, int32_t> waited_for;
     // Its last dependency that only the order of calls supports, and that call.
     int32_t guess = kNoIndex;
     int32_t guess_call = kNoIndex;
@@ -350,10 +348,10 @@ class WaitFinder {
   std::vector<PendingWaits> thread_waits_;  // Whose streams are unknown.
   const bool has_records_;  // Some tracers leave out cudaEventRecord.
   int32_t now_ = 0;         // The current action.
-  absl::node_hash_map<int32_t, Stream> streams_;
+  std::unordered_map<int32_t, Stream> streams_;
   std::vector<Stream*> recent_;    // The latest is last.
   std::vector<Stream*> unsynced_;  // With work since the last device's wait.
-  absl::flat_hash_map<int64_t, int32_t> record_calls_;  // By correlation.
+  std::unordered_map<int64_t, int32_t> record_calls_;  // By correlation.
 };
 
 }  // namespace

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "common/diagnosis/costs.h"
 #include "common/diagnosis/delays.h"
 #include "common/results/statistics.h"
@@ -274,7 +274,7 @@ class ProgramMaker {
   int32_t graphs_ = 0;  // A new one begins after each wait of the host.
   bool graph_has_work_ = false;
   const float usual_issue_ns_;
-  absl::flat_hash_map<int32_t, Stream> streams_;
+  std::unordered_map<int32_t, Stream> streams_;
 };
 
 }  // namespace

@@ -10,9 +10,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "common/timeline/periods.h"
 
 namespace streamlab {
@@ -31,7 +31,7 @@ class Names {
 
  private:
   std::deque<std::string> texts_;
-  absl::flat_hash_map<std::string_view, NameId> ids_;
+  std::unordered_map<std::string_view, NameId> ids_;
 };
 
 // In place of an index.

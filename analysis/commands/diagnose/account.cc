@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -42,7 +42,7 @@ TraceTotals CountTotals(const Timeline& timeline) {
           static_cast<double>(BusyNs(
               timeline, span, [](const DeviceOperation&) { return true; })) /
           1e6};
-  absl::flat_hash_set<int32_t> streams;
+  std::unordered_set<int32_t> streams;
   for (const DeviceOperation& operation : timeline.operations) {
     streams.insert(operation.stream);
     if (operation.kind == kKernel) {
