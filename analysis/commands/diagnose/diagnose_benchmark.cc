@@ -16,6 +16,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_format.h"
 #include "benchmark/benchmark.h"
+#include "common/base/data_files.h"
 #include "common/base/exec_arguments.h"
 #include "common/base/python.h"
 #include "common/base/temporary_folder.h"
@@ -85,6 +86,7 @@ double RunForPeakMb(std::vector<std::string> command) {
 
 // The argument is the trace's size in MB.
 void ReadTrace(benchmark::State& state, std::vector<std::string> command) {
+  ShareDataFilesWithChildren();
   const TemporaryFolder folder =
       TemporaryFolder::MakeIn(std::filesystem::temp_directory_path()).value();
   command.push_back(folder.path() / "trace.json");
