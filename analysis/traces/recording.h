@@ -13,7 +13,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/hash/hash.h"
 #include "absl/status/statusor.h"
 #include "common/timeline/occupancy.h"
 #include "common/timeline/timeline.h"
@@ -88,9 +87,7 @@ class Recording {
   std::deque<OwnedOperation> operations_;
   std::map<Owner, int32_t> owners_;
   std::map<LaunchShape, int32_t> shapes_;
-  std::unordered_map<std::pair<Process, NameId>, int32_t,
-                     absl::Hash<std::pair<Process, NameId>>>
-      threads_;
+  std::map<std::pair<Process, NameId>, int32_t> threads_;
   std::vector<Process> process_of_thread_;
   std::unordered_map<NameId, HostCall::Kind> call_kinds_;
   std::vector<std::pair<Period, int32_t>> steps_;  // With their threads.

@@ -4,8 +4,6 @@
 #ifndef STREAMLAB_COMMON_DIAGNOSIS_COSTS_H_
 #define STREAMLAB_COMMON_DIAGNOSIS_COSTS_H_
 
-#include "common/timeline/graph_costs.h"  // IWYU pragma: export
-
 namespace streamlab::diagnosis {
 
 // The host time that PyTorch's profiler adds for each record.

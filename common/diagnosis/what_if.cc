@@ -10,6 +10,7 @@
 #include "common/diagnosis/costs.h"
 #include "common/diagnosis/delays.h"
 #include "common/results/statistics.h"
+#include "common/timeline/graph_costs.h"
 
 namespace streamlab::diagnosis {
 namespace {

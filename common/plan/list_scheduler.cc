@@ -13,12 +13,6 @@
 namespace streamlab::plan {
 namespace {
 
-constexpr VectorClock kNothingEnded = [] {
-  VectorClock clock;
-  clock.fill(-1);
-  return clock;
-}();
-
 void MergeInto(VectorClock& into, const VectorClock& from) {
   for (int i = 0; i < kMaxStreams; ++i) into[i] = std::max(into[i], from[i]);
 }

@@ -26,6 +26,12 @@ struct Policy {
 // For each stream, its last step that is known to have ended, or -1.
 using VectorClock = std::array<int, kMaxStreams>;
 
+inline constexpr VectorClock kNothingEnded = [] {
+  VectorClock clock;
+  clock.fill(-1);
+  return clock;
+}();
+
 struct Placement {
   std::vector<Step> steps;  // With no releases. No wait can be left out.
   std::vector<VectorClock> at_start;  // Of each step.

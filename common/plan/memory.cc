@@ -12,7 +12,7 @@ namespace {
 
 struct Uses {
   int first_step = -1;
-  VectorClock last_steps;  // On each stream.
+  VectorClock last_steps = kNothingEnded;  // On each stream.
 };
 
 // Of the blocks that the program allocates.
@@ -25,10 +25,7 @@ std::vector<Uses> FindUses(const Program& program,
         continue;
       }
       Uses& uses = all[access.block];
-      if (uses.first_step < 0) {
-        uses.first_step = index;
-        uses.last_steps.fill(-1);
-      }
+      if (uses.first_step < 0) uses.first_step = index;
       uses.last_steps[steps[index].stream] = index;
     }
   }
