@@ -1,7 +1,6 @@
 #include "common/plan/list_scheduler.h"
 
 #include <algorithm>
-#include <array>
 #include <functional>
 #include <queue>
 #include <tuple>
@@ -13,18 +12,11 @@
 namespace streamlab::plan {
 namespace {
 
-void MergeInto(VectorClock& into, const VectorClock& from) {
-  for (int i = 0; i < kMaxStreams; ++i) into[i] = std::max(into[i], from[i]);
-}
-
 class ListScheduler {
  public:
   ListScheduler(const Program& program, const Dependencies& order,
                 const Policy& policy)
-      : tasks_(program.tasks),
-        order_(order),
-        policy_(policy),
-        step_of_(tasks_.size(), -1) {
+      : tasks_(program.tasks), order_(order), policy_(policy), result_(order) {
     for (const std::vector<int>& predecessors : order.predecessors) {
       pending_.push_back(static_cast<int>(predecessors.size()) + 1);
     }
@@ -46,7 +38,7 @@ class ListScheduler {
                           std::vector<std::pair<double, int>>, std::greater<>>;
 
   void AdvanceWindow() {
-    while (step_of_[first_unplaced_] >= 0) ++first_unplaced_;
+    while (result_.step_of[first_unplaced_] >= 0) ++first_unplaced_;
     while (window_end_ < std::ssize(tasks_) &&
            window_end_ - first_unplaced_ < policy_.window) {
       Satisfy(window_end_++);
@@ -57,13 +49,13 @@ class ListScheduler {
     if (--pending_[task] > 0) return;
     double ready_ns = 0;
     for (const int earlier : order_.predecessors[task]) {
-      ready_ns = std::max(ready_ns, end_ns_[step_of_[earlier]]);
+      ready_ns = std::max(ready_ns, end_ns_[result_.step_of[earlier]]);
     }
     by_time_.emplace(ready_ns, task);
   }
 
   double FreeNs(int stream) const {
-    return last_[stream] < 0 ? 0 : end_ns_[last_[stream]];
+    return result_.last[stream] < 0 ? 0 : end_ns_[result_.last[stream]];
   }
 
   int NextTask() {
@@ -85,38 +77,14 @@ class ListScheduler {
   }
 
   void Place(int task) {
-    // Each stream's last predecessor, and what has ended before those start.
-    VectorClock sources = kNothingEnded;
-    VectorClock implied = kNothingEnded;
-    for (const int earlier : order_.predecessors[task]) {
-      const int step = step_of_[earlier];
-      int& source = sources[result_.steps[step].stream];
-      source = std::max(source, step);
-    }
-    for (const int source : sources) {
-      if (source >= 0) MergeInto(implied, result_.at_start[source]);
-    }
-    const auto [stream, start_ns] = ChooseStream(task, sources, implied);
-
-    VectorClock clock = implied;
-    if (last_[stream] >= 0) MergeInto(clock, result_.at_start[last_[stream]]);
-    clock[stream] = last_[stream];
-    Step step = {.task = task, .stream = stream};
-    for (int other = 0; other < kMaxStreams; ++other) {
-      if (sources[other] > clock[other]) step.waits.push_back(sources[other]);
-    }
-    MergeInto(clock, sources);
-
-    step_of_[task] = last_[stream] = static_cast<int>(result_.steps.size());
+    const Sources sources = result_.SourcesOf(order_.predecessors[task]);
+    const auto [stream, start_ns] = ChooseStream(task, sources);
+    result_.Append(task, sources, stream);
     end_ns_.push_back(start_ns + tasks_[task].alone_ns);
-    result_.steps.push_back(std::move(step));
-    result_.at_start.push_back(clock);
-    result_.streams = std::max(result_.streams, stream + 1);
   }
 
   // Also returns when the task starts there.
-  std::pair<int, double> ChooseStream(int task, const VectorClock& sources,
-                                      const VectorClock& implied) const {
+  std::pair<int, double> ChooseStream(int task, const Sources& sources) const {
     // Unused streams are all alike, so one stands for them.
     int limit = std::min(policy_.streams, result_.streams + 1);
     if (tasks_[task].workspace_bytes > 0) {
@@ -126,15 +94,15 @@ class ListScheduler {
     for (int stream = 0; stream < limit; ++stream) {
       double start_ns = FreeNs(stream) + kGraphGapNs;
       for (int other = 0; other < result_.streams; ++other) {
-        if (other == stream || sources[other] < 0) continue;
-        start_ns = std::max(start_ns, end_ns_[sources[other]] + kGraphEdgeNs);
+        if (other == stream || sources.direct[other] < 0) continue;
+        start_ns =
+            std::max(start_ns, end_ns_[sources.direct[other]] + kGraphEdgeNs);
       }
       // Behind an unrelated task it gains an order that the program lacks,
       // which costs time whenever that task runs late.
-      const bool unrelated =
-          last_[stream] > std::max(sources[stream], implied[stream]);
-      const bool continues =
-          last_[stream] >= 0 && last_[stream] == sources[stream];
+      const bool unrelated = result_.AddsOrder(sources, stream);
+      const bool continues = result_.last[stream] >= 0 &&
+                             result_.last[stream] == sources.direct[stream];
       const std::tuple choice(start_ns + (unrelated ? kGraphEdgeNs : 0),
                               !continues, stream, start_ns);
       if (stream == 0 || choice < best) best = choice;
@@ -146,10 +114,8 @@ class ListScheduler {
   const Dependencies& order_;
   const Policy& policy_;
   Placement result_;
-  std::vector<int> step_of_;    // By task.
   std::vector<int> pending_;    // Its unplaced predecessors, and the window.
   std::vector<double> end_ns_;  // By step.
-  VectorClock last_ = kNothingEnded;  // Each stream's last step.
   int first_unplaced_ = 0;
   int window_end_ = 0;
   double now_ns_ = 0;

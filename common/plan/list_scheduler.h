@@ -1,11 +1,10 @@
 #ifndef STREAMLAB_COMMON_PLAN_LIST_SCHEDULER_H_
 #define STREAMLAB_COMMON_PLAN_LIST_SCHEDULER_H_
 
-#include <array>
 #include <limits>
-#include <vector>
 
 #include "common/plan/dependencies.h"
+#include "common/plan/placement.h"
 #include "common/plan/plan.h"
 #include "common/plan/program.h"
 
@@ -21,21 +20,6 @@ struct Policy {
   // Of the tasks that are ready, the one with the longest path left goes first,
   // or else the earliest in the program.
   bool critical_path_first = true;
-};
-
-// For each stream, its last step that is known to have ended, or -1.
-using VectorClock = std::array<int, kMaxStreams>;
-
-inline constexpr VectorClock kNothingEnded = [] {
-  VectorClock clock;
-  clock.fill(-1);
-  return clock;
-}();
-
-struct Placement {
-  std::vector<Step> steps;  // With no releases. No wait can be left out.
-  std::vector<VectorClock> at_start;  // Of each step.
-  int streams = 0;
 };
 
 // Whenever a stream comes free, puts the first ready task where it can start

@@ -43,12 +43,14 @@ Plan PlanMemory(const Program& program, Placement placement) {
   }
 
   const std::vector<Uses> all = FindUses(program, plan.steps);
-  std::vector<int64_t> growth(plan.steps.size());  // Of each step's pool.
+  // Of each step's pool, in small blocks and in large ones.
+  std::vector<std::array<int64_t, 2>> growth(plan.steps.size());
   for (int id = 0; id < std::ssize(all); ++id) {
     const Uses& uses = all[id];
     if (uses.first_step < 0) continue;
     const Block& block = program.blocks[id];
-    growth[uses.first_step] += block.bytes;
+    const bool is_large = block.bytes > program.segments.small_block_bytes;
+    growth[uses.first_step][is_large] += block.bytes;
     if (block.lifetime != Block::Lifetime::kTemporary) continue;
     const std::vector<int>& own = steps_of[plan.steps[uses.first_step].stream];
     const auto release = std::ranges::partition_point(own, [&](int step) {
@@ -57,19 +59,26 @@ Plan PlanMemory(const Program& program, Placement placement) {
     });
     if (release == own.end()) continue;
     plan.steps[*release].releases.push_back(id);
-    growth[*release] -= block.bytes;
+    growth[*release][is_large] -= block.bytes;
   }
 
   for (const std::vector<int>& steps : steps_of) {
-    int64_t live = 0;
-    int64_t peak = 0;
+    for (const bool large : {false, true}) {
+      const int64_t segment =
+          large ? program.segments.large_bytes : program.segments.small_bytes;
+      int64_t live = 0;
+      int64_t peak = 0;
+      for (const int step : steps) {
+        peak = std::max(peak, live += growth[step][large]);
+      }
+      plan.bytes += (peak + segment - 1) / segment * segment;
+    }
     int64_t workspace = 0;
     for (const int step : steps) {
-      peak = std::max(peak, live += growth[step]);
       workspace = std::max(
           workspace, program.tasks[plan.steps[step].task].workspace_bytes);
     }
-    plan.bytes += peak + workspace;
+    plan.bytes += workspace;
   }
   return plan;
 }

@@ -1,7 +1,7 @@
 #ifndef STREAMLAB_COMMON_PLAN_MEMORY_H_
 #define STREAMLAB_COMMON_PLAN_MEMORY_H_
 
-#include "common/plan/list_scheduler.h"
+#include "common/plan/placement.h"
 #include "common/plan/plan.h"
 #include "common/plan/program.h"
 

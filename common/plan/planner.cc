@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/status_macros.h"
 #include "common/plan/dependencies.h"
+#include "common/plan/greedy.h"
 #include "common/plan/list_scheduler.h"
 #include "common/plan/memory.h"
 #include "common/plan/proof.h"
@@ -122,6 +123,15 @@ absl::StatusOr<Plans> MakePlans(const Program& program, const Limits& limits) {
   RETURN_IF_ERROR(Prove(program, plans.serial));
   for (const Plan& plan : plans.parallel) RETURN_IF_ERROR(Prove(program, plan));
   return plans;
+}
+
+absl::StatusOr<Plan> MakeGreedyPlan(const Program& program) {
+  RETURN_IF_ERROR(Validate(program));
+  Plan plan = PlanMemory(
+      program, PlaceGreedily(program, FindDependencies(program), kMaxStreams));
+  plan.predicted_ns = PredictNs(program, plan);
+  RETURN_IF_ERROR(Prove(program, plan));
+  return plan;
 }
 
 }  // namespace streamlab::plan

@@ -39,6 +39,9 @@ struct Plans {
 absl::StatusOr<Plans> MakePlans(const Program& program,
                                 const Limits& limits = {});
 
+// The proved plan of PlaceGreedily(), whatever memory it takes.
+absl::StatusOr<Plan> MakeGreedyPlan(const Program& program);
+
 }  // namespace streamlab::plan
 
 #endif  // STREAMLAB_COMMON_PLAN_PLANNER_H_

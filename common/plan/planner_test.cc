@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "common/testing/support.h"
@@ -69,6 +70,34 @@ TEST(PlannerTest, ABudgetTradesSpeedForMemory) {
   EXPECT_EQ(tight.streams, 2);
   EXPECT_GT(tight.predicted_ns, 2 * free.predicted_ns);
   EXPECT_THAT(MakePlans(program, {.bytes = 0})->parallel, testing::IsEmpty());
+}
+
+TEST(PlannerTest, APoolGrowsInWholeSegments) {
+  Program program = Branches({20}, 0.1);
+  program.segments = {kBytes, 1500, 7000};
+  EXPECT_EQ(MakePlans(program)->serial.bytes, 3000);
+  program.segments.small_block_bytes = kBytes - 1;
+  EXPECT_EQ(MakePlans(program)->serial.bytes, 7000);
+}
+
+TEST(GreedyTest, GivesEachChainAStreamAndAlternatesKinds) {
+  Program program = Branches({2, 2, 2}, 0.5);
+  for (const int task : {0, 2, 4}) program.tasks[task].name = "conv";
+  program.tasks[2].share = 0.1;
+  const Plan plan = MakeGreedyPlan(program).value();
+  std::vector<std::pair<int, int>> launches;
+  launches.reserve(plan.steps.size());
+  for (const Step& step : plan.steps) {
+    launches.emplace_back(step.task, step.stream);
+  }
+  EXPECT_EQ(launches,
+            (std::vector<std::pair<int, int>>{
+                {2, 0}, {3, 0}, {0, 1}, {1, 1}, {4, 2}, {5, 2}, {6, 1}}));
+}
+
+TEST(GreedyTest, ChainsBeyondTheLimitShareStreams) {
+  EXPECT_EQ(MakeGreedyPlan(Branches(std::vector(40, 3), 0.1))->streams,
+            kMaxStreams);
 }
 
 TEST(PlannerTest, AnEmptyProgramHasAnEmptyPlan) {

@@ -9,6 +9,9 @@
 namespace streamlab::plan {
 
 absl::Status Validate(const Program& program) {
+  if (program.segments.small_bytes < 1 || program.segments.large_bytes < 1) {
+    return absl::InvalidArgumentError("a segment needs at least one byte");
+  }
   for (int index = 0; index < std::ssize(program.tasks); ++index) {
     const Task& task = program.tasks[index];
     const auto error = [&](std::string_view what) {

@@ -46,9 +46,17 @@ struct Task {
   int64_t workspace_bytes = 0;
 };
 
+// A pool grows in segments, of one size for small blocks and one for the rest.
+struct Segments {
+  int64_t small_block_bytes = 0;  // The largest block that is small.
+  int64_t small_bytes = 1;
+  int64_t large_bytes = 1;
+};
+
 struct Program {
   std::vector<Block> blocks;
   std::vector<Task> tasks;
+  Segments segments;
 };
 
 // Everything else in this folder takes a program that has passed this.
