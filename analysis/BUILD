@@ -39,7 +39,10 @@ cc_binary(
     name = "diagnose",
     srcs = ["commands/diagnose/main.cc"],
     data = ["//experiments:cures.toml"],
-    visibility = ["//:__pkg__"],
+    visibility = [
+        "//:__pkg__",
+        "//python:__pkg__",
+    ],
     deps = [":diagnose_command"],
 )
 

@@ -1,35 +1,58 @@
-"""Packs the runner, diagnose and the GPU tests for a machine with no toolchain."""
+"""Packs programs with their libraries, for a machine with no toolchain."""
 
-def _bundle_impl(ctx):
-    programs = [ctx.executable.runner, ctx.executable.diagnose]
-    runfiles = ctx.attr.runner[DefaultInfo].default_runfiles.merge(ctx.attr.diagnose[DefaultInfo].default_runfiles)
-    data = [file for file in runfiles.files.to_list() if file not in programs]
-    placed = zip(programs, ["run", "diagnose"]) + [(ctx.file._test_runner, "test"), (ctx.file._slurm_job, "array.sbatch")]
-    placed += [(file, "files/" + file.short_path.removeprefix("../")) for file in data]
-    placed += [(test, "tests/" + test.basename) for test in ctx.files.tests]
+PACK_ATTRS = {
+    "_pack": attr.label(default = ":pack_bundle", allow_single_file = True),
+    "_patchelf": attr.label(default = "//third_party:patchelf", allow_single_file = True),
+}
 
+def data_files(programs, folder):
+    """Returns a (file, place) pair for each runfile of the targets `programs`."""
+    infos = [program[DefaultInfo] for program in programs]
+    files = depset(transitive = [info.default_runfiles.files for info in infos]).to_list()
+    executables = [info.files_to_run.executable for info in infos]
+    return [(file, folder + file.short_path.removeprefix("../")) for file in files if file not in executables]
+
+def pack(ctx, placed, archive):
+    """Writes a tar archive with each (file, place) of `placed` under streamlab/.
+
+    Args:
+      ctx: Of a rule with PACK_ATTRS.
+      placed: The pairs.
+      archive: The file to write.
+    """
     arguments = ctx.actions.args()
-    arguments.add_all([ctx.file._patchelf, ctx.outputs.out])
+    arguments.add_all([ctx.file._patchelf, archive])
     for file, place in placed:
         arguments.add_all([file, place])
     ctx.actions.run(
         executable = ctx.file._pack,
         arguments = [arguments],
         inputs = [file for file, _ in placed] + [ctx.file._patchelf],
-        outputs = [ctx.outputs.out],
+        outputs = [archive],
         use_default_shell_env = True,
         mnemonic = "Bundle",
     )
 
+def _bundle_impl(ctx):
+    placed = [
+        (ctx.executable.runner, "run"),
+        (ctx.executable.diagnose, "diagnose"),
+        (ctx.file._test_runner, "test"),
+        (ctx.file._slurm_job, "array.sbatch"),
+    ]
+    placed += data_files([ctx.attr.runner, ctx.attr.diagnose], "files/")
+    placed += [(file, "files/" + file.short_path) for file in ctx.files.python_tests]
+    placed += [(test, "tests/" + test.basename) for test in ctx.files.tests]
+    pack(ctx, placed, ctx.outputs.out)
+
 bundle = rule(
     implementation = _bundle_impl,
-    attrs = {
+    attrs = PACK_ATTRS | {
         "diagnose": attr.label(executable = True, cfg = "target", mandatory = True),
         "out": attr.output(mandatory = True),
+        "python_tests": attr.label_list(),
         "runner": attr.label(executable = True, cfg = "target", mandatory = True),
         "tests": attr.label_list(),
-        "_pack": attr.label(default = ":pack_bundle", allow_single_file = True),
-        "_patchelf": attr.label(default = "//third_party:patchelf", allow_single_file = True),
         "_slurm_job": attr.label(default = ":array.sbatch", allow_single_file = True),
         "_test_runner": attr.label(default = ":bundle_test_runner", allow_single_file = True),
     },

@@ -1,0 +1,183 @@
+"""The models of the studies, as jobs: functions, and their inputs.
+
+Weights are random and 16-bit, and images are channels-last. A training job is a
+forward pass, a backward pass and a step of SGD.
+"""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+Job = tuple[Callable[..., Any], tuple[Any, ...]]
+Compiler = Callable[[Any], Any]
+
+TOKENS = 128
+SMALL_CNNS = 8
+
+
+@dataclass
+class Model:
+    module: Any  # Maps `x` to a tensor, or to a list of them.
+    x: torch.Tensor
+
+
+def _images(batch: int, side: int, channels: int = 3) -> torch.Tensor:
+    return torch.randn(batch, channels, side, side)
+
+
+def _torchvision(name: str, side: int = 224, **options: Any) -> Callable[[int], Model]:
+    def make(batch: int) -> Model:
+        models = importlib.import_module("torchvision.models")
+        return Model(models.get_model(name, **options), _images(batch, side))
+
+    return make
+
+
+def _timm(name: str, side: int) -> Callable[[int], Model]:
+    def make(batch: int) -> Model:
+        timm = importlib.import_module("timm")
+        return Model(timm.create_model(name), _images(batch, side))
+
+    return make
+
+
+class Bert(nn.Module):  # type: ignore[misc]
+    """BERT base, classifying a sequence."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        library = importlib.import_module("transformers")
+        self.bert = library.BertForSequenceClassification(library.BertConfig())
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        return self.bert(tokens).logits
+
+
+class DecoderStep(nn.Module):  # type: ignore[misc]
+    """One token of an 8-layer Llama, after a fixed prompt of TOKENS."""
+
+    def __init__(self, batch: int) -> None:
+        super().__init__()
+        self.library = importlib.import_module("transformers")
+        config = self.library.LlamaConfig(
+            hidden_size=512,
+            intermediate_size=1408,
+            num_hidden_layers=8,
+            num_attention_heads=8,
+        )
+        self.llama = self.library.LlamaForCausalLM(config)
+        self.register_buffer("prompt", torch.randn(8, 2, batch, 8, TOKENS, 64))
+        self.register_buffer("position", torch.full((batch, 1), TOKENS))
+
+    def forward(self, token: torch.Tensor) -> torch.Tensor:
+        cache = self.library.DynamicCache()
+        for layer, (keys, values) in enumerate(self.prompt):
+            cache.update(keys, values, layer)
+        output = self.llama(token, position_ids=self.position, past_key_values=cache)
+        return output.logits[:, 0]
+
+
+class DilatedBranches(nn.Module):  # type: ignore[misc]
+    """Q4's six convs of one input."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.convs = nn.ModuleList(
+            nn.Conv2d(1, 1, 3, padding=2**i, dilation=2**i) for i in range(6)
+        )
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.cat([conv(x) for conv in self.convs])
+
+
+class SmallCnns(nn.Module):  # type: ignore[misc]
+    """Several of Q3's networks, with weights of their own."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.networks = nn.ModuleList(
+            nn.Sequential(
+                *(nn.Conv2d(3, 6, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)),
+                *(nn.Conv2d(6, 16, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)),
+                *(nn.Conv2d(16, 1, 3, padding=1), nn.MaxPool2d(2)),
+                *(nn.Flatten(), nn.Linear(784, 10)),
+            )
+            for _ in range(SMALL_CNNS)
+        )
+
+    def forward(self, x: torch.Tensor) -> list[torch.Tensor]:
+        return [network(x) for network in self.networks]
+
+
+MODELS: dict[str, Callable[[int], Model]] = {
+    "googlenet": _torchvision("googlenet", aux_logits=False, init_weights=False),
+    "inception_v3": _torchvision(
+        "inception_v3", 299, aux_logits=False, init_weights=False
+    ),
+    "nasnet": _timm("nasnetalarge", 331),
+    "hrnet": _timm("hrnet_w18_small_v2", 224),
+    "squeezenet": _torchvision("squeezenet1_0"),
+    "resnet50": _torchvision("resnet50"),
+    "mobilenet_v2": _torchvision("mobilenet_v2"),
+    "bert": lambda batch: Model(Bert(), torch.randint(1, 30000, (batch, TOKENS))),
+    "decoder": lambda batch: Model(
+        DecoderStep(batch), torch.randint(30000, (batch, 1))
+    ),
+    "dilated": lambda batch: Model(DilatedBranches(), _images(batch, 200, channels=1)),
+    "small_cnns": lambda batch: Model(SmallCnns(), _images(batch, 224)),
+}
+
+
+def _place(name: str, batch: int, device: torch.device, dtype: torch.dtype) -> Model:
+    with device:
+        model = MODELS[name](batch)
+    if not model.x.is_floating_point():
+        return Model(model.module.to(dtype), model.x)
+    layout = {"dtype": dtype, "memory_format": torch.channels_last}
+    return Model(model.module.to(**layout), model.x.to(**layout))
+
+
+def _fit_batch_norms(model: Model) -> None:
+    """Random weights would otherwise take the outputs to 0 or infinity, where any
+    plan would pass its check."""
+    for layer in model.module.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            layer.momentum = 1.0
+            layer.train()
+    model.module(model.x)
+    model.module.eval()
+
+
+def inference(name: str, batch: int, device: torch.device) -> Callable[[Compiler], Job]:
+    """The result makes the job, with its module passed through a compiler."""
+    model = _place(name, batch, device, torch.float16)
+    model.module.eval().requires_grad_(False)
+    _fit_batch_norms(model)
+    return lambda compiler: (compiler(model.module), (model.x,))
+
+
+def training(name: str, batch: int, device: torch.device) -> Callable[[Compiler], Job]:
+    model = _place(name, batch, device, torch.bfloat16)
+    optimizer = torch.optim.SGD(model.module.train().parameters(), lr=1e-3, fused=True)
+    labels = torch.randint(2, (batch,), device=device)
+
+    def job(compiler: Compiler) -> Job:
+        forward = compiler(model.module)
+
+        def step(x: torch.Tensor, labels: torch.Tensor) -> list[torch.Tensor]:
+            optimizer.zero_grad()
+            outputs = forward(x)
+            outputs = outputs if isinstance(outputs, list) else [outputs]
+            losses = [F.cross_entropy(logits, labels) for logits in outputs]
+            torch.autograd.backward(losses)
+            optimizer.step()
+            return [loss.detach() for loss in losses]
+
+        return step, (model.x, labels)
+
+    return job

@@ -1,0 +1,1 @@
+"""CUDA graphs: capturing, timing and verifying them."""

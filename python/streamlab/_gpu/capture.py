@@ -1,0 +1,123 @@
+"""Captures work on several streams as one CUDA graph."""
+
+import collections
+import contextlib
+import warnings
+from collections.abc import Callable, Iterator
+
+import torch
+
+from .._errors import CaptureError
+from .._program.planner import MAX_STREAMS, StreamPlan
+from .._program.replay import Replay
+from . import driver
+
+
+class Streams:
+    """Streams that no other live function uses.
+
+    cuBLAS has a workspace for each stream, and a graph keeps its address. So graphs
+    that share these streams must not run at once.
+    """
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        # Destroying a graph may free the workspace of the stream that began its
+        # capture, so that stream runs nothing.
+        self.origin = driver.new_stream(device)
+        self.all = [driver.new_stream(device) for _ in range(MAX_STREAMS)]
+        before = torch.cuda.memory_allocated(device)
+        self.make_workspace(0)
+        self.workspace_bytes = int(torch.cuda.memory_allocated(device) - before)
+
+    def make_workspace(self, index: int) -> None:
+        """Before capture, so that no graph's pool owns it."""
+        with torch.cuda.stream(self.all[index]):
+            matrix = torch.zeros(16, 16, dtype=torch.half, device=self.device)
+            torch.addmm(matrix[0], matrix, matrix)  # cuBLASLt may have its own.
+            torch.mm(matrix, matrix)
+
+
+# PyTorch never frees a stream's workspace, so streams are used again.
+_idle: dict[torch.device, list[Streams]] = collections.defaultdict(list)
+
+
+def take_streams(device: torch.device) -> Streams:
+    torch.cuda.synchronize(device)
+    return _idle[device].pop() if _idle[device] else Streams(device)
+
+
+def return_streams(streams: Streams) -> None:
+    _idle[streams.device].append(streams)
+
+
+@contextlib.contextmanager
+def capturing(streams: Streams, count: int = 1) -> Iterator[torch.cuda.CUDAGraph]:
+    """Forks `count` streams, makes the first current, and joins them on exit.
+
+    After an error, CUDA and the random generator work as before.
+    """
+    graph, origin = torch.cuda.CUDAGraph(), streams.origin
+    with torch.cuda.stream(origin):
+        # The generator's tensors that this makes are written by every replay.
+        with torch.inference_mode(False):
+            graph.capture_begin(capture_error_mode="thread_local")
+        try:
+            for stream in streams.all[:count]:
+                stream.wait_stream(origin)
+            with torch.cuda.stream(streams.all[0]), _forbidding_waits():
+                yield graph
+            if not driver.is_capturing(origin):
+                raise CaptureError("The function makes a call that CUDA can't capture.")
+            for stream in streams.all[:count]:
+                origin.wait_stream(stream)
+        except BaseException:
+            driver.abandon_capture(origin)
+            raise
+        finally:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "The CUDA Graph is empty")
+                graph.capture_end()
+
+
+@contextlib.contextmanager
+def _forbidding_waits() -> Iterator[None]:
+    """PyTorch then raises at the user's line, before CUDA sees the call."""
+    before = torch.cuda.get_sync_debug_mode()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Synchronization debug mode")
+        torch.cuda.set_sync_debug_mode("error")
+    try:
+        yield
+    finally:
+        torch.cuda.set_sync_debug_mode(before)
+
+
+def issue(
+    replay: Replay,
+    plan: StreamPlan,
+    streams: Streams,
+    run: Callable[[int], None] | None = None,
+) -> None:
+    """Carries out a plan. `run(task)` may stand in for `replay.run`."""
+    awaited = {source for step in plan.steps for source in step.waits}
+    ends: dict[int, torch.cuda.Event] = {}
+    for index, step in enumerate(plan.steps):
+        stream = streams.all[step.stream]
+        torch.cuda.set_stream(stream)
+        for source in step.waits:
+            stream.wait_event(ends[source])
+        for block in step.releases:
+            replay.release(block)
+        (run or replay.run)(step.task)
+        if index in awaited:
+            ends[index] = stream.record_event()
+
+
+def pool_segments(graph: torch.cuda.CUDAGraph) -> list[range]:
+    """The addresses of the memory that the graph reserves."""
+    return [
+        range(segment["address"], segment["address"] + segment["total_size"])
+        for segment in torch.cuda.memory_snapshot()
+        if tuple(segment["segment_pool_id"]) == tuple(graph.pool())
+    ]

@@ -1,0 +1,88 @@
+"""Measures each operator inside a serial graph.
+
+It uses events and not the profiler, which would stay attached to the process and
+slow its launches.
+"""
+
+import itertools
+import statistics
+from collections.abc import Callable
+
+import torch
+
+from .._errors import NotReplayable
+from .._program.planner import Cost, make_plans
+from .._program.program import Program
+from .._program.replay import replaying
+from . import driver
+from .capture import Streams, capturing, issue
+
+_REPLAYS = 5
+_SHORTEST_NODE_NS = 800
+
+
+def measure_costs(
+    program: Program,
+    streams: Streams,
+    recorded_nodes: int,
+    serial_ns: float,
+    reset: Callable[[], None],
+) -> list[Cost]:
+    """`serial_ns` is the plain graph's time, and `reset` undoes a replay."""
+    plan = make_plans(program, max_streams=1).serial
+    stream = streams.all[0]
+    events: list[torch.cuda.Event] = []
+    spans: list[range] = []  # Of each operator's nodes.
+    scratch: list[int] = []
+
+    def stamp() -> None:
+        events.append(torch.cuda.Event(enable_timing=True, external=True))
+        events[-1].record()
+
+    with capturing(streams) as graph, replaying(program) as replay:
+
+        def run(task: int) -> None:
+            first, before = driver.node_count(stream), _freed_bytes(program)
+            replay.run(task)
+            spans.append(range(first, driver.node_count(stream)))
+            scratch.append(_freed_bytes(program) - before)
+            stamp()
+
+        stamp()
+        issue(replay, plan, streams, run)
+        sm_count = torch.cuda.get_device_properties(
+            program.device
+        ).multi_processor_count
+        nodes = driver.nodes(stream)
+        shares = [
+            statistics.fmean(
+                [driver.share_of_card(nodes[i], sm_count) for i in span] or [0]
+            )
+            for span in spans
+        ]
+    # Running the graph without those kernels could index with unset values.
+    if (unseen := recorded_nodes - sum(map(len, spans))) != 0:
+        raise NotReplayable(
+            f"{abs(unseen)} of its kernels are launched outside PyTorch's dispatcher, so "
+            "each is ordered against everything. Wrap them with torch.library.custom_op"
+        )
+
+    samples = []
+    for _ in range(_REPLAYS):
+        reset()
+        graph.replay()
+        torch.cuda.synchronize()
+        samples.append([1e6 * a.elapsed_time(b) for a, b in itertools.pairwise(events)])
+    stamped = [statistics.median(times) for times in zip(*samples)]
+    # The events' own cost is what this graph takes beyond the plain one.
+    event_ns = max(0, sum(stamped) - serial_ns) / max(1, len(stamped))
+    alone = [
+        max(ns - event_ns, _SHORTEST_NODE_NS * len(span)) if span else 0
+        for ns, span in zip(stamped, spans)
+    ]
+    return list(map(Cost, alone, shares, scratch))
+
+
+def _freed_bytes(program: Program) -> int:
+    counters = torch.cuda.memory_stats_as_nested_dict(program.device)
+    return int(counters["requested_bytes"]["all"]["freed"])

@@ -1,0 +1,165 @@
+"""Times the planner's best plans beside the plain graph, and verifies the winner."""
+
+import statistics
+import time
+from dataclasses import dataclass
+
+from .._errors import CaptureError, NotReplayable
+from .._program.planner import MAX_STREAMS, Plans, StreamPlan, make_plans
+from .._program.verify import Reference
+from .._report import Report
+from .capture import Streams
+from .costs import measure_costs
+from .function import CapturedFunction, Graph
+from .timing import GAIN_ROUNDS, gain, time_interleaved
+
+_EXTRA_BYTES = 128_000_000
+_MOST_TIMED = 8
+_MOST_CAPTURED = 14
+_CHOICE_ROUNDS = 7
+# Of a function that runs other kernels under capture, against its eager results.
+_ROUNDING_ERROR = 0.02
+
+
+@dataclass(frozen=True)
+class Options:
+    max_streams: int = MAX_STREAMS
+    max_bytes: int | None = None
+    # Keeps Opara's plan, whatever its speed and memory, as a rival to the search.
+    greedy: bool = False
+
+
+class Search:
+    def __init__(
+        self, function: CapturedFunction, streams: Streams, options: Options
+    ) -> None:
+        self._function, self._streams, self._options = function, streams, options
+        self._plain = function.plain
+        # PyTorch never frees a workspace, so those of plans that lose count too.
+        self._workspaces = {0 for op in function.program.operators if op.uses_blas}
+        self._plain_bytes = self._bytes(self._plain)
+        self._budget = 2 * self._plain_bytes + _EXTRA_BYTES
+        if options.max_bytes is not None:
+            self._budget = options.max_bytes
+        self._plans: Plans | None = None
+
+    def run(self, started: float) -> tuple[Graph, Report]:
+        """`started` is when setting up began, by time.perf_counter."""
+        reference, verified = self._reference()
+        try:
+            best, reason = self._fastest(reference)
+        except NotReplayable as obstacle:
+            best, reason = self._plain, f"The plain graph is kept: {obstacle}."
+        # Fresh samples, since the fastest of several is partly the luckiest.
+        plain_ms, best_ms = self._time([self._plain, best], GAIN_ROUNDS)
+        ratio, low, high = gain(plain_ms, best_ms)
+        if best is not self._plain and low <= 1 and not self._options.greedy:
+            reason = f"The plain graph is kept: the best plan gave only {ratio:.2f}x."
+            best = self._plain
+        if best is self._plain:
+            best_ms, ratio, low, high = plain_ms, 1, 1, 1
+        plans, ms = self._plans, statistics.median(best_ms)
+        how = (
+            "bit for bit" if reference.repeats else "within its spread from run to run"
+        )
+        return best, Report(
+            gain=ratio,
+            interval=(low, high),
+            ms=ms,
+            plain_ms=statistics.median(plain_ms),
+            bound_ms=max(plans.critical_path_ns, plans.work_ns) / 1e6 if plans else ms,
+            streams=best.streams,
+            bytes=self._bytes(best),
+            plain_bytes=self._plain_bytes,
+            budget_bytes=self._budget,
+            operators=sum(bool(op.name) for op in self._function.program.operators),
+            setup_s=time.perf_counter() - started,
+            verified=f"{how}, against {verified}",
+            reason=reason,
+        )
+
+    def _reference(self) -> tuple[Reference, str]:
+        eager = Reference(self._function.observe)
+        captured = self._function.observe(self._plain)
+        if eager.accepts(captured):
+            return eager, "the plain function"
+        error = eager.relative_error(captured)
+        if not error <= _ROUNDING_ERROR:
+            raise CaptureError(
+                "Even a plain CUDA graph gives other results than the function. Python's "
+                "values, branches and side effects are fixed at capture: keep whatever "
+                "changes between calls in tensors on the GPU, and update them in place."
+            )
+        return Reference(lambda: self._function.observe(self._plain)), (
+            f"its plain graph, which differs from eager calls by {error:.1g} of the norm"
+        )
+
+    def _fastest(self, reference: Reference) -> tuple[Graph, str]:
+        function, options = self._function, self._options
+        if function.program.obstacle:
+            raise NotReplayable(function.program.obstacle)
+        plain_ns = 1e6 * statistics.median(self._time([self._plain], _CHOICE_ROUNDS)[0])
+        costs = measure_costs(
+            function.program,
+            self._streams,
+            function.recorded_nodes,
+            plain_ns,
+            function.reset,
+        )
+        self._plans = plans = make_plans(
+            function.program,
+            costs,
+            max_streams=options.max_streams,
+            max_bytes=self._budget,
+            workspace_bytes=self._streams.workspace_bytes,
+            greedy=options.greedy,
+        )
+        limit = (
+            f"The longest chain of operators is {plans.critical_path_ns / plain_ns:.0%} of "
+            f"the plain graph's time, and its kernels fill {plans.work_ns / plain_ns:.0%} "
+            "of the card."
+        )
+        graphs = self._capture_best(plans.parallel)
+        if not graphs:
+            return self._plain, (
+                f"The plain graph is kept: no plan within the limits is faster. {limit}"
+            )
+        medians = map(statistics.median, self._time(graphs, _CHOICE_ROUNDS))
+        _, best = min(zip(medians, graphs), key=lambda pair: pair[0])
+        if not reference.accepts(function.observe(best)):
+            raise NotReplayable(
+                "its operators give other results when run again, as they do if it "
+                "changes a setting such as TF32 for some of them"
+            )
+        return best, f"The fastest of {len(graphs)} timed plans. {limit}"
+
+    def _capture_best(self, plans: list[StreamPlan]) -> list[Graph]:
+        """The best plan for each number of streams, and then the next best."""
+        rank = [
+            sum(p.streams == q.streams for q in plans[:i]) for i, p in enumerate(plans)
+        ]
+        graphs: list[Graph] = []
+        captured = 0
+        too_large = float("inf")  # The least prediction that overran the budget.
+        for _, plan in sorted(zip(rank, plans), key=lambda pair: pair[0]):
+            if len(graphs) == _MOST_TIMED or captured == _MOST_CAPTURED:
+                break
+            workspaces = self._workspaces | self._function.workspaces_of(plan)
+            room = self._budget - len(workspaces) * self._streams.workspace_bytes
+            if plan.bytes >= too_large or any(g.pool_bytes > room for g in graphs):
+                continue
+            self._workspaces = workspaces
+            captured += 1
+            graphs.append(self._function.capture_plan(plan))
+            if self._options.greedy:
+                break
+            if self._bytes(graphs[-1]) > self._budget:
+                too_large = plan.bytes
+                graphs.pop()
+        return graphs
+
+    def _bytes(self, graph: Graph) -> int:
+        return graph.pool_bytes + len(self._workspaces) * self._streams.workspace_bytes
+
+    def _time(self, graphs: list[Graph], rounds: int) -> list[list[float]]:
+        return time_interleaved([g.cuda for g in graphs], rounds, self._function.reset)

@@ -1,0 +1,81 @@
+"""Numbers the storages that a function touches, without keeping them alive."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch.multiprocessing.reductions import StorageWeakRef
+
+from .._errors import CaptureError
+from .program import Block, View, storage_key, whole_storage
+
+
+class _Unclassified(NamedTuple):
+    """A storage first seen as an argument: external, or allocated by Inductor."""
+
+    block: int
+    reference: StorageWeakRef
+    address: int
+    dtype: torch.dtype
+
+
+class MemoryMap:
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        self.blocks = [Block(1, external=torch.empty(0))]  # GENERATOR
+        self.resized: set[int] = set()
+        # A weak reference also stops another storage from getting the same key.
+        self._known: dict[int, tuple[int, StorageWeakRef]] = {}
+        self._unclassified: list[_Unclassified] = []
+
+    def knows(self, tensor: torch.Tensor) -> bool:
+        return storage_key(tensor) in self._known
+
+    def view(self, tensor: torch.Tensor, is_new: bool = False) -> View:
+        """`is_new` says that an operator has just allocated it."""
+        storage = tensor.untyped_storage()
+        if not self.knows(tensor):
+            block, reference = len(self.blocks), StorageWeakRef(storage)
+            self._known[storage_key(tensor)] = (block, reference)
+            self.blocks.append(Block(storage.nbytes()))
+            if not is_new and self.device.type == "cpu":
+                self.blocks[block].external = whole_storage(tensor)
+            elif not is_new:
+                self._unclassified.append(
+                    _Unclassified(block, reference, storage.data_ptr(), tensor.dtype)
+                )
+        block = self._known[storage_key(tensor)][0]
+        if storage.nbytes() > self.blocks[block].nbytes:
+            self.blocks[block].nbytes = storage.nbytes()
+            self.resized.add(block)
+        return View.of(tensor, block if tensor.numel() else None)
+
+    def find_externals(self, is_new: Callable[[int], bool]) -> None:
+        """`is_new(address)` says whether the call itself allocated that memory."""
+        for block, reference, address, dtype in self._unclassified:
+            if is_new(address) or not self.blocks[block].nbytes:
+                continue
+            storage: Any = torch.UntypedStorage._new_with_weak_ptr(reference.cdata)
+            if storage is None:
+                raise CaptureError(
+                    "The function replaces a tensor that its next call reads, as in "
+                    "`state = state + x`, and a graph would keep reading the old one. "
+                    "Update it in place, as in `state.add_(x)`."
+                )
+            empty = torch.empty(0, dtype=dtype, device=self.device)
+            self.blocks[block].external = whole_storage(empty.set_(storage, 0, (0,)))
+
+    def aliased(self) -> set[int]:
+        """External blocks that share memory with another, as through DLPack."""
+        spans = sorted(
+            (block.external.data_ptr(), block.nbytes, number)
+            for number, block in enumerate(self.blocks)
+            if block.external is not None and block.external.numel()
+        )
+        found: set[int] = set()
+        reach = (0, 0)  # The furthest end so far, and its block.
+        for address, nbytes, number in spans:
+            if address < reach[0]:
+                found |= {number, reach[1]}
+            reach = max(reach, (address + nbytes, number))
+        return found

@@ -1,0 +1,100 @@
+"""Asks the C++ planner, which also proves every plan. See common/plan/planner.h."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from .._native import run_native
+from .program import Block, Program
+
+MAX_STREAMS = 16
+
+# Of PyTorch's caching allocator.
+_SEGMENTS = {
+    "small_block_bytes": 1 << 20,
+    "small_bytes": 2 << 20,
+    "large_bytes": 20 << 20,
+}
+
+
+class Cost(NamedTuple):
+    alone_ns: float
+    share: float = 0
+    scratch_bytes: int = 0  # Allocated and freed inside the operator.
+
+
+class Step(NamedTuple):
+    task: int
+    stream: int
+    waits: list[int]
+    releases: list[int]
+
+
+@dataclass(frozen=True)
+class StreamPlan:
+    steps: list[Step]
+    streams: int
+    predicted_ns: float
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Plans:
+    serial: StreamPlan
+    parallel: list[StreamPlan]
+    predecessors: list[list[int]]
+    critical_path_ns: float
+    work_ns: float
+
+
+def make_plans(
+    program: Program,
+    costs: Sequence[Cost] | None = None,
+    *,
+    max_streams: int = MAX_STREAMS,
+    max_bytes: int = 1 << 62,
+    workspace_bytes: int = 0,
+    greedy: bool = False,
+) -> Plans:
+    """With no costs, every operator takes 100 us and no share of the card."""
+    if costs is None:
+        costs = [Cost(1e5 if op.name else 0) for op in program.operators]
+    blocks = [_to_json(block) for block in program.blocks]
+    tasks = []
+    for operator, cost in zip(program.operators, costs, strict=True):
+        accesses = [access._asdict() for access in operator.accesses]
+        if cost.scratch_bytes:
+            accesses.append(
+                {"block": len(blocks), "begin": 0, "end": 1, "writes": True}
+            )
+            blocks.append(_to_json(Block(cost.scratch_bytes)))
+        tasks.append(
+            {
+                "name": operator.name,
+                "accesses": accesses,
+                "opaque": operator.opaque,
+                "alone_ns": cost.alone_ns,
+                "share": cost.share,
+                "workspace_bytes": workspace_bytes * operator.uses_blas,
+            }
+        )
+    request = {
+        "program": {"blocks": blocks, "tasks": tasks, "segments": _SEGMENTS},
+        "limits": {"streams": max_streams, "bytes": max_bytes},
+        "greedy": greedy,
+    }
+    answer = json.loads(run_native("planner", stdin=json.dumps(request)))
+    serial, parallel = answer.pop("serial"), answer.pop("parallel")
+    return Plans(_from_json(serial), [_from_json(plan) for plan in parallel], **answer)
+
+
+def _to_json(block: Block) -> dict[str, int]:
+    external, temporary, result = range(3)
+    allocated = result if block.is_result else temporary
+    lifetime = allocated if block.external is None else external
+    return {"bytes": block.nbytes, "lifetime": lifetime}
+
+
+def _from_json(plan: dict[str, Any]) -> StreamPlan:
+    return StreamPlan([Step(**step) for step in plan.pop("steps")], **plan)

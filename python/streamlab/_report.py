@@ -1,0 +1,45 @@
+"""What setting up measured."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Report:
+    """Of the graph that was kept, against a plain serial graph of the function.
+
+    Times are medians for one launch and its wait, without the copies of inputs and
+    outputs. Memory is a graph's pool and its cuBLAS workspaces.
+    """
+
+    gain: float
+    interval: tuple[float, float]  # Holds the gain with at least 95% confidence.
+    ms: float
+    plain_ms: float
+    bound_ms: float  # Predicted: the longer of the critical path and the SMs' work.
+    streams: int
+    bytes: int
+    plain_bytes: int
+    budget_bytes: int
+    operators: int
+    setup_s: float
+    verified: str
+    reason: str
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        rows = {
+            "gain": (
+                f"{self.gain:.2f}x over a plain CUDA graph (95% interval {low:.2f} to "
+                f"{high:.2f}): {self.ms:.3g} ms against {self.plain_ms:.3g} ms"
+            ),
+            "bound": f"{self.bound_ms:.3g} ms (predicted)",
+            "streams": f"{self.streams}, for {self.operators} operators",
+            "memory": (
+                f"{self.bytes / 1e6:.0f} MB against {self.plain_bytes / 1e6:.0f} MB, "
+                f"of a budget of {self.budget_bytes / 1e6:.0f} MB"
+            ),
+            "verified": self.verified,
+            "set-up": f"{self.setup_s:.1f} s",
+            "reason": self.reason,
+        }
+        return "\n".join(f"{name:<10}{text}" for name, text in rows.items())
