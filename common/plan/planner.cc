@@ -1,6 +1,7 @@
 #include "common/plan/planner.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <map>
@@ -68,19 +69,38 @@ std::vector<Policy> PoliciesFor(int streams, bool has_workspaces) {
 }
 
 // Sorts by speed, and drops each plan that has no advantage over a faster one.
-void KeepParetoFront(std::vector<Plan>& plans) {
+// The fastest for each number of streams stays, since the simulator is least
+// sure of how kernels share the card.
+void DropDominated(std::vector<Plan>& plans) {
   std::ranges::stable_sort(plans, {}, [](const Plan& plan) {
     return std::tuple(plan.predicted_ns, plan.streams, plan.bytes);
   });
   std::vector<Plan> kept;
   for (Plan& plan : plans) {
-    if (std::ranges::all_of(kept, [&](const Plan& faster) {
+    if (std::ranges::count(kept, plan.streams, &Plan::streams) == 0 ||
+        std::ranges::all_of(kept, [&](const Plan& faster) {
           return plan.streams < faster.streams || plan.bytes < faster.bytes;
         })) {
       kept.push_back(std::move(plan));
     }
   }
   plans = std::move(kept);
+}
+
+// So that the plans of one program need workspaces on the same streams.
+void NumberWorkspaceStreamsFirst(const Program& program, Plan& plan) {
+  std::array<bool, kMaxStreams> has_workspace = {};
+  for (const Step& step : plan.steps) {
+    has_workspace[step.stream] |= program.tasks[step.task].workspace_bytes > 0;
+  }
+  std::array<int, kMaxStreams> numbers = {};
+  int next = 0;
+  for (const bool wanted : {true, false}) {
+    for (int stream = 0; stream < plan.streams; ++stream) {
+      if (has_workspace[stream] == wanted) numbers[stream] = next++;
+    }
+  }
+  for (Step& step : plan.steps) step.stream = numbers[step.stream];
 }
 
 }  // namespace
@@ -95,6 +115,7 @@ absl::StatusOr<Plans> MakePlans(const Program& program, const Limits& limits) {
   const Dependencies order = FindDependencies(program);
   const auto make = [&](const Policy& policy) {
     Plan plan = PlanMemory(program, ListSchedule(program, order, policy));
+    NumberWorkspaceStreamsFirst(program, plan);
     plan.predicted_ns = PredictNs(program, plan);
     return plan;
   };
@@ -117,7 +138,7 @@ absl::StatusOr<Plans> MakePlans(const Program& program, const Limits& limits) {
         plans.parallel.push_back(std::move(plan));
       }
     }
-    KeepParetoFront(plans.parallel);
+    DropDominated(plans.parallel);
   }
 
   RETURN_IF_ERROR(Prove(program, plans.serial));

@@ -27,7 +27,8 @@ struct Plans {
   // One stream, in program order, whatever memory that takes.
   Plan serial;
   // Within the limits, and predicted to beat `serial`. The fastest is first,
-  // and each of the rest has fewer streams or less memory than all before it.
+  // and each of the rest is the first with its number of streams, or has fewer
+  // streams or less memory than each before it.
   std::vector<Plan> parallel;
   double critical_path_ns = 0;
   // Of the SMs or of a copy engine, whichever has the most to do.

@@ -1,5 +1,6 @@
 #include "common/plan/planner.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <utility>
@@ -70,6 +71,16 @@ TEST(PlannerTest, ABudgetTradesSpeedForMemory) {
   EXPECT_EQ(tight.streams, 2);
   EXPECT_GT(tight.predicted_ns, 2 * free.predicted_ns);
   EXPECT_THAT(MakePlans(program, {.bytes = 0})->parallel, testing::IsEmpty());
+}
+
+TEST(PlannerTest, StreamsWithAWorkspaceComeFirst) {
+  Program program = Branches({4, 3, 1}, 0.1);
+  program.tasks[7].workspace_bytes = kBytes;
+  const Plans plans = MakePlans(program).value();
+  for (const Plan& plan : plans.parallel) {
+    EXPECT_EQ(std::ranges::find(plan.steps, 7, &Step::task)->stream, 0);
+  }
+  EXPECT_THAT(plans.parallel, testing::Not(testing::IsEmpty()));
 }
 
 TEST(PlannerTest, APoolGrowsInWholeSegments) {

@@ -19,6 +19,8 @@ from .capture import Streams, capturing, issue
 
 _REPLAYS = 5
 _SHORTEST_NODE_NS = 800
+# While a kernel starts and drains, it leaves the SMs to others.
+_RAMP_NS = 2000
 
 
 def measure_costs(
@@ -80,7 +82,11 @@ def measure_costs(
         max(ns - event_ns, _SHORTEST_NODE_NS * len(span)) if span else 0
         for ns, span in zip(stamped, spans)
     ]
-    return list(map(Cost, alone, shares, scratch))
+    filled = [
+        share * max(0, 1 - _RAMP_NS * len(span) / max(1, ns))
+        for share, span, ns in zip(shares, spans, alone)
+    ]
+    return list(map(Cost, alone, filled, scratch))
 
 
 def _freed_bytes(program: Program) -> int:

@@ -49,7 +49,11 @@ class CapturedFunction:
     """
 
     def __init__(
-        self, call: Callable[[], Any], streams: Streams, state: LiveState
+        self,
+        call: Callable[[], Any],
+        streams: Streams,
+        state: LiveState,
+        split: bool = True,
     ) -> None:
         self._call, self._streams, self._state = call, streams, state
         for _ in range(_WARMUP_CALLS):
@@ -60,7 +64,7 @@ class CapturedFunction:
         plain, outputs = self._capture(self._call_eagerly)
         after = state.bindings()
         state.bind(self._before)
-        self._record()
+        self._record(split)
         self.plain = Graph(
             plain,
             outputs,
@@ -146,9 +150,9 @@ class CapturedFunction:
                 raise capture_error(error) from error
         return graph, outputs
 
-    def _record(self) -> None:
+    def _record(self, split: bool) -> None:
         """During a capture that never runs, since a model may behave otherwise there."""
-        recorder = Recorder(self._streams.device)
+        recorder = Recorder(self._streams.device, split)
 
         def work() -> list[Any]:
             with recorder.recording():

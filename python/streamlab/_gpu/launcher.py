@@ -55,7 +55,9 @@ class Launcher:
             }
         inputs = [self._inputs.get(place, x) for place, x in enumerate(examples)]
         with setting_up(streams) as state:
-            function = CapturedFunction(lambda: call(inputs), streams, state)
+            function = CapturedFunction(
+                lambda: call(inputs), streams, state, split=not options.greedy
+            )
             if any(tensor.grad is not None for tensor in self._inputs.values()):
                 raise CaptureError(
                     "The function leaves a gradient in an input's .grad, but a graph has "

@@ -3,6 +3,7 @@
 import statistics
 import time
 from dataclasses import dataclass
+from unittest import mock
 
 from .._errors import CaptureError, NotReplayable
 from .._program.planner import MAX_STREAMS, Plans, StreamPlan, make_plans
@@ -25,7 +26,7 @@ _ROUNDING_ERROR = 0.02
 class Options:
     max_streams: int = MAX_STREAMS
     max_bytes: int | None = None
-    # Keeps Opara's plan, whatever its speed and memory, as a rival to the search.
+    # Keeps Opara's plan of whole operators, whatever its speed and memory.
     greedy: bool = False
 
 
@@ -83,6 +84,14 @@ class Search:
         captured = self._function.observe(self._plain)
         if eager.accepts(captured):
             return eager, "the plain function"
+        # Libraries such as transformers ask this, and then choose other operators.
+        with mock.patch("torch.cuda.is_current_stream_capturing", return_value=True):
+            eager = Reference(self._function.observe)
+            if eager.accepts(captured):
+                return Reference(lambda: self._function.observe(self._plain)), (
+                    "its plain graph, whose operators differ from an eager call's "
+                    "because the function asks whether it is being captured"
+                )
         error = eager.relative_error(captured)
         if not error <= _ROUNDING_ERROR:
             raise CaptureError(

@@ -21,14 +21,16 @@ from .program import (
     map_leaves,
     tensors_in,
 )
+from .splits import COMPOSITES, SPLITS
 from .triton_hooks import watching_triton
 
 
 class Recorder(TorchDispatchMode):  # type: ignore[misc]
     """Views, bare allocations and work on other devices aren't operators."""
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, split: bool = True) -> None:
         super().__init__()
+        self._split = split
         self.host_reads: list[str] = []  # The user's lines.
         self.ran_backward = False
         self._in_operator = False
@@ -69,13 +71,12 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         self, op: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         self.ran_backward |= torch._C._current_graph_task_id() != -1
-        if op is torch.ops.aten.convolution_backward.default:
-            *operands, (for_input, *for_parameters) = args
-            if for_input and any(for_parameters):
-                # Only the input's gradient is on the way to the next layer.
-                first = self._run(op, (*operands, [True, False, False]), {})
-                rest = self._run(op, (*operands, [False, *for_parameters]), {})
-                return (first[0], *rest[1:])
+        if op in COMPOSITES:
+            with self:
+                key = torch._C.DispatchKey.CompositeImplicitAutograd
+                return op._op_dk(key, *args, **(kwargs or {}))
+        if self._split and op in SPLITS:
+            return SPLITS[op](lambda part, given: self._run(part, given, {}), *args)
         return self._run(op, args, kwargs or {})
 
     def _run(self, op: Any, args: Any, kwargs: Any) -> Any:
