@@ -265,7 +265,9 @@ class Point {
                            std::function<Schedule(int)> buffers,
                            std::function<PlainJob(const NamedBuffers&)> make);
 
-  // A variant that the experiment's torch_peer.py measures, under --peers.
+  // A variant that the experiment's torch_peer.py measures, under --peers. If
+  // the baseline is one, all must be, and they also run when the user names the
+  // experiment.
   void AddPeer(std::string name);
 
   // What the peers need beyond the point's values, as one line of JSON. They

@@ -64,6 +64,8 @@ struct Axis {
 struct Grid {
   Preset from = Preset::kQuick;  // The smallest preset that has them.
   std::map<std::string, std::vector<ParamValue>> values;
+  // In no preset: used only for typed values that the preset's grids lack.
+  bool on_request = false;
 };
 
 enum class Sweep {
@@ -84,6 +86,8 @@ struct Study {
   // For a study of the user's own file. It runs only with --workload, and then
   // no other study does. This is called once, before `define`.
   absl::Status (*read_workload)(const std::filesystem::path& file) = nullptr;
+  // Likewise for --job, which its peers find in $STREAMLAB_JOB.
+  bool needs_job = false;
   void (*define)(Point& point) = nullptr;
   // For arithmetic that could hide a misplaced chunk. See Pass::exact.
   bool verify_exactly = false;

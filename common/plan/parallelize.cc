@@ -45,7 +45,13 @@ Schedule Issue(const Schedule& serial,
                const std::vector<const Operation*>& work,
                const plan::Plan& plan) {
   Schedule parallel = serial.WithoutStreams();
-  const std::vector<StreamId> streams = parallel.AddStreams(plan.streams);
+  std::vector<StreamId> streams;
+  streams.reserve(plan.streams);
+  for (int stream = 0; stream < plan.streams; ++stream) {
+    streams.push_back(parallel.AddStream(stream == plan.high_priority_stream
+                                             ? Priority::kHigh
+                                             : Priority::kOrdinary));
+  }
   std::vector<bool> awaited(plan.steps.size());
   for (const plan::Step& step : plan.steps) {
     for (const int source : step.waits) awaited[source] = true;

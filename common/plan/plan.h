@@ -26,6 +26,7 @@ struct Plan {
   // The sum of each stream's largest pool and its workspace. External blocks
   // don't count.
   int64_t bytes = 0;
+  int high_priority_stream = -1;  // If there is one.
 };
 
 }  // namespace streamlab::plan

@@ -36,10 +36,36 @@ double PredictNs(const Program& program, const Plan& plan) {
          .stream = step.stream,
          .gap_ns = step.waits.empty() ? kGraphGapNs : kGraphEdgeNs,
          .alone_ns = static_cast<float>(task.alone_ns),
-         .share = static_cast<float>(task.share)});
+         .share = static_cast<float>(task.share),
+         .high_priority = step.stream == plan.high_priority_stream});
   }
   return Simulate(simulated).end_ns +
          std::max(0, plan.streams - 1) * double{kGraphBranchNs};
+}
+
+// Gives high priority to the stream with most of the critical path, if that is
+// predicted to save a hundredth.
+void TryPriority(const Program& program, const Dependencies& order,
+                 Plan& plan) {
+  std::vector<int> stream_of(program.tasks.size());
+  for (const Step& step : plan.steps) stream_of[step.task] = step.stream;
+  std::array<double, kMaxStreams> path_ns = {};
+  const auto remaining = [&](int task) { return order.remaining_ns[task]; };
+  for (int task =
+           static_cast<int>(std::ranges::max_element(order.remaining_ns) -
+                            order.remaining_ns.begin());
+       ; task = std::ranges::max(order.successors[task], {}, remaining)) {
+    path_ns[stream_of[task]] += program.tasks[task].alone_ns;
+    if (order.successors[task].empty()) break;
+  }
+  plan.high_priority_stream =
+      static_cast<int>(std::ranges::max_element(path_ns) - path_ns.begin());
+  const double predicted_ns = PredictNs(program, plan);
+  if (predicted_ns < 0.99 * plan.predicted_ns) {
+    plan.predicted_ns = predicted_ns;
+  } else {
+    plan.high_priority_stream = -1;
+  }
 }
 
 double WorkNs(const Program& program) {
@@ -140,6 +166,9 @@ absl::StatusOr<Plans> MakePlans(const Program& program, const Limits& limits) {
     }
     DropDominated(plans.parallel);
   }
+
+  for (Plan& plan : plans.parallel) TryPriority(program, order, plan);
+  DropDominated(plans.parallel);
 
   RETURN_IF_ERROR(Prove(program, plans.serial));
   for (const Plan& plan : plans.parallel) RETURN_IF_ERROR(Prove(program, plan));

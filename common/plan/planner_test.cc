@@ -73,6 +73,15 @@ TEST(PlannerTest, ABudgetTradesSpeedForMemory) {
   EXPECT_THAT(MakePlans(program, {.bytes = 0})->parallel, testing::IsEmpty());
 }
 
+TEST(PlannerTest, TheCriticalPathGetsPriorityOnlyOnACrowdedCard) {
+  Program program = Branches({8, 1, 1, 1}, 0.1);
+  EXPECT_EQ(MakePlans(program)->parallel.at(0).high_priority_stream, -1);
+  for (Task& task : program.tasks) task.share = 0.6;
+  const Plan plan = MakePlans(program)->parallel.at(0);
+  EXPECT_EQ(plan.high_priority_stream, plan.steps[0].stream);
+  EXPECT_NEAR(plan.predicted_ns, 9 * kTaskNs, 0.2 * kTaskNs);
+}
+
 TEST(PlannerTest, StreamsWithAWorkspaceComeFirst) {
   Program program = Branches({4, 3, 1}, 0.1);
   program.tasks[7].workspace_bytes = kBytes;

@@ -53,9 +53,11 @@ class PeerScript {
   // again with the rest.
   absl::Status RunAll() {
     RETURN_IF_ERROR(TakeAnswers());  // Of an interrupted run.
-    absl::Status obstacle = setting_.no_gpu.empty()
-                                ? absl::OkStatus()
-                                : absl::NotFoundError(setting_.no_gpu);
+    // With no GPU, a user's job still gets its plan.
+    absl::Status obstacle =
+        setting_.no_gpu.empty() || !setting_.options.job_file.empty()
+            ? absl::OkStatus()
+            : absl::NotFoundError(setting_.no_gpu);
     while (!left_.empty() && obstacle.ok()) {
       setting_.log << "[peer] " << left_.front().result.id.experiment
                    << ", cases left: " << left_.size() << "\n";
@@ -114,12 +116,20 @@ class PeerScript {
     for (const auto& file : FindDataFiles("/streamlab_peer.py")) {
       modules = file.parent_path().string() + ":";
     }
+    for (const auto& file : FindDataFiles("/python/streamlab/__init__.py")) {
+      modules += file.parent_path().parent_path().string() + ":";
+    }
+    const Options& options = setting_.options;
     const char* theirs = std::getenv("PYTHONPATH");
     modules += theirs != nullptr ? theirs : script_.parent_path().string();
     return {
         {"PYTHONPATH", modules},
         {"PYTHONDONTWRITEBYTECODE", "1"},
         {"STREAMLAB_PEER_JOBS", jobs_},
+        {"STREAMLAB_JOB",
+         options.job_file.empty()
+             ? ""
+             : UserPath(options.job_file).string() + ":" + options.job_name},
         {"STREAMLAB_FREE_HOST_BYTES", absl::StrCat(FreeHostBytes())},
         {"STREAMLAB_EXCLUSIVE_PROCESS", setting_.exclusive_process ? "1" : ""}};
   }
@@ -224,7 +234,7 @@ absl::Status RunPeers(const WorkList& work, const PeerSetting& setting,
     for (const std::string& peer : item.peers) {
       if (setting.done.contains(item.Id(peer))) continue;
       wanted[item.experiment->name()].push_back(
-          {{.id = item.Id(peer), .baseline = item.variants[0]}, item.peer_job});
+          {{.id = item.Id(peer), .baseline = item.baseline()}, item.peer_job});
     }
   }
   for (const auto& [experiment, cases] : wanted) {

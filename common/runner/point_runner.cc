@@ -43,7 +43,9 @@ absl::Status PointRunner::MeasureAll() {
   std::deque<double> durations_ms;  // Of the latest points.
   for (size_t done = 0; done < work_.items.size(); ++done) {
     const WorkItem& item = work_.items[done];
-    if (measured_.contains(item.Id(item.variants[0]))) continue;
+    if (item.variants.empty() || measured_.contains(item.Id(item.baseline()))) {
+      continue;
+    }
     log_ << "[" << done + 1 << "/" << work_.items.size() << "] "
          << item.Title();
     // A few points take far longer than the rest, and would mislead a mean.
@@ -71,7 +73,8 @@ absl::Status PointRunner::MeasureAll() {
 
 absl::Status PointRunner::RepeatBaselines() {
   for (const WorkItem& item : work_.items) {
-    const Case& baseline = measured_.at(item.Id(item.variants[0]));
+    if (item.variants.empty()) continue;
+    const Case& baseline = measured_.at(item.Id(item.baseline()));
     if (baseline.status != CaseStatus::kOk ||
         std::ranges::all_of(item.peers, [&](const std::string& peer) {
           return measured_.contains(item.Id(peer));
@@ -130,6 +133,7 @@ absl::StatusOr<std::string> PointRunner::BenchmarkReport(
     const std::string& format) {
   std::vector<std::string> reports;
   for (const WorkItem& item : work_.items) {
+    if (item.variants.empty()) continue;
     if (!benchmark_reports_.contains(&item)) {
       SwitchTo(item.experiment);
       ASSIGN_OR_RETURN(benchmark_reports_[&item],
@@ -194,7 +198,7 @@ absl::StatusOr<std::vector<Case>> PointRunner::Measure(const WorkItem& item) {
     const std::string& running = item.experiment->running();
     std::erase_if(task.cases, [&](const CaseId& id) {
       if (!running.empty() && id.variant != running) return false;
-      cases.push_back({.id = id, .baseline = item.variants[0]});
+      cases.push_back({.id = id, .baseline = item.baseline()});
       cases.back().End(answer.status());
       return true;
     });

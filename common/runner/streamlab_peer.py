@@ -6,12 +6,13 @@ measures one case.
 
 import argparse
 import ctypes
+import functools
 import itertools
 import json
 import os
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -87,11 +88,12 @@ def sample_ms(job: Callable[[], object], count: int) -> list[float]:
     return collect(sample, count)
 
 
-def answer(measure: Callable[[Case, int], Case], case: Case, samples: int) -> Case:
+def answer(measure: Callable[[], Case]) -> Case:
+    """The keys of a case that `measure` fills in, or why it couldn't."""
     if not torch.cuda.is_available():
         return {"status": "skipped", "reason": "this PyTorch has no CUDA"}
     try:
-        result = measure(case, samples)
+        result = measure()
     except WrongResult as error:
         return {"status": "failed", "reason": f"wrong result: {error}"}
     except Unsupported as error:
@@ -105,6 +107,15 @@ def answer(measure: Callable[[Case, int], Case], case: Case, samples: int) -> Ca
 
 def main(measure: Callable[[Case, int], Case]) -> None:
     """`measure(case, samples)` returns the keys of the case that it fills in."""
+    main_by_point(
+        lambda cases, samples: (
+            answer(functools.partial(measure, case, samples)) for case in cases
+        )
+    )
+
+
+def main_by_point(measure: Callable[[list[Case], int], Iterable[Case]]) -> None:
+    """`measure(cases, samples)` gets all of a point's cases, and answers each."""
     die_with_parent()
     # Otherwise torch.compile starts a process for each core, beside what is timed.
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
@@ -122,7 +133,11 @@ def main(measure: Callable[[Case, int], Case]) -> None:
     jobs = Path(os.environ.get("STREAMLAB_PEER_JOBS", os.devnull)).read_bytes()
     for case, job in itertools.zip_longest(options.cases, jobs.splitlines()):
         case["job"] = json.loads(job or "null")
-        case |= answer(measure, case, options.samples)
-        del case["job"]
-        with open(options.out, "a") as out:
-            print(json.dumps(case, allow_nan=False), file=out)
+    for _, point in itertools.groupby(
+        options.cases, lambda c: (c["study"], c["params"])
+    ):
+        cases = list(point)
+        for case, result in zip(cases, measure(cases, options.samples), strict=True):
+            del case["job"]
+            with open(options.out, "a") as out:
+                print(json.dumps(case | result, allow_nan=False), file=out)

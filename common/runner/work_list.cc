@@ -14,9 +14,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "common/base/files.h"
 #include "common/base/status_macros.h"
 #include "common/presentation/papers.h"
 #include "common/presentation/study_files.h"
+#include "re2/re2.h"
 
 namespace streamlab {
 namespace {
@@ -75,13 +77,21 @@ absl::StatusOr<WorkList> PlanWork(std::vector<ExperimentProcess>& experiments,
   if (!options.paper.empty()) {
     ASSIGN_OR_RETURN(only, CasesOfPaper(options));
   }
+  if (!options.job_file.empty()) {
+    RETURN_IF_ERROR(ReadFile(UserPath(options.job_file)).status());
+  }
   const StudyFiles files = StudyFiles::Find();
   WorkList work;
   std::set<std::string> axes;
   std::set<std::string> notices;
   for (ExperimentProcess& experiment : experiments) {
-    ASSIGN_OR_RETURN(std::vector<PlannedStudy> plan,
-                     experiment.Ask(PlanTask{experiment.name(), only}));
+    const bool is_named =
+        experiments.size() == 1 || only || !options.job_file.empty() ||
+        (options.filter &&
+         absl::StrContains(options.filter->pattern(), experiment.name()));
+    ASSIGN_OR_RETURN(
+        std::vector<PlannedStudy> plan,
+        experiment.Ask(PlanTask{experiment.name(), only, is_named}));
     experiment.Stop();
     for (auto& [info, calibrated_by, points] : plan) {
       RETURN_IF_ERROR(files.Apply(info));
@@ -106,10 +116,14 @@ absl::StatusOr<WorkList> PlanWork(std::vector<ExperimentProcess>& experiments,
     return absl::InvalidArgumentError(
         "--workload: no selected study reads one; conv_branches/workload does");
   }
+  if (work.items.empty() && !options.job_file.empty()) {
+    return absl::InvalidArgumentError(
+        "--job: no selected study measures one; whole_networks/job does");
+  }
   if (work.items.empty()) {
     return absl::InvalidArgumentError(
         "the filter matches no experiment/study/variant; --list shows them, "
-        "and some need --peers or --workload");
+        "and some need --peers, --workload or --job");
   }
   for (const auto& [axis, values] : options.axes) {
     if (axes.contains(axis)) continue;

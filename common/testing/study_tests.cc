@@ -58,7 +58,11 @@ StudyInfo InfoOf(const Study& study) {
 // With the peers.
 std::vector<CaseId> CasesOf(const Study& study, Preset preset) {
   const std::vector<PlannedPoint> plan =
-      PlanStudy("", study, {.preset = preset, .peers = true}).value();
+      PlanStudy("", study,
+                {.preset = preset,
+                 .job_file = study.needs_job ? "job.py" : "",
+                 .peers = true})
+          .value();
   std::vector<CaseId> cases;
   for (const PlannedPoint& point : plan) {
     for (const auto* names : {&point.variants, &point.peers}) {

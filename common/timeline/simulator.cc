@@ -16,6 +16,7 @@ namespace streamlab {
 namespace {
 
 constexpr double kNever = std::numeric_limits<double>::infinity();
+constexpr double kLeastShare = 0.01;
 
 // Tasks by time, and in program order within one time.
 using TaskQueue = std::priority_queue<std::pair<double, int32_t>,
@@ -53,6 +54,14 @@ class Simulator {
     int32_t next_of_thread = kNone;
     int32_t next_of_stream = kNone;
     int32_t first_wait = kNone;  // In `waits_`, of those that wait for it.
+  };
+
+  // The running kernels of one priority advance at one speed, so one clock
+  // measures their progress.
+  struct Kernels {
+    double progress_ns = 0;
+    TaskQueue ends;   // By that clock's reading.
+    double load = 0;  // The sum of their shares.
   };
 
   struct Engine {
@@ -107,8 +116,9 @@ class Simulator {
       IssueFrom(links_[index].next_of_thread);
     } else if (task.kind == Kind::kKernel) {
       result_.tasks[index].start_ns = now_ns_;
-      load_ += task.share;
-      kernels_.emplace(progress_ns_ + task.alone_ns, index);
+      Kernels& peers = kernels_[task.high_priority];
+      peers.load += task.share;
+      peers.ends.emplace(peers.progress_ns + task.alone_ns, index);
     } else {
       Engine& engine = engines_[task.kind == Kind::kUpload ? 0 : 1];
       engine.copies.push_back(index);
@@ -137,10 +147,15 @@ class Simulator {
 
   // Goes to the next start or end. False if there is none.
   bool Step() {
-    const double slowdown = std::max(1.0, load_);
+    // By priority. The ordinary kernels never stop altogether.
+    const std::array<double, 2> slowdowns = {
+        std::max(1.0, kernels_[0].load /
+                          std::clamp(1 - kernels_[1].load, kLeastShare, 1.0)),
+        std::max(1.0, kernels_[1].load)};
     std::array<double, 2> speeds = {1, 1};
-    // To the end of an upload, of a download and of a kernel, and to a start.
-    std::array<double, 4> until_ns = {kNever, kNever, kNever, kNever};
+    // To the end of an upload, of a download and of a kernel of each priority,
+    // and to a start.
+    std::array<double, 5> until_ns = {kNever, kNever, kNever, kNever, kNever};
     for (const int side : {0, 1}) {
       if (engines_[side].copies.empty()) continue;
       if (!engines_[1 - side].copies.empty()) {
@@ -148,16 +163,21 @@ class Simulator {
       }
       until_ns[side] = engines_[side].left_ns / speeds[side];
     }
-    if (!kernels_.empty()) {
-      until_ns[2] = (kernels_.top().first - progress_ns_) * slowdown;
+    for (const int high : {0, 1}) {
+      const Kernels& peers = kernels_[high];
+      if (peers.ends.empty()) continue;
+      until_ns[2 + high] =
+          (peers.ends.top().first - peers.progress_ns) * slowdowns[high];
     }
-    if (!ready_.empty()) until_ns[3] = ready_.top().first - now_ns_;
+    if (!ready_.empty()) until_ns[4] = ready_.top().first - now_ns_;
     const auto next = std::ranges::min_element(until_ns) - until_ns.begin();
     if (until_ns[next] == kNever) return false;
 
     const double step_ns = std::max(0.0, until_ns[next]);
     now_ns_ += step_ns;
-    progress_ns_ += step_ns / slowdown;
+    for (const int high : {0, 1}) {
+      kernels_[high].progress_ns += step_ns / slowdowns[high];
+    }
     for (const int side : {0, 1}) {
       engines_[side].left_ns -= step_ns * speeds[side];
     }
@@ -166,10 +186,11 @@ class Simulator {
       End(engine.copies.front());
       engine.copies.pop_front();
       if (!engine.copies.empty()) StartCopy(engine);
-    } else if (next == 2) {
-      const int32_t index = kernels_.top().second;
-      kernels_.pop();
-      load_ -= program_.tasks[index].share;
+    } else if (next < 4) {
+      Kernels& peers = kernels_[next - 2];
+      const int32_t index = peers.ends.top().second;
+      peers.ends.pop();
+      peers.load -= program_.tasks[index].share;
       End(index);
     } else {
       const int32_t index = ready_.top().second;
@@ -185,11 +206,7 @@ class Simulator {
   Simulation result_;
   double now_ns_ = 0;
   TaskQueue ready_;
-  // All running kernels advance at one speed, so one clock measures their
-  // progress. They are queued by its reading at their ends.
-  double progress_ns_ = 0;
-  TaskQueue kernels_;
-  double load_ = 0;  // The sum of their shares.
+  std::array<Kernels, 2> kernels_;  // Ordinary, and of high priority.
   std::array<Engine, 2> engines_;
 };
 

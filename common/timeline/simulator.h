@@ -2,7 +2,8 @@
 //
 // - A host thread issues its tasks in order, as a stream runs its own.
 // - Kernels run side by side. While their shares add up to more than 1, all are
-//   slowed by that sum.
+// slowed by that sum. Those of high priority are served first, and the rest
+//   share what they leave.
 // - Each direction of the bus has one engine, which takes copies as they become
 //   ready. While both engines work, each has the rate `both`.
 
@@ -45,6 +46,7 @@ struct SimulatedTask {
   float gap_ns = 0;      // The least from the end of what it waits for.
   float alone_ns = 0;    // Its length with the card to itself.
   float share = 0;       // Of a kernel: from 0 to 1.
+  bool high_priority = false;
 };
 
 struct SimulatedProgram {

@@ -149,6 +149,17 @@ SimulatedProgram RandomProgram(std::mt19937& random) {
   return program;
 }
 
+TEST(SimulatorTest, AKernelOfHighPriorityLeavesTheRestToOthers) {
+  const Simulation simulation =
+      Simulate({.tasks = {{.stream = 0, .alone_ns = 100, .share = 1},
+                          {.stream = 1,
+                           .alone_ns = 100,
+                           .share = 0.75,
+                           .high_priority = true}}});
+  EXPECT_DOUBLE_EQ(simulation.tasks[1].end_ns, 100);
+  EXPECT_DOUBLE_EQ(simulation.tasks[0].end_ns, 175);
+}
+
 TEST(SimulatorTest, AgreesWithANaiveSimulator) {
   std::mt19937 random(7);
   for (int round = 0; round < 300; ++round) {

@@ -5,6 +5,7 @@ experiment(
     data = glob(["workloads/*.toml"]),
     deps = [
         "//common/input",
+        "//common/plan",
         "//kernels:cudnn",
         "//third_party:json",
     ],

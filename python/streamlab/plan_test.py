@@ -91,6 +91,13 @@ class OrderTest(unittest.TestCase):
         i, j = (i for i, name in enumerate(plan.operators) if "_backward" in name)
         self.assertFalse(plan.ordered(i, j))
 
+    def test_an_update_of_many_tensors_needs_only_its_part_of_them(self):
+        tensors = [torch.ones(2) for _ in range(16)]
+        plan = streamlab.plan(
+            lambda: (tensors[0].neg_(), torch._foreach_mul_(tensors, 2))
+        )
+        self.assertEqual((len(plan.operators), pairs(plan)), (3, {(0, 1)}))
+
     def test_a_compiled_function_shows_its_eager_operators(self):
         plan = streamlab.plan(torch.compile(lambda x: x.sin().cos()), torch.ones(2))
         self.assertEqual(plan.operators, ["aten.sin.default", "aten.cos.default"])
@@ -191,9 +198,12 @@ class ReplayTest(unittest.TestCase):
                 self.check(lambda m=model, x=x: m(x), model, width)
 
     def test_training(self):
-        for name, width in [("googlenet", 2), ("resnet18", 1.3)]:
+        for name, width, kind in [
+            ("googlenet", 2, "foreach"),
+            ("resnet18", 1.3, "fused"),
+        ]:
             model, x = self.model(name), torch.randn(2, 3, 64, 64)
-            optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+            optimizer = torch.optim.SGD(model.parameters(), lr=0.1, **{kind: True})
 
             def step(model=model, x=x, optimizer=optimizer):
                 optimizer.zero_grad()

@@ -164,6 +164,8 @@ std::string RerunCommand(const StudyResults& study) {
       run.Fact("flags.workload", study.rows[0].id()).empty()
           ? ""
           : " --workload=FILE",
+      run.Fact("flags.job", study.rows[0].id()).empty() ? ""
+                                                        : " --job=FILE.py:NAME",
       ReplacedAxes(study, run));
 }
 

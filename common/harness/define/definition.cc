@@ -89,6 +89,11 @@ PointDefinition PointDefinition::Of(const Study& study, const Params& params,
     std::ranges::for_each(floor.candidates, place);
   }
   if (!point.refusal.empty()) return point;
+  if (std::ranges::count(point.peers, study.baseline) > 0) {
+    CHECK(point.variants.empty()) << "a peer is the baseline of " << study.name
+                                  << ", so all of its variants must be peers";
+    return point;
+  }
   point.reference = InScope(study, builder->reference_);
   point.short_reference = InScope(study, builder->short_reference_);
   const VariantDefinition& baseline = point.variant(study.baseline);

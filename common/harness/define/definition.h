@@ -77,7 +77,7 @@ struct VariantDefinition {
 
 struct PointDefinition {
   // Calls the study's `define`. The result has a baseline and a reference,
-  // unless the study refused the point.
+  // unless the study refused the point or its baseline is a peer.
   static PointDefinition Of(const Study& study, const Params& params,
                             Pass pass = {});
 

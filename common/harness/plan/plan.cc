@@ -1,6 +1,7 @@
 #include "common/harness/plan/plan.h"
 
 #include <algorithm>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <utility>
@@ -60,7 +61,7 @@ absl::StatusOr<Points> Select(const std::string& experiment, const Study& study,
           study.name, " can't have ", ToString(params), ": ", point.refusal));
     }
     PlannedPoint planned = {.params = params,
-                            .variants = {study.baseline},
+
                             .environment = point.environment,
                             .notices = NoticesOf(study, point, options)};
     const auto selected = [&](const std::string& variant) {
@@ -68,11 +69,17 @@ absl::StatusOr<Points> Select(const std::string& experiment, const Study& study,
       return options.Selects(id.Path(), BenchmarkName(id)) &&
              (!only || MatchesAny(selectors, id, study.presentation.centre));
     };
-    for (const std::string& peer : point.peers) {
-      if (options.peers && selected(peer)) planned.peers.push_back(peer);
+    const bool only_peers = point.variants.empty();
+    if (options.peers || (only_peers && options.is_named)) {
+      std::ranges::copy_if(point.peers, std::back_inserter(planned.peers),
+                           selected);
     }
     bool any = !planned.peers.empty();
     if (any) planned.peer_job = point.peer_job;
+    std::erase(planned.peers, study.baseline);
+    std::vector<std::string>& with_baseline =
+        only_peers ? planned.peers : planned.variants;
+    with_baseline.insert(with_baseline.begin(), study.baseline);
     for (const VariantDefinition& variant : point.variants) {
       if (!selected(variant.name)) continue;
       any = true;
@@ -114,7 +121,8 @@ StudyInfo DescribeStudy(const std::string& experiment, const Study& study,
 absl::StatusOr<Points> PlanStudy(const std::string& experiment,
                                  const Study& study, const Options& options,
                                  const std::optional<Selection>& only) {
-  if (options.workload.empty() != (study.read_workload == nullptr)) {
+  if (options.workload.empty() != (study.read_workload == nullptr) ||
+      options.job_file.empty() == study.needs_job) {
     return Points();
   }
   Options wanted = options;

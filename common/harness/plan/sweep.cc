@@ -152,11 +152,13 @@ absl::StatusOr<std::vector<Params>> PointsOf(const Study& study,
                                              const Options& options) {
   if (study.grids.empty()) return SweepPoints(study, options);
   // What the user typed may be only in a larger preset.
-  for (const Preset preset : {options.preset, Preset::kPaper}) {
+  for (const bool is_fallback : {false, true}) {
     std::vector<Params> points;
     std::set<Params> seen;
     for (const Grid& grid : study.grids) {
-      if (grid.from > preset) continue;
+      if (!is_fallback && (grid.on_request || grid.from > options.preset)) {
+        continue;
+      }
       ASSIGN_OR_RETURN(const std::vector<Params> more,
                        GridPoints(study, grid, options));
       for (const Params& point : more) {

@@ -53,7 +53,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlannedPoint, params, variants, peers,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlannedStudy, info, calibrated_by, points)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PointResult, cases, benchmark_reports)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TraceResult, summary, perfetto)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanTask, experiment, only)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanTask, experiment, only, is_named)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExplainTask, id)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MeasureTask, cases, gpu, calibration,
                                    force_control)

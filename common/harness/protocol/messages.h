@@ -21,7 +21,8 @@ namespace streamlab {
 
 struct PlannedPoint {
   Params params;
-  std::vector<std::string> variants;  // The baseline is always the first.
+  // The baseline is the first of these, or of the peers if there are none.
+  std::vector<std::string> variants;
   std::vector<std::string> peers;
   Environment environment;
   std::string peer_job;  // See Point::SetPeerJob.
@@ -69,6 +70,7 @@ struct PlanTask {
   using Answer = std::vector<PlannedStudy>;
   std::string experiment;
   std::optional<Selection> only;
+  bool is_named = false;  // See Options::is_named.
 };
 
 // The text of --explain.

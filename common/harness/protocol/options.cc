@@ -84,6 +84,12 @@ absl::Status SetFlag(std::string_view name, std::string_view value,
     options.out = value;
   } else if (name == "workload") {
     options.workload = value;
+  } else if (name == "job") {
+    if (!RE2::FullMatch(value, R"((?s)(.+):([\pL_][\pL\pN_]*))",
+                        &options.job_file, &options.job_name)) {
+      return Misuse(name, value,
+                    "needs a file and a function, as in model.py:make");
+    }
   } else if (name == "shard") {
     if (!RE2::FullMatch(value, R"( *(\d+) */ *(\d{1,5}) *)", &options.shard,
                         &options.shards) ||
@@ -143,7 +149,7 @@ bool Options::Selects(const std::string& path,
 
 absl::StatusOr<Options> ParseOptions(absl::Span<const std::string> arguments) {
   Syntax syntax = {.with_values = {"preset", "filter", "out", "device", "seed",
-                                   "paper", "workload", "shard"},
+                                   "paper", "workload", "job", "shard"},
                    .passed_on = "--benchmark_"};
   for (const auto& [name, member] : kSwitches) {
     syntax.switches.emplace_back(name);
@@ -163,6 +169,9 @@ absl::StatusOr<Options> ParseOptions(absl::Span<const std::string> arguments) {
   for (const std::string& flag : line.passed_on) {
     RETURN_IF_ERROR(SetBenchmarkFlag(flag, options));
   }
+  if (!options.job_file.empty() && !options.workload.empty()) {
+    return absl::InvalidArgumentError("give --job or --workload, not both");
+  }
   if (options.resume && options.out.empty()) {
     return absl::InvalidArgumentError(
         "--resume needs the run's folder, as --out=DIR");
@@ -179,6 +188,7 @@ std::string_view Usage() {
   AXIS=V1,V2       replace the values of an axis, as in batch=1,32
   --paper=NAME     only the cases that test a paper's claims
   --workload=FILE  only your own layers, from a TOML file
+  --job=FILE:NAME  only your own PyTorch model, from a function in a Python file
   --peers          add the same jobs in PyTorch
   --mps            add the variants that start a private MPS daemon
   --out=DIR        a folder for the results; by default a new one under runs/

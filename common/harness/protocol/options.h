@@ -33,6 +33,8 @@ struct Options {
   std::map<std::string, std::vector<std::string>> axes;  // As typed.
   std::string paper;
   std::string workload;
+  std::string job_file;
+  std::string job_name;
   std::string out;
   int device = 0;
   uint64_t seed = 1;
@@ -45,6 +47,9 @@ struct Options {
   bool resume = false;
   bool doctor = false;
   bool help = false;
+  // Whether the user asked for this experiment, and not just for all. The
+  // runner works that out.
+  bool is_named = false;
   int shard = 1;  // From 1 to `shards`.
   int shards = 1;
   std::vector<std::string> notices;  // About the command line itself.

@@ -84,7 +84,9 @@ absl::StatusOr<GpuFacts> Perform(const DescribeGpuTask&,
 
 absl::StatusOr<PlanTask::Answer> Perform(const PlanTask& task,
                                          const Options& options) {
-  return PlanExperiment(task.experiment, options, task.only);
+  Options wanted = options;
+  wanted.is_named = task.is_named;
+  return PlanExperiment(task.experiment, wanted, task.only);
 }
 
 absl::StatusOr<std::string> Perform(const ExplainTask& task, const Options&) {

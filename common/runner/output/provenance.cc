@@ -41,7 +41,8 @@ std::string CpuName() {
 
 std::string CommandLine(std::vector<std::string> arguments) {
   for (size_t i = 0; i < arguments.size(); ++i) {
-    for (const std::string flag : {"--out", "--benchmark_out", "--workload"}) {
+    for (const std::string flag :
+         {"--out", "--benchmark_out", "--workload", "--job"}) {
       if (arguments[i] == flag && i + 1 < arguments.size()) {
         arguments[i + 1] = kHiddenPath;
       }
@@ -91,6 +92,9 @@ Json Flags(const Options& options) {
       {"paper", absl::AsciiStrToLower(options.paper)},
       {"workload",
        options.workload.empty() ? "" : Digest({UserPath(options.workload)})},
+      {"job", options.job_file.empty() ? ""
+                                       : Digest({UserPath(options.job_file)}) +
+                                             ":" + options.job_name},
       {"seed", options.seed},
       {"trace", options.trace},
       {"peers", options.peers},

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -11,6 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/base/status_macros.h"
+#include "common/plan/parallelize.h"
 #include "experiments/conv_branches/lib/peer_job.h"
 #include "kernels/cudnn.h"
 
@@ -24,11 +26,15 @@ constexpr size_t kMaxStreams = 16;
 
 class Builder {
  public:
-  Builder(const Network& network, const Groups& groups, size_t stream_count)
+  // `handle_of` is for a schedule whose layers will move to other streams. It
+  // gives those, by the buffer of each layer's output.
+  Builder(const Network& network, const Groups& groups, size_t stream_count,
+          std::map<int, size_t> handle_of = {})
       : network_(network),
         type_(StorageOf(network.branches[0].layers[0].precision)),
         streams_(s_.AddStreams(static_cast<int64_t>(stream_count))),
-        handles_(stream_count) {
+        handles_(kMaxStreams),
+        handle_of_(std::move(handle_of)) {
     std::optional<Range> shared;
     for (const Network::Branch& branch : network.branches) {
       const auto input = [&](const std::string& name) {
@@ -58,16 +64,18 @@ class Builder {
     const Layer& layer = network_.branches[b].layers[branches_[b].done];
     const std::string name = Name(b);
     const Range to = Advance(b);
+    const Cudnn& handle =
+        handles_[handle_of_.empty() ? lane : handle_of_.at(to.buffer)];
+    layer_of_[to.buffer] = layer;
     if (!layer.is_conv()) {
-      return s_.Launch(streams_[lane], handles_[lane].Pool(layer, from, to));
+      return s_.Launch(streams_[lane], handle.Pool(layer, from, to));
     }
     const auto [weights, bias] =
         is_first ? Parameters(layer, name,
                               absl::StrCat(branches_[b].leader + 1, ".1"),
                               branches_[b].first_channel)
                  : Parameters(layer, name, name, 0);
-    s_.Launch(streams_[lane],
-              handles_[lane].Conv(layer, from, weights, bias, to));
+    s_.Launch(streams_[lane], handle.Conv(layer, from, weights, bias, to));
   }
 
   // The first layers of `group`, as one conv on the first stream.
@@ -102,7 +110,7 @@ class Builder {
 
   // Issues the remaining layers, to the branches in turn, so that every stream
   // has work early.
-  Schedule Finish() && {
+  Schedule Finish() {
     for (bool any = true; std::exchange(any, false);) {
       for (size_t b = 0; b < branches_.size(); ++b) {
         if (branches_[b].done == network_.branches[b].layers.size()) continue;
@@ -112,6 +120,10 @@ class Builder {
     }
     for (const StreamId stream : streams_) s_.HostWait(stream);
     return std::move(s_);
+  }
+
+  const Layer& LayerOf(const Kernel& kernel) const {
+    return layer_of_.at(kernel.writes[0].buffer);
   }
 
  private:
@@ -160,6 +172,8 @@ class Builder {
   Schedule s_;
   const std::vector<StreamId> streams_;
   const std::vector<Cudnn> handles_;
+  const std::map<int, size_t> handle_of_;
+  std::map<int, Layer> layer_of_;  // By the buffer of its output.
   std::vector<Progress> branches_;
 };
 
@@ -177,7 +191,7 @@ Schedule Merged(const Network& network, const Groups& groups) {
   for (const std::vector<size_t>& group : groups) {
     if (group.size() > 1) builder.MergedLayers(group);
   }
-  return std::move(builder).Finish();
+  return builder.Finish();
 }
 
 Schedule Staged(const Network& network, const Groups& groups,
@@ -187,7 +201,42 @@ Schedule Staged(const Network& network, const Groups& groups,
     if (&stage != &stages.front()) builder.Barrier();
     for (const size_t b : stage) builder.NextLayer(b);
   }
-  return std::move(builder).Finish();
+  return builder.Finish();
+}
+
+// An estimate from the shapes, so that the plan is the same with no GPU, and
+// can be checked there. Only the ratios between layers matter much.
+KernelCost EstimateCost(const Layer& layer, int sm_count) {
+  static constexpr double kLaunchMs = 0.004;
+  static constexpr double kOutputsPerSm = 128 * 128;  // A usual tile.
+  static constexpr double kProductsPerSmMs = 2e8;
+  const auto outputs = static_cast<double>(layer.out().count());
+  const double sms = std::clamp<double>(outputs / kOutputsPerSm, 1, sm_count);
+  const double busy_ms =
+      outputs * static_cast<double>(layer.taps()) / (sms * kProductsPerSmMs);
+  return {.ms = kLaunchMs + busy_ms,
+          .share = sms / sm_count * busy_ms / (kLaunchMs + busy_ms)};
+}
+
+// A layer needs the handle of the stream that it gets, so the plan is made
+// twice.
+Schedule Planned(const Network& network, const Groups& groups, int sm_count) {
+  const auto plan = [&](const std::map<int, size_t>& handle_of) {
+    Builder builder(network, groups, 1, handle_of);
+    return Parallelize(builder.Finish(),
+                       [&](const Kernel& kernel) {
+                         return EstimateCost(builder.LayerOf(kernel), sm_count);
+                       })
+        .value();
+  };
+  const Schedule first = plan({});
+  std::map<int, size_t> handle_of;
+  for (const Operation& op : first.operations()) {
+    if (op.is_work()) {
+      handle_of[op.work.writes[0].buffer] = static_cast<size_t>(op.stream);
+    }
+  }
+  return plan(handle_of);
 }
 
 Network AtSizeOf(const Point& point, const Network& network) {
@@ -214,6 +263,9 @@ void AddNetworkVariants(Point& point, const Network& network) {
       .AsGraph()
       .Needs(can_run);
   point.Add("branch_graph", OnStreams, sized, groups, streams)
+      .AsGraph()
+      .Needs(can_run);
+  point.Add("planned", Planned, sized, groups, point.card().sm_count)
       .AsGraph()
       .Needs(can_run);
   if (groups.size() < network.branches.size()) {

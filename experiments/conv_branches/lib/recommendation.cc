@@ -33,8 +33,8 @@ std::string Reason(const Outcome& outcome, const std::string& variant) {
         what, " gives ",
         FormatRatio(Speedup(*outcome.Find(from), *outcome.Find(to)).value)));
   };
-  const bool graph =
-      variant.ends_with("_graph") && outcome.Find("serial_graph") != nullptr;
+  const bool graph = (variant.ends_with("_graph") || variant == "planned") &&
+                     outcome.Find("serial_graph") != nullptr;
   if (graph) step("saving launches", "serial", "serial_graph");
   if (variant != "serial_graph") {
     step(variant.starts_with("merged") ? "merging first layers into one call"
@@ -54,8 +54,8 @@ std::string Recommend(const Outcome& outcome) {
   }
   const Case* best = &serial;
   const Case* runner_up = nullptr;
-  for (const char* variant :
-       {"serial_graph", "streams", "merged", "branch_graph", "merged_graph"}) {
+  for (const char* variant : {"serial_graph", "streams", "merged",
+                              "branch_graph", "planned", "merged_graph"}) {
     const Case* candidate = outcome.Find(variant);
     if (candidate == nullptr) continue;
     const Estimate gain = Speedup(*best, *candidate);

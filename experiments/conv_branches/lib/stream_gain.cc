@@ -9,8 +9,9 @@ namespace streamlab {
 
 void AddStreamGains(const Outcome& outcome) {
   for (const std::string library : {"", "cudnn_"}) {
-    for (const auto& [several, one] :
-         {std::pair("streams", "serial"), {"branch_graph", "serial_graph"}}) {
+    for (const auto& [several, one] : {std::pair("streams", "serial"),
+                                       {"branch_graph", "serial_graph"},
+                                       {"planned", "serial_graph"}}) {
       Case* branched = outcome.Find(library + several);
       const Case* twin = outcome.Find(library + one);
       if (branched == nullptr || twin == nullptr) continue;

@@ -46,20 +46,27 @@ def _timm(name: str, side: int) -> Callable[[int], Model]:
     return make
 
 
+def _full_mask(batch: int, queries: int, keys: int) -> torch.Tensor:
+    """With no mask, transformers makes one under capture that rules out the fused
+    attention kernels, which would slow every graph."""
+    return torch.zeros(batch, 1, queries, keys)
+
+
 class Bert(nn.Module):  # type: ignore[misc]
     """BERT base, classifying a sequence."""
 
-    def __init__(self) -> None:
+    def __init__(self, batch: int) -> None:
         super().__init__()
+        self.register_buffer("mask", _full_mask(batch, TOKENS, TOKENS))
         library = importlib.import_module("transformers")
         self.bert = library.BertForSequenceClassification(library.BertConfig())
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        return self.bert(tokens).logits
+        return self.bert(tokens, attention_mask=self.mask).logits
 
 
 class DecoderStep(nn.Module):  # type: ignore[misc]
-    """One token of an 8-layer Llama, after a fixed prompt of TOKENS."""
+    """The last of TOKENS tokens in an 8-layer Llama, after a fixed prompt."""
 
     def __init__(self, batch: int) -> None:
         super().__init__()
@@ -71,14 +78,20 @@ class DecoderStep(nn.Module):  # type: ignore[misc]
             num_attention_heads=8,
         )
         self.llama = self.library.LlamaForCausalLM(config)
-        self.register_buffer("prompt", torch.randn(8, 2, batch, 8, TOKENS, 64))
-        self.register_buffer("position", torch.full((batch, 1), TOKENS))
+        self.register_buffer("prompt", torch.randn(8, 2, batch, 8, TOKENS - 1, 64))
+        self.register_buffer("mask", _full_mask(batch, 1, TOKENS))
+        self.register_buffer("position", torch.full((batch, 1), TOKENS - 1))
 
     def forward(self, token: torch.Tensor) -> torch.Tensor:
         cache = self.library.DynamicCache()
         for layer, (keys, values) in enumerate(self.prompt):
             cache.update(keys, values, layer)
-        output = self.llama(token, position_ids=self.position, past_key_values=cache)
+        output = self.llama(
+            token,
+            attention_mask=self.mask,
+            position_ids=self.position,
+            past_key_values=cache,
+        )
         return output.logits[:, 0]
 
 
@@ -124,7 +137,7 @@ MODELS: dict[str, Callable[[int], Model]] = {
     "squeezenet": _torchvision("squeezenet1_0"),
     "resnet50": _torchvision("resnet50"),
     "mobilenet_v2": _torchvision("mobilenet_v2"),
-    "bert": lambda batch: Model(Bert(), torch.randint(1, 30000, (batch, TOKENS))),
+    "bert": lambda batch: Model(Bert(batch), torch.randint(1, 30000, (batch, TOKENS))),
     "decoder": lambda batch: Model(
         DecoderStep(batch), torch.randint(30000, (batch, 1))
     ),
@@ -161,6 +174,12 @@ def inference(name: str, batch: int, device: torch.device) -> Callable[[Compiler
     return lambda compiler: (compiler(model.module), (model.x,))
 
 
+def _loss(output: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    return (
+        F.cross_entropy(output, labels) if output.dim() == 2 else output.square().mean()
+    )
+
+
 def training(name: str, batch: int, device: torch.device) -> Callable[[Compiler], Job]:
     model = _place(name, batch, device, torch.bfloat16)
     optimizer = torch.optim.SGD(model.module.train().parameters(), lr=1e-3, fused=True)
@@ -173,7 +192,7 @@ def training(name: str, batch: int, device: torch.device) -> Callable[[Compiler]
             optimizer.zero_grad()
             outputs = forward(x)
             outputs = outputs if isinstance(outputs, list) else [outputs]
-            losses = [F.cross_entropy(logits, labels) for logits in outputs]
+            losses = [_loss(output, labels) for output in outputs]
             torch.autograd.backward(losses)
             optimizer.step()
             return [loss.detach() for loss in losses]

@@ -102,6 +102,7 @@ def issue(
     """Carries out a plan. `run(task)` may stand in for `replay.run`."""
     awaited = {source for step in plan.steps for source in step.waits}
     ends: dict[int, torch.cuda.Event] = {}
+    high: list[int] = []
     for index, step in enumerate(plan.steps):
         stream = streams.all[step.stream]
         torch.cuda.set_stream(stream)
@@ -109,9 +110,17 @@ def issue(
             stream.wait_event(ends[source])
         for block in step.releases:
             replay.release(block)
+        is_high = step.stream == plan.high_priority_stream
+        first = driver.node_count(stream) if is_high else 0
         (run or replay.run)(step.task)
+        if is_high:
+            high += range(first, driver.node_count(stream))
         if index in awaited:
             ends[index] = stream.record_event()
+    # By node, since a stream of another priority would need its own workspace.
+    nodes = driver.nodes(streams.all[0])
+    for place in high:
+        driver.raise_priority(nodes[place])
 
 
 def pool_segments(graph: torch.cuda.CUDAGraph) -> list[range]:

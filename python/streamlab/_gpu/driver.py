@@ -11,6 +11,7 @@ _NON_BLOCKING = 1
 _CAPTURE_ACTIVE = 1
 _CAPTURE_RELAXED = 2
 _KERNEL_NODE = 0
+_PRIORITY_ATTRIBUTE = 8
 
 
 class _KernelNodeParams(ctypes.Structure):
@@ -92,12 +93,26 @@ def nodes(stream: torch.cuda.Stream) -> list[int]:
     return list(handles)
 
 
+def _is_kernel(node: int) -> bool:
+    kind = c_int()
+    _call("cuGraphNodeGetType", c_void_p(node), byref(kind))
+    return kind.value == _KERNEL_NODE
+
+
+def raise_priority(node: int) -> None:
+    """It counts only in a PyTorch that instantiates graphs with node priorities."""
+    if _is_kernel(node):
+        value = (c_int * 16)(-1)  # CUlaunchAttributeValue is a union of 64 bytes.
+        _call(
+            "cuGraphKernelNodeSetAttribute", c_void_p(node), _PRIORITY_ATTRIBUTE, value
+        )
+
+
 def share_of_card(node: int, sm_count: int) -> float:
     """A kernel's blocks over those that the card holds at once. 0 for a copy."""
-    kind, kernel, per_sm = c_int(), _KernelNodeParams(), c_int()
-    _call("cuGraphNodeGetType", c_void_p(node), byref(kind))
-    if kind.value != _KERNEL_NODE:
+    if not _is_kernel(node):
         return 0
+    kernel, per_sm = _KernelNodeParams(), c_int()
     _call("cuGraphKernelNodeGetParams_v2", c_void_p(node), byref(kernel))
     # A kernel that the driver won't describe is taken to fill an SM with a block.
     _library().cuOccupancyMaxActiveBlocksPerMultiprocessor(

@@ -3,11 +3,10 @@
 import statistics
 import time
 from dataclasses import dataclass
-from unittest import mock
 
-from .._errors import CaptureError, NotReplayable
+from .._errors import NotReplayable
 from .._program.planner import MAX_STREAMS, Plans, StreamPlan, make_plans
-from .._program.verify import Reference
+from .._program.verify import Reference, verify_plain_graph
 from .._report import Report
 from .capture import Streams
 from .costs import measure_costs
@@ -18,8 +17,6 @@ _EXTRA_BYTES = 128_000_000
 _MOST_TIMED = 8
 _MOST_CAPTURED = 14
 _CHOICE_ROUNDS = 7
-# Of a function that runs other kernels under capture, against its eager results.
-_ROUNDING_ERROR = 0.02
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,8 @@ class Search:
 
     def run(self, started: float) -> tuple[Graph, Report]:
         """`started` is when setting up began, by time.perf_counter."""
-        reference, verified = self._reference()
+        observe = self._function.observe
+        reference, verified = verify_plain_graph(observe, lambda: observe(self._plain))
         try:
             best, reason = self._fastest(reference)
         except NotReplayable as obstacle:
@@ -60,9 +58,6 @@ class Search:
         if best is self._plain:
             best_ms, ratio, low, high = plain_ms, 1, 1, 1
         plans, ms = self._plans, statistics.median(best_ms)
-        how = (
-            "bit for bit" if reference.repeats else "within its spread from run to run"
-        )
         return best, Report(
             gain=ratio,
             interval=(low, high),
@@ -75,36 +70,14 @@ class Search:
             budget_bytes=self._budget,
             operators=sum(bool(op.name) for op in self._function.program.operators),
             setup_s=time.perf_counter() - started,
-            verified=f"{how}, against {verified}",
+            verified=verified,
             reason=reason,
-        )
-
-    def _reference(self) -> tuple[Reference, str]:
-        eager = Reference(self._function.observe)
-        captured = self._function.observe(self._plain)
-        if eager.accepts(captured):
-            return eager, "the plain function"
-        # Libraries such as transformers ask this, and then choose other operators.
-        with mock.patch("torch.cuda.is_current_stream_capturing", return_value=True):
-            eager = Reference(self._function.observe)
-            if eager.accepts(captured):
-                return Reference(lambda: self._function.observe(self._plain)), (
-                    "its plain graph, whose operators differ from an eager call's "
-                    "because the function asks whether it is being captured"
-                )
-        error = eager.relative_error(captured)
-        if not error <= _ROUNDING_ERROR:
-            raise CaptureError(
-                "Even a plain CUDA graph gives other results than the function. Python's "
-                "values, branches and side effects are fixed at capture: keep whatever "
-                "changes between calls in tensors on the GPU, and update them in place."
-            )
-        return Reference(lambda: self._function.observe(self._plain)), (
-            f"its plain graph, which differs from eager calls by {error:.1g} of the norm"
         )
 
     def _fastest(self, reference: Reference) -> tuple[Graph, str]:
         function, options = self._function, self._options
+        if options.max_streams == 1:
+            return self._plain, "The plain graph is kept: max_streams is 1."
         if function.program.obstacle:
             raise NotReplayable(function.program.obstacle)
         plain_ns = 1e6 * statistics.median(self._time([self._plain], _CHOICE_ROUNDS)[0])

@@ -21,7 +21,7 @@ from .program import (
     map_leaves,
     tensors_in,
 )
-from .splits import COMPOSITES, SPLITS
+from .splits import COMPOSITES, find_split
 from .triton_hooks import watching_triton
 
 
@@ -75,8 +75,10 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             with self:
                 key = torch._C.DispatchKey.CompositeImplicitAutograd
                 return op._op_dk(key, *args, **(kwargs or {}))
-        if self._split and op in SPLITS:
-            return SPLITS[op](lambda part, given: self._run(part, given, {}), *args)
+        if self._split and (split := find_split(op)):
+            return split(
+                lambda part, given: self._run(part, given, kwargs or {}), op, args
+            )
         return self._run(op, args, kwargs or {})
 
     def _run(self, op: Any, args: Any, kwargs: Any) -> Any:

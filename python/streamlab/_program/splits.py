@@ -1,5 +1,6 @@
 """Runs an operator as parts that need different inputs, with the same results."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -7,13 +8,35 @@ import torch
 
 aten = torch.ops.aten
 
-# Records and runs one part: an operator, and its arguments.
+# Records and runs one part: an operator, and its positional arguments.
 Run = Callable[[Any, tuple[Any, ...]], Any]
+Split = Callable[[Run, Any, tuple[Any, ...]], Any]
+
+# In inference mode these arrive whole, and would hide an operator that splits.
+COMPOSITES = (aten.batch_norm.default, aten._batch_norm_impl_index.default)
+
+# Each tensor of their lists is updated by itself, element by element.
+_OVER_LISTS = re.compile(r"_fused_(sgd|adamw?)_|_foreach_(?!norm|max$|powsum).*")
+_LIST_PARTS = 8
+_LEAST_TENSORS_A_PART = 8
 
 
-def _convolution_backward(run: Run, *args: Any) -> Any:
+def find_split(op: Any) -> Split | None:
+    if op in (
+        aten.convolution_backward.default,
+        aten.native_layer_norm_backward.default,
+    ):
+        return _by_gradient
+    if op is aten.native_batch_norm.default:
+        return _batch_norm
+    if op.namespace == "aten" and _OVER_LISTS.fullmatch(op._opname):
+        names = [argument.name for argument in op._schema.arguments]
+        return None if "out" in names or "scalars" in names else _by_tensors
+    return None
+
+
+def _by_gradient(run: Run, op: Any, args: tuple[Any, ...]) -> Any:
     """Only the input's gradient is on the way to the next layer."""
-    op = aten.convolution_backward.default
     *operands, (for_input, *for_parameters) = args
     if not (for_input and any(for_parameters)):
         return run(op, args)
@@ -22,25 +45,27 @@ def _convolution_backward(run: Run, *args: Any) -> Any:
     return (first[0], *rest[1:])
 
 
-def _batch_norm(run: Run, *args: Any) -> Any:
+def _batch_norm(run: Run, op: Any, args: tuple[Any, ...]) -> Any:
     """In inference, two of its three kernels only convert the running statistics."""
-    op = aten.native_batch_norm.default
-    x, weight, bias, mean, variance, training, momentum, eps = args
+    x, weight, bias, mean, _, training, _, eps = args
     if training or not x.is_cuda or mean is None or mean.dtype != x.dtype:
         return run(op, args)
     # The means stand in for a batch of one, whose result isn't used.
-    row = mean.unsqueeze(0)
-    _, mean, inverse = run(
-        op, (row, weight, bias, mean, variance, False, momentum, eps)
-    )
+    _, mean, inverse = run(op, (mean.unsqueeze(0), *args[1:]))
     y = run(aten.batch_norm_elemt.default, (x, weight, bias, mean, inverse, eps))
     return y, mean, inverse
 
 
-SPLITS: dict[Any, Callable[..., Any]] = {
-    aten.convolution_backward.default: _convolution_backward,
-    aten.native_batch_norm.default: _batch_norm,
-}
-
-# In inference mode these arrive whole, and would hide an operator of SPLITS.
-COMPOSITES = (aten.batch_norm.default, aten._batch_norm_impl_index.default)
+def _by_tensors(run: Run, op: Any, args: tuple[Any, ...]) -> Any:
+    """An optimiser can update the last layers while the first get their gradients."""
+    count = len(args[0]) if isinstance(args[0], list) else 0
+    parts = min(_LIST_PARTS, count // _LEAST_TENSORS_A_PART)
+    if parts < 2:
+        return run(op, args)
+    results = []
+    for part in range(parts):
+        span = slice(count * part // parts, count * (part + 1) // parts)
+        results += (
+            run(op, tuple(a[span] if isinstance(a, list) else a for a in args)) or []
+        )
+    return results or None

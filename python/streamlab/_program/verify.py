@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable
+from unittest import mock
 
 import torch
 
+from .._errors import CaptureError
 from .state import same_bits
 
 # Runs from one fixed state, and returns copies of all that the call leaves.
@@ -13,6 +15,8 @@ Observe = Callable[[], list[torch.Tensor]]
 _FIRST_RUNS = 3
 _MOST_RUNS = 12
 _SPREADS_ALLOWED = 3
+# Of a library that picks other kernels under capture, against its eager results.
+_ROUNDING_ERROR = 0.02
 
 
 def _distance(a: torch.Tensor, b: torch.Tensor) -> float:
@@ -38,8 +42,10 @@ class Reference:
         self._run_until(_FIRST_RUNS)
 
     @property
-    def repeats(self) -> bool:
-        return not any(self._spreads)
+    def strictness(self) -> str:
+        return (
+            "within its spread from run to run" if any(self._spreads) else "bit for bit"
+        )
 
     def accepts(self, values: list[torch.Tensor]) -> bool:
         """A result that has repeated itself must be the same, bit for bit."""
@@ -73,3 +79,24 @@ class Reference:
             distances = self._distances(self._observe())
             self._spreads = list(map(max, self._spreads, distances))
             self._runs += 1
+
+
+def verify_plain_graph(eager: Observe, graph: Observe) -> tuple[Reference, str]:
+    """Returns what any other graph must agree with, and that in words."""
+    reference, captured = Reference(eager), graph()
+    if reference.accepts(captured):
+        return reference, f"{reference.strictness}, against the plain function"
+    error = reference.relative_error(captured)
+    why = f"differs from eager calls by {error:.1g} of the norm"
+    # Libraries such as transformers ask this, and then choose other operators.
+    with mock.patch("torch.cuda.is_current_stream_capturing", return_value=True):
+        if Reference(eager).accepts(captured):
+            why += ", since the function asks whether it is being captured"
+        elif not error <= _ROUNDING_ERROR:
+            raise CaptureError(
+                "Even a plain CUDA graph gives other results than the function. Python's "
+                "values, branches and side effects are fixed at capture: keep whatever "
+                "changes between calls in tensors on the GPU, and update them in place."
+            )
+    reference = Reference(graph)
+    return reference, f"{reference.strictness}, against its plain graph, which {why}"

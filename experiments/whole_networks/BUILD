@@ -1,0 +1,6 @@
+load("//experiments:defs.bzl", "experiment")
+
+experiment(
+    name = "whole_networks",
+    data = ["//python:package"],
+)

@@ -1,0 +1,21 @@
+// The user's own model, from --job=FILE.py:NAME. Which way of running it is the
+// fastest, and why?
+
+#include "common/harness/study.h"
+#include "experiments/whole_networks/lib/variants.h"
+
+namespace streamlab {
+namespace {
+
+void Define(Point& point) { AddVariants(point, /*compiled=*/true); }
+
+STREAMLAB_STUDY({
+    .name = "job",
+    .baseline = "torch_graph",
+    .axes = {{.name = "batch", .max = 1'000'000, .quick = {1}}},
+    .needs_job = true,
+    .define = Define,
+});
+
+}  // namespace
+}  // namespace streamlab

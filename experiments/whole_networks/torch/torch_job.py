@@ -1,0 +1,78 @@
+"""The user's own model: loading it, and the advice that ends its run."""
+
+import functools
+import os
+import runpy
+import statistics
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch_models import Compiler, Job
+from torch_variants import Variant
+
+# From the simplest. A later one must be faster by this factor.
+_BY_EFFORT = (
+    "torch_eager",
+    "torch_graph",
+    "parallel",
+    "torch_compile",
+    "compiled_parallel",
+)
+_LEAST_GAIN = 1.05
+
+_HOW = {
+    "torch_eager": "call the function as it is",
+    "torch_graph": "streamlab.parallelize(fn, *inputs, max_streams=1), a plain CUDA graph",
+    "parallel": "streamlab.parallelize(fn, *inputs)",
+    "torch_compile": "streamlab.parallelize(torch.compile(fn), *inputs, max_streams=1)",
+    "compiled_parallel": "streamlab.parallelize(torch.compile(fn), *inputs)",
+}
+
+
+@functools.cache
+def _users_function() -> Any:
+    file, _, name = os.environ["STREAMLAB_JOB"].rpartition(":")
+    sys.path.insert(0, str(Path(file).parent))  # As if it ran as a script.
+    sys.argv = [file]
+    function = runpy.run_path(file, run_name=Path(file).stem).get(name)
+    if not callable(function):
+        raise TypeError(f"{Path(file).name} has no function {name}")
+    return function
+
+
+def load(batch: int, device: torch.device) -> Callable[[Compiler], Job]:
+    job = _users_function()(batch, device)
+    if not (isinstance(job, (tuple, list)) and len(job) == 2 and callable(job[0])):
+        raise TypeError(
+            "a job must return a function and its inputs, as in `model, (x,)`"
+        )
+    fn, inputs = job
+    inputs = tuple(inputs) if isinstance(inputs, (tuple, list)) else (inputs,)
+    return lambda compiler: (compiler(fn), inputs)
+
+
+def recommend(
+    variants: Mapping[str, Variant], samples: Mapping[str, list[float]]
+) -> str:
+    ms = {
+        name: statistics.median(samples[name]) for name in _BY_EFFORT if name in samples
+    }
+    if not ms:
+        return "No variant ran, so there is nothing to recommend."
+    best = next(iter(ms))
+    for name in ms:
+        if ms[best] / ms[name] > _LEAST_GAIN:
+            best = name
+    gains = [
+        f"{ms[name] / ms[best]:.2f}x the speed of {name}"
+        for name in ("torch_eager", "torch_graph", "torch_compile")
+        if name in ms and name != best
+    ]
+    advice = f"Use {best}: {_HOW[best]}."
+    if gains:
+        advice += f" It runs at {' and '.join(gains)}."
+    planned = variants.get("compiled_parallel" if "compile" in best else "parallel")
+    return f"{advice} {planned.report.reason}" if planned and planned.report else advice

@@ -1,0 +1,113 @@
+"""Measures all of a point's variants in this process, interleaved."""
+
+import functools
+import gc
+import os
+import random
+import traceback
+from collections.abc import Callable
+
+import streamlab
+import streamlab_peer as peer
+import torch
+import torch_job
+import torch_models
+from torch_models import Compiler, Job
+from torch_variants import Variant, make_variant
+
+CONTROL = "control"  # The baseline again, which shows the noise.
+
+
+def load(case: peer.Case, device: torch.device) -> Callable[[Compiler], Job]:
+    batch = case["params"]["batch"]
+    if case["study"] == "job":
+        return torch_job.load(batch, device)
+    study = {"inference": torch_models.inference, "training": torch_models.training}
+    return study[case["study"]](case["params"]["model"], batch, device)
+
+
+def interleave(
+    calls: dict[str, Callable[[], object]], rounds: int
+) -> dict[str, list[float]]:
+    samples: dict[str, list[float]] = {name: [] for name in calls}
+    order = random.Random(torch.initial_seed())
+    for _ in range(rounds):
+        for name in order.sample(list(calls), len(calls)):
+            for _ in range(2):  # Warms the caches, on the card and on the host.
+                peer.time_ms(calls[name])
+            samples[name].append(peer.time_ms(calls[name]))
+    return samples
+
+
+def on_gpu(cases: list[peer.Case], rounds: int) -> list[peer.Case]:
+    device = torch.device("cuda", torch.cuda.current_device())
+    make_job = load(cases[0], device)
+    variants: dict[str, Variant] = {}
+
+    def set_up(name: str) -> peer.Case:
+        variant = variants[name] = make_variant(name, make_job, device)
+        labels = {"interleaved": "yes"}
+        if variant.verified:
+            labels["verified"] = variant.verified
+        if variant.report:
+            labels["checked"] = "yes"
+        return {"metrics": variant.metrics, "labels": labels}
+
+    names = [case["variant"] for case in cases]
+    answers = {name: peer.answer(functools.partial(set_up, name)) for name in names}
+    calls = {name: variant.call for name, variant in variants.items()}
+    baseline = cases[0]["baseline"]
+    if baseline in calls:
+        calls[CONTROL] = calls[baseline]
+    samples = interleave(calls, rounds)
+    for name in variants:
+        answers[name]["samples_ms"] = samples[name]
+    if baseline in calls:
+        answers[baseline]["control_ms"] = samples[CONTROL]
+    if cases[0]["study"] == "job":
+        labels = answers[names[0]].setdefault("labels", {})
+        labels["recommendation"] = torch_job.recommend(variants, samples)
+    return list(answers.values())
+
+
+def on_cpu(cases: list[peer.Case]) -> list[peer.Case]:
+    fn, inputs = load(cases[0], torch.device("cpu"))(lambda fn: fn)
+    advice = f"With no GPU, here is the plan. {streamlab.plan(fn, *inputs)}"
+    answers = [skipped("there is no GPU") for _ in cases]
+    answers[0]["labels"] = {"recommendation": advice.replace("\n", " ")}
+    return answers
+
+
+def skipped(reason: str) -> peer.Case:
+    return {"status": "skipped", "reason": reason}
+
+
+def measure(cases: list[peer.Case], rounds: int) -> list[peer.Case]:
+    is_job, has_gpu = cases[0]["study"] == "job", torch.cuda.is_available()
+    if torch.__version__ < "2.10":
+        return [skipped(f"needs PyTorch 2.10, not {torch.__version__}")] * len(cases)
+    if not (has_gpu or is_job):
+        return [skipped("this PyTorch has no CUDA")] * len(cases)
+    torch.compiler.reset()
+    gc.collect()
+    try:
+        return on_gpu(cases, rounds) if has_gpu else on_cpu(cases)
+    except Exception as error:  # noqa: BLE001
+        if isinstance(error, ModuleNotFoundError) and not is_job:
+            return [skipped(f"{error.name} isn't installed")] * len(cases)
+        return [{"status": "failed", "reason": describe(error)}] * len(cases)
+
+
+def describe(error: Exception) -> str:
+    """With the innermost line of the user's file, or else of any."""
+    frames = traceback.extract_tb(error.__traceback__)
+    file = os.environ.get("STREAMLAB_JOB", "").rpartition(":")[0]
+    where = "".join(
+        f"{os.path.basename(frame.filename)}:{frame.lineno}: "
+        for frame in [f for f in frames if f.filename == file or not file][-1:]
+    )
+    return f"{where}{type(error).__name__}: {error}"
+
+
+if __name__ == "__main__":
+    peer.main_by_point(measure)
