@@ -9,10 +9,12 @@ import ctypes
 import functools
 import itertools
 import json
+import multiprocessing
 import os
 import signal
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -107,15 +109,35 @@ def answer(measure: Callable[[], Case]) -> Case:
 
 def main(measure: Callable[[Case, int], Case]) -> None:
     """`measure(case, samples)` returns the keys of the case that it fills in."""
-    main_by_point(
-        lambda cases, samples: (
-            answer(functools.partial(measure, case, samples)) for case in cases
-        )
-    )
+    options = _read_options()
+    _start(options)
+    for case in options.cases:
+        _write(options, case, answer(functools.partial(measure, case, options.samples)))
 
 
-def main_by_point(measure: Callable[[list[Case], int], Iterable[Case]]) -> None:
-    """`measure(cases, samples)` gets all of a point's cases, and answers each."""
+def main_by_point(measure: Callable[[list[Case], int], list[Case]]) -> None:
+    """`measure(cases, samples)` answers all of a point's cases.
+
+    Each point gets a forked process, so the script must not start CUDA itself.
+    """
+    options = _read_options()
+    fork = multiprocessing.get_context("fork")
+    for _, point in itertools.groupby(
+        options.cases, lambda c: (c["study"], c["params"])
+    ):
+        cases = list(point)
+        with ProcessPoolExecutor(1, fork, _start, (options,)) as process:
+            try:
+                results = process.submit(measure, cases, options.samples).result()
+            except BrokenProcessPool:
+                results = [{"status": "failed", "reason": "its process crashed"}] * len(
+                    cases
+                )
+        for case, result in zip(cases, results, strict=True):
+            _write(options, case, result)
+
+
+def _read_options() -> argparse.Namespace:
     die_with_parent()
     # Otherwise torch.compile starts a process for each core, beside what is timed.
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
@@ -126,18 +148,21 @@ def main_by_point(measure: Callable[[list[Case], int], Iterable[Case]]) -> None:
     parser.add_argument("--samples", type=int, default=30)
     parser.add_argument("cases", nargs="+", type=json.loads, help="as JSON")
     options = parser.parse_args()
+    jobs = Path(os.environ.get("STREAMLAB_PEER_JOBS", os.devnull)).read_bytes()
+    for case, job in itertools.zip_longest(options.cases, jobs.splitlines()):
+        case["job"] = json.loads(job or "null")
+    return options
+
+
+def _start(options: argparse.Namespace) -> None:
+    die_with_parent()
     if torch.cuda.is_available():
         torch.cuda.set_device(options.device)
     torch.manual_seed(options.seed)
     torch.backends.cudnn.benchmark = True
-    jobs = Path(os.environ.get("STREAMLAB_PEER_JOBS", os.devnull)).read_bytes()
-    for case, job in itertools.zip_longest(options.cases, jobs.splitlines()):
-        case["job"] = json.loads(job or "null")
-    for _, point in itertools.groupby(
-        options.cases, lambda c: (c["study"], c["params"])
-    ):
-        cases = list(point)
-        for case, result in zip(cases, measure(cases, options.samples), strict=True):
-            del case["job"]
-            with open(options.out, "a") as out:
-                print(json.dumps(case | result, allow_nan=False), file=out)
+
+
+def _write(options: argparse.Namespace, case: Case, result: Case) -> None:
+    del case["job"]
+    with open(options.out, "a") as out:
+        print(json.dumps(case | result, allow_nan=False), file=out)

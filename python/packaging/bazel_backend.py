@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 
@@ -10,9 +11,11 @@ def build_wheel(
     config_settings: object = None,
     metadata_directory: object = None,
 ) -> str:
-    # With --batch, no server outlives pip's temporary checkout.
-    subprocess.run(["tools/bazel", "--batch", "build", "//python:wheel"], check=True)
-    wheels = Path("bazel-bin/python").glob("streamlab-*.whl")
-    wheel = max(wheels, key=lambda path: path.stat().st_mtime)
-    shutil.copyfile(wheel, Path(wheel_directory) / wheel.name)
+    # No server and no build folder outlive pip's temporary checkout.
+    with tempfile.TemporaryDirectory() as folder:
+        bazel = ["tools/bazel", "--batch", f"--output_base={folder}/base"]
+        flags = [f"--symlink_prefix={folder}/"]
+        subprocess.run([*bazel, "build", *flags, "//python:wheel"], check=True)
+        (wheel,) = Path(folder, "bin/python").glob("streamlab-*.whl")
+        shutil.copyfile(wheel, Path(wheel_directory) / wheel.name)
     return wheel.name

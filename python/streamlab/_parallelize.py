@@ -57,7 +57,7 @@ class Parallelized:
             return launcher.launch(leaves, self._copy_outputs)
 
     def _launcher(self, leaves: list[Any], structure: Any) -> Launcher:
-        key = (structure, *map(_signature, leaves))
+        key = (getattr(self._fn, "training", None), structure, *map(_signature, leaves))
         launcher = self._launchers.get(key)
         if launcher is None:
             if len(self._launchers) == self._max_shapes:

@@ -96,6 +96,34 @@ class ParallelizeTest(unittest.TestCase):
         with self.assertRaisesRegex(RuntimeError, "max_shapes=2"):
             fast(images(4))
 
+    def test_a_module_is_planned_again_in_another_mode(self):
+        fast, x = self.inference(), images()
+        self.model.train().head.eval()
+        self.assert_same(fast(x), self.model(x))
+
+    def test_a_learning_rate_may_change_only_if_it_is_a_tensor(self):
+        for rate in (0.1, torch.tensor(0.1, device="cuda")):
+            optimizer = torch.optim.SGD(self.model.parameters(), rate, fused=True)
+            fast = streamlab.parallelize(training_step(self.model, optimizer), images())
+            torch.optim.lr_scheduler.LambdaLR(optimizer, lambda _: 0)
+            if isinstance(rate, float):
+                self.assertRaisesRegex(RuntimeError, "learning rate", fast, images())
+                continue
+            weights = copy.deepcopy(list(self.model.parameters()))
+            fast(images())
+            self.assert_same(list(self.model.parameters()), weights)
+
+    def test_16_bit_batch_norms_are_split_with_the_same_bits(self):
+        self.model(images())  # Moves the running statistics.
+        self.model.half().eval().requires_grad_(False)
+        x = images().half()
+        fast = streamlab.parallelize(self.model, x)
+        self.assertIn(
+            "aten.batch_norm_elemt.default", streamlab.plan(self.model, x).operators
+        )
+        self.assertGreater(fast.report.streams, 1, fast.report)
+        self.assert_same(fast(x), self.model(x))
+
     def test_calls_follow_the_callers_stream(self):
         fast, sources, results = self.inference(), [images(), images()], []
         torch.cuda.synchronize()

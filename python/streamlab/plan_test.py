@@ -115,6 +115,20 @@ class OrderTest(unittest.TestCase):
             ["stream 0", "stream 1", "0 sin", "1 cos", "2 add.Tensor"],
         )
 
+    def test_a_cache_is_undone_with_what_describes_it(self):
+        class Cached(nn.Module):
+            length = 0
+
+            def forward(self, x):
+                if len(x) > self.length:
+                    self.length, self.table = len(x), torch.arange(len(x))
+                return x + self.table
+
+        module = Cached()
+        streamlab.plan(module, torch.zeros(3))
+        self.assertFalse(hasattr(module, "table"))
+        self.assertEqual(module(torch.zeros(3)).tolist(), [0, 1, 2])
+
     def test_planning_a_step_changes_no_state(self):
         model = nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3), nn.Dropout())
         optimizer = torch.optim.SGD(model.parameters(), lr=1, momentum=0.9)

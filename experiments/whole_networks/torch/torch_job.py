@@ -63,8 +63,8 @@ def recommend(
     if not ms:
         return "No variant ran, so there is nothing to recommend."
     best = next(iter(ms))
-    for name in ms:
-        if ms[best] / ms[name] > _LEAST_GAIN:
+    for name, median in ms.items():
+        if ms[best] / median > _LEAST_GAIN:
             best = name
     gains = [
         f"{ms[name] / ms[best]:.2f}x the speed of {name}"

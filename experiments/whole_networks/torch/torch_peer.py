@@ -1,9 +1,9 @@
-"""Measures all of a point's variants in this process, interleaved."""
+"""Measures all of a point's variants in one process, interleaved."""
 
 import functools
-import gc
 import os
 import random
+import statistics
 import traceback
 from collections.abc import Callable
 
@@ -42,10 +42,15 @@ def interleave(
 def on_gpu(cases: list[peer.Case], rounds: int) -> list[peer.Case]:
     device = torch.device("cuda", torch.cuda.current_device())
     make_job = load(cases[0], device)
+    baseline = cases[0]["baseline"]
     variants: dict[str, Variant] = {}
 
     def set_up(name: str) -> peer.Case:
         variant = variants[name] = make_variant(name, make_job, device)
+        if name == baseline:
+            variant.metrics["alone_ms"] = statistics.median(
+                peer.sample_ms(variant.call, rounds)
+            )
         labels = {"interleaved": "yes"}
         if variant.verified:
             labels["verified"] = variant.verified
@@ -56,7 +61,6 @@ def on_gpu(cases: list[peer.Case], rounds: int) -> list[peer.Case]:
     names = [case["variant"] for case in cases]
     answers = {name: peer.answer(functools.partial(set_up, name)) for name in names}
     calls = {name: variant.call for name, variant in variants.items()}
-    baseline = cases[0]["baseline"]
     if baseline in calls:
         calls[CONTROL] = calls[baseline]
     samples = interleave(calls, rounds)
@@ -88,8 +92,6 @@ def measure(cases: list[peer.Case], rounds: int) -> list[peer.Case]:
         return [skipped(f"needs PyTorch 2.10, not {torch.__version__}")] * len(cases)
     if not (has_gpu or is_job):
         return [skipped("this PyTorch has no CUDA")] * len(cases)
-    torch.compiler.reset()
-    gc.collect()
     try:
         return on_gpu(cases, rounds) if has_gpu else on_cpu(cases)
     except Exception as error:  # noqa: BLE001

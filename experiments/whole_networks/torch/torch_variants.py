@@ -9,13 +9,13 @@ from typing import Any
 import streamlab_peer as peer
 import torch
 from streamlab import CaptureError, Parallelized, Report
+from streamlab._errors import capture_error
 from streamlab._gpu.capture import (
     capturing,
-    take_streams,
-    return_streams,
     pool_segments,
+    return_streams,
+    take_streams,
 )
-from streamlab._errors import capture_error
 from streamlab._gpu.search import Options
 from streamlab._program.state import LiveState
 from streamlab._program.verify import verify_plain_graph

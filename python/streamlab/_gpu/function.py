@@ -73,7 +73,6 @@ class CapturedFunction:
             pool_bytes=sum(map(len, pool_segments(plain))),
         )
 
-        state.leave_alone(self.handover.caches)
         written = self.program.externals(only_written=True)
         state.snapshot.keep_changed(also=written)
         changed = state.snapshot.tensors + written
@@ -179,7 +178,7 @@ class CapturedFunction:
         self.handover = Handover(
             self.program,
             recorder.ran_backward,
-            self._state.original,
+            self._state,
             self._before,
             after,
         )

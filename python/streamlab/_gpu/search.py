@@ -1,8 +1,11 @@
 """Times the planner's best plans beside the plain graph, and verifies the winner."""
 
+import math
 import statistics
 import time
 from dataclasses import dataclass
+
+import torch
 
 from .._errors import NotReplayable
 from .._program.planner import MAX_STREAMS, Plans, StreamPlan, make_plans
@@ -101,47 +104,61 @@ class Search:
             f"the plain graph's time, and its kernels fill {plans.work_ns / plain_ns:.0%} "
             "of the card."
         )
-        graphs = self._capture_best(plans.parallel)
-        if not graphs:
+        best, timed = self._compare(plans.parallel)
+        if best is None:
             return self._plain, (
                 f"The plain graph is kept: no plan within the limits is faster. {limit}"
             )
-        medians = map(statistics.median, self._time(graphs, _CHOICE_ROUNDS))
-        _, best = min(zip(medians, graphs), key=lambda pair: pair[0])
         if not reference.accepts(function.observe(best)):
             raise NotReplayable(
                 "its operators give other results when run again, as they do if it "
                 "changes a setting such as TF32 for some of them"
             )
-        return best, f"The fastest of {len(graphs)} timed plans. {limit}"
+        return best, f"The fastest of {timed} timed plans. {limit}"
 
-    def _capture_best(self, plans: list[StreamPlan]) -> list[Graph]:
-        """The best plan for each number of streams, and then the next best."""
-        rank = [
-            sum(p.streams == q.streams for q in plans[:i]) for i, p in enumerate(plans)
-        ]
-        graphs: list[Graph] = []
-        captured = 0
-        too_large = float("inf")  # The least prediction that overran the budget.
-        for _, plan in sorted(zip(rank, plans), key=lambda pair: pair[0]):
-            if len(graphs) == _MOST_TIMED or captured == _MOST_CAPTURED:
+    def _compare(self, plans: list[StreamPlan]) -> tuple[Graph | None, int]:
+        """Returns the fastest graph within the budget, and how many were timed.
+
+        Each plan is timed against the best so far, and the loser is freed. Besides
+        saving memory, that holds few nodes at once: past some thousands, the driver
+        runs every graph of the process more slowly from then on.
+        """
+        best: Graph | None = None
+        captured = timed = 0
+        too_large = math.inf  # The least prediction that overran the budget.
+        for plan in _each_width_first(plans):
+            if timed == _MOST_TIMED or captured == _MOST_CAPTURED:
                 break
             workspaces = self._workspaces | self._function.workspaces_of(plan)
             room = self._budget - len(workspaces) * self._streams.workspace_bytes
-            if plan.bytes >= too_large or any(g.pool_bytes > room for g in graphs):
+            if plan.bytes >= too_large or (best and best.pool_bytes > room):
                 continue
             self._workspaces = workspaces
             captured += 1
-            graphs.append(self._function.capture_plan(plan))
-            if self._options.greedy:
-                break
-            if self._bytes(graphs[-1]) > self._budget:
+            graph = self._function.capture_plan(plan)
+            if graph.pool_bytes > room and not self._options.greedy:
                 too_large = plan.bytes
-                graphs.pop()
-        return graphs
+            else:
+                timed += 1
+                best = graph if best is None else self._faster(best, graph)
+            del graph
+            torch.cuda.empty_cache()
+        return best, timed
+
+    def _faster(self, a: Graph, b: Graph) -> Graph:
+        a_ms, b_ms = map(statistics.median, self._time([a, b], _CHOICE_ROUNDS))
+        return b if b_ms < a_ms else a
 
     def _bytes(self, graph: Graph) -> int:
         return graph.pool_bytes + len(self._workspaces) * self._streams.workspace_bytes
 
     def _time(self, graphs: list[Graph], rounds: int) -> list[list[float]]:
         return time_interleaved([g.cuda for g in graphs], rounds, self._function.reset)
+
+
+def _each_width_first(plans: list[StreamPlan]) -> list[StreamPlan]:
+    """The best plan for each number of streams, and then the next best."""
+    ranks = [
+        sum(p.streams == q.streams for q in plans[:i]) for i, p in enumerate(plans)
+    ]
+    return [plan for _, plan in sorted(zip(ranks, plans), key=lambda pair: pair[0])]

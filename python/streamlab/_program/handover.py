@@ -6,42 +6,41 @@ None, in a slot between calls.
 
 import torch
 
-from .program import Program, storage_key
-from .state import Attribute, Bindings, Gradient, Slot
+from .program import Program, is_plain, storage_key
+from .state import Attribute, Bindings, Gradient, LiveState, Slot
 
 
 class Handover:
-    """
-    Attributes:
-        left: The slots that a call may change.
-        caches: Attributes that only the first call fills, which must stay filled.
-    """
+    """`left` has the slots in which a call puts another tensor."""
 
     def __init__(
         self,
         program: Program,
         ran_backward: bool,
-        original: Bindings,
+        state: LiveState,
         before: Bindings,
         after: Bindings,
     ) -> None:
-        """The bindings are from before any call, and around the recorded one."""
+        """The bindings are from around the recorded call."""
         used = set(map(storage_key, program.externals()))
         written = set(map(storage_key, program.externals(only_written=True)))
         self._read: list[tuple[Slot, torch.Tensor]] = []
         self._empty: list[Slot] = []
         self.left: list[Slot] = []
-        self.caches: list[Slot] = []
+        self._rates = [
+            (group, group["lr"])
+            for group in state.groups
+            if isinstance(group.get("lr"), (int, float))
+            and any(is_plain(p) and storage_key(p) in written for p in group["params"])
+        ]
         for slot in {**before, **after}:
             tensor = before.get(slot)
             key = None if tensor is None else storage_key(tensor)
             is_replaced = after.get(slot) is not tensor
-            is_new = original.get(slot) is not tensor
+            is_new = state.original.get(slot) is not tensor
             if isinstance(slot, Attribute) and not is_replaced:
                 if is_new and key in written:
                     self._read.append((slot, tensor))
-                elif is_new:
-                    self.caches.append(slot)
                 continue
             may_get_gradient = (
                 ran_backward
@@ -64,6 +63,11 @@ class Handover:
         False if only the plain function can make this call: an optimiser has yet to
         make its state, or a gradient is left that the graph wouldn't add to.
         """
+        if any(group["lr"] != rate for group, rate in self._rates):
+            raise RuntimeError(
+                "The learning rate has changed, but the graph has the old one. Give the "
+                "optimiser a tensor, as in lr=torch.tensor(1e-3, device='cuda')."
+            )
         if any(slot.get() is not None for slot in self._empty):
             return False
         moved = [(s, t, now) for s, t in self._read if (now := s.get()) is not t]

@@ -62,7 +62,7 @@ def _by_tensors(run: Run, op: Any, args: tuple[Any, ...]) -> Any:
     parts = min(_LIST_PARTS, count // _LEAST_TENSORS_A_PART)
     if parts < 2:
         return run(op, args)
-    results = []
+    results: list[torch.Tensor] = []
     for part in range(parts):
         span = slice(count * part // parts, count * (part + 1) // parts)
         results += (

@@ -106,6 +106,11 @@ def _copy(device: torch.device, tensors: list[torch.Tensor]) -> list[torch.Tenso
     return [tensor.clone() for tensor in tensors]
 
 
+def _tables(module: torch.nn.Module) -> list[dict[str, Any]]:
+    tables = (vars(module), vars(module).get("_buffers"))
+    return [table for table in tables if isinstance(table, dict)]
+
+
 class LiveState:
     """Every tensor, module and optimiser of the process, put back on exit.
 
@@ -121,8 +126,11 @@ class LiveState:
         tensors = [o for o in found if is_plain(o) and o.device == device]
         self._leaves = [t for t in tensors if t.requires_grad and t.is_leaf]
         self._modules = [o for o in found if isinstance(o, torch.nn.Module)]
-        self._optimizers = [o for o in found if isinstance(o, torch.optim.Optimizer)]
-        self._left_alone: set[Slot] = set()
+        optimizers = [o for o in found if isinstance(o, torch.optim.Optimizer)]
+        self._optimizers = [o for o in optimizers if "param_groups" in vars(o)]
+        self.groups = [g for o in self._optimizers for g in o.param_groups]
+        self._saved_groups = list(map(dict, self.groups))
+        self._saved_tables = [list(map(dict, _tables(m))) for m in self._modules]
         self.original = self.bindings()
         tensors += [
             tensor
@@ -135,6 +143,19 @@ class LiveState:
         return self
 
     def __exit__(self, *_: object) -> None:
+        changed = {
+            id(slot.owner)
+            for slot in {*self._slots(), *self.original}
+            if slot.get() is not self.original.get(slot)
+        }
+        # All of such a module's attributes, since one may describe a cached tensor.
+        for module, saved in zip(self._modules, self._saved_tables):
+            if any(id(table) in changed for table in _tables(module)):
+                for table, values in zip(_tables(module), saved):
+                    table.clear()
+                    table.update(values)
+        for group, values in zip(self.groups, self._saved_groups):
+            group.update(values)
         self.bind(self.original)
         self.snapshot.keep_changed()
         self.snapshot.restore()
@@ -144,23 +165,20 @@ class LiveState:
 
     def bind(self, bindings: Bindings) -> None:
         """Slots that `bindings` lacks are emptied."""
-        for slot in {*self._slots(), *bindings} - self._left_alone:
+        for slot in {*self._slots(), *bindings}:
             if slot.get() is not bindings.get(slot):
                 slot.set(bindings.get(slot))
-
-    def leave_alone(self, slots: Iterable[Slot]) -> None:
-        self._left_alone.update(slots)
 
     def _slots(self) -> Iterator[Slot]:
         for leaf in self._leaves:
             yield Gradient((id(leaf), 0, ""), leaf)
         for module in self._modules:
-            for table in (vars(module), vars(module).get("_buffers", {})):
-                for name, value in table.items() if type(table) is dict else ():
+            for table in _tables(module):
+                for name, value in table.items():
                     if is_plain(value):
                         yield Attribute((id(table), 0, name), table)
         for optimizer in self._optimizers:
-            for parameter, state in vars(optimizer).get("state", {}).items():
+            for parameter, state in optimizer.state.items():
                 for name, value in state.items() if type(state) is dict else ():
                     if is_plain(value):
                         identity = (id(optimizer), id(parameter), name)

@@ -1,0 +1,54 @@
+import os
+import tempfile
+import unittest
+from pathlib import Path
+from unittest import mock
+
+import torch
+import torch_job
+import torch_peer
+
+JOB = """import torch
+def make(batch, device):
+    return lambda x: x.sin() + x.cos(), torch.ones(batch, device=device)
+def raises(batch, device):
+    raise ValueError("no weights")
+def lacks_inputs(batch, device):
+    return torch.sin
+"""
+
+
+class JobTest(unittest.TestCase):
+    def measure(self, name):
+        torch_job._users_function.cache_clear()
+        case = {"study": "job", "params": {"batch": 2}, "baseline": "torch_graph"}
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder) / "my: model.py"
+            file.write_text(JOB)
+            with mock.patch.dict(os.environ, STREAMLAB_JOB=f"{file}:{name}"):
+                variants = ("torch_graph", "parallel")
+                return torch_peer.measure([case | {"variant": v} for v in variants], 3)
+
+    def test_a_job_ends_with_advice_or_with_its_width(self):
+        advice = self.measure("make")[0]["labels"]["recommendation"]
+        self.assertIn(
+            "Use " if torch.cuda.is_available() else "the width is 1.50", advice
+        )
+
+    def test_a_faulty_job_fails_with_its_cause(self):
+        for name, cause in [
+            ("raises", "my: model.py:5: ValueError: no weights"),
+            ("lacks_inputs", "a function and its inputs"),
+            ("absent", "has no function absent"),
+        ]:
+            for answer in self.measure(name):
+                self.assertEqual(answer["status"], "failed")
+                self.assertIn(cause, answer["reason"])
+
+    def test_more_effort_is_advised_only_for_a_clear_gain(self):
+        samples = {"torch_eager": [9], "torch_graph": [3], "parallel": [2.9]}
+        self.assertIn("Use torch_graph", torch_job.recommend({}, samples))
+        advice = torch_job.recommend({}, samples | {"compiled_parallel": [1]})
+        self.assertRegex(
+            advice, "Use compiled_parallel.* 3.00x the speed of torch_graph"
+        )
