@@ -1,12 +1,9 @@
 load(":wheel.bzl", "wheel")
 
 SOURCES = glob(
-    [
-        "streamlab/**/*.py",
-        "streamlab/py.typed",
-    ],
+    ["streamlab/**/*.py"],
     exclude = ["**/*_test.py"],
-)
+) + ["streamlab/py.typed"]
 
 cc_binary(
     name = "streamlab/bin/planner",

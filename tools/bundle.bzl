@@ -6,7 +6,15 @@ PACK_ATTRS = {
 }
 
 def data_files(programs, folder):
-    """Returns a (file, place) pair for each runfile of the targets `programs`."""
+    """Places the runfiles of programs.
+
+    Args:
+      programs: Their targets.
+      folder: Where the files go, with a slash at its end.
+
+    Returns:
+      A (file, place) pair for each.
+    """
     infos = [program[DefaultInfo] for program in programs]
     files = depset(transitive = [info.default_runfiles.files for info in infos]).to_list()
     executables = [info.files_to_run.executable for info in infos]

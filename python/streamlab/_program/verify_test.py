@@ -20,7 +20,7 @@ class VerifyTest(unittest.TestCase):
             self.assertFalse(reference.accepts(wrong))
 
     def test_only_the_result_that_varies_gets_a_spread(self):
-        noise = itertools.cycle([0, 0, 0, 0, 0.01])
+        noise = itertools.cycle([0.0] * 4 + [0.01])
         reference = Reference(lambda: values(1 + next(noise), 5.0))
         self.assertTrue(reference.accepts(values(1.02, 5.0)))
         self.assertFalse(reference.accepts(values(1.04, 5.0)))
