@@ -2,10 +2,11 @@
 
 import threading
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import torch
+from torch._C._dynamo.guards import TensorGuards
 from torch.utils import _pytree as pytree
 
 from ._gpu.capture import return_streams, take_streams
@@ -42,22 +43,35 @@ class Parallelized:
         self._launchers: dict[Hashable, Launcher] = {}
         self._lock = threading.Lock()
         self._last_stream = torch.cuda.current_stream(self._device)
-        self._launcher(leaves, structure)
+        self._last_handle, self._index = (
+            self._last_stream.cuda_stream,
+            self._device.index,
+        )
+        self._select(leaves, structure)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        leaves, structure = _flatten(args, kwargs)
+        # The card idles until the launch, so a call like the last one does little.
         with self._lock:
-            launcher = self._launcher(leaves, structure)
+            if kwargs or not self._is_like_latest(args):
+                args = self._select(*_flatten(args, kwargs))
             # All calls share the graphs' memory, so they must not overlap.
-            handle = torch._C._cuda_getCurrentRawStream(self._device.index)
-            if handle != self._last_stream.cuda_stream:
+            if torch._C._cuda_getCurrentRawStream(self._index) != self._last_handle:
                 stream = torch.cuda.current_stream(self._device)
                 stream.wait_stream(self._last_stream)
-                self._last_stream = stream
-            return launcher.launch(leaves, self._copy_outputs)
+                self._last_stream, self._last_handle = stream, stream.cuda_stream
+            return self._latest.launch(args, self._copy_outputs)
 
-    def _launcher(self, leaves: list[Any], structure: Any) -> Launcher:
-        key = (getattr(self._fn, "training", None), structure, *map(_signature, leaves))
+    def _is_like_latest(self, args: tuple[Any, ...]) -> bool:
+        return (
+            len(args) == self._bare_tensors
+            and getattr(self._fn, "training", None) is self._training
+            and self._guards.check(*args)
+        )
+
+    def _select(self, leaves: tuple[Any, ...], structure: Any) -> tuple[Any, ...]:
+        """Makes the launcher for these inputs the latest, and returns them."""
+        training = getattr(self._fn, "training", None)
+        key = (training, structure, *map(_signature, leaves))
         launcher = self._launchers.get(key)
         if launcher is None:
             if len(self._launchers) == self._max_shapes:
@@ -74,8 +88,13 @@ class Parallelized:
             launcher = Launcher(call, leaves, self._streams, self._options)
             self._launchers[key] = launcher
             torch.cuda.empty_cache()  # The plans that lost.
-        self.report = launcher.report
-        return launcher
+        self._latest, self._training, self.report = launcher, training, launcher.report
+        self._bare_tensors = len(leaves) if structure is None else None
+        if structure is None:
+            self._guards = TensorGuards(
+                *leaves, dynamic_dims_sizes=None, dynamic_dims_strides=None
+            )
+        return leaves
 
 
 def parallelize(
@@ -117,16 +136,20 @@ def parallelize(
     )
 
 
-def _flatten(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], Any]:
+def _flatten(
+    args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[tuple[Any, ...], Any]:
     """The structure is None for bare tensors, which saves a call some microseconds."""
     if not kwargs and all(type(arg) is torch.Tensor for arg in args):
-        return list(args), None
+        return args, None
     leaves, structure = pytree.tree_flatten((args, kwargs))
-    return leaves, structure
+    return tuple(leaves), structure
 
 
-def _flat_call(fn: Callable[..., Any], structure: Any) -> Callable[[list[Any]], Any]:
-    def call(leaves: list[Any]) -> Any:
+def _flat_call(
+    fn: Callable[..., Any], structure: Any
+) -> Callable[[Sequence[Any]], Any]:
+    def call(leaves: Sequence[Any]) -> Any:
         args, kwargs = (
             (leaves, {}) if structure is None else structure.unflatten(leaves)
         )
@@ -146,7 +169,9 @@ def _signature(leaf: Any) -> Hashable:
     return (type(leaf), leaf)
 
 
-def _device_of(leaves: list[Any], default: torch.device | None = None) -> torch.device:
+def _device_of(
+    leaves: Sequence[Any], default: torch.device | None = None
+) -> torch.device:
     if not torch.cuda.is_available():
         raise RuntimeError("parallelize needs a CUDA GPU. streamlab.plan needs none.")
     devices = {leaf.device for leaf in leaves if isinstance(leaf, torch.Tensor)}

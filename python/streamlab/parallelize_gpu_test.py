@@ -93,8 +93,8 @@ class ParallelizeTest(unittest.TestCase):
         fast = self.inference(max_shapes=2)
         for x in images(3), images(2), images(3):
             self.assert_same(fast(x), self.model(x))
-        with self.assertRaisesRegex(RuntimeError, "max_shapes=2"):
-            fast(images(4))
+        for x in images(4), images(3).half(), images(3).cpu():
+            self.assertRaisesRegex(RuntimeError, "max_shapes=2", fast, x)
 
     def test_a_module_is_planned_again_in_another_mode(self):
         fast, x = self.inference(), images()

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -40,8 +40,8 @@ class Launcher:
 
     def __init__(
         self,
-        call: Callable[[list[Any]], Any],
-        examples: list[Any],
+        call: Callable[[Sequence[Any]], Any],
+        examples: Sequence[Any],
         streams: Streams,
         options: Options,
     ) -> None:
@@ -72,9 +72,12 @@ class Launcher:
             for place, tensor in self._inputs.items()
             if storage_key(tensor) in function.changed_storages
         ]
+        self._has_state = bool(self._written) or self._handover.has_checks
 
-    def launch(self, inputs: list[Any], copy_outputs: bool) -> Any:
-        if self._shares_written_memory(inputs) or not self._handover.prepare():
+    def launch(self, inputs: Sequence[Any], copy_outputs: bool) -> Any:
+        if self._has_state and (
+            self._shares_written_memory(inputs) or not self._handover.prepare()
+        ):
             result = self._call(inputs)
             return pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, result)
         for place, tensor in self._inputs.items():
@@ -90,7 +93,7 @@ class Launcher:
             outputs = [x.clone() if isinstance(x, torch.Tensor) else x for x in outputs]
         return self._structure.unflatten(outputs)
 
-    def _shares_written_memory(self, inputs: list[Any]) -> bool:
+    def _shares_written_memory(self, inputs: Sequence[Any]) -> bool:
         """The graph's copies of two such inputs wouldn't see each other's changes."""
         return any(
             storage_key(inputs[written]) == storage_key(inputs[other])

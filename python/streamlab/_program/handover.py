@@ -54,6 +54,10 @@ class Handover:
             if is_replaced:
                 self.left.append(slot)
 
+    @property
+    def has_checks(self) -> bool:
+        return bool(self._read or self._empty or self._rates)
+
     def tensors_read(self) -> list[torch.Tensor]:
         return [tensor for _, tensor in self._read]
 
