@@ -120,8 +120,8 @@ class Search:
         """Returns the fastest graph within the budget, and how many were timed.
 
         Each plan is timed against the best so far, and the loser is freed. Besides
-        saving memory, that holds few nodes at once: past some thousands, the driver
-        runs every graph of the process more slowly from then on.
+        saving memory, that holds few nodes at once: past some thousands, every graph
+        of the process may run more slowly from then on.
         """
         best: Graph | None = None
         captured = timed = 0
