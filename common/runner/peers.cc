@@ -14,6 +14,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "common/base/clock.h"
 #include "common/base/data_files.h"
@@ -66,6 +67,11 @@ class PeerScript {
       obstacle = ending.status();
       RETURN_IF_ERROR(TakeAnswers());
       if (!ending.ok() || ending->empty() || left_.empty()) continue;
+      if (std::string_view cause = *ending;
+          !setting_.options.job_file.empty() &&
+          absl::ConsumePrefix(&cause, "exited with status 2: ")) {
+        return absl::InvalidArgumentError(absl::StrCat("--job: ", cause));
+      }
       AwaitOwnInterruption();
       const absl::Status recent = CheckRecentEnough(FindPythonVersions());
       RETURN_IF_ERROR(EndNext(

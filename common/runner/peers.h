@@ -28,7 +28,8 @@ struct PeerSetting {
 };
 
 // Adds every peer case of `work` to the run: measured, failed or skipped. An
-// error means that the run can't be written.
+// error means that the run can't be written, or if it is InvalidArgument, that
+// the user's job isn't one.
 absl::Status RunPeers(const WorkList& work, const PeerSetting& setting,
                       const RunWriter& writer);
 

@@ -21,6 +21,7 @@ constexpr char kScript[] = R"(out=$2; shift 8
 for case; do
   case $case in
   *torch_crash*) printf '{"half' >>"$out"; echo 'out of memory' >&2; exit 3 ;;
+    *torch_misuse*) echo 'no function f' >&2; exit 2 ;;
   *torch_hang*) exec sleep 100 ;;
   *torch_slow*) sleep 0.7 ;;
   *torch_job*) grep -qx '"the job"' "$STREAMLAB_PEER_JOBS" || exit 1 ;;
@@ -77,6 +78,26 @@ TEST(Peers, EachCaseHasItsJobAndADeadlineOfItsOwn) {
 TEST(Peers, ACaseThatWasSuspendedIsMeasuredAgain) {
   EXPECT_THAT(Outcomes({"torch_a", "torch_stopped"}),
               ElementsAre("ok: ", "ok: "));
+}
+
+TEST(Peers, OfAJobRunWithNoGpuAndCanReportAMisuse) {
+  setenv("STREAMLAB_PYTHON", "sh", 1);
+  const ScratchDirectory folder;
+  ExperimentProcess experiment("e.studies", {}, 0);
+  std::ostringstream log;
+  const Options options = {.job_file = "job.py", .job_name = "f"};
+  EXPECT_THAT(RunPeers({.items = {{{.peers = {"torch_a", "torch_misuse"}},
+                                   &experiment,
+                                   "s"}}},
+                       {{folder.Write("e/torch_peer.py", kScript)},
+                        options,
+                        "no driver",
+                        /*timeout_ms=*/2000,
+                        log},
+                       RunWriter::Claim(folder / "run").value()),
+              FailsWith("--job: no function f"));
+  EXPECT_EQ(ReadRun(folder / "run/e.torch.jsonl")->cases.at(0).baseline,
+            "torch_a");
 }
 
 TEST(Peers, ThatFailOnAnOldPythonAreSkipped) {

@@ -202,6 +202,13 @@ absl::StatusOr<int> Perform(const std::vector<std::string>& arguments,
   if (const absl::Status status =
           MeasureInto(folder, work, gpu, options, setting);
       !status.ok()) {
+    if (absl::IsInvalidArgument(status) && !options.job_file.empty()) {
+      // A mended job is another job, so there is nothing to resume.
+      if (CaseFiles(folder.writer.folder()).empty()) {
+        std::filesystem::remove(folder.writer.folder() / kRunFile);
+      }
+      return status;
+    }
     return absl::Status(
         status.code(),
         absl::StrCat(status.message(), "; once that is mended, --resume --out=",

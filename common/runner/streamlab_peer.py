@@ -12,6 +12,7 @@ import json
 import multiprocessing
 import os
 import signal
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
@@ -34,6 +35,10 @@ class WrongResult(Exception):
 
 class Unsupported(Exception):
     """Skips the case that is being measured."""
+
+
+class Misuse(Exception):
+    """The user's --job isn't one. It ends the run, with exit status 2."""
 
 
 def require_host_memory(needed: int) -> None:
@@ -129,6 +134,9 @@ def main_by_point(measure: Callable[[list[Case], int], list[Case]]) -> None:
         with ProcessPoolExecutor(1, fork, _start, (options,)) as process:
             try:
                 results = process.submit(measure, cases, options.samples).result()
+            except Misuse as error:
+                print(error, file=sys.stderr)
+                sys.exit(2)
             except BrokenProcessPool:
                 results = [{"status": "failed", "reason": "its process crashed"}] * len(
                     cases

@@ -1,5 +1,6 @@
 """What may run side by side in a function. It needs no GPU."""
 
+import contextlib
 import functools
 import os
 import warnings
@@ -76,19 +77,15 @@ class Plan:
 
 
 def plan(fn: Callable[..., Any], /, *inputs: Any, **keyword_inputs: Any) -> Plan:
-    """Calls `fn` once, on the CPU or a GPU, and undoes what that did to tensors.
+    """Calls `fn`, on the CPU or a GPU, and undoes what that did to tensors.
 
     A compiled function is shown with its eager operators.
     """
-    leaves = pytree.tree_leaves((inputs, keyword_inputs))
-    devices = {leaf.device for leaf in leaves if isinstance(leaf, torch.Tensor)}
-    device = next((d for d in devices if d.type != "cpu"), torch.device("cpu"))
-    recorder = Recorder(device)
-    with LiveState(device):
-        with torch.compiler.set_stance("force_eager"), recorder.recording():
-            outputs = fn(*inputs, **keyword_inputs)
-        pytree.tree_map(recorder.result, outputs)
-        program = recorder.finish(is_new=lambda _: True)
+    call = functools.partial(fn, *inputs, **keyword_inputs)
+    recorder, program = _record(call, torch.device("cpu"))
+    # A closure has no inputs that would tell its device.
+    for device in sorted(recorder.other_devices, key=str)[:1]:
+        recorder, program = _record(call, device)
     for line in recorder.host_reads[:1]:
         warnings.warn(
             f"{line} reads a tensor's value on the host, so it is ordered against "
@@ -96,3 +93,20 @@ def plan(fn: Callable[..., Any], /, *inputs: Any, **keyword_inputs: Any) -> Plan
             stacklevel=2,
         )
     return Plan(program)
+
+
+def _record(call: Callable[[], Any], device: torch.device) -> tuple[Recorder, Program]:
+    recorder = Recorder(device)
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(LiveState(torch.device("cpu")))
+        for gpu in filter(torch.cuda.memory_allocated, gpus):
+            stack.enter_context(LiveState(torch.device("cuda", gpu)))
+        try:
+            with torch.compiler.set_stance("force_eager"), recorder.recording():
+                outputs = call()
+        finally:
+            for generator, state in reversed(recorder.generators):
+                generator.set_state(state)
+        pytree.tree_map(recorder.result, outputs)
+        return recorder, recorder.finish()

@@ -15,7 +15,7 @@ from streamlab._gpu.capture import take_streams
 from streamlab._gpu.function import CapturedFunction
 from streamlab._gpu.launcher import setting_up
 from streamlab._program.planner import make_plans
-from streamlab._program.state import same_bits
+from streamlab._program.snapshot import same_bits
 
 if importlib.util.find_spec("triton"):
     import triton
@@ -112,6 +112,10 @@ class ParallelizeTest(unittest.TestCase):
             weights = copy.deepcopy(list(self.model.parameters()))
             fast(images())
             self.assert_same(list(self.model.parameters()), weights)
+            optimizer.load_state_dict(optimizer.state_dict())
+            optimizer.param_groups[0]["lr"] = 0.1
+            fast(images())
+            self.assertFalse(torch.equal(self.model.head[1].bias, weights[-1]))
 
     def test_16_bit_batch_norms_are_split_with_the_same_bits(self):
         self.model(images())  # Moves the running statistics.
@@ -215,6 +219,70 @@ class ParallelizeTest(unittest.TestCase):
         fast = streamlab.parallelize(module, x)
         self.assertEqual([fast(x).item() for _ in range(3)], [2, 4, 6])
         self.assertEqual(module.total.item(), 3)
+
+    def test_state_that_cannot_be_followed_is_refused_and_restored(self):
+        module, weight = nn.Module(), nn.Parameter(torch.ones(1, device="cuda"))
+        module.a, module.b = torch.ones(2, 1, device="cuda").unbind()
+        module.b = module.b.clone()
+
+        def keeps_its_input(x):
+            difference, module.a = x - module.a, x.detach()
+            return difference
+
+        def shifts(x):
+            module.a, module.b = x + module.a + module.b, module.a
+
+        def grows(x):
+            module.a = torch.cat([module.a, x])
+
+        def replaces_data(x):
+            weight.data = weight.data + x
+
+        for fn in keeps_its_input, shifts, grows, replaces_data:
+            with self.assertRaisesRegex(streamlab.CaptureError, "in place"):
+                streamlab.parallelize(fn, torch.full((1,), 5.0, device="cuda"))
+            self.assertEqual(
+                [t.tolist() for t in (module.a, module.b, weight)], [[1]] * 3
+            )
+
+    def test_gradients_that_a_step_ignores_leave_it_on_its_graph(self):
+        other, calls = Branches().cuda(), []
+
+        def step(x):
+            calls.append(1)
+            (self.model(x) * other(x).detach()).sum().backward()
+
+        fast = streamlab.parallelize(step, images())
+        other(images()).sum().backward()
+        calls.clear()
+        fast(images())
+        self.assertEqual(calls, [])
+
+    def test_a_scaled_step_equals_plain_ones(self):
+        models = self.model.eval(), copy.deepcopy(self.model)
+
+        def make_step(model):
+            optimizer = torch.optim.SGD(model.parameters(), 0.1, fused=True)
+            scaler = torch.amp.GradScaler(growth_interval=2)
+
+            def step(x):
+                optimizer.zero_grad()
+                with torch.autocast("cuda"):
+                    loss = model(x).float().square().mean()
+                scaler.scale(loss).backward()
+                scaler.step(optimizer)
+                scaler.update()
+
+            return step
+
+        fast, plain = (
+            streamlab.parallelize(make_step(models[0]), images()),
+            make_step(models[1]),
+        )
+        for x in [images() for _ in range(8)]:
+            fast(x)
+            plain(x)
+        self.assert_same(*(model.state_dict() for model in models))
 
     def test_a_closure_that_replaces_its_state_is_refused(self):
         state = [images()]

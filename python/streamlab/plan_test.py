@@ -12,7 +12,8 @@ import streamlab
 from streamlab._program.planner import make_plans
 from streamlab._program.recorder import Recorder
 from streamlab._program.replay import replaying
-from streamlab._program.state import LiveState, same_bits
+from streamlab._program.snapshot import same_bits
+from streamlab._program.state import LiveState
 
 
 @torch.library.custom_op("streamlab_test::twice", mutates_args=())
@@ -114,6 +115,51 @@ class OrderTest(unittest.TestCase):
             [text.text for text in texts],
             ["stream 0", "stream 1", "0 sin", "1 cos", "2 add.Tensor"],
         )
+
+    def test_a_closure_is_planned_on_its_own_device(self):
+        x = torch.ones(3, device="meta")
+        self.assertEqual(
+            pairs(streamlab.plan(lambda: x.sin() + x.cos())), {(0, 2), (1, 2)}
+        )
+
+    def test_an_operator_that_holds_others_is_ordered_against_everything(self):
+        def fn(x, y):
+            return (
+                x.sin(),
+                torch.ops.higher_order.cond(True, torch.neg, torch.abs, (y,)),
+                x.cos(),
+            )
+
+        with torch.no_grad():
+            self.assertTrue(
+                streamlab.plan(fn, torch.ones(2), torch.ones(2)).ordered(0, 2)
+            )
+
+    def test_a_lazy_module_is_refused_and_unharmed(self):
+        module, x = nn.LazyBatchNorm1d(), torch.randn(4, 3)
+        self.assertRaisesRegex(
+            streamlab.CaptureError, "once first", streamlab.plan, module, x
+        )
+        module(x)
+        self.assertEqual(module.running_mean.shape, (3,))
+
+    def test_other_kinds_of_state_are_undone(self):
+        weight, generator = nn.Parameter(torch.ones(2)), torch.Generator()
+        optimizer = torch.optim.SparseAdam([weight])
+        scheduler = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.5)
+        random_state = generator.get_state()
+
+        def fn():
+            weight.grad = torch.rand(2, generator=generator).to_sparse()
+            optimizer.step()
+            scheduler.step()
+            weight.data = (weight.data * 2).unsqueeze(0)
+
+        streamlab.plan(fn)
+        self.assertEqual((weight.tolist(), weight.grad), ([1, 1], None))
+        self.assertEqual((optimizer.state, scheduler.last_epoch), ({}, 0))
+        self.assertEqual(optimizer.param_groups[0]["lr"], 1e-3)
+        self.assertTrue(torch.equal(generator.get_state(), random_state))
 
     def test_a_cache_is_undone_with_what_describes_it(self):
         class Cached(nn.Module):

@@ -165,6 +165,33 @@ TEST(Plan, ReplacesTypedNumbersAndPicksGridsByTypedTexts) {
               FailsWith("no point of grids can have n=1 k=2"));
 }
 
+TEST(Plan, AStudyOfPeersRunsIfNamedAndKeepsItsBaselineFirst) {
+  Study study = {.name = "s",
+                 .baseline = "base",
+                 .axes = {{.name = "m", .choices = {"a", "b"}}},
+                 .grids = {{.values = {{"m", {"a"}}}},
+                           {.values = {{"m", {"b"}}}, .on_request = true}},
+                 .define = [](Point& point) {
+                   for (const char* name : {"one", "base", "two"})
+                     point.AddPeer(name);
+                 }};
+  Options options = ParseOptions({"--filter=two", "--preset=paper"}).value();
+  EXPECT_THAT(PlanStudy("e", study, options), Holds(IsEmpty()));
+  options.is_named = true;
+  const std::vector<PlannedPoint> plan = PlanStudy("e", study, options).value();
+  ASSERT_THAT(plan, SizeIs(1));
+  EXPECT_THAT(plan[0].variants, IsEmpty());
+  EXPECT_THAT(plan[0].peers, ElementsAre("base", "two"));
+
+  options.axes["m"] = {"b"};
+  EXPECT_EQ(ToString(PlanStudy("e", study, options)->at(0).params), "m=b");
+
+  study.needs_job = true;
+  EXPECT_THAT(PlanStudy("e", study, options), Holds(IsEmpty()));
+  options.job_file = "job.py";
+  EXPECT_THAT(PlanStudy("e", study, options), Holds(SizeIs(1)));
+}
+
 TEST(Plan, FindsAPapersCasesWhateverThePreset) {
   EXPECT_THAT(PlanGrids({"--preset=smoke"},
                         Selection{{"e/grids", {"base kind=b k=1"}}}),

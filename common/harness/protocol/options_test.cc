@@ -59,6 +59,8 @@ TEST(Options, NamesEachMistake) {
        {{"--filter=", "batch=1"}, "--filter needs a value"},
        {{"--device=-1"}, "whole number"},
        {{"--seed=x"}, "whole number"},
+       {{"--job=model.py"}, "a file and a function"},
+       {{"--job=m.py:f", "--workload=w.toml"}, "not both"},
        {{"--list=maybe"}, "true or false"},
        {{"smoke"}, "neither a flag nor"},
        {{"a=1", "a=2"}, "given twice"},

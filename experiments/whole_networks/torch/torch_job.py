@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import streamlab_peer as peer
 import torch
 from torch_models import Compiler, Job
 from torch_variants import Variant
@@ -39,14 +40,14 @@ def _users_function() -> Any:
     sys.argv = [file]
     function = runpy.run_path(file, run_name=Path(file).stem).get(name)
     if not callable(function):
-        raise TypeError(f"{Path(file).name} has no function {name}")
+        raise peer.Misuse(f"{Path(file).name} has no function {name}")
     return function
 
 
 def load(batch: int, device: torch.device) -> Callable[[Compiler], Job]:
     job = _users_function()(batch, device)
     if not (isinstance(job, (tuple, list)) and len(job) == 2 and callable(job[0])):
-        raise TypeError(
+        raise peer.Misuse(
             "a job must return a function and its inputs, as in `model, (x,)`"
         )
     fn, inputs = job

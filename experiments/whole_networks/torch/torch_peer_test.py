@@ -4,6 +4,7 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
+import streamlab_peer as peer
 import torch
 import torch_job
 import torch_peer
@@ -35,15 +36,19 @@ class JobTest(unittest.TestCase):
             "Use " if torch.cuda.is_available() else "the width is 1.50", advice
         )
 
-    def test_a_faulty_job_fails_with_its_cause(self):
+    def test_a_job_that_raises_fails_with_its_line(self):
+        failure = {
+            "status": "failed",
+            "reason": "my: model.py:5: ValueError: no weights",
+        }
+        self.assertEqual(self.measure("raises"), [failure] * 2)
+
+    def test_what_is_no_job_is_a_misuse(self):
         for name, cause in [
-            ("raises", "my: model.py:5: ValueError: no weights"),
             ("lacks_inputs", "a function and its inputs"),
             ("absent", "has no function absent"),
         ]:
-            for answer in self.measure(name):
-                self.assertEqual(answer["status"], "failed")
-                self.assertIn(cause, answer["reason"])
+            self.assertRaisesRegex(peer.Misuse, cause, self.measure, name)
 
     def test_more_effort_is_advised_only_for_a_clear_gain(self):
         samples = {"torch_eager": [9], "torch_graph": [3], "parallel": [2.9]}

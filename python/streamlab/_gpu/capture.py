@@ -43,8 +43,9 @@ _idle: dict[torch.device, list[Streams]] = collections.defaultdict(list)
 
 
 def take_streams(device: torch.device) -> Streams:
-    torch.cuda.synchronize(device)
-    return _idle[device].pop() if _idle[device] else Streams(device)
+    with torch.cuda.device(device):
+        torch.cuda.synchronize()  # Also makes its context current, for the driver.
+        return _idle[device].pop() if _idle[device] else Streams(device)
 
 
 def return_streams(streams: Streams) -> None:

@@ -1,7 +1,7 @@
 """One function with fixed input tensors: its eager calls, and graphs of it."""
 
 import bisect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,8 @@ from .._program.planner import StreamPlan
 from .._program.program import storage_key
 from .._program.recorder import Recorder
 from .._program.replay import replaying
-from .._program.state import LiveState, Snapshot
+from .._program.snapshot import Snapshot
+from .._program.state import LiveState
 from . import driver
 from .capture import Streams, capturing, issue, pool_segments
 
@@ -53,6 +54,7 @@ class CapturedFunction:
         call: Callable[[], Any],
         streams: Streams,
         state: LiveState,
+        inputs: Iterable[torch.Tensor] = (),
         split: bool = True,
     ) -> None:
         self._call, self._streams, self._state = call, streams, state
@@ -64,7 +66,7 @@ class CapturedFunction:
         plain, outputs = self._capture(self._call_eagerly)
         after = state.bindings()
         state.bind(self._before)
-        self._record(split)
+        self._record(inputs, split)
         self.plain = Graph(
             plain,
             outputs,
@@ -149,9 +151,9 @@ class CapturedFunction:
                 raise capture_error(error) from error
         return graph, outputs
 
-    def _record(self, split: bool) -> None:
+    def _record(self, inputs: Iterable[torch.Tensor], split: bool) -> None:
         """During a capture that never runs, since a model may behave otherwise there."""
-        recorder = Recorder(self._streams.device, split)
+        recorder = Recorder(self._streams.device, split, in_capture=True)
 
         def work() -> list[Any]:
             with recorder.recording():
@@ -159,7 +161,8 @@ class CapturedFunction:
             self.recorded_nodes = driver.node_count(self._streams.all[0])
             return outputs
 
-        graph, outputs = self._capture(work)
+        with self._state.watching_gradients() as gradients_used:
+            graph, outputs = self._capture(work)
         after = self._state.bindings()
         self._state.bind(self._before)
         self._output_views = list(map(recorder.result, outputs))
@@ -176,10 +179,7 @@ class CapturedFunction:
 
         self.program = recorder.finish(is_new)
         self.handover = Handover(
-            self.program,
-            recorder.ran_backward,
-            self._state,
-            self._before,
-            after,
+            self.program, self._state, self._before, after, gradients_used
         )
+        self.handover.check_replacements(after, inputs)
         self._left_views = [views.get(slot) for slot in self.handover.left]

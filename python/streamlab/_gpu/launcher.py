@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ from .._program.state import LiveState
 from .capture import Streams
 from .function import CapturedFunction
 from .search import Options, Search
+
+_PLAIN_CALLS_BEFORE_WARNING = 3
 
 
 @contextlib.contextmanager
@@ -46,7 +49,7 @@ class Launcher:
         options: Options,
     ) -> None:
         started = time.perf_counter()
-        self._call = call
+        self._call, self._plain_calls = call, 0
         with torch.inference_mode(False):
             self._inputs = {
                 place: x.detach().clone().requires_grad_(x.requires_grad)
@@ -56,7 +59,11 @@ class Launcher:
         inputs = [self._inputs.get(place, x) for place, x in enumerate(examples)]
         with setting_up(streams) as state:
             function = CapturedFunction(
-                lambda: call(inputs), streams, state, split=not options.greedy
+                lambda: call(inputs),
+                streams,
+                state,
+                self._inputs.values(),
+                split=not options.greedy,
             )
             if any(tensor.grad is not None for tensor in self._inputs.values()):
                 raise CaptureError(
@@ -78,8 +85,7 @@ class Launcher:
         if self._has_state and (
             self._shares_written_memory(inputs) or not self._handover.prepare()
         ):
-            result = self._call(inputs)
-            return pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, result)
+            return self._call_plainly(inputs)
         for place, tensor in self._inputs.items():
             given = inputs[place]
             tensor.copy_(given.detach() if given.requires_grad else given)
@@ -92,6 +98,19 @@ class Launcher:
         if copy_outputs:
             outputs = [x.clone() if isinstance(x, torch.Tensor) else x for x in outputs]
         return self._structure.unflatten(outputs)
+
+    def _call_plainly(self, inputs: Sequence[Any]) -> Any:
+        self._plain_calls += 1
+        if self._plain_calls == _PLAIN_CALLS_BEFORE_WARNING:
+            warnings.warn(
+                "Calls keep running the plain function and not its graph, since gradients "
+                "exist that didn't at set-up, or an input that it changes shares memory "
+                "with another. Set it up in the state that it is called in.",
+                stacklevel=4,
+            )
+        return pytree.tree_map_only(
+            torch.Tensor, torch.Tensor.detach, self._call(inputs)
+        )
 
     def _shares_written_memory(self, inputs: Sequence[Any]) -> bool:
         """The graph's copies of two such inputs wouldn't see each other's changes."""

@@ -4,10 +4,19 @@ A graph reads and writes fixed addresses, while Python may put another tensor, o
 None, in a slot between calls.
 """
 
+from collections.abc import Iterable
+from typing import Any
+
 import torch
 
+from .._errors import CaptureError
 from .program import Program, is_plain, storage_key
-from .state import Attribute, Bindings, Gradient, LiveState, Slot
+from .slots import Attribute, Bindings, Gradient, Slot
+from .state import LiveState
+
+
+def _key(tensor: Any) -> int | None:
+    return storage_key(tensor) if is_plain(tensor) else None
 
 
 class Handover:
@@ -16,43 +25,37 @@ class Handover:
     def __init__(
         self,
         program: Program,
-        ran_backward: bool,
         state: LiveState,
         before: Bindings,
         after: Bindings,
+        gradients_used: set[int],
     ) -> None:
-        """The bindings are from around the recorded call."""
+        """The last three are of the recorded call. See LiveState.watching_gradients."""
         used = set(map(storage_key, program.externals()))
         written = set(map(storage_key, program.externals(only_written=True)))
         self._read: list[tuple[Slot, torch.Tensor]] = []
         self._empty: list[Slot] = []
         self.left: list[Slot] = []
-        self._rates = [
-            (group, group["lr"])
-            for group in state.groups
-            if isinstance(group.get("lr"), (int, float))
-            and any(is_plain(p) and storage_key(p) in written for p in group["params"])
-        ]
         for slot in {**before, **after}:
             tensor = before.get(slot)
-            key = None if tensor is None else storage_key(tensor)
             is_replaced = after.get(slot) is not tensor
             is_new = state.original.get(slot) is not tensor
             if isinstance(slot, Attribute) and not is_replaced:
-                if is_new and key in written:
-                    self._read.append((slot, tensor))
-                continue
-            may_get_gradient = (
-                ran_backward
-                and isinstance(slot, Gradient)
-                and storage_key(slot.owner) in used
-            )
-            if tensor is not None and (key in used or is_new and not is_replaced):
+                is_read = is_new and _key(tensor) in written
+            else:
+                is_read = _key(tensor) in used or (is_new and not is_replaced)
+            if is_read and is_plain(tensor):
                 self._read.append((slot, tensor))
-            elif tensor is None and may_get_gradient:
+            elif tensor is None and id(slot.owner) in gradients_used:
                 self._empty.append(slot)
             if is_replaced:
                 self.left.append(slot)
+        self._rates = [
+            (optimizer, index, _rate(group["lr"]))
+            for optimizer in state.optimizers
+            for index, group in enumerate(optimizer.param_groups)
+            if "lr" in group and any(_key(p) in written for p in group["params"])
+        ]
 
     @property
     def has_checks(self) -> bool:
@@ -61,23 +64,45 @@ class Handover:
     def tensors_read(self) -> list[torch.Tensor]:
         return [tensor for _, tensor in self._read]
 
+    def check_replacements(
+        self, after: Bindings, inputs: Iterable[torch.Tensor]
+    ) -> None:
+        """Raises unless `prepare` can copy each new tensor over the old one."""
+        input_keys = set(map(storage_key, inputs))
+        old_keys = set(map(storage_key, self.tensors_read()))
+        for slot, old in self._read:
+            new = after.get(slot)
+            if new is None or new is old:
+                continue
+            if (new.shape, new.dtype) != (old.shape, old.dtype):
+                problem = (
+                    "a tensor of another shape or type. Allocate it at its full size"
+                )
+            elif _key(new) in input_keys | (old_keys - {_key(old)}):
+                problem = "an input, or with other state. Keep one tensor for it"
+            else:
+                continue
+            raise CaptureError(
+                f"Each call replaces `{slot.identity[2] or 'grad'}` with {problem}, and "
+                "update that in place."
+            )
+
     def prepare(self) -> bool:
         """Moves the slots' values to where the graph reads them.
 
         False if only the plain function can make this call: an optimiser has yet to
-        make its state, or a gradient is left that the graph wouldn't add to.
+        make its state, or there is a gradient that the graph wouldn't use.
         """
-        if any(group["lr"] != rate for group, rate in self._rates):
-            raise RuntimeError(
-                "The learning rate has changed, but the graph has the old one. Give the "
-                "optimiser a tensor, as in lr=torch.tensor(1e-3, device='cuda')."
-            )
+        self._follow_rates()
         if any(slot.get() is not None for slot in self._empty):
             return False
         moved = [(s, t, now) for s, t in self._read if (now := s.get()) is not t]
         if not moved:
             return True
-        if any(now is None and type(slot) is not Gradient for slot, _, now in moved):
+        if any(
+            type(slot) is not Gradient if now is None else now.shape != tensor.shape
+            for slot, tensor, now in moved
+        ):
             return False
         with torch.no_grad():
             if zeroed := [tensor for _, tensor, now in moved if now is None]:
@@ -93,3 +118,21 @@ class Handover:
         for slot, tensor in zip(self.left, tensors):
             if slot.get() is not tensor:
                 slot.set(tensor)
+
+    def _follow_rates(self) -> None:
+        for optimizer, index, captured in self._rates:
+            group = optimizer.param_groups[index]  # load_state_dict makes new groups.
+            if group["lr"] is captured:
+                continue
+            if isinstance(captured, torch.Tensor):
+                group["lr"] = captured.copy_(torch.as_tensor(group["lr"]))
+            elif group["lr"] != captured:
+                raise RuntimeError(
+                    "The learning rate has changed, but the graph has the old one. Give "
+                    "the optimiser a tensor, as in lr=torch.tensor(1e-3, device='cuda')."
+                )
+
+
+def _rate(value: Any) -> Any:
+    """A graph reads a tensor on the GPU at each replay, and anything else once."""
+    return value.item() if isinstance(value, torch.Tensor) and value.is_cpu else value

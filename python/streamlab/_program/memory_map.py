@@ -20,8 +20,9 @@ class _Unclassified(NamedTuple):
 
 
 class MemoryMap:
-    def __init__(self, device: torch.device) -> None:
-        self.device = device
+    def __init__(self, device: torch.device, in_capture: bool) -> None:
+        """Outside a capture, a storage first seen as an argument is external."""
+        self.device, self._in_capture = device, in_capture
         self.blocks = [Block(1, external=torch.empty(0))]  # GENERATOR
         self.resized: set[int] = set()
         # A weak reference also stops another storage from getting the same key.
@@ -38,7 +39,7 @@ class MemoryMap:
             block, reference = len(self.blocks), StorageWeakRef(storage)
             self._known[storage_key(tensor)] = (block, reference)
             self.blocks.append(Block(storage.nbytes()))
-            if not is_new and self.device.type == "cpu":
+            if not is_new and not self._in_capture:
                 self.blocks[block].external = whole_storage(tensor)
             elif not is_new:
                 self._unclassified.append(
@@ -70,7 +71,7 @@ class MemoryMap:
         spans = sorted(
             (block.external.data_ptr(), block.nbytes, number)
             for number, block in enumerate(self.blocks)
-            if block.external is not None and block.external.numel()
+            if block.external is not None and block.external.data_ptr()
         )
         found: set[int] = set()
         reach = (0, 0)  # The furthest end so far, and its block.

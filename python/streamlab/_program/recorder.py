@@ -28,13 +28,19 @@ from .triton_hooks import watching_triton
 class Recorder(TorchDispatchMode):  # type: ignore[misc]
     """Views, bare allocations and work on other devices aren't operators."""
 
-    def __init__(self, device: torch.device, split: bool = True) -> None:
+    supports_higher_order_operators = True
+
+    def __init__(
+        self, device: torch.device, split: bool = True, in_capture: bool = False
+    ) -> None:
         super().__init__()
-        self._split = split
+        self._split, self._in_capture = split, in_capture
         self.host_reads: list[str] = []  # The user's lines.
-        self.ran_backward = False
+        self.other_devices: set[torch.device] = set()
+        # Those that operators were given, each with its state until then.
+        self.generators: list[tuple[torch.Generator, torch.Tensor]] = []
         self._in_operator = False
-        self._memory = MemoryMap(device)
+        self._memory = MemoryMap(device, in_capture)
         self._program = Program(device, self._memory.blocks, [])
 
     @classmethod
@@ -70,7 +76,16 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
     def __torch_dispatch__(
         self, op: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        self.ran_backward |= torch._C._current_graph_task_id() != -1
+        if isinstance(op, torch._ops.HigherOrderOperator):
+            self._program.obstacle = (
+                f"it calls {op.name()}, which holds other operators"
+            )
+            self._program.operators.append(
+                Operator(op.name(), op, (), {}, [], opaque=True)
+            )
+            return self._call(op, args, kwargs or {})
+        if (generator := (kwargs or {}).get("generator")) and not self._in_capture:
+            self.generators.append((generator, generator.get_state()))
         if op in COMPOSITES:
             with self:
                 key = torch._C.DispatchKey.CompositeImplicitAutograd
@@ -85,6 +100,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         result = self._call(op, args, kwargs)
         given, returned = tensors_in([args, list(kwargs.values())]), tensors_in(result)
         if all(t.device != self._program.device for t in given + returned):
+            self.other_devices.update(t.device for t in given + returned)
             return result
         # Arguments are described after the call, which may resize an `out`.
         views, keyword_views = map_leaves(self._describe, (args, kwargs))

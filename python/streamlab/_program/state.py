@@ -1,118 +1,24 @@
-"""The tensors that outlive a call: saving them, and putting them back.
+"""All that outlives a call, so that trial calls can be undone."""
 
-A function can change a tensor's values, which a Snapshot undoes, or put another
-tensor in its place, which a Slot follows.
-"""
-
+import contextlib
 import gc
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch.nn.modules.lazy import LazyModuleMixin
+from torch.optim.lr_scheduler import LRScheduler
 
-from .program import is_plain, storage_key, whole_storage
+from .._errors import CaptureError
+from .program import is_plain, storage_key
+from .slots import Attribute, Bindings, Gradient, OptimizerState, Slot
+from .snapshot import Snapshot
 
-
-@dataclass(frozen=True)
-class Slot:
-    """A place that holds a tensor, or None."""
-
-    identity: tuple[int, int, str]
-    owner: Any = field(compare=False)
-
-    def get(self) -> torch.Tensor | None:
-        raise NotImplementedError
-
-    def set(self, tensor: torch.Tensor | None) -> None:
-        raise NotImplementedError
-
-
-class Gradient(Slot):
-    def get(self) -> torch.Tensor | None:
-        return self.owner.grad
-
-    def set(self, tensor: torch.Tensor | None) -> None:
-        self.owner.grad = tensor
-
-
-class Attribute(Slot):
-    """Of a module. `owner` is its buffers, or its other attributes."""
-
-    def get(self) -> torch.Tensor | None:
-        return self.owner.get(self.identity[2])
-
-    def set(self, tensor: torch.Tensor | None) -> None:
-        self.owner[self.identity[2]] = tensor
-
-
-class OptimizerState(Slot):
-    def get(self) -> torch.Tensor | None:
-        optimizer, parameter = self.owner
-        return optimizer.state.get(parameter, {}).get(self.identity[2])
-
-    def set(self, tensor: torch.Tensor | None) -> None:
-        optimizer, parameter = self.owner
-        state = optimizer.state[parameter]
-        state[self.identity[2]] = tensor
-        if tensor is None:
-            del state[self.identity[2]]
-        if not state:
-            del optimizer.state[parameter]
-
-
-Bindings = Mapping[Slot, torch.Tensor | None]
-
-
-def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
-    a, b = (t.resolve_conj().flatten().contiguous().view(torch.uint8) for t in (a, b))
-    return bool(torch.equal(a, b.to(a.device)))
-
-
-class Snapshot:
-    """The values of some tensors' whole storages, and the random state."""
-
-    def __init__(self, device: torch.device, tensors: Iterable[torch.Tensor]) -> None:
-        self._device = device
-        unique = {storage_key(tensor): tensor for tensor in tensors}.values()
-        self.tensors = [t for t in map(whole_storage, unique) if t.numel()]
-        self._copies = _copy(device, self.tensors)
-        self._cpu_random = torch.get_rng_state()
-        if device.type == "cuda":
-            self._cuda_random = torch.cuda.get_rng_state(device)
-
-    def keep_changed(self, also: Iterable[torch.Tensor] = ()) -> None:
-        """Forgets the storages that still have their values, but for `also`."""
-        keys = set(map(storage_key, also))
-        kept = [
-            (tensor, copy)
-            for tensor, copy in zip(self.tensors, self._copies)
-            if storage_key(tensor) in keys or not same_bits(tensor, copy)
-        ]
-        self.tensors, self._copies = [t for t, _ in kept], [c for _, c in kept]
-
-    def restore(self) -> None:
-        for tensor, copy in zip(self.tensors, self._copies):
-            tensor.copy_(copy)
-        torch.set_rng_state(self._cpu_random)
-        if self._device.type == "cuda":
-            torch.cuda.set_rng_state(self._cuda_random, self._device)
-
-
-def _copy(device: torch.device, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
-    nbytes = sum(tensor.nbytes for tensor in tensors)
-    if device.type == "cuda" and 4 * nbytes > torch.cuda.mem_get_info(device)[0]:
-        return [tensor.to("cpu", copy=True) for tensor in tensors]
-    return [tensor.clone() for tensor in tensors]
-
-
-def _tables(module: torch.nn.Module) -> list[dict[str, Any]]:
-    tables = (vars(module), vars(module).get("_buffers"))
-    return [table for table in tables if isinstance(table, dict)]
+_WITH_ATTRIBUTES = (torch.nn.Module, torch.amp.GradScaler, LRScheduler)
 
 
 class LiveState:
-    """Every tensor, module and optimiser of the process, put back on exit.
+    """The process's tensors on one device, and what holds them, put back on exit.
 
     A function is often a closure, and its kernels may be unseen, so only the
     garbage collector knows all that it can reach.
@@ -120,17 +26,37 @@ class LiveState:
 
     def __init__(self, device: torch.device) -> None:
         gc.collect()
-        kinds = (torch.Tensor, torch.nn.Module, torch.optim.Optimizer)
-        # isinstance would wake lazy modules and dead proxies.
+        kinds = (torch.Tensor, torch.optim.Optimizer, *_WITH_ATTRIBUTES)
+        # isinstance would wake lazily imported modules and dead proxies.
         found: list[Any] = [o for o in gc.get_objects() if issubclass(type(o), kinds)]
+        for script in [
+            o for o in found if isinstance(o, torch.jit.RecursiveScriptModule)
+        ]:
+            found += [*script.parameters(recurse=False), *script.buffers(recurse=False)]
         tensors = [o for o in found if is_plain(o) and o.device == device]
+        self._aliases = [(tensor, tensor.detach()) for tensor in tensors]
         self._leaves = [t for t in tensors if t.requires_grad and t.is_leaf]
-        self._modules = [o for o in found if isinstance(o, torch.nn.Module)]
-        optimizers = [o for o in found if isinstance(o, torch.optim.Optimizer)]
-        self._optimizers = [o for o in optimizers if "param_groups" in vars(o)]
-        self.groups = [g for o in self._optimizers for g in o.param_groups]
-        self._saved_groups = list(map(dict, self.groups))
-        self._saved_tables = [list(map(dict, _tables(m))) for m in self._modules]
+        self.optimizers = [
+            o
+            for o in found
+            if isinstance(o, torch.optim.Optimizer) and "state" in vars(o)
+        ]
+        self._attributes = [
+            table
+            for holder in found
+            if isinstance(holder, _WITH_ATTRIBUTES)
+            for table in (vars(holder), vars(holder).get("_buffers"))
+            if isinstance(table, dict)
+        ]
+        tables = list(self._attributes)
+        for optimizer in self.optimizers:
+            tables += [
+                *optimizer.param_groups,
+                optimizer.state,
+                *optimizer.state.values(),
+            ]
+        self._tables = [(t, dict(t)) for t in tables if isinstance(t, dict)]
+
         self.original = self.bindings()
         tensors += [
             tensor
@@ -138,24 +64,27 @@ class LiveState:
             if is_plain(tensor) and not isinstance(slot, Attribute)
         ]
         self.snapshot = Snapshot(device, tensors)
+        self._hooks = [
+            module.register_forward_pre_hook(_refuse_lazy, prepend=True)
+            for module in found
+            if isinstance(module, LazyModuleMixin) and module.has_uninitialized_params()
+        ]
 
     def __enter__(self) -> "LiveState":  # noqa: PYI034
         return self
 
     def __exit__(self, *_: object) -> None:
-        changed = {
-            id(slot.owner)
-            for slot in {*self._slots(), *self.original}
-            if slot.get() is not self.original.get(slot)
-        }
-        # All of such a module's attributes, since one may describe a cached tensor.
-        for module, saved in zip(self._modules, self._saved_tables):
-            if any(id(table) in changed for table in _tables(module)):
-                for table, values in zip(_tables(module), saved):
-                    table.clear()
-                    table.update(values)
-        for group, values in zip(self.groups, self._saved_groups):
-            group.update(values)
+        for hook in self._hooks:
+            hook.remove()
+        for tensor, alias in self._aliases:
+            if _layout(tensor) != _layout(alias):
+                tensor.data = alias
+        for table, saved in self._tables:
+            if len(table) != len(saved) or any(
+                table.get(k) is not v for k, v in saved.items()
+            ):
+                table.clear()
+                table.update(saved)
         self.bind(self.original)
         self.snapshot.keep_changed()
         self.snapshot.restore()
@@ -169,17 +98,49 @@ class LiveState:
             if slot.get() is not bindings.get(slot):
                 slot.set(bindings.get(slot))
 
+    @contextlib.contextmanager
+    def watching_gradients(self) -> Iterator[set[int]]:
+        """Collects the id of each tensor whose .grad a backward pass or a step uses."""
+        used: set[int] = set()
+
+        def on_step(optimizer: Any, *_: object) -> None:
+            used.update(
+                id(p) for group in optimizer.param_groups for p in group["params"]
+            )
+
+        with contextlib.ExitStack() as hooks:
+            for optimizer in self.optimizers:
+                hooks.enter_context(optimizer.register_step_pre_hook(on_step))
+            for leaf in self._leaves:
+                if leaf.requires_grad:
+                    hooks.enter_context(
+                        leaf.register_post_accumulate_grad_hook(
+                            lambda t: used.add(id(t))
+                        )
+                    )
+            yield used
+
     def _slots(self) -> Iterator[Slot]:
         for leaf in self._leaves:
             yield Gradient((id(leaf), 0, ""), leaf)
-        for module in self._modules:
-            for table in _tables(module):
-                for name, value in table.items():
-                    if is_plain(value):
-                        yield Attribute((id(table), 0, name), table)
-        for optimizer in self._optimizers:
+        for table in self._attributes:
+            for name, value in table.items():
+                if is_plain(value):
+                    yield Attribute((id(table), 0, name), table)
+        for optimizer in self.optimizers:
             for parameter, state in optimizer.state.items():
                 for name, value in state.items() if type(state) is dict else ():
                     if is_plain(value):
                         identity = (id(optimizer), id(parameter), name)
                         yield OptimizerState(identity, (optimizer, parameter))
+
+
+def _layout(tensor: torch.Tensor) -> tuple[Any, ...]:
+    return storage_key(tensor), tensor.shape, tensor.stride(), tensor.storage_offset()
+
+
+def _refuse_lazy(module: torch.nn.Module, _: object) -> None:
+    raise CaptureError(
+        f"A {type(module).__name__} has no weights yet, and making them can't be undone. "
+        "Call the function once first."
+    )

@@ -7,7 +7,7 @@ from unittest import mock
 import torch
 
 from .._errors import CaptureError
-from .state import same_bits
+from .snapshot import same_bits
 
 # Runs from one fixed state, and returns copies of all that the call leaves.
 Observe = Callable[[], list[torch.Tensor]]
