@@ -86,14 +86,15 @@ struct Study {
   // For a study of the user's own file. It runs only with --workload, and then
   // no other study does. This is called once, before `define`.
   absl::Status (*read_workload)(const std::filesystem::path& file) = nullptr;
-  // Likewise for --job, which its peers find in $STREAMLAB_JOB.
-  bool needs_job = false;
   void (*define)(Point& point) = nullptr;
   // For arithmetic that could hide a misplaced chunk. See Pass::exact.
   bool verify_exactly = false;
   // With `question`, an alternative to the file studies/NAME.toml, which wins.
   Presentation presentation;
   std::source_location where = std::source_location::current();
+  // It runs only with --job, which its peers find in $STREAMLAB_JOB, and then
+  // no other study does.
+  bool needs_job = false;
 };
 
 // The points of a study with `read_workload` have the file's stem on this axis.

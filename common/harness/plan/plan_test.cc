@@ -172,8 +172,9 @@ TEST(Plan, AStudyOfPeersRunsIfNamedAndKeepsItsBaselineFirst) {
                  .grids = {{.values = {{"m", {"a"}}}},
                            {.values = {{"m", {"b"}}}, .on_request = true}},
                  .define = [](Point& point) {
-                   for (const char* name : {"one", "base", "two"})
+                   for (const char* name : {"one", "base", "two"}) {
                      point.AddPeer(name);
+                   }
                  }};
   Options options = ParseOptions({"--filter=two", "--preset=paper"}).value();
   EXPECT_THAT(PlanStudy("e", study, options), Holds(IsEmpty()));

@@ -13,8 +13,8 @@ STREAMLAB_STUDY({
     .name = "job",
     .baseline = "torch_graph",
     .axes = {{.name = "batch", .max = 1'000'000, .quick = {1}}},
-    .needs_job = true,
     .define = Define,
+    .needs_job = true,
 });
 
 }  // namespace

@@ -119,9 +119,7 @@ class Search:
     def _compare(self, plans: list[StreamPlan]) -> tuple[Graph | None, int]:
         """Returns the fastest graph within the budget, and how many were timed.
 
-        Each plan is timed against the best so far, and the loser is freed. Besides
-        saving memory, that holds few nodes at once: past some thousands, every graph
-        of the process may run more slowly from then on.
+        Each plan is timed against the best so far, and the loser is freed.
         """
         best: Graph | None = None
         captured = timed = 0

@@ -48,13 +48,15 @@ class LiveState:
             for table in (vars(holder), vars(holder).get("_buffers"))
             if isinstance(table, dict)
         ]
-        tables = list(self._attributes)
+        tables: list[Any] = list(self._attributes)
         for optimizer in self.optimizers:
             tables += [
                 *optimizer.param_groups,
                 optimizer.state,
                 *optimizer.state.values(),
             ]
+        for scaler in (o for o in found if isinstance(o, torch.amp.GradScaler)):
+            tables.append(vars(scaler).get("_per_optimizer_states"))
         self._tables = [(t, dict(t)) for t in tables if isinstance(t, dict)]
 
         self.original = self.bindings()
