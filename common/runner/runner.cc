@@ -199,8 +199,7 @@ absl::StatusOr<int> Perform(const std::vector<std::string>& arguments,
   provenance.update(DescribeWork(work, programs, options));
   provenance.update(ToJson(gpu));
   ASSIGN_OR_RETURN(RunFolder folder, OpenRunFolder(options, work, provenance));
-  if (const absl::Status status =
-          MeasureInto(folder, work, gpu, options, setting);
+  if (absl::Status status = MeasureInto(folder, work, gpu, options, setting);
       !status.ok()) {
     if (absl::IsInvalidArgument(status) && !options.job_file.empty()) {
       // A mended job is another job, so there is nothing to resume.
