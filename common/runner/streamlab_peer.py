@@ -6,7 +6,6 @@ measures one case.
 
 import argparse
 import ctypes
-import functools
 import itertools
 import json
 import multiprocessing
@@ -95,12 +94,12 @@ def sample_ms(job: Callable[[], object], count: int) -> list[float]:
     return collect(sample, count)
 
 
-def answer(measure: Callable[[], Case]) -> Case:
+def answer(measure: Callable[[Case, int], Case], case: Case, samples: int) -> Case:
     """The keys of a case that `measure` fills in, or why it couldn't."""
     if not torch.cuda.is_available():
         return {"status": "skipped", "reason": "this PyTorch has no CUDA"}
     try:
-        result = measure()
+        result = measure(case, samples)
     except WrongResult as error:
         return {"status": "failed", "reason": f"wrong result: {error}"}
     except Unsupported as error:
@@ -117,7 +116,7 @@ def main(measure: Callable[[Case, int], Case]) -> None:
     options = _read_options()
     _start(options)
     for case in options.cases:
-        _write(options, case, answer(functools.partial(measure, case, options.samples)))
+        _write(options, case, answer(measure, case, options.samples))
 
 
 def main_by_point(measure: Callable[[list[Case], int], list[Case]]) -> None:

@@ -1,6 +1,5 @@
 """Measures all of a point's variants in one process, interleaved."""
 
-import functools
 import os
 import random
 import statistics
@@ -45,7 +44,8 @@ def on_gpu(cases: list[peer.Case], rounds: int) -> list[peer.Case]:
     baseline = cases[0]["baseline"]
     variants: dict[str, Variant] = {}
 
-    def set_up(name: str) -> peer.Case:
+    def set_up(case: peer.Case, rounds: int) -> peer.Case:
+        name = case["variant"]
         variant = variants[name] = make_variant(name, make_job, device)
         if name == baseline:
             variant.metrics["alone_ms"] = statistics.median(
@@ -58,8 +58,7 @@ def on_gpu(cases: list[peer.Case], rounds: int) -> list[peer.Case]:
             labels["checked"] = "yes"
         return {"metrics": variant.metrics, "labels": labels}
 
-    names = [case["variant"] for case in cases]
-    answers = {name: peer.answer(functools.partial(set_up, name)) for name in names}
+    answers = {case["variant"]: peer.answer(set_up, case, rounds) for case in cases}
     calls = {name: variant.call for name, variant in variants.items()}
     if baseline in calls:
         calls[CONTROL] = calls[baseline]
@@ -69,7 +68,7 @@ def on_gpu(cases: list[peer.Case], rounds: int) -> list[peer.Case]:
     if baseline in calls:
         answers[baseline]["control_ms"] = samples[CONTROL]
     if cases[0]["study"] == "job":
-        labels = answers[names[0]].setdefault("labels", {})
+        labels = answers[cases[0]["variant"]].setdefault("labels", {})
         labels["recommendation"] = torch_job.recommend(variants, samples)
     return list(answers.values())
 
