@@ -48,8 +48,7 @@ std::vector<int> AlternatingOrder(const Program& program,
 
 }  // namespace
 
-Placement PlaceGreedily(const Program& program, const Dependencies& order,
-                        int max_streams) {
+Placement PlaceGreedily(const Program& program, const Dependencies& order) {
   std::vector<int> continues(program.tasks.size(), -1);
   std::vector<bool> is_continued(program.tasks.size());
   for (int task = 0; task < std::ssize(continues); ++task) {
@@ -73,7 +72,7 @@ Placement PlaceGreedily(const Program& program, const Dependencies& order,
         task, sources,
         continues[task] >= 0
             ? placement.steps[placement.step_of[continues[task]]].stream
-            : std::ranges::min(std::views::iota(0, max_streams), {},
+            : std::ranges::min(std::views::iota(0, kMaxStreams), {},
                                drawbacks));
   }
   return placement;

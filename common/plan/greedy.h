@@ -14,8 +14,7 @@ namespace streamlab::plan {
 //
 // Opara makes a stream for each chain. Here a chain takes over a stream where
 // that adds no order, which gives the same graph until all streams are in use.
-Placement PlaceGreedily(const Program& program, const Dependencies& order,
-                        int max_streams);
+Placement PlaceGreedily(const Program& program, const Dependencies& order);
 
 }  // namespace streamlab::plan
 

@@ -177,8 +177,8 @@ absl::StatusOr<Plans> MakePlans(const Program& program, const Limits& limits) {
 
 absl::StatusOr<Plan> MakeGreedyPlan(const Program& program) {
   RETURN_IF_ERROR(Validate(program));
-  Plan plan = PlanMemory(
-      program, PlaceGreedily(program, FindDependencies(program), kMaxStreams));
+  Plan plan =
+      PlanMemory(program, PlaceGreedily(program, FindDependencies(program)));
   plan.predicted_ns = PredictNs(program, plan);
   RETURN_IF_ERROR(Prove(program, plan));
   return plan;

@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 
 from ._errors import NO_HOST_READS
 from ._picture import draw
-from ._program.planner import make_plans
+from ._program.planner import UNMEASURED_NS, make_plans
 from ._program.program import Program
 from ._program.recorder import Recorder
 from ._program.state import LiveState
@@ -38,7 +38,7 @@ class Plan:
         self._plan = (plans.parallel or [plans.serial])[0]
         self._names = [operator.name for operator in program.operators]
         self.operators = [self._names[task] for task in self._tasks]
-        self.longest_chain = round(plans.critical_path_ns / 1e5)
+        self.longest_chain = round(plans.critical_path_ns / UNMEASURED_NS)
         self.width = len(self.operators) / max(1, self.longest_chain)
         self.streams = self._plan.streams
 

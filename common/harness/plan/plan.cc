@@ -61,7 +61,6 @@ absl::StatusOr<Points> Select(const std::string& experiment, const Study& study,
           study.name, " can't have ", ToString(params), ": ", point.refusal));
     }
     PlannedPoint planned = {.params = params,
-
                             .environment = point.environment,
                             .notices = NoticesOf(study, point, options)};
     const auto selected = [&](const std::string& variant) {

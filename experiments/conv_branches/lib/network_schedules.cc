@@ -223,10 +223,12 @@ KernelCost EstimateCost(const Layer& layer, int sm_count) {
 Schedule Planned(const Network& network, const Groups& groups, int sm_count) {
   const auto plan = [&](const std::map<int, size_t>& handle_of) {
     Builder builder(network, groups, 1, handle_of);
-    return Parallelize(builder.Finish(),
-                       [&](const Kernel& kernel) {
-                         return EstimateCost(builder.LayerOf(kernel), sm_count);
-                       })
+    return Parallelize(
+               builder.Finish(),
+               [&](const Kernel& kernel) {
+                 return EstimateCost(builder.LayerOf(kernel), sm_count);
+               },
+               kMaxStreams)
         .value();
   };
   const Schedule first = plan({});

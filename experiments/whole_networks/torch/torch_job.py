@@ -1,6 +1,5 @@
 """The user's own model: loading it, and the advice that ends its run."""
 
-import functools
 import os
 import runpy
 import statistics
@@ -15,15 +14,7 @@ from torch_models import Compiler, Job
 from torch_variants import Variant
 
 # From the simplest. A later one must be faster by this factor.
-_BY_EFFORT = (
-    "torch_eager",
-    "torch_graph",
-    "parallel",
-    "torch_compile",
-    "compiled_parallel",
-)
 _LEAST_GAIN = 1.05
-
 _HOW = {
     "torch_eager": "call the function as it is",
     "torch_graph": "streamlab.parallelize(fn, *inputs, max_streams=1), a plain CUDA graph",
@@ -33,7 +24,6 @@ _HOW = {
 }
 
 
-@functools.cache
 def _users_function() -> Any:
     file, _, name = os.environ["STREAMLAB_JOB"].rpartition(":")
     sys.path.insert(0, str(Path(file).parent))  # As if it ran as a script.
@@ -58,9 +48,7 @@ def load(batch: int, device: torch.device) -> Callable[[Compiler], Job]:
 def recommend(
     variants: Mapping[str, Variant], samples: Mapping[str, list[float]]
 ) -> str:
-    ms = {
-        name: statistics.median(samples[name]) for name in _BY_EFFORT if name in samples
-    }
+    ms = {name: statistics.median(samples[name]) for name in _HOW if name in samples}
     if not ms:
         return "No variant ran, so there is nothing to recommend."
     best = next(iter(ms))

@@ -21,7 +21,6 @@ def lacks_inputs(batch, device):
 
 class JobTest(unittest.TestCase):
     def measure(self, name):
-        torch_job._users_function.cache_clear()
         case = {"study": "job", "params": {"batch": 2}, "baseline": "torch_graph"}
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder) / "my: model.py"

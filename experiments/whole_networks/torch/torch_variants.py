@@ -12,7 +12,7 @@ from streamlab import CaptureError, Parallelized, Report
 from streamlab._errors import capture_error
 from streamlab._gpu.capture import (
     capturing,
-    pool_segments,
+    pool_bytes,
     return_streams,
     take_streams,
 )
@@ -78,8 +78,7 @@ def _serial_graph(fn: Callable[..., Any], inputs: Any, device: torch.device) -> 
         call,
         {
             "streams": 1,
-            "peak_device_bytes": sum(map(len, pool_segments(graph)))
-            + streams.workspace_bytes,
+            "peak_device_bytes": pool_bytes(graph) + streams.workspace_bytes,
         },
         verified,
     )

@@ -98,9 +98,9 @@ def issue(
     replay: Replay,
     plan: StreamPlan,
     streams: Streams,
-    run: Callable[[int], None] | None = None,
+    run: Callable[[int], None],
 ) -> None:
-    """Carries out a plan. `run(task)` may stand in for `replay.run`."""
+    """Carries out a plan. `run(task)` must call `replay.run`."""
     awaited = {source for step in plan.steps for source in step.waits}
     ends: dict[int, torch.cuda.Event] = {}
     high: list[int] = []
@@ -113,7 +113,7 @@ def issue(
             replay.release(block)
         is_high = step.stream == plan.high_priority_stream
         first = driver.node_count(stream) if is_high else 0
-        (run or replay.run)(step.task)
+        run(step.task)
         if is_high:
             high += range(first, driver.node_count(stream))
         if index in awaited:
@@ -131,3 +131,7 @@ def pool_segments(graph: torch.cuda.CUDAGraph) -> list[range]:
         for segment in torch.cuda.memory_snapshot()
         if tuple(segment["segment_pool_id"]) == tuple(graph.pool())
     ]
+
+
+def pool_bytes(graph: torch.cuda.CUDAGraph) -> int:
+    return sum(map(len, pool_segments(graph)))

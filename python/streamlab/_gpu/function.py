@@ -17,7 +17,7 @@ from .._program.replay import replaying
 from .._program.snapshot import Snapshot
 from .._program.state import LiveState
 from . import driver
-from .capture import Streams, capturing, issue, pool_segments
+from .capture import Streams, capturing, issue, pool_bytes, pool_segments
 
 # The first call makes an optimiser's state, and the second takes the later path.
 _WARMUP_CALLS = 2
@@ -72,7 +72,7 @@ class CapturedFunction:
             outputs,
             [after.get(slot) for slot in self.handover.left],
             streams=1,
-            pool_bytes=sum(map(len, pool_segments(plain))),
+            pool_bytes=pool_bytes(plain),
         )
 
         written = self.program.externals(only_written=True)
@@ -102,8 +102,7 @@ class CapturedFunction:
             issue(replay, plan, self._streams, run)
             outputs = list(map(replay.build, self._output_views))
             left = list(map(replay.build, self._left_views))
-        pool_bytes = sum(map(len, pool_segments(graph)))
-        return Graph(graph, outputs, left, plan.streams, pool_bytes)
+        return Graph(graph, outputs, left, plan.streams, pool_bytes(graph))
 
     def workspaces_of(self, plan: StreamPlan) -> set[int]:
         """The streams that call cuBLAS."""

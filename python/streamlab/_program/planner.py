@@ -9,6 +9,7 @@ from .._native import run_native
 from .program import Block, Program
 
 MAX_STREAMS = 16
+UNMEASURED_NS = 1e5
 
 # Of PyTorch's caching allocator.
 _SEGMENTS = {
@@ -58,9 +59,9 @@ def make_plans(
     workspace_bytes: int = 0,
     greedy: bool = False,
 ) -> Plans:
-    """With no costs, every operator takes 100 us and no share of the card."""
+    """With no costs, every operator takes UNMEASURED_NS and no share of the card."""
     if costs is None:
-        costs = [Cost(1e5 if op.name else 0) for op in program.operators]
+        costs = [Cost(UNMEASURED_NS if op.name else 0) for op in program.operators]
     blocks = [_to_json(block) for block in program.blocks]
     tasks = []
     for operator, cost in zip(program.operators, costs, strict=True):
