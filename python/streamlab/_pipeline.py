@@ -18,12 +18,11 @@ from ._transfer.options import (
 Work = Callable[[Tensor], object]
 Pair = tuple[Tensor, Tensor]  # An input and its output, which may be the same.
 
-# Pieces must be large enough to hide a call of Python. A pageable one should also fit
-# one of the library's staging slots, which it then uses both ways.
-_MOST_PIECE_BYTES = 16 << 20
-_LEAST_PIECE_BYTES = 4 << 20
-_STAGING_SLOTS = 16
-_PINNED_BYTES = _STAGING_SLOTS * _LEAST_PIECE_BYTES
+# Pieces must be large enough to hide a call of Python. Several pageable ones must fit
+# the pinned budget both ways, and a budget that outgrows the CPU's caches is slower.
+_PINNED_PIECE_BYTES = 16 << 20
+_PAGEABLE_PIECE_BYTES = 8 << 20
+_PINNED_BYTES = 64 << 20
 _LEAST_PIECES_IN_BUDGET = 4
 
 
@@ -170,19 +169,19 @@ def _run_dense(
             return view_of(prefetcher.memory, offset, host.dtype, *shape)
 
         x = view(source)
-        _apply(work, x, x if source is target else view(target))
+        same = source is target or (elementwise and source.dtype == target.dtype)
+        _apply(work, x, x if same else view(target))
 
     if items:
         prefetcher.run(items, work_on)
 
 
 def _piece_bytes(options: Options, source: Tensor, target: Tensor) -> int:
+    most = options.device_bytes // _LEAST_PIECES_IN_BUDGET // ALIGNMENT * ALIGNMENT
     # is_pinned asks the driver, which a small tensor can do without.
-    large = max(source.nbytes, target.nbytes) > _LEAST_PIECE_BYTES
+    large = max(source.nbytes, target.nbytes) > _PAGEABLE_PIECE_BYTES
     pinned = large and source.is_pinned() and target.is_pinned()
-    slot = max(options.pinned_bytes // _STAGING_SLOTS, _LEAST_PIECE_BYTES)
-    most = min(options.device_bytes // _LEAST_PIECES_IN_BUDGET, _MOST_PIECE_BYTES)
-    return (most if pinned else min(most, slot)) // ALIGNMENT * ALIGNMENT
+    return min(most, _PINNED_PIECE_BYTES if pinned else _PAGEABLE_PIECE_BYTES)
 
 
 def _apply(work: Work, x: Tensor, out: Tensor) -> None:

@@ -144,18 +144,6 @@ class Results:
 
 
 class Budgets:
-    def test_pieces_of_a_pageable_tensor_grow_with_the_pinned_budget(self):
-        tensor = torch.zeros(24 << 20, dtype=torch.uint8)
-        for budget, pieces in {1: [4] * 6, 128: [8] * 3, 512: [16, 8]}.items():
-            seen = []
-            streamlab.pipeline(
-                lambda x, seen=seen: seen.append(x.nbytes >> 20),
-                tensor,
-                elementwise=True,
-                pinned_bytes=budget << 20,
-            )
-            self.assertEqual(seen, pieces)
-
     def test_only_elementwise_work_gets_pieces(self):
         tensors, shapes = [torch.zeros(3), torch.zeros(200, 100)], []
         with self.assertRaisesRegex(ValueError, "tensors.1. needs 80000 .* is 65536"):
@@ -197,6 +185,21 @@ class PipelineGpuTest(Results, Budgets, unittest.TestCase):
                     )
                 self.assertTrue(torch.equal(torch.cat(tensors), tags * 3 + 1), stage)
         side.synchronize()
+
+    def test_pieces_depend_on_the_memory_and_the_device_budget(self):
+        for pinned, budget, pieces in [
+            (False, 128, [8] * 3),
+            (True, 128, [16, 8]),
+            (True, 24, [6] * 4),
+        ]:
+            seen = []
+            streamlab.pipeline(
+                lambda x, seen=seen: seen.append(x.nbytes >> 20),
+                torch.zeros(24 << 20, dtype=torch.uint8, pin_memory=pinned),
+                elementwise=True,
+                device_bytes=budget << 20,
+            )
+            self.assertEqual(seen, pieces)
 
     def test_it_follows_what_is_queued_on_the_current_stream(self):
         tensor, weight = torch.zeros(10).pin_memory(), torch.zeros(10, device="cuda")
