@@ -22,9 +22,6 @@ namespace {
 
 using Stage = Link::Stage;
 
-// More only wait for memory.
-constexpr int kMaxHostThreads = 16;
-
 // The issuing thread polls. After this long without progress it naps too.
 constexpr double kSpinMs = 1;
 constexpr std::chrono::microseconds kNap(50);

@@ -20,6 +20,9 @@
 
 namespace streamlab::prefetch {
 
+// The most that stage by default. More only wait for memory.
+inline constexpr int kMaxHostThreads = 16;
+
 // The Prefetcher. The caller's thread plans batches, and a thread of its own
 // moves them through their stages, also while the caller is busy elsewhere.
 class Engine final : public Prefetcher {

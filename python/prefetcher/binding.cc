@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "common/base/parallel.h"
 #include "common/base/status_macros.h"
 #include "common/cuda/status.h"
 #include "common/prefetch/cuda_link.h"
@@ -159,6 +160,9 @@ const char* StreamlabCreate(int device, std::byte* memory, int64_t device_bytes,
                             Binding** made) {
   auto binding = std::make_unique<Binding>();
   absl::Status status = CUDA_STATUS(cudaSetDevice(device));
+  if (host_threads == 0) {
+    host_threads = StagingThreadsBesidePython(UsableCores());
+  }
   if (status.ok()) {
     status = binding->Create({.device_bytes = device_bytes,
                               .pinned_bytes = pinned_bytes,

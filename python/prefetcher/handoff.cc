@@ -1,5 +1,6 @@
 #include "python/prefetcher/handoff.h"
 
+#include <algorithm>
 #include <chrono>
 #include <functional>
 #include <mutex>
@@ -10,6 +11,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/status_macros.h"
+#include "common/prefetch/engine.h"
 
 namespace streamlab::prefetch {
 namespace {
@@ -86,6 +88,10 @@ absl::Status RunItems(Prefetcher& prefetcher,
     RETURN_IF_ERROR(prefetcher.Submit(item));
   }
   return WaitForAll(prefetcher);
+}
+
+int StagingThreadsBesidePython(int cores) {
+  return std::clamp(cores - std::max(2, cores / 4), 1, kMaxHostThreads);
 }
 
 }  // namespace streamlab::prefetch

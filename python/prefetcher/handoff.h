@@ -59,6 +59,10 @@ class Handoff {
 absl::Status RunItems(Prefetcher& prefetcher,
                       std::span<const Prefetcher::Item> items);
 
+// How many threads stage pageable memory by default. They poll, and Python, its
+// autograd and the submitter all stall if those leave them no cores.
+int StagingThreadsBesidePython(int cores);
+
 }  // namespace streamlab::prefetch
 
 #endif  // STREAMLAB_PYTHON_PREFETCHER_HANDOFF_H_

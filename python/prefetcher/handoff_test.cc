@@ -4,6 +4,7 @@
 #include <memory>
 #include <random>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "common/prefetch/engine.h"
@@ -79,6 +80,13 @@ TEST_F(HandoffTest, StoppingBeforeAnyPieceWritesNothing) {
   Start(/*seed=*/2, /*count=*/30, /*done=*/0);
   EXPECT_THAT(handoff_.Finish(), FailsWith("the first 0 of"));
   EXPECT_TRUE(memory_ == expected_);
+}
+
+TEST(StagingThreadsBesidePython, LeaveAQuarterOfTheCoresAndAtLeastTwo) {
+  for (const auto& [cores, threads] :
+       {std::pair(1, 1), {4, 2}, {8, 6}, {16, 12}, {128, 16}}) {
+    EXPECT_EQ(StagingThreadsBesidePython(cores), threads) << cores;
+  }
 }
 
 }  // namespace

@@ -50,7 +50,7 @@ def pipeline(
         device: By default the current GPU, or else the CPU, where nothing is moved.
         device_bytes: The most that tensors on their way may take.
         pinned_bytes: What pageable tensors are staged through.
-        host_threads: How many stage them. 0 means all cores but two, up to 16.
+        host_threads: How many stage them. 0 means about 3/4 of the cores, up to 16.
 
     Returns:
         The tensors that hold the results, once all are written.

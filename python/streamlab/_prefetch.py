@@ -54,7 +54,7 @@ def prefetch(
         device_bytes: The most that batches on their way may take. By default it grows
             to hold two or three of the largest.
         pinned_bytes: What pageable tensors are staged through.
-        host_threads: How many stage them. 0 means all cores but two, up to 16.
+        host_threads: How many stage them. 0 means about 3/4 of the cores, up to 16.
     """
     budget = DEVICE_BYTES if device_bytes is None else device_bytes
     options = make_options(device, budget, pinned_bytes, host_threads)
