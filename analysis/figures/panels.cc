@@ -28,6 +28,9 @@ constexpr double kSameFloor = 0.03;
 
 constexpr size_t kMaxTicks = 12;
 
+// The width of a tick label's digit, over that of an axis at column width.
+constexpr double kDigitFraction = 0.023;
+
 // A line of fewer shows no trend that bars wouldn't.
 constexpr int kLeastSegments = 2;
 
@@ -184,11 +187,16 @@ void AddTicks(const std::vector<ParamValue>& values, Scale& scale) {
     return scale.log ? std::log(Number(value)) : Number(value);
   };
   const double width = place(values.back()) - place(values.front());
-  double labelled = -HUGE_VAL;
+  double free_from = -HUGE_VAL;
   for (const ParamValue& value : values) {
-    const bool crowded = place(value) - labelled < 0.07 * width;
-    scale.ticks.emplace_back(Number(value), crowded ? "" : ToString(value));
-    if (!crowded) labelled = place(value);
+    const std::string label = ToString(value);
+    // Half a digit lies between labels, and more between short ones.
+    const double digits =
+        std::max(3.0, static_cast<double>(label.size()) + 0.5);
+    const double half = kDigitFraction * width * digits / 2;
+    const bool crowded = place(value) - half < free_from;
+    scale.ticks.emplace_back(Number(value), crowded ? "" : label);
+    if (!crowded) free_from = place(value) + half;
   }
 }
 

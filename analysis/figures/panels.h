@@ -52,8 +52,8 @@ class Quantity {
   Scale scale_;
 };
 
-// A tick at each of the rising numbers, if they are few. One that is too near
-// the last label, as 9 is to 8, gets none.
+// A tick at each of the rising numbers, if they are few. One whose label
+// would touch the last, as 9's would 8's, gets none.
 void AddTicks(const std::vector<ParamValue>& values, Scale& scale);
 
 // Adds a mark to the right, which the line skips if it lies over a decade away.
