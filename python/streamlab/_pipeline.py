@@ -169,8 +169,7 @@ def _run_dense(
             return view_of(prefetcher.memory, offset, host.dtype, *shape)
 
         x = view(source)
-        same = source is target or (elementwise and source.dtype == target.dtype)
-        _apply(work, x, x if same else view(target))
+        _apply(work, x, x if source is target else view(target))
 
     if items:
         prefetcher.run(items, work_on)

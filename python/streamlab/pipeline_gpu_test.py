@@ -78,6 +78,15 @@ class Results:
         streamlab.pipeline(lambda x: x / 2, tensor, output, elementwise=True, **SMALL)
         self.assertTrue(torch.equal(output, tensor.double() / 2))
 
+    def test_an_output_gets_the_values_of_an_argument_with_new_data(self):
+        def work(x):
+            x.data = x * 2
+
+        for elementwise in False, True:
+            output = torch.zeros(3)
+            streamlab.pipeline(work, torch.ones(3), output, elementwise=elementwise)
+            self.assertEqual(output.tolist(), [2] * 3)
+
     def test_a_returned_view_is_the_result_only_if_it_fits(self):
         square, bits = torch.arange(9.0).view(3, 3), torch.zeros(4)
         streamlab.pipeline(torch.t, square)
