@@ -185,10 +185,13 @@ def _piece_bytes(options: Options, source: Tensor, target: Tensor) -> int:
 
 def _apply(work: Work, x: Tensor, out: Tensor) -> None:
     """Leaves the result in `out`, which may share memory with `x`."""
+    in_place = out is x
+    if in_place:
+        out = x.detach()  # The work may assign to x.data.
     result = work(x)
     if not isinstance(result, Tensor):
         result = x
-    if result is out:
+    if in_place and result is x and x.data_ptr() == out.data_ptr():
         return
     fits = result.shape == out.shape and result.dtype in (x.dtype, out.dtype)
     if not fits and _shares_storage(result, x):

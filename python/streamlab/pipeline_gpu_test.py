@@ -78,7 +78,7 @@ class Results:
         streamlab.pipeline(lambda x: x / 2, tensor, output, elementwise=True, **SMALL)
         self.assertTrue(torch.equal(output, tensor.double() / 2))
 
-    def test_an_output_gets_the_values_of_an_argument_with_new_data(self):
+    def test_an_argument_with_new_data_is_the_result(self):
         def work(x):
             x.data = x * 2
 
@@ -86,6 +86,8 @@ class Results:
             output = torch.zeros(3)
             streamlab.pipeline(work, torch.ones(3), output, elementwise=elementwise)
             self.assertEqual(output.tolist(), [2] * 3)
+            streamlab.pipeline(work, output, elementwise=elementwise)
+            self.assertEqual(output.tolist(), [4] * 3)
 
     def test_a_returned_view_is_the_result_only_if_it_fits(self):
         square, bits = torch.arange(9.0).view(3, 3), torch.zeros(4)
