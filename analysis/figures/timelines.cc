@@ -149,7 +149,10 @@ Panel StreamPanel(const StudyResults& study, const Row& row, double end_us,
   }
 
   std::vector<std::string> facts;
-  for (const char* name : {"overlap_fraction", "idle_fraction"}) {
+  // A pre-empted kernel's span would count as overlap with another process.
+  const bool time_sliced = row.Metric("processes").value_or(1) > 1;
+  for (const std::string name : {"overlap_fraction", "idle_fraction"}) {
+    if (time_sliced && name == "overlap_fraction") continue;
     if (row.Metric(name)) {
       facts.push_back(
           absl::StrCat(MetricInfo(name).label, " ",
@@ -269,8 +272,9 @@ std::optional<Figure> PlanTimelines(const StudyResults& study) {
       study.Title(),
       ": what ran beside what, in a separate tracing pass. Overlap is the "
       "share of the traced time with two or more operations running. Tracing "
-      "slows launches, so gaps are longer than in the timed runs, and kernels "
-      "of time-sliced processes can seem to overlap when they only take turns.",
+      "slows launches, so gaps are longer than in the timed runs. No overlap "
+      "is given for several processes: their kernels can seem to overlap when "
+      "they only take turns.",
       UnlessShown(study), cut ? " Only some of the cases and lanes fit." : "");
   return figure;
 }

@@ -53,6 +53,17 @@ TEST(PlanTimelines, HasALaneForEachStream) {
   EXPECT_EQ(panel.y.ticks.at(1).second, "process 1, stream 0");
 }
 
+TEST(PlanTimelines, GivesNoOverlapForSeveralProcesses) {
+  auto run = RunOf({Timed("serial", At(1), 4)});
+  run.traces = {
+      {run.cases[0].id,
+       {{"overlap_fraction", 0.5}, {"idle_fraction", 0.1}, {"processes", 2}},
+       {{0, 0, "kernel", 0, 30}, {1, 0, "kernel", 10, 40}}}};
+  const Analysed data({run});
+  EXPECT_EQ(PlanTimelines(data.study()).value().panels.at(0).title,
+            "serial (idle 10%, 4.00 ms untraced)");
+}
+
 TEST(PlanTimelines, ShareAScaleUnlessTheirPointsAreFarApart) {
   EXPECT_THAT(Ends({{"serial", 1, 800}, {"fast", 1, 20}}), Are(800, 800));
   EXPECT_THAT(Ends({{"serial", 1, 80}, {"serial", 2, 20}}), Are(80, 80));
