@@ -56,6 +56,7 @@ absl::StatusOr<std::string> DescribeClaims(
   std::string text =
       "\n" + Lines("", absl::StrCat(paper.source, ". Measured on: ", paper.card,
                                     ". ", paper.note));
+  absl::StrAppend(&text, "\n", Lines("", kVerdictMeanings));
   for (const Claim& claim : paper.claims) {
     absl::StrAppend(
         &text, "\n", Lines("", absl::StrCat(claim.figure, ": ", claim.text)),

@@ -39,6 +39,12 @@ std::string StemOf(const Paper& paper);
 // "at least 1.8".
 std::string RuleOf(const Claim& claim);
 
+inline constexpr char kVerdictMeanings[] =
+    "A claim is \"reproduced\" if our median meets its rule and lies in their "
+    "range, or within four fifths to five quarters of their value. It is "
+    "\"same direction\" if it only meets the rule, and a \"stand-in\" if the "
+    "workload or the method is not theirs.";
+
 // "1.41 (1.39–1.44): same direction". papers/README.md has the verdicts.
 std::string Judgement(const Claim& claim, const Estimate& ours);
 

@@ -40,13 +40,11 @@ void AddClaims(const Table& claims, absl::Span<const Figure> figures,
   page.Heading(2, "Published claims", "claims");
   page.Paragraph(
       "",
-      "A claim is \"reproduced\" if our median meets its rule and lies in "
-      "their range, or within four fifths to five quarters of their value. "
-      "It is \"same direction\" if it only meets the rule, and a \"stand-in\" "
-      "if the workload or the method is not theirs. "
-      "Each rule was written before its result was seen, unless a note says "
-      "otherwise. That band was chosen afterwards, and makes no verdict "
-      "milder. To run only one paper's cases:");
+      absl::StrCat(kVerdictMeanings,
+                   " Each rule was written before its result was seen, unless "
+                   "a note says otherwise. That band was chosen afterwards, "
+                   "and makes no verdict milder. To run only one paper's "
+                   "cases:"));
   page.Command("tools/bazel run //experiments/... -- --paper=NAME");
   page.Add(claims);
   for (const Figure& figure : figures) AddFigure(figure, files, page);
