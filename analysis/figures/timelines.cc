@@ -149,16 +149,15 @@ Panel StreamPanel(const StudyResults& study, const Row& row, double end_us,
   }
 
   std::vector<std::string> facts;
-  // A pre-empted kernel's span would count as overlap with another process.
-  const bool time_sliced = row.Metric("processes").value_or(1) > 1;
-  for (const std::string name : {"overlap_fraction", "idle_fraction"}) {
-    if (time_sliced && name == "overlap_fraction") continue;
-    if (row.Metric(name)) {
-      facts.push_back(
-          absl::StrCat(MetricInfo(name).label, " ",
-                       FormatMetric("fraction", *row.Metric(name))));
+  const auto add_share = [&](const char* name) {
+    if (const std::optional<double> share = row.Metric(name)) {
+      facts.push_back(absl::StrCat(MetricInfo(name).label, " ",
+                                   FormatMetric("fraction", *share)));
     }
-  }
+  };
+  // A pre-empted kernel's span would count as overlap with another process.
+  if (row.Metric("processes").value_or(1) <= 1) add_share("overlap_fraction");
+  add_share("idle_fraction");
   if (const Extent extent = StreamExtent(row); extent.end_us > end_us) {
     facts.push_back("only its start");
   } else if (extent.is_start) {
