@@ -33,14 +33,16 @@ unit_test(
 
 # The process has loaded PyTorch's libstdc++, which may be older than ours. So
 # ours is linked in, and hidden with everything but the C functions.
+LIBRARY_OPTIONS = [
+    "-l:libstdc++.a",
+    "-Wl,--version-script=$(location exports.lds)",
+]
+
 cc_binary(
     name = "streamlab/bin/libprefetcher.so",
     srcs = ["prefetcher/binding.cc"],
-    additional_linker_inputs = ["prefetcher/exports.lds"],
-    linkopts = [
-        "-l:libstdc++.a",
-        "-Wl,--version-script=$(location prefetcher/exports.lds)",
-    ],
+    additional_linker_inputs = ["exports.lds"],
+    linkopts = LIBRARY_OPTIONS,
     linkshared = True,
     deps = [
         ":handoff",
@@ -48,13 +50,24 @@ cc_binary(
     ],
 )
 
+cc_binary(
+    name = "streamlab/bin/libchecks.so",
+    srcs = ["guard/checks.cc"],
+    additional_linker_inputs = ["exports.lds"],
+    linkopts = LIBRARY_OPTIONS,
+    linkshared = True,
+)
+
+NATIVE = [
+    ":streamlab/bin/libchecks.so",
+    ":streamlab/bin/libprefetcher.so",
+    ":streamlab/bin/planner",
+]
+
 # For an experiment's data. It lacks the program that streamlab.diagnose runs.
 filegroup(
     name = "package",
-    srcs = SOURCES + [
-        ":streamlab/bin/libprefetcher.so",
-        ":streamlab/bin/planner",
-    ],
+    srcs = SOURCES + NATIVE,
     visibility = ["//visibility:public"],
 )
 
@@ -69,9 +82,5 @@ wheel(
     name = "wheel",
     srcs = SOURCES,
     out = "streamlab-0.1.0-py3-none-manylinux_2_28_x86_64.whl",
-    programs = [
-        ":streamlab/bin/libprefetcher.so",
-        ":streamlab/bin/planner",
-        "//analysis:diagnose",
-    ],
+    programs = NATIVE + ["//analysis:diagnose"],
 )

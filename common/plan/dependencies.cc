@@ -3,91 +3,192 @@
 #include <algorithm>
 #include <cstdint>
 #include <iterator>
-#include <map>
+#include <ranges>
 #include <utility>
 #include <vector>
 
 namespace streamlab::plan {
 namespace {
 
-// For each part of a block, its last writer and the readers since.
+using Nodes = std::vector<int>;  // Sorted, and each only once.
+
+template <typename T>
+void SortUniquely(std::vector<T>& values) {
+  std::ranges::sort(values);
+  values.erase(std::ranges::unique(values).begin(), values.end());
+}
+
+// The graph so far.
+struct Graph {
+  // Keeps a set short, by putting a join in its place.
+  Nodes Union(const Nodes& a, const Nodes& b) {
+    Nodes both;
+    std::ranges::set_union(a, b, std::back_inserter(both));
+    if (std::ssize(both) <= most_unjoined) return both;
+    in_order.push_back(static_cast<int>(predecessors.size()));
+    predecessors.push_back(std::move(both));
+    return {in_order.back()};
+  }
+
+  int most_unjoined;
+  std::vector<Nodes> predecessors;
+  std::vector<int> in_order;  // Each node is after its predecessors.
+};
+
+// For each part of a block, its last writer and the readers since. It is a
+// segment tree, so an access takes logarithmic time however many parts it has.
 class BlockHistory {
  public:
-  // Appends the tasks that `access` must follow, which may include `task`.
-  void Add(int task, const Access& access, std::vector<int>& predecessors) {
-    const auto first = SplitAt(access.begin);
-    const auto last = SplitAt(access.end);
-    for (auto part = first; part != last; ++part) {
-      auto& [writer, readers] = part->second;
-      if (writer >= 0) predecessors.push_back(writer);
+  // Every access begins and ends at one of `cuts`, which are sorted.
+  BlockHistory(std::vector<int64_t> cuts, Graph& graph)
+      : cuts_(std::move(cuts)),
+        spans_(std::max(0, 2 * parts() - 1)),
+        graph_(graph) {}
+
+  // Appends the nodes that `access` must follow.
+  void FindSources(const Access& access, Nodes& sources) {
+    Visit(access, 0, 0, parts(), false, [&](const Span& span) {
+      sources.insert(sources.end(), span.writers.begin(), span.writers.end());
+      if (!access.writes) return;
+      sources.insert(sources.end(), span.readers.begin(), span.readers.end());
+    });
+  }
+
+  void Add(int task, const Access& access) {
+    Visit(access, 0, 0, parts(), true, [&](Span& span) {
       if (access.writes) {
-        predecessors.insert(predecessors.end(), readers.begin(), readers.end());
+        Overwrite(span, {task});
       } else {
-        readers.push_back(task);
+        AddReaders(span, {task});
       }
-    }
-    if (access.writes) {
-      first->second = {.writer = task};
-      parts_.erase(std::next(first), last);
-    }
+    });
   }
 
  private:
-  struct Part {
-    int writer = -1;
-    std::vector<int> readers;
+  // Some neighbouring parts. What happens to all of them at once reaches the
+  // span's two halves only when an access needs one of those.
+  struct Span {
+    Nodes writers;  // Of any of its parts.
+    Nodes readers;
+    bool halves_lack_write = false;
+    Nodes readers_that_halves_lack;
   };
 
-  std::map<int64_t, Part>::iterator SplitAt(int64_t offset) {
-    const auto holder = std::prev(parts_.upper_bound(offset));
-    return parts_.try_emplace(holder, offset, holder->second);
+  int parts() const { return static_cast<int>(cuts_.size()) - 1; }
+
+  static void Overwrite(Span& span, const Nodes& writers) {
+    span = {.writers = writers, .halves_lack_write = true};
   }
 
-  std::map<int64_t, Part> parts_ = {{0, {}}};  // By their first byte.
+  void AddReaders(Span& span, const Nodes& readers) {
+    span.readers = graph_.Union(span.readers, readers);
+    span.readers_that_halves_lack =
+        graph_.Union(span.readers_that_halves_lack, readers);
+  }
+
+  // Calls `action` on the fewest spans that make up the access, under the span
+  // at `index`, which has the parts [first, last).
+  template <typename Action>
+  void Visit(  // NOLINT(misc-no-recursion): as deep as the tree.
+      const Access& access, int index, int first, int last, bool changes,
+      const Action& action) {
+    if (access.end <= cuts_[first] || cuts_[last] <= access.begin) return;
+    Span& span = spans_[index];
+    if (access.begin <= cuts_[first] && cuts_[last] <= access.end) {
+      action(span);
+      return;
+    }
+    const int middle = (first + last) / 2;
+    const int left = index + 1;
+    const int right = index + 2 * (middle - first);
+    for (const int half : {left, right}) {
+      if (span.halves_lack_write) Overwrite(spans_[half], span.writers);
+      AddReaders(spans_[half], span.readers_that_halves_lack);
+    }
+    span.halves_lack_write = false;
+    span.readers_that_halves_lack.clear();
+    Visit(access, left, first, middle, changes, action);
+    Visit(access, right, middle, last, changes, action);
+    if (!changes) return;
+    span.writers = graph_.Union(spans_[left].writers, spans_[right].writers);
+    span.readers = graph_.Union(spans_[left].readers, spans_[right].readers);
+  }
+
+  std::vector<int64_t> cuts_;
+  std::vector<Span> spans_;  // In preorder.
+  Graph& graph_;
 };
 
-std::vector<std::vector<int>> FindPredecessors(const Program& program) {
-  std::vector<std::vector<int>> all(program.tasks.size());
-  std::vector<BlockHistory> histories(program.blocks.size());
+// Earlier work of the allocating stream may still use a fresh block, so
+// allocating counts as writing all of it.
+std::vector<std::vector<Access>> AccessesWithAllocations(
+    const Program& program) {
+  std::vector<std::vector<Access>> all;
   std::vector<bool> used(program.blocks.size());
-  int last_opaque = -1;
-  for (int task = 0; task < std::ssize(all); ++task) {
-    std::vector<int>& predecessors = all[task];
-    for (Access access : program.tasks[task].accesses) {
+  for (const Task& task : program.tasks) {
+    for (Access& access : all.emplace_back(task.accesses)) {
       const Block& block = program.blocks[access.block];
-      // Earlier work of the allocating stream may still use a fresh block, so
-      // allocating counts as writing all of it.
       if (!used[access.block] && block.lifetime != Block::Lifetime::kExternal) {
         access = {.block = access.block, .end = block.bytes, .writes = true};
       }
       used[access.block] = true;
-      histories[access.block].Add(task, access, predecessors);
     }
-    if (last_opaque >= 0) predecessors.push_back(last_opaque);
-    if (program.tasks[task].opaque) {
-      while (++last_opaque < task) predecessors.push_back(last_opaque);
-    }
-    std::erase(predecessors, task);
-    std::ranges::sort(predecessors);
-    predecessors.erase(std::ranges::unique(predecessors).begin(),
-                       predecessors.end());
   }
   return all;
 }
 
+void FindPredecessors(const Program& program, Graph& graph) {
+  const auto accesses = AccessesWithAllocations(program);
+  std::vector<std::vector<int64_t>> cuts(program.blocks.size());
+  for (const Access& access : accesses | std::views::join) {
+    cuts[access.block].insert(cuts[access.block].end(),
+                              {access.begin, access.end});
+  }
+  std::vector<BlockHistory> histories;
+  for (std::vector<int64_t>& of_block : cuts) {
+    SortUniquely(of_block);
+    histories.emplace_back(std::move(of_block), graph);
+  }
+
+  int last_opaque = -1;
+  for (int task = 0; task < std::ssize(accesses); ++task) {
+    Nodes sources;
+    for (const Access& access : accesses[task]) {
+      histories[access.block].FindSources(access, sources);
+    }
+    if (last_opaque >= 0) sources.push_back(last_opaque);
+    if (program.tasks[task].opaque) {
+      while (++last_opaque < task) sources.push_back(last_opaque);
+    }
+    SortUniquely(sources);
+    graph.predecessors[task] = std::move(sources);
+    graph.in_order.push_back(task);
+    // Only now, or the task could follow itself by way of a join.
+    for (const Access& access : accesses[task]) {
+      histories[access.block].Add(task, access);
+    }
+  }
+}
+
 }  // namespace
 
-Dependencies FindDependencies(const Program& program) {
-  Dependencies order = {.predecessors = FindPredecessors(program)};
-  order.successors.resize(program.tasks.size());
-  order.remaining_ns.resize(program.tasks.size());
-  for (int task = static_cast<int>(program.tasks.size()) - 1; task >= 0;
-       --task) {
-    order.remaining_ns[task] += program.tasks[task].alone_ns;
-    for (const int earlier : order.predecessors[task]) {
-      order.successors[earlier].push_back(task);
+Dependencies FindDependencies(const Program& program, int most_unjoined) {
+  Graph graph = {most_unjoined, std::vector<Nodes>(program.tasks.size())};
+  FindPredecessors(program, graph);
+  Dependencies order = {.tasks = static_cast<int>(program.tasks.size()),
+                        .predecessors = std::move(graph.predecessors)};
+  order.successors.resize(order.predecessors.size());
+  order.remaining_ns.resize(order.predecessors.size());
+  for (const int node : graph.in_order | std::views::reverse) {
+    if (!order.IsJoin(node)) {
+      order.remaining_ns[node] += program.tasks[node].alone_ns;
+    } else if (order.successors[node].empty()) {
+      order.predecessors[node].clear();  // Nothing came to need this join.
+    }
+    for (const int earlier : order.predecessors[node]) {
+      order.successors[earlier].push_back(node);
       order.remaining_ns[earlier] =
-          std::max(order.remaining_ns[earlier], order.remaining_ns[task]);
+          std::max(order.remaining_ns[earlier], order.remaining_ns[node]);
     }
   }
   return order;

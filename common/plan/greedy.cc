@@ -21,24 +21,33 @@ bool IsComputeBound(std::string_view name) {
   });
 }
 
+// A join is listed as soon as its predecessors are.
 std::vector<int> AlternatingOrder(const Program& program,
                                   const Dependencies& order) {
   std::array<std::set<std::pair<double, int>>, 2> ready;
   std::vector<size_t> pending;
-  const auto add_if_ready = [&](int index) {
-    const Task& task = program.tasks[index];
-    if (pending[index] > 0) return;
-    ready[IsComputeBound(task.name)].emplace(task.share, index);
-  };
-  for (int task = 0; task < std::ssize(program.tasks); ++task) {
-    pending.push_back(order.predecessors[task].size());
-    add_if_ready(task);
-  }
   std::vector<int> launches;
-  for (int kind = 1; launches.size() < pending.size(); kind = 1 - kind) {
-    if (ready[kind].empty()) continue;
-    launches.push_back(ready[kind].extract(ready[kind].begin()).value().second);
-    for (const int later : order.successors[launches.back()]) {
+  const auto add_if_ready = [&](int node) {
+    if (pending[node] > 0) return;
+    if (order.IsJoin(node)) {
+      launches.push_back(node);
+    } else {
+      const Task& task = program.tasks[node];
+      ready[IsComputeBound(task.name)].emplace(task.share, node);
+    }
+  };
+  for (int node = 0; node < std::ssize(order.predecessors); ++node) {
+    pending.push_back(order.predecessors[node].size());
+    add_if_ready(node);
+  }
+  int kind = 1;
+  for (size_t done = 0; done < pending.size(); ++done) {
+    for (; done == launches.size(); kind = 1 - kind) {
+      if (ready[kind].empty()) continue;
+      launches.push_back(
+          ready[kind].extract(ready[kind].begin()).value().second);
+    }
+    for (const int later : order.successors[launches[done]]) {
       --pending[later];
       add_if_ready(later);
     }
@@ -53,7 +62,7 @@ Placement PlaceGreedily(const Program& program, const Dependencies& order) {
   std::vector<bool> is_continued(program.tasks.size());
   for (int task = 0; task < std::ssize(continues); ++task) {
     for (const int earlier : order.predecessors[task]) {
-      if (is_continued[earlier]) continue;
+      if (order.IsJoin(earlier) || is_continued[earlier]) continue;
       is_continued[earlier] = true;
       continues[task] = earlier;
       break;
@@ -62,6 +71,10 @@ Placement PlaceGreedily(const Program& program, const Dependencies& order) {
 
   Placement placement(order);
   for (const int task : AlternatingOrder(program, order)) {
+    if (order.IsJoin(task)) {
+      placement.PassJoin(task, order.predecessors[task]);
+      continue;
+    }
     const Sources sources = placement.SourcesOf(order.predecessors[task]);
     const auto drawbacks = [&](int stream) {
       const int last = placement.last[stream];

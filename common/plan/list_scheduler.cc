@@ -17,9 +17,11 @@ class ListScheduler {
   ListScheduler(const Program& program, const Dependencies& order,
                 const Policy& policy)
       : tasks_(program.tasks), order_(order), policy_(policy), result_(order) {
-    for (const std::vector<int>& predecessors : order.predecessors) {
-      pending_.push_back(static_cast<int>(predecessors.size()) + 1);
+    for (int node = 0; node < std::ssize(order.predecessors); ++node) {
+      pending_.push_back(static_cast<int>(order.predecessors[node].size()) +
+                         (order.IsJoin(node) ? 0 : 1));
     }
+    ready_ns_.resize(pending_.size());
   }
 
   Placement Run() && {
@@ -27,7 +29,7 @@ class ListScheduler {
       AdvanceWindow();
       const int task = NextTask();
       Place(task);
-      for (const int later : order_.successors[task]) Satisfy(later);
+      Finish(task, end_ns_.back());
     }
     return std::move(result_);
   }
@@ -41,17 +43,29 @@ class ListScheduler {
     while (result_.step_of[first_unplaced_] >= 0) ++first_unplaced_;
     while (window_end_ < std::ssize(tasks_) &&
            window_end_ - first_unplaced_ < policy_.window) {
-      Satisfy(window_end_++);
+      const int task = window_end_++;
+      if (--pending_[task] == 0) by_time_.emplace(ready_ns_[task], task);
     }
   }
 
-  void Satisfy(int task) {
-    if (--pending_[task] > 0) return;
-    double ready_ns = 0;
-    for (const int earlier : order_.predecessors[task]) {
-      ready_ns = std::max(ready_ns, end_ns_[result_.step_of[earlier]]);
+  // Tells the task's successors when it ends, and those of each join that this
+  // completes.
+  void Finish(int task, double end_ns) {
+    finished_ = {{task, end_ns}};
+    while (!finished_.empty()) {
+      const auto [node, node_end_ns] = finished_.back();
+      finished_.pop_back();
+      for (const int later : order_.successors[node]) {
+        ready_ns_[later] = std::max(ready_ns_[later], node_end_ns);
+        if (--pending_[later] > 0) continue;
+        if (order_.IsJoin(later)) {
+          result_.PassJoin(later, order_.predecessors[later]);
+          finished_.emplace_back(later, ready_ns_[later]);
+        } else {
+          by_time_.emplace(ready_ns_[later], later);
+        }
+      }
     }
-    by_time_.emplace(ready_ns, task);
   }
 
   double FreeNs(int stream) const {
@@ -114,8 +128,10 @@ class ListScheduler {
   const Dependencies& order_;
   const Policy& policy_;
   Placement result_;
-  std::vector<int> pending_;    // Its unplaced predecessors, and the window.
-  std::vector<double> end_ns_;  // By step.
+  std::vector<int> pending_;      // Its unplaced predecessors, and the window.
+  std::vector<double> ready_ns_;  // When the placed ones among those end.
+  std::vector<double> end_ns_;    // By step.
+  std::vector<std::pair<int, double>> finished_;  // Finish()'s stack.
   int first_unplaced_ = 0;
   int window_end_ = 0;
   double now_ns_ = 0;

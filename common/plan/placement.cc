@@ -16,6 +16,10 @@ void MergeInto(VectorClock& into, const VectorClock& from) {
 Sources Placement::SourcesOf(const std::vector<int>& predecessors) const {
   Sources sources;
   for (const int earlier : predecessors) {
+    if (earlier >= std::ssize(step_of)) {
+      MergeInto(sources.direct, joined[earlier - step_of.size()]);
+      continue;
+    }
     const int step = step_of[earlier];
     int& source = sources.direct[steps[step].stream];
     source = std::max(source, step);

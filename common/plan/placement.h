@@ -28,10 +28,16 @@ struct Sources {
 // Tasks on streams, with no releases. No wait can be left out.
 struct Placement {
   explicit Placement(const Dependencies& order)
-      : step_of(order.predecessors.size(), -1) {}
+      : step_of(order.tasks, -1),
+        joined(order.predecessors.size() - order.tasks) {}
 
-  // The predecessors must have been placed.
+  // The tasks among the predecessors must have been placed, and the joins
+  // passed.
   Sources SourcesOf(const std::vector<int>& predecessors) const;
+
+  void PassJoin(int join, const std::vector<int>& predecessors) {
+    joined[join - step_of.size()] = SourcesOf(predecessors).direct;
+  }
 
   // Whether a task would gain, on that stream, an order that the program lacks.
   bool AddsOrder(const Sources& sources, int stream) const {
@@ -44,6 +50,7 @@ struct Placement {
   std::vector<Step> steps;
   std::vector<VectorClock> at_start;  // By step.
   std::vector<int> step_of;           // By task, or -1.
+  std::vector<VectorClock> joined;    // By join, its last predecessors.
   VectorClock last = kNothingEnded;   // Each stream's last step.
   int streams = 0;
 };

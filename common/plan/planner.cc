@@ -55,7 +55,9 @@ void TryPriority(const Program& program, const Dependencies& order,
            static_cast<int>(std::ranges::max_element(order.remaining_ns) -
                             order.remaining_ns.begin());
        ; task = std::ranges::max(order.successors[task], {}, remaining)) {
-    path_ns[stream_of[task]] += program.tasks[task].alone_ns;
+    if (!order.IsJoin(task)) {
+      path_ns[stream_of[task]] += program.tasks[task].alone_ns;
+    }
     if (order.successors[task].empty()) break;
   }
   plan.high_priority_stream =

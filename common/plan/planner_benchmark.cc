@@ -33,8 +33,21 @@ Program Layered(int tasks, int width) {
   return program;
 }
 
-void Planning(benchmark::State& state, int width) {
-  const Program program = Layered(static_cast<int>(state.range(0)), width);
+// Half of the tasks read all of one block, and the rest then write a row each.
+Program ReadsThenRows(int tasks, int row_bytes) {
+  const int64_t bytes = int64_t{tasks} / 2 * row_bytes;
+  Program program = {.blocks = {{bytes}}};
+  program.tasks.assign(tasks / 2,
+                       {.accesses = {{0, 0, bytes}}, .alone_ns = 5000});
+  for (int64_t row = 0; row < bytes; row += row_bytes) {
+    program.tasks.push_back(
+        {.accesses = {{0, row, row + row_bytes, true}}, .alone_ns = 5000});
+  }
+  return program;
+}
+
+void Planning(benchmark::State& state, Program (*make)(int, int), int detail) {
+  const Program program = make(static_cast<int>(state.range(0)), detail);
   while (state.KeepRunning()) CHECK(!MakePlans(program)->parallel.empty());
   state.SetComplexityN(state.range(0));
 }
@@ -44,8 +57,9 @@ void Sizes(benchmark::Benchmark* sweep) {
       benchmark::kMillisecond);
 }
 
-BENCHMARK_CAPTURE(Planning, narrow, 8)->Apply(Sizes);
-BENCHMARK_CAPTURE(Planning, wide, 200)->Apply(Sizes);
+BENCHMARK_CAPTURE(Planning, narrow, Layered, 8)->Apply(Sizes);
+BENCHMARK_CAPTURE(Planning, wide, Layered, 200)->Apply(Sizes);
+BENCHMARK_CAPTURE(Planning, rows, ReadsThenRows, 64)->Apply(Sizes);
 
 }  // namespace
 }  // namespace streamlab::plan

@@ -1,6 +1,8 @@
 #include "common/plan/proof.h"
 
 #include <algorithm>
+#include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -39,11 +41,64 @@ absl::Status CheckForm(const Program& program, const Plan& plan) {
   return absl::OkStatus();
 }
 
+// Each stream's last step to touch any of a range of segments. The segments are
+// the leaves of a binary tree, in which node n has the children 2n and 2n + 1.
+class LastSteps {
+ public:
+  LastSteps(int segments, int streams)
+      : leaves_(static_cast<int>(
+            std::bit_ceil(static_cast<unsigned>(std::max(segments, 1))))),
+        streams_(streams),
+        touched_all_(size_t{2} * leaves_ * streams, -1),
+        touched_any_(touched_all_) {}
+
+  void Add(int begin, int end, int stream, int step) {
+    ForNodes(begin, end, [&](int node, bool is_inside) {
+      const int index = node * streams_ + stream;
+      touched_any_[index] = std::max(touched_any_[index], step);
+      if (is_inside) touched_all_[index] = std::max(touched_all_[index], step);
+    });
+  }
+
+  // By stream, with -1 for none.
+  std::vector<int> In(int begin, int end) const {
+    std::vector<int> last(streams_, -1);
+    ForNodes(begin, end, [&](int node, bool is_inside) {
+      const std::vector<int>& steps = is_inside ? touched_any_ : touched_all_;
+      for (int stream = 0; stream < streams_; ++stream) {
+        last[stream] = std::max(last[stream], steps[node * streams_ + stream]);
+      }
+    });
+    return last;
+  }
+
+ private:
+  // Visits the nodes that make up the range, and the ones above its two ends.
+  template <typename Visitor>
+  void ForNodes(int begin, int end, const Visitor& visit) const {
+    for (int low = begin + leaves_, high = end + leaves_; low < high;
+         low /= 2, high /= 2) {
+      if (low % 2 == 1) visit(low++, true);
+      if (high % 2 == 1) visit(--high, true);
+    }
+    for (const int leaf : {begin + leaves_, end - 1 + leaves_}) {
+      for (int node = leaf / 2; node > 0; node /= 2) visit(node, false);
+    }
+  }
+
+  int leaves_;
+  int streams_;
+  // By node and stream, the last step to touch all, or any, of its segments.
+  std::vector<int> touched_all_;
+  std::vector<int> touched_any_;
+};
+
 class Prover {
  public:
   Prover(const Program& program, const Plan& plan)
       : program_(program),
         plan_(plan),
+        step_of_(program.tasks.size()),
         launch_of_(program.tasks.size()),
         schedule_(ToSchedule()),
         order_(schedule_),
@@ -70,7 +125,7 @@ class Prover {
     Access access;
   };
 
-  // Fills `launch_of_`.
+  // Fills `step_of_` and `launch_of_`.
   Schedule ToSchedule() {
     Schedule schedule;
     const std::vector<StreamId> streams = schedule.AddStreams(plan_.streams);
@@ -78,6 +133,7 @@ class Prover {
     for (const Step& step : plan_.steps) {
       const StreamId stream = streams[step.stream];
       for (const int source : step.waits) schedule.Wait(stream, ends[source]);
+      step_of_[step.task] = static_cast<int>(ends.size());
       launch_of_[step.task] = static_cast<int>(schedule.operations().size());
       schedule.Launch(stream, {});
       ends.push_back(schedule.Record(stream));
@@ -105,8 +161,8 @@ class Prover {
         "race: nothing orders ", Name(first), " before ", Name(second)));
   }
 
-  // Order is transitive, so in each segment it is enough that every use follows
-  // the write before it and precedes the write after it.
+  // A stream runs in order, so it is enough that each use follows the last of
+  // each stream's uses that conflict with it and come earlier in the program.
   absl::Status CheckConflicts(int block) const {
     std::vector<int64_t> cuts;
     for (const Use& use : uses_[block]) {
@@ -114,22 +170,22 @@ class Prover {
     }
     std::ranges::sort(cuts);
     cuts.erase(std::ranges::unique(cuts).begin(), cuts.end());
-    for (const bool forward : {true, false}) {
-      std::vector<int> nearest_write(cuts.size(), -1);
-      const auto count = std::ssize(uses_[block]);
-      for (int i = 0; i < count; ++i) {
-        const auto& [task, access] = uses_[block][forward ? i : count - 1 - i];
-        auto segment =
-            std::ranges::lower_bound(cuts, access.begin) - cuts.begin();
-        for (; cuts[segment] < access.end; ++segment) {
-          const int writer = nearest_write[segment];
-          if (writer >= 0) {
-            RETURN_IF_ERROR(
-                RequireOrder(std::min(writer, task), std::max(writer, task)));
-          }
-          if (access.writes) nearest_write[segment] = task;
-        }
+    const auto place = [&](int64_t offset) {
+      return static_cast<int>(std::ranges::lower_bound(cuts, offset) -
+                              cuts.begin());
+    };
+    LastSteps writes(static_cast<int>(cuts.size()) - 1, plan_.streams);
+    LastSteps all = writes;
+    for (const auto& [task, access] : uses_[block]) {
+      const int begin = place(access.begin);
+      const int end = place(access.end);
+      for (const int step : (access.writes ? all : writes).In(begin, end)) {
+        if (step < 0) continue;
+        RETURN_IF_ERROR(RequireOrder(plan_.steps[step].task, task));
       }
+      const int step = step_of_[task];
+      all.Add(begin, end, plan_.steps[step].stream, step);
+      if (access.writes) writes.Add(begin, end, plan_.steps[step].stream, step);
     }
     return absl::OkStatus();
   }
@@ -186,6 +242,7 @@ class Prover {
 
   const Program& program_;
   const Plan& plan_;
+  std::vector<int> step_of_;    // By task.
   std::vector<int> launch_of_;  // By task, its operation in `schedule_`.
   const Schedule schedule_;
   const HappensBefore order_;

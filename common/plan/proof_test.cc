@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/plan/dependencies.h"
+#include "common/plan/greedy.h"
 #include "common/plan/list_scheduler.h"
 #include "common/plan/memory.h"
 #include "common/plan/planner.h"
@@ -53,8 +54,8 @@ Plan RandomPlan(const Program& program, std::mt19937& random) {
                          .workspace_streams = 1 + Below(random, 6),
                          .window = 1 + Below(random, kMaxTasks),
                          .critical_path_first = Below(random, 2) == 0};
-  return PlanMemory(program,
-                    ListSchedule(program, FindDependencies(program), policy));
+  const Dependencies order = FindDependencies(program, 1 + Below(random, 4));
+  return PlanMemory(program, ListSchedule(program, order, policy));
 }
 
 std::vector<int> UsersOf(const Program& program, int block) {
@@ -190,12 +191,44 @@ TEST(ProofTest, DependenciesOrderOnlyWhatMustBe) {
   std::mt19937 random(4);
   for (int round = 0; round < 300; ++round) {
     const Program program = RandomProgram(random);
-    const Dependencies order = FindDependencies(program);
-    for (int task = 0; task < std::ssize(program.tasks); ++task) {
-      for (const int earlier : order.predecessors[task]) {
-        ASSERT_TRUE(MustPrecede(program, earlier, task)) << round;
+    const Dependencies order = FindDependencies(program, 1 + round % 4);
+    for (int task = 0; task < order.tasks; ++task) {
+      std::vector<int> sources = order.predecessors[task];
+      while (!sources.empty()) {
+        const int earlier = sources.back();
+        sources.pop_back();
+        if (order.IsJoin(earlier)) {
+          const std::vector<int>& joined = order.predecessors[earlier];
+          sources.insert(sources.end(), joined.begin(), joined.end());
+        } else {
+          ASSERT_LT(earlier, task);
+          ASSERT_TRUE(MustPrecede(program, earlier, task)) << round;
+        }
       }
     }
+    EXPECT_TRUE(SoundByBruteForce(
+        program, PlanMemory(program, PlaceGreedily(program, order))));
+  }
+}
+
+TEST(ProofTest, RowsAndWholeReadsTakeFewEdgesInAnyOrder) {
+  constexpr int kRows = 1000;
+  for (const int run : {kRows, 50, 1}) {
+    Program program = {.blocks = {{kRows}}};
+    for (int first = 0; first < kRows; first += run) {
+      program.tasks.insert(program.tasks.end(), run,
+                           {.accesses = {{0, 0, kRows}}});
+      for (int row = first; row < first + run; ++row) {
+        program.tasks.push_back({.accesses = {{0, row, row + 1, true}}});
+      }
+    }
+    program.tasks.insert(program.tasks.end(), kRows,
+                         {.accesses = {{0, 0, kRows}}});
+    size_t edges = 0;
+    for (const auto& nodes : FindDependencies(program).predecessors) {
+      edges += nodes.size();
+    }
+    EXPECT_LT(edges, 100 * program.tasks.size()) << run;
   }
 }
 

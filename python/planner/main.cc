@@ -1,6 +1,6 @@
-// The planner, for python/streamlab/_planner.py: reads a program as JSON on
-// standard input, and writes its plans as JSON. Both ends are of one build, so
-// the form of a request is trusted.
+// The planner, for python/streamlab/_program/planner.py: reads a program as
+// JSON on standard input, and writes its plans as JSON. Both ends are of one
+// build, so the form of a request is trusted.
 
 #include <iostream>
 

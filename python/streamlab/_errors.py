@@ -1,23 +1,72 @@
 """Errors that name the user's line and the cure."""
 
-import sysconfig
+import itertools
+import re
 import traceback
+import warnings
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
-NO_HOST_READS = (
-    "Keep the value on the GPU: return the tensor and read it after the call, choose "
-    "with torch.where, and make constant tensors outside the function."
+from ._packages import is_installed
+
+_PACKAGE = f"{Path(__file__).parent}/"
+_PYTORCH = f"{Path(torch.__file__).parent}/"
+
+READS_ON_HOST = (
+    "it reads a tensor's value on the host, as .item(), .tolist(), .cpu() and an `if` "
+    "on a tensor all do. Keep the value on the GPU: return the tensor and read it "
+    "after the call, or choose with torch.where."
+)
+UPLOADS = (
+    "it copies a constant from the host, and waits for that. Make the tensor on the "
+    "GPU outside the function, and write a number with fill_."
+)
+NOT_CAPTURABLE = "the optimiser counts its steps on the host. Give it capturable=True."
+
+# By the file of PyTorch's in which the function waited for the GPU.
+_CURES_BY_FILE = {
+    r"amp/grad_scaler": (
+        "the gradient scaler looks for infinities on the host. Give the optimiser "
+        "fused=True."
+    ),
+    r"optim/lr_scheduler": (
+        "the scheduler reads the rate on the host. Step it outside the function."
+    ),
+    r"optim/sgd": "SGD reads a tensor's rate on the host. Give it fused=True.",
+    r"optim/(adam\w*|adadelta|asgd|[nr]adam|rmsprop|rprop)": NOT_CAPTURABLE,
+    r"optim/(?!optimizer)\w+": (
+        "this optimiser reads values on the host. Step it outside the function."
+    ),
+    r"nn/modules/rnn": (
+        "cuDNN seeds a recurrent layer's dropout on the host. Give the layer dropout=0, "
+        "and put nn.Dropout between single layers."
+    ),
+    r"nn/utils/clip_grad": (
+        "it looks at the gradients' norm on the host. Leave error_if_nonfinite off."
+    ),
+}
+_VALIDATES = (
+    "the distribution checks its arguments on the host. Give it validate_args=False."
 )
 
 # By words of the message that PyTorch or CUDA gives.
-_CURES = {
-    "synchronizing CUDA operation": (
-        "it waits for the GPU, as .item(), .cpu(), an `if` on a tensor and a copy "
-        f"from pageable memory all do. {NO_HOST_READS}"
+_CURES_BY_MESSAGE = {
+    "capturable": NOT_CAPTURABLE,
+    "Cannot copy between CPU and CUDA": (
+        "it copies between the GPU and pageable memory. Make constant tensors outside "
+        "the function, and read results after the call."
     ),
-    "capturable": "the optimiser counts steps on the host. Give it capturable=True.",
+    "synchronizing CUDA operation": (
+        "it waits for the GPU, as a copy to or from the host does. Make constant "
+        "tensors outside the function, and read results after the call."
+    ),
+    "CUDA generator not in capture mode": (
+        "it draws from a generator of its own. Leave out generator=, and seed the "
+        "default one with torch.cuda.manual_seed."
+    ),
     "legacy stream": (
         "it uses the default stream. If a loss or an output of an earlier eager step "
         "is still alive, its gradients are tied to that stream: delete or detach it."
@@ -37,24 +86,95 @@ class NotReplayable(Exception):
     """The function can run as a plain graph, but not operator by operator."""
 
 
-def users_line(frames: traceback.StackSummary) -> str:
-    """The innermost frame outside installed libraries, or else outside PyTorch."""
-    ours = (f"{Path(torch.__file__).parent}/", f"{Path(__file__).parent}/_", "<frozen")
-    installed = tuple(f"{sysconfig.get_path(kind)}/" for kind in ("purelib", "stdlib"))
-    for prefixes in (ours + installed, ours):
-        for frame in reversed(frames):
-            if not frame.filename.startswith(prefixes):
-                source = f" `{frame.line}`" if frame.line else ""
-                return f"{frame.filename}:{frame.lineno}{source}"
+class NotRepeatable(Exception):
+    """No graph would do what the function does, so it must run itself.
+
+    The message gives the cause and the cure, as whole sentences.
+    """
+
+
+class Refusal(NamedTuple):
+    """A line that no graph can hold."""
+
+    line: str
+    cause: str  # With its cure.
+
+    def __str__(self) -> str:
+        return f"{self.line} can't be captured in a CUDA graph: {self.cause}"
+
+
+def warn(message: str) -> None:
+    """Warns at the line that called streamlab."""
+    frames = traceback.extract_stack()
+    ours = itertools.takewhile(_is_ours, reversed(frames))
+    warnings.warn(message, stacklevel=len(list(ours)) + 1)
+
+
+def _is_ours(frame: traceback.FrameSummary) -> bool:
+    return frame.filename.startswith(_PACKAGE) and not frame.filename.endswith(
+        "_test.py"
+    )
+
+
+def _inside_function(
+    frames: Sequence[traceback.FrameSummary],
+) -> list[traceback.FrameSummary]:
+    """The frames of the user's function and of what it calls."""
+    inside: list[traceback.FrameSummary] = []
+    for frame in frames:
+        if not _is_ours(frame):
+            inside.append(frame)
+        elif frame.name == "call_function":
+            inside.clear()
+    return inside
+
+
+def users_line(frames: Sequence[traceback.FrameSummary] | None = None) -> str:
+    """The innermost line of the user's own code, or else of a library, or of PyTorch.
+
+    By default the frames are those that are running now.
+    """
+    frames = _inside_function(traceback.extract_stack() if frames is None else frames)
+    own = [f for f in frames if not is_installed(f.filename)]
+    libraries = [f for f in frames if not f.filename.startswith(_PYTORCH)]
+    layers = [f for f in frames if f.name == "forward"]
+    for frame in (own or libraries or layers)[-1:]:
+        source = f" `{frame.line}`" if frame.line else ""
+        return f"{frame.filename}:{frame.lineno}{source}"
     return "The function"
 
 
-def capture_error(error: Exception) -> CaptureError:
-    """For a function that ran eagerly, and raised `error` during capture."""
-    where = users_line(traceback.extract_tb(error.__traceback__))
-    message = str(error)
-    cause = next(
-        (cure for words, cure in _CURES.items() if words in message),
-        message.partition("\n")[0] + " Move that out of the function.",
-    )
-    return CaptureError(f"{where} can't be captured in a CUDA graph: {cause}")
+def refusal(
+    cause: str, frames: Sequence[traceback.FrameSummary] | None = None
+) -> Refusal:
+    """For a wait for the GPU. Where PyTorch itself waits, the cure is more exact."""
+    frames = traceback.extract_stack() if frames is None else frames
+    for frame in reversed(_inside_function(frames)):
+        file = frame.filename.removeprefix(_PYTORCH).removesuffix(".py")
+        if file == "distributions/distribution":
+            return Refusal(users_line(frames), _VALIDATES)
+        for pattern, cure in _CURES_BY_FILE.items():
+            if re.fullmatch(pattern, file):
+                return Refusal(users_line(frames), cure)
+        if frame.filename == file + ".py" and not is_installed(frame.filename):
+            break  # What PyTorch calls back, such as a hook, is the user's own.
+    return Refusal(users_line(frames), cause)
+
+
+def capture_error(error: Exception, seen: Sequence[Refusal] = ()) -> CaptureError:
+    """For a function that ran eagerly, and raised `error` during capture.
+
+    `seen` has the waits that its eager calls made, which may name the cure.
+    """
+    frames, message = traceback.extract_tb(error.__traceback__), str(error)
+    line = users_line(frames)
+    known = (cure for words, cure in _CURES_BY_MESSAGE.items() if words in message)
+    cause = next(known, message.partition("\n")[0] + " Move that out of the function.")
+    found = Refusal(line, cause)
+    if (
+        "synchronizing" in message
+        or "Cannot copy" in message
+        or "not permitted" in message
+    ):
+        found = next((r for r in seen if r.line == line), refusal(cause, frames))
+    return CaptureError(str(found))

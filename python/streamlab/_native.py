@@ -1,13 +1,17 @@
-"""Runs the C++ programs that ship in the package."""
+"""The C++ programs and libraries that ship in the package."""
 
 import subprocess
 from pathlib import Path
 
 
+def native_path(name: str) -> str:
+    return str(Path(__file__).parent / "bin" / name)
+
+
 def run_native(program: str, *arguments: str, stdin: str = "") -> str:
     """Returns what it prints, or raises its error message."""
     done = subprocess.run(
-        [str(Path(__file__).parent / "bin" / program), *arguments],
+        [native_path(program), *arguments],
         input=stdin,
         capture_output=True,
         encoding="utf-8",

@@ -1,9 +1,11 @@
 """streamlab.pipeline: host tensors go up, through some work, and back."""
 
+import itertools
 from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
+from torch.utils import _pytree as pytree
 
 from ._transfer import library
 from ._transfer.layout import dense, is_dense, is_strided, view_of
@@ -24,6 +26,7 @@ _PINNED_PIECE_BYTES = 16 << 20
 _PAGEABLE_PIECE_BYTES = 8 << 20
 _PINNED_BYTES = 64 << 20
 _LEAST_PIECES_IN_BUDGET = 4
+_STORED = (Tensor, list, tuple, *map(type, ({}.values(), iter([]), iter(()))))
 
 
 def pipeline(
@@ -41,7 +44,7 @@ def pipeline(
 
     Args:
         work: Gets a copy of a tensor on the device, which is valid only during the
-            call. It changes that in place, or returns the result. It runs on the
+            call. It changes that in place, or returns the result as one tensor. It runs on the
             caller's thread and current stream.
         tensors: On the host. Without `outputs`, the results replace them.
         outputs: A host tensor for each result, of any shape and dtype.
@@ -56,37 +59,90 @@ def pipeline(
         The tensors that hold the results, once all are written.
     """
     options = make_options(device, device_bytes, pinned_bytes, host_threads)
-    inputs = _listed("tensors", tensors)
-    results = inputs if outputs is None else _listed("outputs", outputs)
-    if len(results) != len(inputs):
-        raise ValueError(f"there are {len(inputs)} tensors, and {len(results)} outputs")
+    written = ("tensors", tensors) if outputs is None else ("outputs", outputs)
+    results = _listed(*written)
+    if _is_lazy(written[1]):
+        _require_apart(written[0], results)
+    if outputs is None or not _is_lazy(tensors):
+        inputs = results if outputs is None else _listed("tensors", tensors)
+        _require_as_many(len(inputs), results)
+        _run_pairs(work, list(enumerate(zip(inputs, results))), elementwise, options)
+        return results
+    # The generator may refill its buffer, so each tensor is done before the next is read.
+    count = 0
+    for count, tensor in enumerate(tensors, 1):
+        if count <= len(results):
+            _check_tensor(f"tensors[{count - 1}]", tensor)
+            pair = tensor, results[count - 1]
+            _run_pairs(work, [(count - 1, pair)], elementwise, options)
+        else:
+            raise ValueError(f"there are more tensors than the {len(results)} outputs")
+    _require_as_many(count, results)
+    return results
+
+
+def _run_pairs(
+    work: Work, numbered: list[tuple[int, Pair]], elementwise: bool, options: Options
+) -> None:
     pairs = []
-    for i, (tensor, result) in enumerate(zip(inputs, results)):
+    for i, (tensor, result) in numbered:
         _check_pair(i, tensor, result, elementwise, options)
         if tensor.numel() or result.numel():
             source = tensor.detach()
             pairs.append((source, source if result is tensor else result.detach()))
     if not options.on_gpu:
         for source, target in pairs:
-            _apply(work, source if source is target else source.clone(), target)
+            with torch.inference_mode(False):  # So that it counts its writes.
+                is_direct = source is target and not source.is_inference()
+                x = source if is_direct else source.clone()
+            _apply(work, x, target)
     elif pairs:
         with torch.cuda.device(options.device), library.borrow(options) as prefetcher:
             # Queued copies may still be writing the tensors.
             torch.cuda.current_stream().synchronize()
             _run_all(prefetcher, work, pairs, elementwise)
-    return results
 
 
 def _listed(name: str, given: Tensor | Iterable[Tensor]) -> list[Tensor]:
     tensors = [given] if isinstance(given, Tensor) else list(given)
     for i, tensor in enumerate(tensors):
-        if not isinstance(tensor, Tensor):
-            raise TypeError(f"{name}[{i}] is a {type(tensor).__name__}, not a tensor")
-        if not tensor.is_cpu:
-            raise ValueError(f"{name}[{i}] is on {tensor.device}, not on the host")
-        if not is_strided(tensor):
-            raise ValueError(f"{name}[{i}] is sparse, nested or quantized")
+        _check_tensor(f"{name}[{i}]", tensor)
     return tensors
+
+
+def _check_tensor(name: str, tensor: Tensor) -> None:
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"{name} is a {type(tensor).__name__}, not a tensor")
+    if not tensor.is_cpu:
+        raise ValueError(f"{name} is on {tensor.device}, not on the host")
+    if not is_strided(tensor):
+        raise ValueError(f"{name} is sparse, nested or quantized")
+
+
+def _is_lazy(given: object) -> bool:
+    """Whether reading it runs code, which may reuse the memory of what it gave before."""
+    return not isinstance(given, _STORED)
+
+
+def _require_apart(name: str, tensors: list[Tensor]) -> None:
+    """Tensors with gaps may interleave, so only their first bytes count."""
+    spans = sorted(
+        (t.data_ptr(), t.nbytes if is_dense(t) else 1, i)
+        for i, t in enumerate(tensors)
+        if t.numel()
+    )
+    for (start, size, i), (following, _, j) in itertools.pairwise(spans):
+        if following < start + size:
+            raise ValueError(
+                f"{name}[{i}] and {name}[{j}] share memory, as when a generator refills "
+                "one buffer, so one result would overwrite the other. Yield new tensors, "
+                "or give a list of outputs. To work on a tensor twice, pass a list"
+            )
+
+
+def _require_as_many(inputs: int, results: list[Tensor]) -> None:
+    if inputs != len(results):
+        raise ValueError(f"there are {inputs} tensors, and {len(results)} outputs")
 
 
 def _check_pair(
@@ -168,7 +224,8 @@ def _run_dense(
             shape = ((count,), (1,)) if elementwise else (host.shape, host.stride())
             return view_of(prefetcher.memory, offset, host.dtype, *shape)
 
-        x = view(source)
+        with torch.inference_mode(False):  # So that it counts its writes.
+            x = view(source)
         _apply(work, x, x if source is target else view(target))
 
     if items:
@@ -188,13 +245,21 @@ def _apply(work: Work, x: Tensor, out: Tensor) -> None:
     in_place = out is x
     if in_place:
         out = x.detach()  # The work may assign to x.data.
+    version = x._version
     result = work(x)
+    is_changed = x._version != version
     if not isinstance(result, Tensor):
+        has_tensors = any(isinstance(y, Tensor) for y in pytree.tree_leaves(result))
+        if result is not None and (has_tensors or not is_changed):
+            raise TypeError(
+                f"the work returns a {type(result).__name__}. Return one tensor, as in "
+                "`lambda x: torch.sort(x).values`, or work in place and return None"
+            )
         result = x
     if in_place and result is x and x.data_ptr() == out.data_ptr():
         return
     fits = result.shape == out.shape and result.dtype in (x.dtype, out.dtype)
-    if not fits and _shares_storage(result, x):
+    if is_changed and not fits and _shares_storage(result, x):
         result = x  # It was changed in place through a view.
     if result.shape != out.shape or not torch.can_cast(result.dtype, out.dtype):
         raise ValueError(

@@ -3,20 +3,23 @@
 import contextlib
 import functools
 import os
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch.utils import _pytree as pytree
 
-from ._errors import NO_HOST_READS
+from ._errors import CaptureError, NotRepeatable, warn
 from ._picture import draw
 from ._program.planner import UNMEASURED_NS, make_plans
 from ._program.program import Program
 from ._program.recorder import Recorder
-from ._program.state import LiveState
+from ._state.call import Call
+from ._state.rehearsal import Rehearsal
+from ._state.undo import Undo
+
+_CPU = torch.device("cpu")
 
 
 class Plan:
@@ -68,45 +71,69 @@ class Plan:
     @functools.cached_property
     def _ancestors(self) -> list[int]:
         """A set of bits for each task."""
-        sets: list[int] = []
-        for predecessors in self._predecessors:
-            sets.append(0)
-            for earlier in predecessors:
-                sets[-1] |= sets[earlier] | 1 << earlier
+        sets = [0] * len(self._predecessors)
+        next_join = len(self._names)
+        for task in range(len(self._names)):
+            joins = range(next_join, max(self._predecessors[task], default=0) + 1)
+            next_join += len(joins)
+            for node in (*joins, task):
+                for earlier in self._predecessors[node]:
+                    sets[node] |= sets[earlier] | 1 << earlier
         return sets
 
 
+class _RecordedCall(Call):
+    """Records each trial call, on the device that the earlier ones turned out to use."""
+
+    device = _CPU
+    program: Program | None = None  # Of the last call that ended.
+    recorder: Recorder
+
+    def __call__(self) -> Any:
+        self._outputs = super().__call__()
+        return self._outputs
+
+    @contextlib.contextmanager
+    def trial(self) -> Iterator[None]:
+        self.recorder = recorder = Recorder(self.device)
+        with torch.compiler.set_stance("force_eager"), recorder.recording():
+            yield
+        pytree.tree_map(recorder.result, self._outputs)
+        self.program, self._outputs = recorder.finish(), None
+        self.device = min(recorder.other_devices - {_CPU}, key=str, default=self.device)
+
+
 def plan(fn: Callable[..., Any], /, *inputs: Any, **keyword_inputs: Any) -> Plan:
-    """Calls `fn`, on the CPU or a GPU, and undoes what that did to tensors.
+    """Calls `fn` a few times, on the CPU or a GPU, and undoes what that changed.
 
-    A compiled function is shown with its eager operators.
+    It warns of whatever would keep `parallelize` from making a graph of `fn`. A
+    compiled function is shown with its eager operators.
+
+    Raises:
+        CaptureError: If a call would do what can't be undone.
     """
-    call = functools.partial(fn, *inputs, **keyword_inputs)
-    recorder, program = _record(call, torch.device("cpu"))
-    # A closure has no inputs that would tell its device.
-    for device in sorted(recorder.other_devices, key=str)[:1]:
-        recorder, program = _record(call, device)
-    for line in recorder.host_reads[:1]:
-        warnings.warn(
-            f"{line} reads a tensor's value on the host, so it is ordered against "
-            f"everything, and on a GPU it can't be captured. {NO_HOST_READS}",
-            stacklevel=2,
+    call = _RecordedCall(fn, inputs, keyword_inputs)
+    problems: list[str] = []
+    try:
+        with Undo() as undo:
+            rehearsal = Rehearsal(call, undo, None, lambda: call.recorder.add_barrier())
+            by_line = {refusal.line: refusal for refusal in rehearsal.observed.refusals}
+            problems += map(str, by_line.values())
+            if rehearsal.variation:
+                raise NotRepeatable(rehearsal.variation)
+            try:
+                rehearsal.check_interface()
+            except CaptureError as error:
+                problems.append(str(error))
+    except NotRepeatable as variation:
+        if call.program is None:
+            raise CaptureError(
+                f"A trial call couldn't be undone. {variation}"
+            ) from None
+        problems.append(
+            f"parallelize would run the function with no graph. {variation}"
         )
-    return Plan(program)
-
-
-def _record(call: Callable[[], Any], device: torch.device) -> tuple[Recorder, Program]:
-    recorder = Recorder(device)
-    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(LiveState(torch.device("cpu")))
-        for gpu in filter(torch.cuda.memory_allocated, gpus):
-            stack.enter_context(LiveState(torch.device("cuda", gpu)))
-        try:
-            with torch.compiler.set_stance("force_eager"), recorder.recording():
-                outputs = call()
-        finally:
-            for generator, state in reversed(recorder.generators):
-                generator.set_state(state)
-        pytree.tree_map(recorder.result, outputs)
-        return recorder, recorder.finish()
+    for problem in problems:
+        warn(problem)
+    assert call.program is not None
+    return Plan(call.program)

@@ -1,61 +1,68 @@
 """streamlab.prefetch: a loader's batches, already on the device."""
 
-from collections.abc import Iterable, Iterator, Sized
-from typing import Generic, TypeVar, cast
+import functools
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar, cast
 
 from ._transfer.options import DEVICE_BYTES, PINNED_BYTES, Device, Options, make_options
+from ._transfer.read_ahead import ReadAhead
+from ._transfer.stand_in import Source, stand_in
 from ._transfer.uploader import Uploader
 
-Batch = TypeVar("Batch")
-
-
-class Prefetched(Generic[Batch]):
-    """What `prefetch` returns. Each loop over it starts the loader afresh."""
-
-    def __init__(
-        self, loader: Iterable[Batch], options: Options, may_grow: bool
-    ) -> None:
-        self._loader, self._options, self._may_grow = loader, options, may_grow
-
-    def __len__(self) -> int:
-        return len(cast(Sized, self._loader))
-
-    def __iter__(self) -> Iterator[Batch]:
-        if not self._options.on_gpu:
-            yield from self._loader
-            return
-        uploader = Uploader(self._loader, self._options, self._may_grow)
-        try:
-            uploader.start()
-            while True:
-                yield uploader.take()
-        except StopIteration:
-            return
-        finally:
-            uploader.stop()
+Loader = TypeVar("Loader", bound=Iterable[Any])
 
 
 def prefetch(
-    loader: Iterable[Batch],
+    loader: Loader,
     *,
     device: Device = None,
     device_bytes: int | None = None,
     pinned_bytes: int = PINNED_BYTES,
     host_threads: int = 0,
-) -> Prefetched[Batch]:
-    """The loader's batches with their tensors on `device`, ready on the current stream.
+    read_ahead: bool | None = None,
+) -> Loader:
+    """Stands in for the loader, and gives its batches with their tensors on `device`.
 
-    Another thread reads the loader and uploads up to two batches ahead.
+    They are ready on the current stream. Another thread reads and uploads them.
 
     Args:
-        loader: Any iterable. A batch may nest tensors in tuples, lists, mappings and
-            dataclasses. Other values pass through.
+        loader: Any iterable. A batch may nest tensors in tuples, lists, mappings,
+            dataclasses and objects that have a `.to`. Other values pass through.
         device: By default the current GPU, or else the CPU, where nothing is moved.
         device_bytes: The most that batches on their way may take. By default it grows
             to hold two or three of the largest.
         pinned_bytes: What pageable tensors are staged through.
         host_threads: How many stage them. 0 means about 3/4 of the cores, up to 16.
+        read_ahead: Whether to read up to two batches before they are asked for. By
+            default it does so unless that could change what the program sees.
     """
     budget = DEVICE_BYTES if device_bytes is None else device_bytes
     options = make_options(device, budget, pinned_bytes, host_threads)
-    return Prefetched(loader, options, may_grow=device_bytes is None)
+    if read_ahead not in (None, False, True):
+        raise ValueError(
+            f"read_ahead is {read_ahead!r}, and must be True, False or None"
+        )
+    batches = functools.partial(_batches, options, device_bytes is None, read_ahead)
+    return cast(Loader, stand_in(loader, batches))
+
+
+def _batches(
+    options: Options, may_grow: bool, read_ahead: bool | None, source: Source
+) -> Iterator[Any]:
+    if not options.on_gpu:
+        return source.start()
+    return _uploaded(source, options, may_grow, read_ahead)
+
+
+def _uploaded(
+    source: Source, options: Options, may_grow: bool, read_ahead: bool | None
+) -> Iterator[Any]:
+    uploader = Uploader(source, options, may_grow, ReadAhead(source, read_ahead))
+    try:
+        uploader.start()
+        while True:
+            yield uploader.take()
+    except StopIteration:
+        return
+    finally:
+        uploader.stop()

@@ -1,5 +1,7 @@
 """What setting up measured."""
 
+import math
+import time
 from dataclasses import dataclass
 
 
@@ -24,8 +26,31 @@ class Report:
     setup_s: float
     verified: str
     reason: str
+    is_graph: bool = True  # If false, the function runs itself, and `reason` says why.
+
+    @classmethod
+    def of_plain_calls(cls, reason: str, started: float | None = None) -> "Report":
+        """`started` is when setting up began, by time.perf_counter."""
+        return cls(
+            gain=math.nan,
+            interval=(math.nan, math.nan),
+            ms=math.nan,
+            plain_ms=math.nan,
+            bound_ms=math.nan,
+            streams=1,
+            bytes=0,
+            plain_bytes=0,
+            budget_bytes=0,
+            operators=0,
+            setup_s=0 if started is None else time.perf_counter() - started,
+            verified="not needed, since each call runs the function itself",
+            reason=reason,
+            is_graph=False,
+        )
 
     def __str__(self) -> str:
+        if not self.is_graph:
+            return f"The function runs as it is, with no graph. {self.reason}"
         low, high = self.interval
         rows = {
             "gain": (

@@ -15,7 +15,7 @@ from streamlab._gpu.capture import take_streams
 from streamlab._gpu.function import CapturedFunction
 from streamlab._gpu.launcher import setting_up
 from streamlab._program.planner import make_plans
-from streamlab._program.snapshot import same_bits
+from streamlab._program.program import same_bits
 
 if importlib.util.find_spec("triton"):
     import triton
@@ -93,29 +93,9 @@ class ParallelizeTest(unittest.TestCase):
         fast = self.inference(max_shapes=2)
         for x in images(3), images(2), images(3):
             self.assert_same(fast(x), self.model(x))
-        for x in images(4), images(3).half(), images(3).cpu():
-            self.assertRaisesRegex(RuntimeError, "max_shapes=2", fast, x)
-
-    def test_a_module_is_planned_again_in_another_mode(self):
-        fast, x = self.inference(), images()
-        self.model.train().head.eval()
-        self.assert_same(fast(x), self.model(x))
-
-    def test_a_learning_rate_may_change_only_if_it_is_a_tensor(self):
-        for rate in (0.1, torch.tensor(0.1, device="cuda")):
-            optimizer = torch.optim.SGD(self.model.parameters(), rate, fused=True)
-            fast = streamlab.parallelize(training_step(self.model, optimizer), images())
-            torch.optim.lr_scheduler.LambdaLR(optimizer, lambda _: 0)
-            if isinstance(rate, float):
-                self.assertRaisesRegex(RuntimeError, "learning rate", fast, images())
-                continue
-            weights = copy.deepcopy(list(self.model.parameters()))
-            fast(images())
-            self.assert_same(list(self.model.parameters()), weights)
-            optimizer.load_state_dict(optimizer.state_dict())
-            optimizer.param_groups[0]["lr"] = 0.1
-            fast(images())
-            self.assertFalse(torch.equal(self.model.head[1].bias, weights[-1]))
+        with self.assertWarnsRegex(UserWarning, "max_shapes=2"):
+            self.assert_same(fast(x := images(4)), self.model(x))
+        self.assertRaisesRegex(ValueError, "inputs on cuda", fast, images(3).cpu())
 
     def test_16_bit_batch_norms_are_split_with_the_same_bits(self):
         self.model(images())  # Moves the running statistics.
@@ -194,70 +174,6 @@ class ParallelizeTest(unittest.TestCase):
             )
             self.assert_same(*(o.state_dict()["state"] for o in optimizers))
 
-    def test_gradients_accumulate_until_the_caller_clears_them(self):
-        ours, theirs = self.model.eval(), copy.deepcopy(self.model)
-        fast = streamlab.parallelize(lambda x: ours(x).sum().backward(), images())
-        for index in range(5):
-            x = images()
-            fast(x)
-            theirs(x).sum().backward()
-            self.assert_same(
-                *([p.grad for p in m.parameters()] for m in (ours, theirs))
-            )
-            if index == 2:
-                ours.zero_grad()
-                theirs.zero_grad()
-
-    def test_a_module_may_replace_its_buffer(self):
-        class Total(nn.Module):
-            def forward(self, x):
-                self.total = self.total + x
-                return self.total * 2
-
-        module, x = Total(), torch.ones(1, device="cuda")
-        module.register_buffer("total", torch.zeros_like(x))
-        fast = streamlab.parallelize(module, x)
-        self.assertEqual([fast(x).item() for _ in range(3)], [2, 4, 6])
-        self.assertEqual(module.total.item(), 3)
-
-    def test_state_that_cannot_be_followed_is_refused_and_restored(self):
-        module, weight = nn.Module(), nn.Parameter(torch.ones(1, device="cuda"))
-        module.a, module.b = torch.ones(2, 1, device="cuda").unbind()
-        module.b = module.b.clone()
-
-        def keeps_its_input(x):
-            difference, module.a = x - module.a, x.detach()
-            return difference
-
-        def shifts(x):
-            module.a, module.b = x + module.a + module.b, module.a
-
-        def grows(x):
-            module.a = torch.cat([module.a, x])
-
-        def replaces_data(x):
-            weight.data = weight.data + x
-
-        for fn in keeps_its_input, shifts, grows, replaces_data:
-            with self.assertRaisesRegex(streamlab.CaptureError, "in place"):
-                streamlab.parallelize(fn, torch.full((1,), 5.0, device="cuda"))
-            self.assertEqual(
-                [t.tolist() for t in (module.a, module.b, weight)], [[1]] * 3
-            )
-
-    def test_gradients_that_a_step_ignores_leave_it_on_its_graph(self):
-        other, calls = Branches().cuda(), []
-
-        def step(x):
-            calls.append(1)
-            (self.model(x) * other(x).detach()).sum().backward()
-
-        fast = streamlab.parallelize(step, images())
-        other(images()).sum().backward()
-        calls.clear()
-        fast(images())
-        self.assertEqual(calls, [])
-
     def test_a_scaled_step_equals_plain_ones(self):
         models = self.model.eval(), copy.deepcopy(self.model)
 
@@ -284,15 +200,6 @@ class ParallelizeTest(unittest.TestCase):
             plain(x)
         self.assert_same(*(model.state_dict() for model in models))
 
-    def test_a_closure_that_replaces_its_state_is_refused(self):
-        state = [images()]
-
-        def fn(x):
-            state[0] = state[0] + x
-
-        with self.assertRaisesRegex(streamlab.CaptureError, "in place"):
-            streamlab.parallelize(fn, images())
-
     def test_what_cannot_be_captured_names_its_line_and_harms_nothing(self):
         weights = copy.deepcopy(self.model.state_dict())
 
@@ -303,17 +210,62 @@ class ParallelizeTest(unittest.TestCase):
             self.model(x)
             torch.cuda.synchronize()
 
-        counts = training_step(self.model, torch.optim.Adam(self.model.parameters()))
+        counts = training_step(self.model, torch.optim.AdamW(self.model.parameters()))
+        normal, eye = torch.distributions.Normal, torch.eye(8, device="cuda")
         for fn, words in [
             (reads, r"gpu_test.py:\d+ `return self.model.*item.*Keep the value"),
             (waits, r"`torch.cuda.synchronize\(\)`"),
             (counts, r"`optimizer.step\(\)`.*capturable=True"),
+            (
+                lambda x: normal(x, x.exp(), True).mean,
+                r"`\(lambda x: normal.*validate_args",
+            ),
+            (lambda x: torch.linalg.solve(eye, x), r"`\(lambda x: torch.*solve_ex"),
+            (lambda x: x[x > 0], r"`\(lambda x: x\[x > 0.*torch.where"),
+            (lambda x: x.tolist(), r"`\(lambda x: x.tolist.*Keep the value"),
         ]:
             with self.assertRaisesRegex(streamlab.CaptureError, words):
                 streamlab.parallelize(fn, images())
             self.assert_same(self.model.state_dict(), weights)
             self.assertTrue(F.dropout(images()).isfinite().all())
         self.assertGreater(self.inference().report.streams, 1)
+
+    def test_freed_cublas_workspaces_go_to_no_other_tensor(self):
+        weight = torch.randn(65536, 16, device="cuda").half() / 256
+        x = torch.randn(32, 65536, device="cuda").half()
+        fast = streamlab.parallelize(lambda x: [x @ weight, (x + 1) @ weight], x)
+        expected = fast(x)
+        torch._C._cuda_clearCublasWorkspaces()
+        torch.cuda.empty_cache()
+        others = [torch.zeros(8 << 20, device="cuda") for _ in range(24)]
+        self.assert_same(fast(x), expected)
+        self.assertFalse(any(other.any() for other in others))
+
+    def test_an_operator_that_hides_cublas_stays_within_the_budget(self):
+        layer = nn.TransformerEncoderLayer(128, 4, 256, batch_first=True).cuda().eval()
+        x = torch.randn(2, 32, 128, device="cuda")
+
+        @torch.no_grad()
+        def fn(x):
+            return [layer(x) for _ in range(12)]
+
+        fn(x)
+        gc.collect()
+        torch.cuda.empty_cache()
+        before = torch.cuda.memory_reserved()
+        fast = streamlab.parallelize(fn, x)
+        torch.cuda.empty_cache()
+        grown = torch.cuda.memory_reserved() - before
+        self.assertLessEqual(fast.report.bytes, fast.report.budget_bytes)
+        self.assertLessEqual(grown, fast.report.bytes + (40 << 20))
+        self.assert_same(fast(x), fn(x))
+
+    def test_setting_up_takes_no_memory_for_what_it_only_reads(self):
+        table = torch.ones(1 << 28, device="cuda")
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        streamlab.parallelize(lambda x: x + table[:8], images())
+        self.assertLess(torch.cuda.max_memory_allocated() - before, table.nbytes / 4)
 
     def test_an_unseen_kernel_keeps_the_plain_graph(self):
         def fn(x):
@@ -343,8 +295,8 @@ class ParallelizeTest(unittest.TestCase):
         step = training_step(self.model, torch.optim.SGD(self.model.parameters(), 0.1))
         x = images()
         streams = take_streams(x.device)
-        with setting_up(streams) as state:
-            function = CapturedFunction(lambda: step(x), streams, state)
+        with setting_up(streams) as undo:
+            function = CapturedFunction(lambda: step(x), streams, undo)
             plan = make_plans(function.program).parallel[0]
             expected = function.observe()
             self.assertGreater(plan.streams, 3)

@@ -96,6 +96,41 @@ class Results:
         streamlab.pipeline(lambda x: x.view(torch.int32).add_(1), bits)
         self.assertEqual(bits.view(torch.int32).tolist(), [1] * 4)
 
+    def test_a_result_is_never_ignored(self):
+        tensor, output = torch.tensor([[3.0, 1, 2]]), torch.zeros(1, 3)
+        for work, words in [
+            (torch.sort, "returns a sort"),
+            (lambda x: (x.neg_(), x + 1), "returns a tuple"),
+            (lambda x: x.sum().item(), "returns a float"),
+            (lambda x: x[:, :2], r"shape \(1, 2\)"),
+            (torch.t, r"shape \(3, 1\)"),
+        ]:
+            for mode in torch.no_grad, torch.inference_mode:
+                with mode(), self.assertRaisesRegex((TypeError, ValueError), words):
+                    streamlab.pipeline(work, tensor, output)
+                self.assertFalse(output.any())
+        with torch.inference_mode():
+            for work in lambda x: x[:, :2].add_(1), lambda x: x.add_(1).numel():
+                streamlab.pipeline(work, tensor)
+        self.assertEqual(tensor.tolist(), [[5, 3, 3]])
+
+    def test_a_generator_may_refill_its_buffer_only_if_there_are_outputs(self):
+        def refilling():
+            buffer = torch.empty(2)
+            return (buffer.fill_(i) for i in range(3))
+
+        outputs = torch.zeros(3, 2)
+        streamlab.pipeline(lambda x: x + 1, refilling(), list(outputs))
+        self.assertEqual(outputs[:, 0].tolist(), [1, 2, 3])
+        for arguments in [refilling()], [list(outputs), refilling()]:
+            with self.assertRaisesRegex(ValueError, "refills one buffer"):
+                streamlab.pipeline(torch.neg, *arguments)
+        streamlab.pipeline(torch.neg, (column for column in outputs.t()))
+        self.assertEqual(outputs[0].tolist(), [-1, -1])
+        for count, words in (2, "more tensors than the 2"), (4, "3 tensors, and 4"):
+            with self.assertRaisesRegex(ValueError, words):
+                streamlab.pipeline(torch.neg, refilling(), list(torch.zeros(count, 2)))
+
     def test_conjugate_and_expanded_inputs_give_their_values(self):
         inputs = [torch.tensor([1 + 2j]).conj(), torch.tensor([3j]).expand(4)]
         outputs = [

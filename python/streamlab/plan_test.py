@@ -1,19 +1,17 @@
 import copy
-import random
+import gc
+import tempfile
+import threading
 import unittest
+import warnings
 import xml.etree.ElementTree as ET
 
+import numpy as np
 import torch
 import torch.nn.functional as F
-import torchvision
 from torch import nn
 
 import streamlab
-from streamlab._program.planner import make_plans
-from streamlab._program.recorder import Recorder
-from streamlab._program.replay import replaying
-from streamlab._program.snapshot import same_bits
-from streamlab._program.state import LiveState
 
 
 @torch.library.custom_op("streamlab_test::twice", mutates_args=())
@@ -135,6 +133,158 @@ class OrderTest(unittest.TestCase):
                 streamlab.plan(fn, torch.ones(2), torch.ones(2)).ordered(0, 2)
             )
 
+    def test_an_alias_of_a_new_tensor_is_ordered(self):
+        for alias_of in torch.from_dlpack, lambda y: torch.from_numpy(y.numpy()):
+
+            def fn(x, alias_of=alias_of):
+                y = x.sin()
+                alias = alias_of(y)
+                return y.add_(1), alias.cos()
+
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                self.assertTrue(streamlab.plan(fn, torch.ones(4)).ordered(1, 2))
+
+    def test_many_whole_reads_and_writes_of_rows_keep_their_order(self):
+        def fn(x):
+            sums = [x.sum() for _ in range(100)]
+            for row in x:
+                row.neg_()
+            return sums, x.max()
+
+        plan = streamlab.plan(fn, torch.ones(100, 2))
+        reads, writes = range(100), range(100, 200)
+        expected = {(i, j) for i in reads for j in (*writes, 200)}
+        self.assertEqual(pairs(plan), expected | {(j, 200) for j in writes})
+
+
+class WarningTest(unittest.TestCase):
+    def warnings_of(self, fn, *inputs):
+        with warnings.catch_warnings(record=True) as seen:
+            warnings.simplefilter("always")
+            streamlab.plan(fn, *inputs)
+        return [str(w.message) for w in seen if w.filename == __file__]
+
+    def test_all_that_parallelize_would_refuse_is_named_with_its_line_and_cure(self):
+        weight, normal = nn.Parameter(torch.ones(2, 2)), torch.distributions.Normal
+        adamw = torch.optim.AdamW([weight])
+        fused = torch.optim.AdamW([weight], fused=True)
+        sgd = torch.optim.SGD([weight], torch.tensor(0.1), foreach=True)
+        weight.grad = torch.ones(2, 2)
+        for fn, cure in [
+            (lambda x: x.tolist(), "Keep the value on the GPU"),
+            (lambda x: x.numpy().sum(), "Keep the value on the GPU"),
+            (lambda x: x.cpu(), "Keep the value on the GPU"),
+            (lambda x: f"{x}", "Keep the value on the GPU"),
+            (lambda x: x[x > 0], "torch.where"),
+            (lambda x: torch.where(x > 0), "torch.where"),
+            (lambda x: x + torch.tensor([1, 2]), "outside the function"),
+            (lambda x: x[0].repeat_interleave(x[0].long()), "output_size"),
+            (lambda x: torch.linalg.solve(x, x), "torch.linalg.solve_ex"),
+            (lambda x: torch.linalg.cholesky(x), "torch.linalg.cholesky_ex"),
+            (
+                lambda x: normal(x, x + 1, validate_args=True).mean,
+                "validate_args=False",
+            ),
+            (lambda x: normal(x, x + 1, validate_args=False).sample(), "rsample"),
+            (lambda x: adamw.step(), "capturable=True"),
+            (lambda x: fused.step(), "capturable=True"),
+            (lambda x: sgd.step(), "fused=True"),
+        ]:
+            line = fn.__code__.co_firstlineno
+            with self.subTest(line=line):
+                (warning,) = self.warnings_of(fn, torch.eye(2))
+                self.assertIn(f"plan_test.py:{line} `", warning)
+                self.assertIn(cure, warning)
+
+    def test_what_it_accepts_gets_no_warning(self):
+        def fn(x):
+            x[x > 5] = 0
+            return torch.linalg.solve_ex(x, x * torch.tensor(2.0))[0]
+
+        self.assertEqual(self.warnings_of(fn, torch.eye(2)), [])
+
+    def test_the_line_is_never_the_call_of_plan(self):
+        for fn in torch.nonzero, nn.Sequential(nn.GaussianNLLLoss()).get_submodule("0"):
+            inputs = torch.ones(3, 1)[: 1 if fn is torch.nonzero else 3]
+            (warning,) = self.warnings_of(fn, *inputs)
+            self.assertNotIn("plan_test.py", warning)
+
+    def test_a_result_that_hides_its_tensors_and_a_counter_are_named(self):
+        calls = []
+        (warning,) = self.warnings_of(lambda x: threading.local(), torch.ones(1))
+        self.assertIn("returns a _local", warning)
+        (warning,) = self.warnings_of(calls.append, torch.ones(1))
+        self.assertRegex(warning, "with no graph.* is added")
+        self.assertEqual(calls, [])
+
+
+class UndoTest(unittest.TestCase):
+    def setUp(self):
+        context = warnings.catch_warnings()
+        context.__enter__()
+        self.addCleanup(context.__exit__, None, None, None)
+        warnings.simplefilter("ignore")
+
+    def test_it_undoes_what_the_function_reaches_and_writes(self):
+        class Tagged(nn.Parameter):
+            pass
+
+        table = nn.Embedding(4, 2, sparse=True)
+        table(torch.tensor([1])).sum().backward()
+        gradient, weight = table.weight.grad.to_dense(), Tagged(torch.ones(2))
+        state = {"mean": torch.ones(2), "counts": np.zeros(2), "keys": {1: 1, 2: 2}}
+        generator, x = torch.Generator(), torch.ones(2)
+        random_state = generator.get_state()
+
+        def fn(x):
+            table(torch.tensor([2])).sum().backward()
+            weight.data.mul_(2), x.add_(1)
+            state["mean"] = state["mean"] + torch.poisson(weight.detach(), generator)
+            state["counts"][0] += 1
+            state["keys"][1] = state["keys"].pop(1) + 1
+
+        gc.freeze()
+        self.addCleanup(gc.unfreeze)
+        streamlab.plan(fn, x)
+        self.assertTrue(torch.equal(table.weight.grad.to_dense(), gradient))
+        self.assertEqual([t.tolist() for t in (weight, x, state["mean"])], [[1, 1]] * 3)
+        self.assertEqual(state["counts"].tolist(), [0, 0])
+        self.assertEqual(list(state["keys"].items()), [(1, 1), (2, 2)])
+        self.assertTrue(torch.equal(generator.get_state(), random_state))
+
+    def test_it_leaves_what_others_write_to_a_mapped_file(self):
+        with tempfile.NamedTemporaryFile() as file:
+            ours, theirs = (torch.from_file(file.name, True, 4) for _ in range(2))
+            asked, written = threading.Event(), threading.Event()
+            threading.Thread(
+                target=lambda: (asked.wait(), theirs[2:].fill_(7), written.set())
+            ).start()
+            streamlab.plan(
+                lambda: (ours[:2].add_(ours[2:]), asked.set(), written.wait())
+            )
+            self.assertEqual(theirs.tolist(), [0, 0, 7, 7])
+
+    def test_a_write_that_no_operator_shows_is_undone(self):
+        hidden, x = torch.zeros(2), torch.zeros(2)
+
+        @torch.library.custom_op("streamlab_test::count", mutates_args=())
+        def count(x: torch.Tensor) -> torch.Tensor:
+            return hidden.add_(1) + x
+
+        def fn():
+            x.numpy()[0] += 1
+            return count(x)
+
+        streamlab.plan(fn)
+        self.assertEqual((hidden.tolist(), x.tolist()), ([0, 0], [0, 0]))
+
+    def test_an_iterator_is_refused_and_loses_nothing(self):
+        batches = iter([torch.ones(1)])
+        with self.assertRaisesRegex(streamlab.CaptureError, "next item of `batches`"):
+            streamlab.plan(lambda: next(batches).sin())
+        self.assertEqual(len(list(batches)), 1)
+
     def test_a_lazy_module_is_refused_and_unharmed(self):
         module, x = nn.LazyBatchNorm1d(), torch.randn(4, 3)
         self.assertRaisesRegex(
@@ -185,92 +335,3 @@ class OrderTest(unittest.TestCase):
         self.assertTrue(all(p.grad is None for p in model.parameters()))
         self.assertFalse(optimizer.state)
         self.assertTrue(torch.equal(torch.get_rng_state(), random_state))
-
-
-def random_order(predecessors, generator):
-    """Often runs a task as early as it may, which is what exposes a lost edge."""
-    pending = [len(earlier) for earlier in predecessors]
-    successors = [[] for _ in pending]
-    for task, earlier in enumerate(predecessors):
-        for source in earlier:
-            successors[source].append(task)
-    ready = [task for task, count in enumerate(pending) if not count]
-    while ready:
-        task = ready.pop(generator.choice([-1, generator.randrange(len(ready))]))
-        yield task
-        for later in successors[task]:
-            pending[later] -= 1
-            if not pending[later]:
-                ready.append(later)
-
-
-class ReplayTest(unittest.TestCase):
-    def check(self, fn, model, min_width):
-        """Any allowed order, and each plan's with its releases, gives fn's bits."""
-        state, cpu = list(model.state_dict().values()), torch.device("cpu")
-        with LiveState(cpu) as live:
-            expected = [t.clone() for t in [fn(), *state]]
-            live.snapshot.restore()
-            recorder = Recorder(cpu)
-            with recorder.recording():
-                output = recorder.result(fn())
-            program = recorder.finish()
-            plans = make_plans(program)
-            count = len(program.operators)
-            self.assertGreater(count * 1e5 / plans.critical_path_ns, min_width)
-            orders = [
-                [
-                    (task, [])
-                    for task in random_order(plans.predecessors, random.Random(seed))
-                ]
-                for seed in range(3)
-            ]
-            self.assertNotEqual(orders[0], sorted(orders[0]))
-            for plan in plans.parallel[0], make_plans(program, greedy=True).parallel[0]:
-                orders.append([(step.task, step.releases) for step in plan.steps])
-            for order in orders:
-                self.assertCountEqual([task for task, _ in order], range(count))
-
-                live.snapshot.restore()
-                with replaying(program) as replay:
-                    for task, releases in order:
-                        for block in releases:
-                            replay.release(block)
-                        replay.run(task)
-                    results = [replay.build(output), *state]
-                self.assertTrue(all(map(same_bits, results, expected)))
-
-    def model(self, name):
-        torch.manual_seed(0)
-        old = name in ("googlenet", "inception_v3")
-        options = {"aux_logits": False, "init_weights": False} if old else {}
-        return torchvision.models.get_model(name, num_classes=10, **options)
-
-    def test_inference(self):
-        for name, width in [
-            ("googlenet", 2),
-            ("inception_v3", 1.5),
-            ("squeezenet1_0", 1.2),
-            ("shufflenet_v2_x0_5", 1.05),
-        ]:
-            with self.subTest(name), torch.no_grad():
-                model, x = self.model(name).eval(), torch.randn(1, 3, 80, 80)
-                self.check(lambda m=model, x=x: m(x), model, width)
-
-    def test_training(self):
-        for name, width, kind in [
-            ("googlenet", 2, "foreach"),
-            ("resnet18", 1.3, "fused"),
-        ]:
-            model, x = self.model(name), torch.randn(2, 3, 64, 64)
-            optimizer = torch.optim.SGD(model.parameters(), lr=0.1, **{kind: True})
-
-            def step(model=model, x=x, optimizer=optimizer):
-                optimizer.zero_grad()
-                loss = model(x).square().mean()
-                loss.backward()
-                optimizer.step()
-                return loss.detach()
-
-            with self.subTest(name):
-                self.check(step, model, width)

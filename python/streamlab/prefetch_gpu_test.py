@@ -10,6 +10,7 @@ import time
 import types
 import unittest
 
+import numpy as np
 import torch
 from torch.nn.utils.rnn import pack_sequence
 from torch.utils.data import DataLoader
@@ -31,6 +32,36 @@ def tagged(position, size=1000):
 
 def uploaders():
     return [t for t in threading.enumerate() if t.name == "streamlab.prefetch"]
+
+
+def wait_until_idle():
+    """Until each uploader has dealt with all messages, and waits for another."""
+    for thread in uploaders():
+        quiet = 0
+        while thread.is_alive() and quiet < 5:
+            frame = sys._current_frames().get(thread.ident)
+            is_waiting = frame and frame.f_code.co_name == "_await_consumer"
+            quiet = quiet + 1 if is_waiting else 0
+            time.sleep(0.002)
+
+
+def counted(count):
+    for i in range(9):
+        count()
+        yield tagged(i)
+
+
+class Graph:
+    """Like PyTorch Geometric's, its `to` works in place and leaves some tensors."""
+
+    def __init__(self, nodes, sizes, inner=None):
+        self.nodes, self.sizes, self.inner, self.device = nodes, sizes, inner, None
+
+    def to(self, device):
+        self.nodes, self.device = self.nodes.to(device), device
+        if self.inner:
+            self.inner.to(device)
+        return self
 
 
 class Batches:
@@ -133,13 +164,116 @@ class Batches:
         for actual, expected in zip(streamlab.prefetch(data), data, strict=True):
             self.assert_moved(actual, expected)
 
-    def test_break_ends_the_thread_having_read_two_ahead_at_most(self):
-        count = itertools.count()
-        for batch in streamlab.prefetch(tagged(i) for i in count):
-            if batch[0] == 3_000_000:
-                break
+    def lead(self, make_loader, body=lambda: None, **options):
+        """How many batches the loader is ahead at the fourth. It calls `count` for each."""
+        reads = []
+        for index, _ in enumerate(
+            streamlab.prefetch(make_loader(lambda: reads.append(1)), **options)
+        ):
+            body()
+            if index == 3:
+                wait_until_idle()
+                return len(reads) - 4
+        raise AssertionError("too few batches")
+
+    def test_it_reads_two_ahead_where_nothing_can_tell(self):
+        class Restarting:
+            def __init__(self, count):
+                self.count, self.epoch = count, 0
+
+            def __iter__(self):
+                self.epoch += 1
+                return counted(self.count)
+
+        def shuffled(count):
+            return DataLoader(range(9), shuffle=True, collate_fn=lambda _: count())
+
+        for make_loader in counted, Restarting, shuffled:
+            self.assertEqual(self.lead(make_loader, random.random), 2, make_loader)
+            self.assertEqual(self.lead(make_loader, read_ahead=False), 0)
         self.assertEqual(uploaders(), [])
-        self.assertLessEqual(next(count), 6)
+
+    def test_it_reads_on_request_where_the_program_could_tell(self):
+        class Resumable:
+            def __init__(self, count):
+                self.count, self.position = count, 0
+
+            def __iter__(self):
+                for batch in counted(self.count):
+                    yield batch
+                    self.position += 1
+
+        class Endless:
+            def __init__(self, count):
+                self.batches = counted(count)
+
+            def __iter__(self):
+                return iter(self.batches)
+
+        class Checkpointed(list):
+            def __iter__(self):
+                return counted(self[0])
+
+            def state_dict(self):
+                return {}
+
+        for make_loader in [
+            Resumable,
+            Endless,
+            lambda count: Resumable(count).__iter__(),
+            lambda count: enumerate(Resumable(count)),
+            lambda count: Checkpointed([count]),
+            lambda count: (random.random() for _ in counted(count)),
+            lambda count: (types.SimpleNamespace() for _ in counted(count)),
+        ]:
+            self.assertEqual(self.lead(make_loader, random.random), 0, make_loader)
+            self.assertEqual(self.lead(make_loader, read_ahead=True), 2)
+
+    def test_any_later_loop_goes_on_from_the_batch_after_a_break(self):
+        for wrap in [
+            lambda source: source,
+            lambda source: (batch for batch in source),
+            lambda source: itertools.islice(source, 9),
+        ]:
+            source, seen = (i for i in range(9)), []
+            for _ in range(2):
+                for batch in streamlab.prefetch(wrap(source)):
+                    seen.append(batch)
+                    wait_until_idle()
+                    if batch % 3 == 2:
+                        break
+            self.assertEqual(seen + list(source), list(range(9)))
+        batches = streamlab.prefetch(i for i in range(9))
+        for _ in batches:
+            wait_until_idle()
+            break
+        self.assertEqual([next(batches), *batches], list(range(1, 9)))
+
+    def test_what_the_loader_refills_is_copied_before_it_can_be(self):
+        array, on_device = np.zeros(3), torch.zeros(3, device=self.device)
+        graph = Graph(torch.zeros(3), torch.zeros(3))
+
+        def loader():
+            for i in range(5):
+                array.fill(i), graph.nodes.fill_(i), graph.sizes.fill_(i)
+                yield i, array, on_device.fill_(i), graph
+
+        for i, *values, moved in streamlab.prefetch(loader()):
+            wait_until_idle()
+            values += moved.nodes, moved.sizes
+            self.assertEqual([value.tolist() for value in values], [[i] * 3] * 4)
+
+    def test_an_object_is_moved_as_its_own_method_would_move_it(self):
+        inner = Graph(tagged(2), tagged(3))
+        graph = Graph(tagged(0, 1 << 16), tagged(1), inner)
+        (got,) = streamlab.prefetch([graph])
+        self.assert_moved(got.nodes, graph.nodes)
+        self.assert_moved(got.inner.nodes, inner.nodes)
+        self.assertTrue(got.sizes.is_cpu and got.inner.sizes.is_cpu)
+        self.assertEqual((got.device.type, graph.device), (self.device, None))
+        self.assertTrue(graph.nodes.is_cpu and inner.nodes.is_cpu)
+        with self.assertRaisesRegex(ValueError, "raise device_bytes"):
+            list(streamlab.prefetch([graph], device_bytes=1 << 16))
 
     def test_a_stalled_loader_holds_up_neither_a_ready_batch_nor_break(self):
         stalled, resume = threading.Event(), threading.Event()
@@ -151,7 +285,7 @@ class Batches:
             yield from (tagged(1), tagged(2))
 
         loader = stalling()
-        for _ in streamlab.prefetch(loader):
+        for _ in streamlab.prefetch(loader, read_ahead=True):
             stalled.wait()
             break
         threading.Timer(0.1, resume.set).start()
@@ -165,6 +299,10 @@ class PrefetchGpuTest(Batches, unittest.TestCase):
 
     def host(self, tensor, pinned):
         return tensor.pin_memory() if pinned else tensor
+
+    def test_tensors_that_it_cannot_move_get_a_warning(self):
+        with self.assertWarnsRegex(UserWarning, "SimpleNamespace stay on the host"):
+            list(streamlab.prefetch([types.SimpleNamespace(x=tagged(0))]))
 
     def test_batches_are_right_with_each_stream_delayed_in_turn(self):
         # Other copies hold up the copy engine, since the upload stream is private.

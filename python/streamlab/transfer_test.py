@@ -102,6 +102,12 @@ class WithNoGpuTest(pipeline_gpu_test.Results, unittest.TestCase):
         self.assertEqual(len(batches), 1)
         self.assertIs(next(iter(batches)), data[0])
 
+    def test_a_break_leaves_a_generator_open(self):
+        source = (i for i in range(3))
+        for _ in streamlab.prefetch(source):
+            break
+        self.assertEqual(list(streamlab.prefetch(source)), [1, 2])
+
     def test_the_library_loads_beside_pytorch_and_reports_errors(self):
         with self.assertRaisesRegex(RuntimeError, "cudaSetDevice"):
             library.attach_background_thread(torch.device("cuda", 0))

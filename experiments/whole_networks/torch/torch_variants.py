@@ -9,16 +9,12 @@ from typing import Any
 import streamlab_peer as peer
 import torch
 from streamlab import CaptureError, Parallelized, Report
-from streamlab._errors import capture_error
-from streamlab._gpu.capture import (
-    capturing,
-    pool_bytes,
-    return_streams,
-    take_streams,
-)
+from streamlab._errors import NotRepeatable
+from streamlab._gpu.capture import return_streams, take_streams
+from streamlab._gpu.function import CapturedFunction
+from streamlab._gpu.launcher import GpuBackend, setting_up
 from streamlab._gpu.search import Options
-from streamlab._program.state import LiveState
-from streamlab._program.verify import verify_plain_graph
+from streamlab._state.call import CopiedCall
 from torch.utils import _pytree as pytree
 from torch_models import Compiler, Job
 
@@ -48,45 +44,34 @@ def _tensors(value: Any) -> list[torch.Tensor]:
 
 def _serial_graph(fn: Callable[..., Any], inputs: Any, device: torch.device) -> Variant:
     """What a user would write: copy the inputs in, and replay."""
-    static = pytree.tree_map_only(torch.Tensor, torch.clone, inputs)
-    copies = list(zip(_tensors(static), _tensors(inputs)))
-    streams = take_streams(device)
-    with capturing(streams) as graph:
-        try:
-            outputs = _tensors(fn(*static))
-        except RuntimeError as error:
-            raise capture_error(error) from error
+    streams, copied = take_streams(device), CopiedCall(fn, inputs, {})
+    with setting_up(streams) as undo:
+        function = CapturedFunction(copied, streams, undo)
+        _, verified = function.verify()
+    graph = function.plain
+    copies = list(zip(_tensors(copied.tensors), _tensors(inputs)))
+    # The graph has the addresses of these.
+    held = function.rehearsal.reach, function.rehearsal.starts
 
-    def call() -> list[torch.Tensor]:
+    def call() -> Any:
         for target, source in copies:
             target.copy_(source)
-        graph.replay()
-        return outputs
+        graph.cuda.replay()
+        return graph.results, held
 
     weakref.finalize(call, return_streams, streams)
-    with LiveState(device) as state:
-
-        def observe(run: Callable[[], Any]) -> list[torch.Tensor]:
-            """Two calls, so that a training step's second loss checks its update."""
-            state.snapshot.restore()
-            return [tensor.clone() for _ in range(2) for tensor in _tensors(run())]
-
-        _, verified = verify_plain_graph(
-            lambda: observe(lambda: fn(*inputs)), lambda: observe(call)
-        )
-    return Variant(
-        call,
-        {
-            "streams": 1,
-            "peak_device_bytes": pool_bytes(graph) + streams.workspace_bytes,
-        },
-        verified,
-    )
+    peak_bytes = graph.pool_bytes + streams.workspace_bytes
+    return Variant(call, {"streams": 1, "peak_device_bytes": peak_bytes}, verified)
 
 
-def _planned(fn: Callable[..., Any], inputs: Any, greedy: bool) -> Variant:
-    fast = Parallelized(fn, inputs, {}, Options(greedy=greedy), copy_outputs=False)
+def _planned(
+    fn: Callable[..., Any], inputs: Any, device: torch.device, greedy: bool
+) -> Variant:
+    backend = GpuBackend(device, Options(greedy=greedy))
+    fast = Parallelized(fn, inputs, {}, backend, max_shapes=2, copy_outputs=False)
     report = fast.report
+    if not report.is_graph:
+        raise NotRepeatable(report.reason)
     metrics = {
         "streams": report.streams,
         "peak_device_bytes": report.bytes,
@@ -112,8 +97,8 @@ def make_variant(
         if name in ("torch_graph", "torch_compile"):
             variant = _serial_graph(fn, inputs, device)
         else:
-            variant = _planned(fn, inputs, greedy=name == "greedy")
-    except CaptureError as error:
+            variant = _planned(fn, inputs, device, greedy=name == "greedy")
+    except (CaptureError, NotRepeatable) as error:
         raise peer.Unsupported(str(error)) from error
     variant.metrics["startup_ms"] = 1e3 * (time.perf_counter() - start)
     return variant

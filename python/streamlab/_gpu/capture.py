@@ -2,8 +2,9 @@
 
 import collections
 import contextlib
+import gc
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import torch
 
@@ -26,19 +27,27 @@ class Streams:
         # capture, so that stream runs nothing.
         self.origin = driver.new_stream(device)
         self.all = [driver.new_stream(device) for _ in range(MAX_STREAMS)]
-        before = torch.cuda.memory_allocated(device)
-        self.make_workspace(0)
-        self.workspace_bytes = int(torch.cuda.memory_allocated(device) - before)
+        self.unused = driver.new_stream(device)  # It has never called cuBLAS.
+        # PyTorch frees every workspace at times, as when a function compiled with
+        # mode="reduce-overhead" runs. In this pool, that memory goes to no one else.
+        self._workspaces = torch.cuda.MemPool()
+        self.make_workspaces({0})
+        self.workspace_bytes = bytes_in_use(self._workspaces.id)
 
-    def make_workspace(self, index: int) -> None:
-        """Before capture, so that no graph's pool owns it."""
-        with torch.cuda.stream(self.all[index]):
-            matrix = torch.zeros(16, 16, dtype=torch.half, device=self.device)
-            torch.addmm(matrix[0], matrix, matrix)  # cuBLASLt may have its own.
-            torch.mm(matrix, matrix)
+    def make_workspaces(self, indices: Iterable[int]) -> None:
+        """Is called before each capture, so that no graph's pool owns one."""
+        with torch.no_grad(), torch.autocast("cuda", enabled=False):
+            for index in indices:
+                with torch.cuda.stream(self.all[index]):
+                    a, out = torch.empty(
+                        2, 16, 16, dtype=torch.half, device=self.device
+                    )
+                    with torch.cuda.use_mem_pool(self._workspaces, self.device):
+                        torch.addmm(a[0], a, a, out=out)  # cuBLASLt may have its own.
+                        torch.mm(a, a, out=out)
 
 
-# PyTorch never frees a stream's workspace, so streams are used again.
+# Their workspaces are never freed, so streams are used again.
 _idle: dict[torch.device, list[Streams]] = collections.defaultdict(list)
 
 
@@ -53,24 +62,33 @@ def return_streams(streams: Streams) -> None:
 
 
 @contextlib.contextmanager
-def capturing(streams: Streams, count: int = 1) -> Iterator[torch.cuda.CUDAGraph]:
+def capturing(
+    streams: Streams,
+    count: int = 1,
+    on: torch.cuda.Stream | None = None,
+    pool: tuple[int, int] | None = None,
+) -> Iterator[torch.cuda.CUDAGraph]:
     """Forks `count` streams, makes the first current, and joins them on exit.
 
-    After an error, CUDA and the random generator work as before.
+    With `on`, it captures that one stream instead. After an error, CUDA and the random
+    generator work as before.
     """
-    graph, origin = torch.cuda.CUDAGraph(), streams.origin
-    with torch.cuda.stream(origin):
+    origin, forks = (on, []) if on else (streams.origin, streams.all[:count])
+    if forks:
+        streams.make_workspaces({0})
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.stream(origin), _collecting_no_garbage():
         # The generator's tensors that this makes are written by every replay.
         with torch.inference_mode(False):
-            graph.capture_begin(capture_error_mode="thread_local")
+            graph.capture_begin(pool=pool, capture_error_mode="thread_local")
         try:
-            for stream in streams.all[:count]:
+            for stream in forks:
                 stream.wait_stream(origin)
-            with torch.cuda.stream(streams.all[0]), _forbidding_waits():
+            with torch.cuda.stream(on or forks[0]), _forbidding_waits():
                 yield graph
             if not driver.is_capturing(origin):
                 raise CaptureError("The function makes a call that CUDA can't capture.")
-            for stream in streams.all[:count]:
+            for stream in forks:
                 origin.wait_stream(stream)
         except BaseException:
             driver.abandon_capture(origin)
@@ -79,6 +97,18 @@ def capturing(streams: Streams, count: int = 1) -> Iterator[torch.cuda.CUDAGraph
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "The CUDA Graph is empty")
                 graph.capture_end()
+
+
+@contextlib.contextmanager
+def _collecting_no_garbage() -> Iterator[None]:
+    """Destroying some old graph would break the capture."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @contextlib.contextmanager
@@ -97,7 +127,7 @@ def _forbidding_waits() -> Iterator[None]:
 def issue(
     replay: Replay,
     plan: StreamPlan,
-    streams: Streams,
+    streams: Sequence[torch.cuda.Stream],
     run: Callable[[int], None],
 ) -> None:
     """Carries out a plan. `run(task)` must call `replay.run`."""
@@ -105,7 +135,7 @@ def issue(
     ends: dict[int, torch.cuda.Event] = {}
     high: list[int] = []
     for index, step in enumerate(plan.steps):
-        stream = streams.all[step.stream]
+        stream = streams[step.stream]
         torch.cuda.set_stream(stream)
         for source in step.waits:
             stream.wait_event(ends[source])
@@ -119,7 +149,7 @@ def issue(
         if index in awaited:
             ends[index] = stream.record_event()
     # By node, since a stream of another priority would need its own workspace.
-    nodes = driver.nodes(streams.all[0])
+    nodes = driver.nodes(streams[0])
     for place in high:
         driver.raise_priority(nodes[place])
 
@@ -135,3 +165,9 @@ def pool_segments(graph: torch.cuda.CUDAGraph) -> list[range]:
 
 def pool_bytes(graph: torch.cuda.CUDAGraph) -> int:
     return sum(map(len, pool_segments(graph)))
+
+
+def bytes_in_use(pool: tuple[int, int]) -> int:
+    return sum(
+        segment["allocated_size"] for segment in torch.cuda.memory_snapshot(pool)
+    )

@@ -51,7 +51,7 @@ def measure_costs(
             stamp()
 
         stamp()
-        issue(replay, plan, streams, run)
+        issue(replay, plan, streams.all, run)
         sm_count = torch.cuda.get_device_properties(
             program.device
         ).multi_processor_count

@@ -1,122 +1,81 @@
-"""Sets a function up for one shape of its inputs, and launches the graph."""
+"""Makes a Parallelized's graphs on a GPU, and keeps its calls in order."""
 
 import contextlib
 import time
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+import weakref
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 import torch._inductor.config
-from torch.utils import _pytree as pytree
 
-from .._errors import CaptureError
-from .._program.program import storage_key
-from .._program.state import LiveState
-from .capture import Streams
+from .._launch.launcher import Built, Launcher
+from .._state.undo import Undo
+from .capture import Streams, return_streams, take_streams
 from .function import CapturedFunction
 from .search import Options, Search
 
-_PLAIN_CALLS_BEFORE_WARNING = 3
-
 
 @contextlib.contextmanager
-def setting_up(streams: Streams) -> Iterator[LiveState]:
+def setting_up(streams: Streams) -> Iterator[Undo]:
+    """Trial calls and replays run on the caller's stream. Only captures use `streams`."""
     torch.cuda.synchronize(streams.device)
     try:
         with (
             torch.cuda.device(streams.device),
-            torch.cuda.stream(streams.all[0]),
             # So that backward runs on this thread, with its handles and its capture.
             torch.autograd.set_multithreading_enabled(False),
             # A buffer that a compiled function uses twice would order its users.
             torch._inductor.config.patch(allow_buffer_reuse=False),
-            LiveState(streams.device) as state,
+            Undo() as undo,
         ):
-            yield state
+            yield undo
     finally:
         torch.cuda.synchronize(streams.device)
 
 
-class Launcher:
-    """`call` takes the inputs as a flat list, as `launch` does."""
+class GpuBackend:
+    """A Backend whose graphs are CUDA graphs, on the streams that measure fastest."""
 
-    def __init__(
-        self,
-        call: Callable[[Sequence[Any]], Any],
-        examples: Sequence[Any],
-        streams: Streams,
-        options: Options,
-    ) -> None:
-        started = time.perf_counter()
-        self._call, self._plain_calls = call, 0
-        with torch.inference_mode(False):
-            self._inputs = {
-                place: x.detach().clone().requires_grad_(x.requires_grad)
-                for place, x in enumerate(examples)
-                if isinstance(x, torch.Tensor)
-            }
-        inputs = [self._inputs.get(place, x) for place, x in enumerate(examples)]
-        with setting_up(streams) as state:
-            function = CapturedFunction(
-                lambda: call(inputs),
-                streams,
-                state,
-                self._inputs.values(),
-                split=not options.greedy,
-            )
-            if any(tensor.grad is not None for tensor in self._inputs.values()):
-                raise CaptureError(
-                    "The function leaves a gradient in an input's .grad, but a graph has "
-                    "its own copy of each input. Return torch.autograd.grad's result."
-                )
-            self._graph, self.report = Search(function, streams, options).run(started)
-        self._handover, self._structure = function.handover, function.structure
-        self._externals = function.program.externals()  # The graph has their addresses.
-        self._inputs = {place: x.detach() for place, x in self._inputs.items()}
-        self._written = [
-            place
-            for place, tensor in self._inputs.items()
-            if storage_key(tensor) in function.changed_storages
-        ]
-        self._has_state = bool(self._written) or self._handover.has_checks
+    def __init__(self, device: torch.device, options: Options) -> None:
+        self.device, self._options = device, options
+        self._streams = take_streams(device)
+        weakref.finalize(self, return_streams, self._streams)
+        self._last_stream = torch.cuda.current_stream(device)
+        self._last_handle, self._index = self._last_stream.cuda_stream, device.index
+        self._streams_told: weakref.WeakKeyDictionary[Launcher, set[int]]
+        self._streams_told = weakref.WeakKeyDictionary()
 
-    def launch(self, inputs: Sequence[Any], copy_outputs: bool) -> Any:
-        if self._has_state and (
-            self._shares_written_memory(inputs) or not self._handover.prepare()
-        ):
-            return self._call_plainly(inputs)
-        for place, tensor in self._inputs.items():
-            given = inputs[place]
-            tensor.copy_(given.detach() if given.requires_grad else given)
-        self._graph.cuda.replay()
-        # The card is busy by now, so what follows costs a caller little.
-        for place in self._written:
-            inputs[place].detach().copy_(self._inputs[place])
-        self._handover.finish(self._graph.left)
-        outputs = self._graph.outputs
-        if copy_outputs:
-            outputs = [x.clone() if isinstance(x, torch.Tensor) else x for x in outputs]
-        return self._structure.unflatten(outputs)
+    def setting_up(self) -> contextlib.AbstractContextManager[Undo]:
+        return setting_up(self._streams)
 
-    def _call_plainly(self, inputs: Sequence[Any]) -> Any:
-        self._plain_calls += 1
-        if self._plain_calls == _PLAIN_CALLS_BEFORE_WARNING:
-            warnings.warn(
-                "Calls keep running the plain function and not its graph, since gradients "
-                "exist that didn't at set-up, or an input that it changes shares memory "
-                "with another. Set it up in the state that it is called in.",
-                stacklevel=4,
-            )
-        return pytree.tree_map_only(
-            torch.Tensor, torch.Tensor.detach, self._call(inputs)
+    def build(self, call: Callable[[], Any], undo: Undo) -> Built:
+        started, options = time.perf_counter(), self._options
+        function = CapturedFunction(call, self._streams, undo, split=not options.greedy)
+        graph, report = Search(function, self._streams, options).run(started)
+        function.reset()
+        built = Built(
+            function.rehearsal,
+            function.program,
+            graph.cuda.replay,
+            graph.results,
+            report,
         )
+        del function
+        torch.cuda.empty_cache()  # The graphs that lost.
+        return built
 
-    def _shares_written_memory(self, inputs: Sequence[Any]) -> bool:
-        """The graph's copies of two such inputs wouldn't see each other's changes."""
-        return any(
-            storage_key(inputs[written]) == storage_key(inputs[other])
-            for written in self._written
-            for other in self._inputs
-            if other != written
-        )
+    def follow_last_call(self, launchers: Callable[[], list[Launcher]]) -> None:
+        if torch._C._cuda_getCurrentRawStream(self._index) == self._last_handle:
+            return
+        stream = torch.cuda.current_stream(self.device)
+        stream.wait_stream(self._last_stream)
+        self._last_stream, self._last_handle = stream, stream.cuda_stream
+        # Or freeing a launcher would let PyTorch reuse memory that this stream needs.
+        for launcher in launchers():
+            told = self._streams_told.setdefault(launcher, set())
+            if stream.cuda_stream not in told:
+                told.add(stream.cuda_stream)
+                for tensor in launcher.tensors:
+                    if tensor.device == self.device:
+                        tensor.record_stream(stream)

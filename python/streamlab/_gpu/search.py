@@ -9,12 +9,13 @@ import torch
 
 from .._errors import NotReplayable
 from .._program.planner import MAX_STREAMS, Plans, StreamPlan, make_plans
-from .._program.verify import Reference, verify_plain_graph
+from .._program.verify import Reference
 from .._report import Report
 from .capture import Streams
 from .costs import measure_costs
 from .function import CapturedFunction, Graph
 from .timing import GAIN_ROUNDS, gain, time_interleaved
+from .workspaces import mark_blas_users
 
 _EXTRA_BYTES = 128_000_000
 _MOST_TIMED = 8
@@ -35,9 +36,9 @@ class Search:
         self, function: CapturedFunction, streams: Streams, options: Options
     ) -> None:
         self._function, self._streams, self._options = function, streams, options
-        self._plain = function.plain
-        # PyTorch never frees a workspace, so those of plans that lose count too.
-        self._workspaces = {0 for op in function.program.operators if op.uses_blas}
+        self._plain, self._program = function.plain, function.program
+        # A workspace is never freed, so those of plans that lose count too.
+        self._workspaces = {0}
         self._plain_bytes = self._bytes(self._plain)
         self._budget = 2 * self._plain_bytes + _EXTRA_BYTES
         if options.max_bytes is not None:
@@ -46,8 +47,7 @@ class Search:
 
     def run(self, started: float) -> tuple[Graph, Report]:
         """`started` is when setting up began, by time.perf_counter."""
-        observe = self._function.observe
-        reference, verified = verify_plain_graph(observe, lambda: observe(self._plain))
+        reference, verified = self._function.verify()
         try:
             best, reason = self._fastest(reference)
         except NotReplayable as obstacle:
@@ -74,7 +74,7 @@ class Search:
             bytes=self._bytes(best),
             plain_bytes=self._plain_bytes,
             budget_bytes=self._budget,
-            operators=sum(bool(op.name) for op in self._function.program.operators),
+            operators=sum(bool(op.name) for op in self._program.operators),
             setup_s=time.perf_counter() - started,
             verified=verified,
             reason=reason,
@@ -84,18 +84,19 @@ class Search:
         function, options = self._function, self._options
         if options.max_streams == 1:
             return self._plain, "The plain graph is kept: max_streams is 1."
-        if function.program.obstacle:
-            raise NotReplayable(function.program.obstacle)
+        if self._program.obstacle:
+            raise NotReplayable(self._program.obstacle)
+        mark_blas_users(self._program, self._streams)
         plain_ns = 1e6 * statistics.median(self._time([self._plain], _CHOICE_ROUNDS)[0])
         costs = measure_costs(
-            function.program,
+            self._program,
             self._streams,
             function.recorded_nodes,
             plain_ns,
             function.reset,
         )
         self._plans = plans = make_plans(
-            function.program,
+            self._program,
             costs,
             max_streams=options.max_streams,
             max_bytes=self._budget,

@@ -1,20 +1,43 @@
 """What an operator does beyond reading its arguments, whatever its schema says."""
 
+import functools
 import re
 from collections.abc import Mapping
 from typing import Any
 
 import torch
 
+from .._errors import READS_ON_HOST
+from .program import tensors_in
+
 Arguments = Mapping[str, Any]  # By their names in the schema.
 
 _ALLOCATIONS = re.compile(r"(new_)?empty(_like|_strided|_permuted)?")
 _BLAS = re.compile(r".*(mm|mv|dot|linear|matmul|einsum|mm_activation)_?")
-_DATA_DEPENDENT_SHAPES = re.compile(r"nonzero|masked_select|_?unique.*")
+_DATA_DEPENDENT_SHAPES = re.compile(
+    r"nonzero(_numpy)?|argwhere|masked_select|_?unique.*|bincount"
+)
+# In inference mode these arrive whole, and elsewhere as _linalg_check_errors.
+_CHECKS_ITS_RESULT = re.compile(r"linalg_(solve|inv|cholesky|lu_factor|ldl_factor)")
+_CONVERGES_ON_HOST = re.compile(r"_?linalg_(eig\w*|svd\w*|lstsq|pinv|matrix_rank)")
 
 # Arguments that are written with no mark in the schema.
 _STATISTICS = ("running_mean", "running_var")
 _SCRATCH = ("dropout_state", "reserve", "workspace", "noise")
+
+_SHAPE_FROM_VALUES = (
+    "its result's shape depends on the values, so the host waits for them. Keep the "
+    "shape fixed: choose with torch.where or masked_fill, or multiply by the mask."
+)
+
+
+def name_arguments(op: Any, args: Any, kwargs: Any) -> Arguments:
+    return {**dict(zip(_argument_names(op), args)), **kwargs}
+
+
+@functools.cache
+def _argument_names(op: Any, only_written: bool = False) -> tuple[str, ...]:
+    return tuple(a.name for a in op._schema.arguments if a.is_write or not only_written)
 
 
 def is_builtin(op: Any) -> bool:
@@ -28,12 +51,12 @@ def _is_training(op: Any, arguments: Arguments) -> bool:
     )
 
 
-def written_arguments(op: Any, arguments: Arguments) -> list[Any]:
-    if not is_builtin(op):
-        return list(arguments.values())
-    names = [a.name for a in op._schema.arguments if a.is_write]
-    names += _SCRATCH + (_STATISTICS if _is_training(op, arguments) else ())
-    return [arguments[name] for name in names if name in arguments]
+def declared_writes(op: Any, arguments: Arguments) -> list[torch.Tensor]:
+    """The arguments that it is known to write. An extension may write any other too."""
+    names = _argument_names(op, only_written=True) + _SCRATCH
+    if _STATISTICS[0] in arguments and _is_training(op, arguments):
+        names += _STATISTICS
+    return tensors_in([arguments[name] for name in names if name in arguments])
 
 
 def is_random(op: Any, arguments: Arguments) -> bool:
@@ -61,12 +84,45 @@ def launches_without_writing(op: Any) -> bool:
     return bool(op._opname == "_assert_async")
 
 
-def reads_on_host(op: Any) -> bool:
-    """On a GPU, these wait for the card."""
-    return torch.Tag.data_dependent_output in op.tags or bool(
-        _DATA_DEPENDENT_SHAPES.fullmatch(op._opname)
-    )
+def why_it_waits(op: Any, arguments: Arguments) -> str:
+    """Why it would wait for a GPU, with the cure. Empty if it wouldn't."""
+    name = op._opname
+    if name == "_linalg_check_errors" or _CHECKS_ITS_RESULT.fullmatch(name):
+        function = re.split(r"linalg[._]", arguments.get("api_name", name))[-1]
+        if function.endswith("_ex"):
+            return f"{function} checks its result on the host. Leave check_errors off."
+        return (
+            f"{function} checks its result on the host. Call "
+            f"torch.linalg.{function}_ex, and check the `info` that it returns after "
+            "the call."
+        )
+    if _CONVERGES_ON_HOST.fullmatch(name):
+        return "it checks on the host that it converged. Move it out of the function."
+    if name == "repeat_interleave" and isinstance(arguments["repeats"], torch.Tensor):
+        is_given = arguments.get("output_size") is not None
+        return (
+            "" if is_given else "it adds its counts on the host. Give it output_size."
+        )
+    if name == "normal" and isinstance(arguments.get("std"), torch.Tensor):
+        return (
+            "it checks the deviations on the host. Call a distribution's rsample, or "
+            "write mean + std * torch.randn_like(std)."
+        )
+    if name == "one_hot" and arguments.get("num_classes", -1) == -1:
+        return "it finds the largest class on the host. Give it num_classes."
+    if _DATA_DEPENDENT_SHAPES.fullmatch(name) or _indexes_by_mask(name, arguments):
+        return _SHAPE_FROM_VALUES
+    return READS_ON_HOST if torch.Tag.data_dependent_output in op.tags else ""
 
 
-def uses_blas(op: Any) -> bool:
+def _indexes_by_mask(name: str, arguments: Arguments) -> bool:
+    if name not in ("index", "index_put", "index_put_", "_index_put_impl_"):
+        return False
+    indices, values = tensors_in(arguments["indices"]), arguments.get("values")
+    if values is not None and len(indices) == 1 and values.is_cpu and not values.dim():
+        return False  # PyTorch runs `x[mask] = 0` as masked_fill_.
+    return any(index.dtype in (torch.bool, torch.uint8) for index in indices)
+
+
+def is_known_to_use_blas(op: Any) -> bool:
     return bool(_BLAS.fullmatch(op._opname))

@@ -45,6 +45,7 @@ class StreamPlan:
 class Plans:
     serial: StreamPlan
     parallel: list[StreamPlan]
+    # Of each task, and then of each join. See common/plan/dependencies.h.
     predecessors: list[list[int]]
     critical_path_ns: float
     work_ns: float

@@ -1,14 +1,12 @@
 """Records the operators of one call, and the bytes that each reads and writes."""
 
 import contextlib
-import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
-from .._errors import users_line
 from . import effects
 from .memory_map import MemoryMap
 from .program import (
@@ -34,12 +32,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         self, device: torch.device, split: bool = True, in_capture: bool = False
     ) -> None:
         super().__init__()
-        self._split, self._in_capture = split, in_capture
-        self.host_reads: list[str] = []  # The user's lines.
+        self._split = split
         self.other_devices: set[torch.device] = set()
-        # Those that operators were given, each with its state until then.
-        self.generators: list[tuple[torch.Generator, torch.Tensor]] = []
-        self._in_operator = False
+        self._in_operator = self._in_composite = False
         self._memory = MemoryMap(device, in_capture)
         self._program = Program(device, self._memory.blocks, [])
 
@@ -59,11 +54,19 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             self._program.blocks[view.block].is_result = True
         return view
 
+    def add_barrier(self) -> None:
+        """Orders all that follows after all that came before, as a host read does."""
+        self._program.operators.append(
+            Operator("", lambda: None, (), {}, [], opaque=True)
+        )
+
     def finish(self, is_new: Callable[[int], bool] = lambda _: False) -> Program:
         """See MemoryMap.find_externals for `is_new`."""
         program = self._program
         self._memory.find_externals(is_new)
         aliased = self._memory.aliased()
+        if self._memory.aliased_temporaries:
+            program.obstacle = "it makes an alias of a tensor through DLPack or NumPy"
         for operator in program.operators:
             operator.opaque |= any(a.block in aliased for a in operator.accesses)
             if any(
@@ -76,6 +79,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
     def __torch_dispatch__(
         self, op: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
+        if not self._in_composite:
+            self._program.dispatched.append(op)
         if isinstance(op, torch._ops.HigherOrderOperator):
             self._program.obstacle = (
                 f"it calls {op.name()}, which holds other operators"
@@ -84,12 +89,14 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
                 Operator(op.name(), op, (), {}, [], opaque=True)
             )
             return self._call(op, args, kwargs or {})
-        if (generator := (kwargs or {}).get("generator")) and not self._in_capture:
-            self.generators.append((generator, generator.get_state()))
         if op in COMPOSITES:
-            with self:
-                key = torch._C.DispatchKey.CompositeImplicitAutograd
-                return op._op_dk(key, *args, **(kwargs or {}))
+            outer, self._in_composite = self._in_composite, True
+            try:
+                with self:
+                    key = torch._C.DispatchKey.CompositeImplicitAutograd
+                    return op._op_dk(key, *args, **(kwargs or {}))
+            finally:
+                self._in_composite = outer
         if self._split and (split := find_split(op)):
             return split(
                 lambda part, given: self._run(part, given, kwargs or {}), op, args
@@ -113,16 +120,15 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         if effects.only_allocates(op) or effects.only_changes_metadata(op):
             return result
 
-        arguments = dict(zip((a.name for a in op._schema.arguments), args)) | kwargs
-        written = tensors_in(effects.written_arguments(op, arguments))
+        arguments = effects.name_arguments(op, args, kwargs)
+        is_builtin = effects.is_builtin(op)
+        written = effects.declared_writes(op, arguments) if is_builtin else given
         made = [returned[place] for place in operator.allocates]
         untracked = [t for t in written + returned if not self._is_tracked(t)]
-        if effects.reads_on_host(op):
-            self.host_reads.append(users_line(traceback.extract_stack()))
-        operator.uses_blas = effects.uses_blas(op)
+        operator.uses_blas = effects.is_known_to_use_blas(op)
         operator.opaque = (
-            not effects.is_builtin(op)
-            or effects.reads_on_host(op)
+            not is_builtin
+            or bool(effects.why_it_waits(op, arguments))
             or not all(map(is_plain, given + returned))
             or any(t.numel() and _leaves_device(t) for t in untracked)
         )
@@ -149,6 +155,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         if self._in_operator:
             return call(*args, **kwargs)
         with _disable_current_modes():
+            self._program.dispatched.append(name)
             # A kernel gets bare pointers, so a tensor's shape doesn't bound it.
             given = tensors_in([args, list(kwargs.values())])
             changed = given

@@ -52,8 +52,4 @@ class Replay:
         if view.block not in self._storages:
             nbytes = self._program.blocks[view.block].nbytes
             self._storages[view.block] = torch.UntypedStorage(nbytes, device=device)
-        tensor = torch.empty(0, dtype=view.dtype, device=device).set_(
-            self._storages[view.block], view.offset, view.shape, view.stride
-        )
-        tensor = tensor.conj() if view.is_conj else tensor
-        return tensor._neg_view() if view.is_neg else tensor
+        return view.on(self._storages[view.block])

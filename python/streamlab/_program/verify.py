@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Callable
-from unittest import mock
 
 import torch
 
-from .._errors import CaptureError
-from .snapshot import same_bits
+from .._errors import NotRepeatable
+from .program import same_bits
 
 # Runs from one fixed state, and returns copies of all that the call leaves.
 Observe = Callable[[], list[torch.Tensor]]
 
 _FIRST_RUNS = 3
 _MOST_RUNS = 12
+_EAGER_RUNS = 4
 _SPREADS_ALLOWED = 3
-# Of a library that picks other kernels under capture, against its eager results.
+# Of a model that runs other operators under capture, against its eager results.
 _ROUNDING_ERROR = 0.02
 
 
@@ -32,7 +32,10 @@ def _distance(a: torch.Tensor, b: torch.Tensor) -> float:
 
 
 class Reference:
-    """The results of a function, and how far each strays from run to run."""
+    """The results of a graph, and how far each strays from replay to replay.
+
+    A graph has no Python in it, so all that strays is the order of its kernels' sums.
+    """
 
     def __init__(self, observe: Observe) -> None:
         self._observe = observe
@@ -47,56 +50,82 @@ class Reference:
             "within its spread from run to run" if any(self._spreads) else "bit for bit"
         )
 
+    def distances(self, values: list[torch.Tensor]) -> list[float]:
+        if len(values) != len(self._values):
+            return [math.inf] * max(1, len(self._values))
+        return [_distance(a, b) for a, b in zip(self._values, values)]
+
     def accepts(self, values: list[torch.Tensor]) -> bool:
+        return self.allows(self.distances(values))
+
+    def allows(self, distances: list[float]) -> bool:
         """A result that has repeated itself must be the same, bit for bit."""
-        distances = self._distances(values)
         if not self._within_spread(distances):
             self._run_until(_MOST_RUNS)  # A few runs may have agreed by chance.
         return self._within_spread(distances)
 
-    def relative_error(self, values: list[torch.Tensor]) -> float:
-        """Over all floating-point results together. Others must be equal."""
-        error = size = 0.0
-        for value, distance in zip(self._values, self._distances(values)):
-            if value.is_floating_point():
-                size += float(value.double().nan_to_num(0, 0, 0).square().sum())
-            elif distance:
-                return math.inf
-            error += distance**2
-        return float((error / size) ** 0.5) if size else error
+    def relative_error(self, distances: list[float], outputs: int) -> float:
+        """The largest of any of the first `outputs` results, and of the rest together.
 
-    def _distances(self, values: list[torch.Tensor]) -> list[float]:
-        if len(values) != len(self._values):
-            return [math.inf] * len(self._values)
-        return [_distance(a, b) for a, b in zip(self._values, values)]
+        Only floating-point results may differ at all.
+        """
+        if len(distances) != len(self._values):
+            return math.inf
+        sizes = [
+            float(value.abs().double().nan_to_num(0, 0, 0).norm())
+            if value.is_floating_point() or value.is_complex()
+            else 0
+            for value in self._values
+        ]
+        pairs = list(zip(distances, sizes))
+        exact = [(distance, size) for distance, size in pairs[outputs:] if not size]
+        rest = math.hypot(*distances[outputs:]), math.hypot(*sizes[outputs:])
+        return max(
+            distance / size if size else math.inf if distance else 0
+            for distance, size in [*pairs[:outputs], *exact, rest]
+        )
 
     def _within_spread(self, distances: list[float]) -> bool:
         pairs = zip(distances, self._spreads)
-        return all(distance <= _SPREADS_ALLOWED * spread for distance, spread in pairs)
+        return len(distances) == len(self._spreads) and all(
+            distance <= _SPREADS_ALLOWED * spread for distance, spread in pairs
+        )
 
     def _run_until(self, runs: int) -> None:
         while self._runs < runs:
-            distances = self._distances(self._observe())
+            distances = self.distances(self._observe())
             self._spreads = list(map(max, self._spreads, distances))
             self._runs += 1
 
 
-def verify_plain_graph(eager: Observe, graph: Observe) -> tuple[Reference, str]:
-    """Returns what any other graph must agree with, and that in words."""
-    reference, captured = Reference(eager), graph()
-    if reference.accepts(captured):
-        return reference, f"{reference.strictness}, against the plain function"
-    error = reference.relative_error(captured)
-    why = f"differs from eager calls by {error:.1g} of the norm"
-    # Libraries such as transformers ask this, and then choose other operators.
-    with mock.patch("torch.cuda.is_current_stream_capturing", return_value=True):
-        if Reference(eager).accepts(captured):
-            why += ", since the function asks whether it is being captured"
-        elif not error <= _ROUNDING_ERROR:
-            raise CaptureError(
-                "Even a plain CUDA graph gives other results than the function. Python's "
-                "values, branches and side effects are fixed at capture: keep whatever "
-                "changes between calls in tensors on the GPU, and update them in place."
-            )
+def verify_plain_graph(
+    eager: Observe,
+    graph: Observe,
+    outputs: int,
+    runs_other_operators: Callable[[], bool],
+) -> tuple[Reference, str]:
+    """Returns what any other graph must agree with, and that in words.
+
+    The first `outputs` of the results are what the function returns.
+    `runs_other_operators` says whether it does so under capture.
+    """
     reference = Reference(graph)
-    return reference, f"{reference.strictness}, against its plain graph, which {why}"
+    distances = reference.distances(eager())
+    for _ in range(_EAGER_RUNS - 1):
+        if reference.allows(distances):
+            break
+        # Among hundreds of results, one may round otherwise by rare chance.
+        distances = list(map(min, distances, reference.distances(eager())))
+    if reference.allows(distances):
+        return reference, f"{reference.strictness}, against the plain function"
+    error = reference.relative_error(distances, outputs)
+    why = f"differs from eager calls by {error:.1g} of the norm"
+    if not (error <= _ROUNDING_ERROR and runs_other_operators()):
+        raise NotRepeatable(
+            f"Even a plain CUDA graph of it {why}. Keep whatever changes between calls "
+            "in tensors on the GPU, and don't ask whether the stream is capturing."
+        )
+    return reference, (
+        f"{reference.strictness}, against its plain graph, which {why}, since the "
+        "function runs other operators under capture"
+    )

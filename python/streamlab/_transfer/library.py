@@ -9,10 +9,10 @@ import weakref
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from ctypes import byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
-from pathlib import Path
 
 import torch
 
+from .._native import native_path
 from .options import Options
 
 # The address and the bytes of the input, and of the output.
@@ -33,7 +33,7 @@ _SIGNATURES = {
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    library = ctypes.CDLL(str(Path(__file__).parents[1] / "bin" / "libprefetcher.so"))
+    library = ctypes.CDLL(native_path("libprefetcher.so"))
     for name, (result, *arguments) in _SIGNATURES.items():
         function = getattr(library, f"Streamlab{name}")
         function.restype, function.argtypes = result, arguments
@@ -69,7 +69,9 @@ class Prefetcher:
             options.device_bytes, dtype=torch.uint8, device=options.device
         ).untyped_storage()
         # Queued work may still use the memory's last contents.
-        torch.cuda.current_stream().synchronize()
+        # An event does the waiting, since PyTorch refuses a stream's wait on every
+        # thread while a function is being captured.
+        torch.cuda.current_stream().record_event().synchronize()
         self._handle = c_void_p()
         _check(
             _library().StreamlabCreate(

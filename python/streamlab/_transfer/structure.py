@@ -1,4 +1,4 @@
-"""Copies a nested batch with its tensors replaced."""
+"""Copies a nested batch with its leaves replaced."""
 
 import copy
 import dataclasses
@@ -9,14 +9,12 @@ from typing import Any
 from torch.nn.utils.rnn import PackedSequence
 
 
-def replace_all(kind: type, replace: Callable[[Any], Any], value: Any) -> Any:
-    """Containers keep their types. Any other value stays the same object."""
+def replace_leaves(replace: Callable[[Any], Any], value: Any) -> Any:
+    """Containers keep their types, and any other value is a leaf."""
 
     def visit(inner: Any) -> Any:
-        return replace_all(kind, replace, inner)
+        return replace_leaves(replace, inner)
 
-    if isinstance(value, kind):
-        return replace(value)
     if isinstance(value, PackedSequence):  # Its batch_sizes must stay on the host.
         names = "data", "sorted_indices", "unsorted_indices"
         return value._replace(**{name: visit(getattr(value, name)) for name in names})
@@ -44,4 +42,13 @@ def replace_all(kind: type, replace: Callable[[Any], Any], value: Any) -> Any:
                     instance, field.name, visit(getattr(value, field.name))
                 )
         return instance
-    return value
+    return replace(value)
+
+
+def replace_attributes(replace: Callable[[Any], Any], value: Any) -> Any:
+    """A copy of any object, with the leaves in its attributes replaced."""
+    instance = copy.copy(value)
+    attributes = getattr(instance, "__dict__", {})
+    for name, held in list(attributes.items()):
+        attributes[name] = replace_leaves(replace, held)
+    return instance

@@ -1,21 +1,25 @@
-"""The thread that reads a loader ahead of its consumer, and uploads its batches."""
+"""The thread that reads a loader, often ahead of its consumer, and uploads its batches."""
 
 import atexit
 import contextlib
 import dataclasses
+import enum
 import os
 import queue
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 
+from .._errors import warn
 from . import library
-from .layout import dense, is_strided, view_of
+from .batch import Batch
+from .layout import view_of
 from .options import Options, aligned
-from .structure import replace_all
+from .read_ahead import ReadAhead
+from .stand_in import Source
 
 _BATCHES_AHEAD = 2
 # A batch that is being copied out, one that is ready, and one on its way.
@@ -26,15 +30,13 @@ _PATIENCE_S = 1
 _running: set["Uploader"] = set()
 
 
+class _Message(enum.Enum):
+    REQUEST = enum.auto()
+    STOP = enum.auto()
+
+
 class _Stopped(BaseException):
     """The consumer wants no more."""
-
-
-class _Place:
-    """Stands for a tensor in a batch: first its host copy, and then its upload."""
-
-    def __init__(self, tensor: torch.Tensor) -> None:
-        self.tensor = tensor
 
 
 @dataclasses.dataclass
@@ -51,24 +53,28 @@ class Uploader:
     consumer so gets ordinary tensors, and what it keeps is outside the budget.
     """
 
-    def __init__(self, loader: Iterable[Any], options: Options, may_grow: bool) -> None:
-        self._loader, self._options, self._may_grow = loader, options, may_grow
-        self._stopping = False
-        # Batches with their places, and at last the exception that ended the loader.
-        self._ready: queue.SimpleQueue[tuple[Any, list[_Place]] | BaseException]
-        self._ready = queue.SimpleQueue()
-        # An event after each batch's copy, and at last None.
-        self._copies: queue.SimpleQueue[torch.cuda.Event | None] = queue.SimpleQueue()
+    def __init__(
+        self, source: Source, options: Options, may_grow: bool, read_ahead: ReadAhead
+    ) -> None:
+        self._loader, self._options, self._may_grow = source.loader, options, may_grow
+        self._read_ahead = read_ahead
+        self._stopping = self._has_warned = False
+        self._reads = self._requests = 0
+        # Batches, and at last the exception that ended the loader.
+        self._ready: queue.SimpleQueue[Batch | BaseException] = queue.SimpleQueue()
+        # For each batch a request, and then an event after its copy.
+        self._messages: queue.SimpleQueue[torch.cuda.Event | _Message]
+        self._messages = queue.SimpleQueue()
         self._untaken: deque[_Upload] = deque()
         self._taken: deque[_Upload] = deque()
         self._borrowed = contextlib.ExitStack()
         self._prefetcher: library.Prefetcher | None = None
         for other in _running.copy():
-            other._leave(loader)
-        stream = torch.cuda.current_stream(options.device)
+            other._leave(source.loader)
+        self._stream = torch.cuda.current_stream(options.device)
         self._thread = threading.Thread(
             target=self._run,
-            args=(iter(loader), stream, torch.is_grad_enabled()),
+            args=(source.start(), torch.is_grad_enabled()),
             name="streamlab.prefetch",
             daemon=True,
         )
@@ -79,36 +85,45 @@ class Uploader:
 
     def take(self) -> Any:
         """The next batch. Raises what the loader did, StopIteration too."""
-        ready = self._ready.get()
-        if isinstance(ready, BaseException):
-            raise ready
-        batch, places = ready
-        for place in places:
+        self._messages.put(_Message.REQUEST)
+        batch = self._ready.get()
+        if isinstance(batch, BaseException):
+            raise batch
+        for place in batch.places:
             place.tensor = place.tensor.clone()
+        stream = torch.cuda.current_stream(self._options.device)
         event = torch.cuda.Event(blocking=True)
-        event.record(torch.cuda.current_stream(self._options.device))
-        self._copies.put(event)
-        return replace_all(_Place, lambda place: place.tensor, batch)
+        event.record(stream)
+        self._messages.put(event)
+        if batch.made_on_device and stream != self._stream:
+            stream.wait_stream(self._stream)
+            for tensor in batch.made_on_device:
+                tensor.record_stream(stream)
+        if batch.left_on_host and not self._has_warned:
+            self._has_warned = True
+            warn(
+                f"The tensors in a {batch.left_on_host.__name__} stay on the host. Give "
+                "it a `to(device)` method, or make it a dataclass."
+            )
+        return batch.finish()
 
     def stop(self) -> None:
         self._stopping = True
-        self._copies.put(None)
+        self._messages.put(_Message.STOP)
         # The garbage collector may call this on any thread.
         if self._thread.is_alive() and self._thread is not threading.current_thread():
             self._thread.join(_PATIENCE_S)
 
-    def _leave(self, loader: Iterable[Any]) -> None:
+    def _leave(self, loader: Any) -> None:
         """Returns once a thread that has been stopped is out of that loader."""
         if self._loader is loader and self._stopping:
             self._thread.join()
 
-    def _run(
-        self, batches: Iterator[Any], stream: torch.cuda.Stream, grad: bool
-    ) -> None:
+    def _run(self, batches: Iterator[Any], grad: bool) -> None:
         try:
             library.attach_background_thread(self._options.device)
             # As the loader would have had them on the consumer's thread.
-            torch.cuda.set_stream(stream)
+            torch.cuda.set_stream(self._stream)
             torch.set_grad_enabled(grad)
             with self._borrowed:
                 with contextlib.suppress(_Stopped):
@@ -125,33 +140,39 @@ class Uploader:
 
     def _read_all(self, batches: Iterator[Any]) -> None:
         try:
+            is_last_shared = False
             while True:
-                while len(self._untaken) >= _BATCHES_AHEAD or not self._copies.empty():
+                while self._must_wait(is_last_shared):
                     self._await_consumer()
+                self._reads += 1
                 # An upload is over before the next read, which may refill its memory.
-                self._ready.put(self._upload(next(batches)))
+                batch = self._upload(self._read_ahead.read(batches))
+                is_last_shared = batch.is_shared
+                self._ready.put(batch)
+                del batch  # The consumer decides how long its tensors live.
         except _Stopped:
             raise
         except BaseException as error:  # noqa: BLE001
             self._ready.put(error)
 
-    def _upload(self, batch: Any) -> tuple[Any, list[_Place]]:
+    def _must_wait(self, is_last_shared: bool) -> bool:
+        policy = self._read_ahead
+        may_run_ahead = policy.is_allowed and (
+            policy.trusts_batches or not is_last_shared
+        )
+        return (
+            len(self._untaken) >= _BATCHES_AHEAD
+            or not self._messages.empty()
+            or (self._reads >= self._requests and not may_run_ahead)
+        )
+
+    def _upload(self, value: Any) -> Batch:
         while self._stopping:
             self._await_consumer()
-        by_tensor: dict[int, tuple[torch.Tensor, _Place]] = {}
-
-        def set_aside(tensor: torch.Tensor) -> object:
-            if not _is_plain(tensor):
-                return tensor.to(self._options.device)
-            if id(tensor) not in by_tensor:
-                by_tensor[id(tensor)] = tensor, _Place(dense(tensor))
-            return by_tensor[id(tensor)][1]
-
-        batch = replace_all(torch.Tensor, set_aside, batch)
-        # The largest first, so that a lack of room shows before much has moved.
-        places = sorted(
-            (p for _, p in by_tensor.values()), key=lambda p: -p.tensor.nbytes
-        )
+        policy = self._read_ahead
+        copies = policy.is_allowed and not policy.has_new_batches
+        batch = Batch(value, self._options.device, copies)
+        places = batch.places
         size = sum(aligned(place.tensor.nbytes) for place in places)
         prefetcher = self._make_room(size)
         items = [(p.tensor.data_ptr(), p.tensor.nbytes, 0, 0) for p in places]
@@ -164,7 +185,7 @@ class Uploader:
             place.tensor = view_of(
                 prefetcher.memory, offset, host.dtype, host.shape, host.stride()
             )
-        return batch, places
+        return batch
 
     def _make_room(self, size: int) -> library.Prefetcher:
         if self._may_grow and 2 * size > self._options.device_bytes:
@@ -188,14 +209,17 @@ class Uploader:
         return self._prefetcher
 
     def _await_consumer(self) -> None:
-        event = self._copies.get()
-        if event is None:
+        message = self._messages.get()
+        if message is _Message.STOP:
             raise _Stopped
-        self._untaken[0].copied_out = event
-        self._taken.append(self._untaken.popleft())
+        if message is _Message.REQUEST:
+            self._requests += 1
+        else:
+            self._untaken[0].copied_out = message
+            self._taken.append(self._untaken.popleft())
 
     def _release_oldest(self) -> None:
-        if not self._taken:
+        while not self._taken:
             self._await_consumer()
         # Sleeping here spares the prefetcher polling an upload that can't start.
         if event := self._taken[0].copied_out:
@@ -205,17 +229,6 @@ class Uploader:
     def _release(self, upload: _Upload) -> None:
         assert self._prefetcher is not None
         self._prefetcher.release(upload.numbers, upload.copied_out)
-
-
-def _is_plain(tensor: torch.Tensor) -> bool:
-    """Whether a copy of its bytes is all that `.to` would make of it."""
-    return (
-        type(tensor) is torch.Tensor
-        and tensor.is_cpu
-        and is_strided(tensor)
-        and not tensor.requires_grad
-        and tensor.numel() > 0
-    )
 
 
 @atexit.register

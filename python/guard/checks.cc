@@ -1,0 +1,261 @@
+// Compares Python objects and tensors with what they held earlier, for
+// streamlab/_state/checks.py. A model has thousands of places to compare before
+// each launch, which takes Python itself ten times as long.
+//
+// The caller holds the GIL, and keeps every object here alive.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+// From Python's stable ABI, which the interpreter that loads this provides.
+extern "C" {
+struct PyObject;
+ptrdiff_t PyDict_Size(PyObject* dict);
+int PyDict_Next(PyObject* dict, ptrdiff_t* position, PyObject** key,
+                PyObject** value);
+PyObject* PyDict_GetItem(PyObject* dict, PyObject* key);
+ptrdiff_t PyList_Size(PyObject* list);
+PyObject* PyList_GetItem(PyObject* list, ptrdiff_t index);
+ptrdiff_t PySet_Size(PyObject* set);
+int PySet_Contains(PyObject* set, PyObject* key);
+PyObject* PyObject_GetAttr(PyObject* object, PyObject* name);
+PyObject* PyObject_CallFunctionObjArgs(PyObject* callable, ...);
+int PyObject_IsTrue(PyObject* object);
+void Py_DecRef(PyObject* object);
+void PyErr_Clear();
+
+// These are from Python 3.12 on, and are null before.
+using PyDictWatcher = int (*)(int event, PyObject* dict, PyObject* key,
+                              PyObject* value);
+[[gnu::weak]] int PyDict_AddWatcher(PyDictWatcher watcher);
+[[gnu::weak]] int PyDict_Watch(int watcher, PyObject* dict);
+}
+
+namespace streamlab::guard {
+
+// Every field of these is one word, so Python writes them as arrays of words.
+
+// A dict, a list or a set. Its items are the next `size` in their own array.
+struct Container {
+  PyObject* object;
+  ptrdiff_t size;
+};
+
+struct Item {
+  PyObject* key;    // Null in a list or a set.
+  PyObject* value;  // Null if any value will do.
+};
+
+// One key of a dict, or one attribute of an object.
+struct Entry {
+  PyObject* owner;
+  PyObject* key;
+  PyObject* value;  // Null if it must be absent.
+};
+
+struct Bytes {
+  const void* address;
+  const void* copy;
+  size_t size;
+};
+
+struct Tensor {
+  void* implementation;  // All that an at::Tensor holds.
+  void* data;
+  int64_t dtype;
+  int64_t dimensions;
+  const int64_t* sizes_then_strides;
+};
+
+// From PyTorch's stable C interface. Each returns 0 if it succeeds.
+struct TensorReaders {
+  int32_t (*data)(const void* tensor, void** result);
+  int32_t (*dtype)(const void* tensor, int32_t* result);
+  int32_t (*dimensions)(const void* tensor, int64_t* result);
+  int32_t (*sizes)(const void* tensor, int64_t** result);
+  int32_t (*strides)(const void* tensor, int64_t** result);
+};
+
+template <typename T>
+struct Array {
+  std::span<const T> all() const { return {first, bytes / sizeof(T)}; }
+
+  const T* first;
+  size_t bytes;
+};
+
+struct Checks {
+  Array<Container> dicts;
+  Array<Item> dict_items;
+  Array<Container> lists;
+  Array<Item> list_items;
+  Array<Container> sets;
+  Array<Item> set_items;
+  Array<Entry> entries;
+  Array<Entry> attributes;
+  Array<Tensor> tensors;
+  Array<Bytes> bytes;
+  TensorReaders read;
+  PyObject* are_equal;  // Is called with two objects that aren't the same one.
+  // What DictChanges() was when `dicts` last held, or 0.
+  uint64_t dict_changes;
+};
+
+namespace {
+
+// Counts the changes of every dict that has ever been checked. Most of the
+// checks are of dicts, and need no repeating while this stands still.
+uint64_t& DictChanges() {
+  static uint64_t count = 1;
+  return count;
+}
+
+// Returns false if this Python can't count the changes.
+bool WatchDicts(std::span<const Container> dicts) {
+  static const int kWatcher = [] {
+    if (PyDict_AddWatcher == nullptr) return -1;
+    const int watcher =
+        PyDict_AddWatcher([](int, PyObject*, PyObject*, PyObject*) {
+          ++DictChanges();
+          return 0;
+        });
+    PyErr_Clear();  // Other libraries may have taken all of the watchers.
+    return watcher;
+  }();
+  return kWatcher >= 0 && std::ranges::all_of(dicts, [](const Container& dict) {
+           return PyDict_Watch(kWatcher, dict.object) == 0;
+         });
+}
+
+class Checker {
+ public:
+  explicit Checker(Checks& checks) : checks_(checks) {}
+
+  // Tensors come before bytes, which may be of a tensor that has since moved.
+  bool AllHold() {
+    return WatchedDictsHold() && ListsHold() && SetsHold() &&
+           std::ranges::all_of(checks_.entries.all(),
+                               [&](const Entry& e) { return EntryHolds(e); }) &&
+           std::ranges::all_of(
+               checks_.attributes.all(),
+               [&](const Entry& e) { return AttributeHolds(e); }) &&
+           std::ranges::all_of(
+               checks_.tensors.all(),
+               [&](const Tensor& t) { return TensorHolds(t); }) &&
+           std::ranges::all_of(checks_.bytes.all(), [](const Bytes& b) {
+             return std::memcmp(b.address, b.copy, b.size) == 0;
+           });
+  }
+
+ private:
+  bool Same(PyObject* expected, PyObject* found) {
+    if (expected == found) return true;
+    if (expected == nullptr || found == nullptr) return false;
+    found_stand_in_ = true;
+    PyObject* answer = PyObject_CallFunctionObjArgs(checks_.are_equal, expected,
+                                                    found, nullptr);
+    const bool same = answer != nullptr && PyObject_IsTrue(answer) == 1;
+    Py_DecRef(answer);
+    return same;
+  }
+
+  bool WatchedDictsHold() {
+    if (checks_.dict_changes == DictChanges()) return true;
+    const bool is_watched =
+        checks_.dict_changes != 0 || WatchDicts(checks_.dicts.all());
+    const uint64_t changes = DictChanges();
+    if (!DictsHold()) return false;
+    // An equal list in the place of another may change with no dict changing.
+    if (is_watched && !found_stand_in_) checks_.dict_changes = changes;
+    return true;
+  }
+
+  bool DictsHold() {
+    const Item* item = checks_.dict_items.first;
+    for (const Container& dict : checks_.dicts.all()) {
+      if (PyDict_Size(dict.object) != dict.size) return false;
+      ptrdiff_t position = 0;
+      for (const Item* end = item + dict.size; item != end; ++item) {
+        Item found = {};
+        if (PyDict_Next(dict.object, &position, &found.key, &found.value) ==
+                0 ||
+            found.key != item->key ||
+            (item->value != nullptr && !Same(item->value, found.value))) {
+          return false;
+        }
+      }
+    }
+    return true;
+  }
+
+  bool ListsHold() {
+    const Item* item = checks_.list_items.first;
+    for (const Container& list : checks_.lists.all()) {
+      if (PyList_Size(list.object) != list.size) return false;
+      for (ptrdiff_t index = 0; index < list.size; ++index, ++item) {
+        if (item->value != nullptr &&
+            !Same(item->value, PyList_GetItem(list.object, index))) {
+          return false;
+        }
+      }
+    }
+    return true;
+  }
+
+  bool SetsHold() const {
+    const Item* item = checks_.set_items.first;
+    for (const Container& set : checks_.sets.all()) {
+      if (PySet_Size(set.object) != set.size) return false;
+      for (const Item* end = item + set.size; item != end; ++item) {
+        if (PySet_Contains(set.object, item->value) != 1) return false;
+      }
+    }
+    return true;
+  }
+
+  bool EntryHolds(const Entry& entry) {
+    return Same(entry.value, PyDict_GetItem(entry.owner, entry.key));
+  }
+
+  bool AttributeHolds(const Entry& entry) {
+    PyObject* found = PyObject_GetAttr(entry.owner, entry.key);
+    if (found == nullptr) PyErr_Clear();
+    const bool same = Same(entry.value, found);
+    Py_DecRef(found);
+    return same;
+  }
+
+  bool TensorHolds(const Tensor& tensor) const {
+    const TensorReaders& read = checks_.read;
+    const void* handle = &tensor.implementation;
+    void* data = nullptr;
+    int32_t dtype = 0;
+    int64_t count = 0;
+    int64_t* sizes = nullptr;
+    int64_t* strides = nullptr;
+    const int64_t* expected = tensor.sizes_then_strides;
+    return read.data(handle, &data) == 0 && data == tensor.data &&
+           read.dtype(handle, &dtype) == 0 && dtype == tensor.dtype &&
+           read.dimensions(handle, &count) == 0 && count == tensor.dimensions &&
+           read.sizes(handle, &sizes) == 0 &&
+           read.strides(handle, &strides) == 0 &&
+           std::equal(sizes, sizes + count, expected) &&
+           std::equal(strides, strides + count, expected + count);
+  }
+
+  Checks& checks_;
+  bool found_stand_in_ = false;  // An equal object, in the place of another.
+};
+
+}  // namespace
+
+extern "C" bool StreamlabChecksHold(Checks* checks) {
+  const bool hold = Checker(*checks).AllHold();
+  PyErr_Clear();  // A comparison that raised has counted as a difference.
+  return hold;
+}
+
+}  // namespace streamlab::guard

@@ -1,0 +1,61 @@
+import unittest
+from unittest import mock
+
+import torch
+
+from streamlab._gpu import driver
+from streamlab._gpu.capture import issue
+from streamlab._program.planner import Step, StreamPlan
+
+
+class IssueTest(unittest.TestCase):
+    def issue(self, steps, high_priority_stream=-1):
+        """Returns what was asked of CUDA. Task n launches n + 1 kernels."""
+        log, nodes, current = [], [], []
+
+        def make_stream(number):
+            def record():
+                log.append(f"record {number}")
+                return len(log) - 1
+
+            def wait(event):
+                log.append(f"{number} waits for {log[event]} after {log[event - 1]}")
+
+            return mock.Mock(number=number, record_event=record, wait_event=wait)
+
+        def run(task):
+            log.append(f"task {task} on {current[-1].number}")
+            nodes.extend([f"node of {task}"] * (task + 1))
+
+        replay = mock.Mock(release=lambda block: log.append(f"release {block}"))
+        with (
+            mock.patch.object(torch.cuda, "set_stream", current.append),
+            mock.patch.multiple(
+                driver,
+                node_count=lambda _: len(nodes),
+                nodes=lambda _: nodes,
+                raise_priority=lambda node: log.append(f"raise {node}"),
+            ),
+        ):
+            plan = StreamPlan(steps, 2, 0, 0, high_priority_stream)
+            issue(replay, plan, [make_stream(0), make_stream(1)], run)
+        return log
+
+    def test_a_wait_is_for_its_step_and_comes_before_any_release(self):
+        steps = [Step(1, 1, [], []), Step(2, 1, [], []), Step(0, 0, [0], [5])]
+        self.assertEqual(
+            self.issue(steps),
+            [
+                "task 1 on 1",
+                "record 1",
+                "task 2 on 1",
+                "0 waits for record 1 after task 1 on 1",
+                "release 5",
+                "task 0 on 0",
+            ],
+        )
+
+    def test_only_the_nodes_of_the_chosen_stream_get_the_priority(self):
+        steps = [Step(0, 0, [], []), Step(1, 1, [], []), Step(2, 0, [], [])]
+        raised = [line for line in self.issue(steps, 1) if line.startswith("raise")]
+        self.assertEqual(raised, ["raise node of 1"] * 2)

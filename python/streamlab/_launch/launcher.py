@@ -1,0 +1,243 @@
+"""Runs one graph in place of a call, if that gives what the function would."""
+
+import bisect
+import contextlib
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch.utils import _pytree as pytree
+
+from .._program.program import (
+    Program,
+    address_range,
+    is_plain,
+    storage_key,
+    whole_storage,
+    without_repeats,
+)
+from .._report import Report
+from .._state.changes import are_alike
+from .._state.rehearsal import Rehearsal
+from .._state.settings import read_settings
+from .._state.undo import Undo
+from .._state.values import are_equal
+from .gradients import Gradients
+from .guard import Guard
+from .miss import Miss, Remedy
+from .results import Results
+
+
+@dataclass
+class Built:
+    """A verified graph of a function."""
+
+    rehearsal: Rehearsal
+    program: Program
+    replay: Callable[[], None]
+    results: list[Any]  # As Rehearsal.run gives them. Each replay overwrites them.
+    report: Report
+
+
+class Backend(Protocol):
+    """What makes graphs. It is all that a Parallelized needs a GPU for."""
+
+    device: torch.device
+
+    def setting_up(self) -> contextlib.AbstractContextManager[Undo]: ...
+
+    def build(self, call: Callable[[], Any], undo: Undo) -> Built: ...
+
+    def follow_last_call(self, launchers: Callable[[], list["Launcher"]]) -> None:
+        """Orders the caller's work after the last call, whose memory it may share."""
+
+
+# The quick checks have failed. Guard.explain says why.
+STALE = Miss("something that the graph has built in has changed")
+_OVERLAP = Miss(
+    "an input shares memory with another input or with the function's own tensors, and "
+    "the function writes one of them. Pass a clone",
+    Remedy.PLAIN_CALL,
+)
+
+
+class _Ranges:
+    """A set of addresses."""
+
+    def __init__(self, tensors: Iterable[torch.Tensor]) -> None:
+        spans = sorted((s.start, s.stop) for s in map(address_range, tensors) if s)
+        self._starts = [start for start, _ in spans]
+        self._ends = list(itertools.accumulate((end for _, end in spans), max))
+
+    def overlap(self, start: int, stop: int) -> bool:
+        before = bisect.bisect_left(self._starts, stop)
+        return before > 0 and start < stop and self._ends[before - 1] > start
+
+
+class Launcher:
+    """A graph with its guard. It is made before the trial calls are undone.
+
+    Attributes:
+        launches: How many calls it has made.
+        tensors: All that the graph uses outside its own pool.
+    """
+
+    def __init__(self, built: Built, copy_outputs: bool, lends_gradients: bool) -> None:
+        rehearsal, program = built.rehearsal, built.program
+        journal, observed = rehearsal.undo.journal, rehearsal.observed
+        self.report, self.settings = built.report, read_settings()
+        self.guard = Guard(rehearsal, program)
+        self.launches = 0
+        self._replay, self._structure = built.replay, rehearsal.structure
+        self._carried = [(c.structure, c.leaves) for c in rehearsal.carried]
+        self._inputs = [tensor.detach() for tensor in rehearsal.inputs()]
+        self._targets = list(map(without_repeats, self._inputs))
+        self._is_simple = not self._carried and all(
+            a is b for a, b in zip(self._inputs, self._targets)
+        )
+        self._sizes = [len(address_range(tensor)) for tensor in self._inputs]
+        private = set(map(storage_key, self._inputs))
+
+        def is_state(tensor: torch.Tensor) -> bool:
+            return is_plain(tensor) and storage_key(tensor) not in private
+
+        reached = [
+            p.owner for p in rehearsal.reach.tensors.values() if is_state(p.owner)
+        ]
+        state = [*filter(is_state, program.externals()), *map(whole_storage, reached)]
+        written = [*program.externals(only_written=True), *journal.written()]
+        if observed.has_unseen_kernels:
+            written += state + self._inputs
+        written_keys = set(map(storage_key, written))
+        self._written_inputs = [
+            place
+            for place, tensor in enumerate(self._inputs)
+            if storage_key(tensor) in written_keys
+        ]
+        self._state, self._written_state = (
+            _Ranges(state),
+            _Ranges(filter(is_state, written)),
+        )
+        self._changed = [t for t in reached if journal.has(t)]
+        self.tensors = self._inputs + state
+
+        count = len(built.results) - len(rehearsal.replaced)
+        state_keys = set(map(storage_key, state))
+        others = {storage_key(x) for x in built.results[:count] if is_plain(x)}
+        shared = private | state_keys | others
+        self._gradients = Gradients(
+            rehearsal,
+            program,
+            built.results[count:],
+            lambda tensor: storage_key(tensor) not in shared,
+            lends_gradients,
+        )
+        kept = [*range(count), *(count + place for place in self._gradients.copied)]
+        self._results = Results(
+            [built.results[index] for index in kept],
+            [rehearsal.requires_grad[index] for index in kept],
+            self._inputs,
+            rehearsal.reach.storage_keys(),
+            uncopied=0 if copy_outputs else self._structure.num_leaves,
+        )
+        self._own_memory = _Ranges(x for x in built.results if is_plain(x))
+        self._uses_gradients = observed.uses_gradients
+        self._changes_nothing = journal.is_empty and not (
+            written or self._carried or self._uses_gradients or program.obstacle
+        )
+
+    def launch(self, tensors: Sequence[torch.Tensor], is_likely: bool) -> Any:
+        """Returns the function's result, or a Miss. `tensors` are among its arguments.
+
+        `is_likely` says that the checks are expected to pass.
+        """
+        if is_likely and self._changes_nothing and self.guard.is_safe_to_launch():
+            # Such a graph does no harm if it is stale, so it runs during the checks.
+            self._copy_in(tensors)
+            self._replay()
+            if not self._holds():
+                self._put_back(tensors)
+                return STALE
+            self.launches += 1
+            return self._structure.unflatten(self._results.take(tensors))
+        return self._launch_after_checks(tensors)
+
+    def _holds(self) -> bool:
+        return self.guard.hold() and read_settings() == self.settings
+
+    def _launch_after_checks(self, tensors: Sequence[torch.Tensor]) -> Any:
+        if self._carried:
+            if not self.guard.hold():  # The slots may be in other objects now.
+                return STALE
+            carried = self._find_carried()
+            if isinstance(carried, Miss):
+                return carried
+            tensors = [*tensors, *carried]
+        self._copy_in(tensors)  # First, since the card then has something to do.
+        if not self._holds():
+            return STALE
+        if not self._changes_nothing and self._overlaps(tensors):
+            return _OVERLAP
+        if self._uses_gradients and (miss := self._gradients.prepare(self._is_state)):
+            return miss
+        self._replay()
+        # The card is busy by now, so what follows costs a caller little.
+        self.launches += 1
+        for place in self._written_inputs:
+            without_repeats(tensors[place].detach()).copy_(self._targets[place])
+        torch.autograd.graph.increment_version(self._changed)
+        values = iter(self._results.take(tensors))
+        outputs = list(itertools.islice(values, self._structure.num_leaves))
+        for slot, (structure, leaves) in zip(self.guard.slots, self._carried):
+            slot.set(structure.unflatten(list(itertools.islice(values, len(leaves)))))
+        self._gradients.finish(list(values))
+        return self._structure.unflatten(outputs)
+
+    def _copy_in(self, tensors: Sequence[torch.Tensor]) -> None:
+        for target, given in zip(self._targets, tensors):
+            given = given.detach() if given.requires_grad else given
+            target.copy_(given if self._is_simple else without_repeats(given))
+
+    def _put_back(self, tensors: Sequence[torch.Tensor]) -> None:
+        """An input that was an uncopied output has been overwritten by the launch."""
+        for target, given, size in zip(self._targets, tensors, self._sizes):
+            if self._own_memory.overlap(given.data_ptr(), given.data_ptr() + size):
+                with torch.inference_mode():
+                    without_repeats(given).copy_(target)
+
+    def _find_carried(self) -> list[torch.Tensor] | Miss:
+        found = []
+        for slot, (structure, expected) in zip(self.guard.slots, self._carried):
+            leaves, now = pytree.tree_flatten(slot.get())
+            if now != structure or not all(
+                are_alike(a, b) or are_equal(a, b) for a, b in zip(expected, leaves)
+            ):
+                cause = (
+                    f"`{slot.label}` holds something else than the function left there"
+                )
+                return Miss(cause, Remedy.MENDING_CALL)
+            found += [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
+        return found
+
+    def _overlaps(self, tensors: Sequence[torch.Tensor]) -> bool:
+        """The graph's copies wouldn't see each other's changes, or those of the state."""
+        spans = [
+            (start := t.data_ptr(), start + n) for t, n in zip(tensors, self._sizes)
+        ]
+        if any(self._written_state.overlap(*span) for span in spans):
+            return True
+        for place in self._written_inputs:
+            start, stop = spans[place]
+            own = self._inputs[place].data_ptr()
+            if self._state.overlap(start, stop) or any(
+                max(start, begin) < min(stop, end) and other.data_ptr() != own
+                for other, (begin, end) in zip(self._inputs, spans)
+            ):
+                return True
+        return False
+
+    def _is_state(self, tensor: torch.Tensor) -> bool:
+        span = address_range(tensor)
+        return self._state.overlap(span.start, span.stop)

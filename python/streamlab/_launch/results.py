@@ -1,0 +1,86 @@
+"""Turns the tensors that a graph has written into what the function would return."""
+
+import collections
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from .._errors import CaptureError
+from .._program.program import View, is_plain, storage_key
+
+
+class _NoBackward(torch.autograd.Function):  # type: ignore[misc]
+    """Makes a tensor require a gradient, and raises if it is ever asked for one."""
+
+    @staticmethod
+    def forward(_: Any, anchor: torch.Tensor, held: list[torch.Tensor]) -> torch.Tensor:
+        return held[0].detach()
+
+    @staticmethod
+    def backward(*_: Any) -> None:
+        raise CaptureError(
+            "backward() has reached a result of streamlab.parallelize, and can't go on "
+            "through its graph. Put the whole step in the function, with the loss and "
+            "backward(). If those weights need no gradient, detach the result."
+        )
+
+
+class Results:
+    """They share memory with the inputs, the state and each other as the function's do."""
+
+    def __init__(
+        self,
+        values: Sequence[Any],
+        requires_grad: Sequence[bool],
+        inputs: Sequence[torch.Tensor],
+        state: set[int],
+        uncopied: int,
+    ) -> None:
+        """`inputs` are the graph's own, and `state` has the keys of the other storages
+        that outlive a call. The first `uncopied` values stay in the graph's memory."""
+        self._values = list(values)
+        places = {storage_key(tensor): place for place, tensor in enumerate(inputs)}
+        self._of_inputs: list[tuple[int, int, View | None]] = []
+        groups: dict[int, list[int]] = collections.defaultdict(list)
+        for index, value in enumerate(values):
+            if not isinstance(value, torch.Tensor):
+                continue
+            key = storage_key(value) if is_plain(value) else id(value)
+            if key in places:
+                view = View.of(value)
+                is_whole = view == View.of(inputs[places[key]])
+                self._of_inputs.append((index, places[key], None if is_whole else view))
+            elif key not in state and index >= uncopied:
+                groups[key].append(index)
+        self._alone = [group[0] for group in groups.values() if len(group) == 1]
+        self._together = [group for group in groups.values() if len(group) > 1]
+        self._differentiable = [i for i, needs in enumerate(requires_grad) if needs]
+        with torch.inference_mode(False):
+            self._anchor = torch.empty(0, requires_grad=True)
+
+    def take(self, given: Sequence[torch.Tensor]) -> list[Any]:
+        """`given` has the caller's tensor for each of the graph's inputs."""
+        values = self._values.copy()
+        for index in self._alone:
+            values[index] = values[index].clone()
+        for group in self._together:
+            storage = values[group[0]].untyped_storage().clone()
+            for index in group:
+                values[index] = View.of(values[index]).on(storage)
+        for index, place, view in self._of_inputs:
+            values[index] = (
+                given[place] if view is None else _view_of(given[place], view)
+            )
+        for index in self._differentiable:
+            if not values[index].requires_grad:
+                with torch.inference_mode(False), torch.enable_grad():
+                    values[index] = _NoBackward.apply(self._anchor, [values[index]])
+        return values
+
+
+def _view_of(tensor: torch.Tensor, view: View) -> torch.Tensor:
+    """`view` is of a copy that starts at the start of its storage."""
+    start = tensor.storage_offset() * tensor.itemsize // view.dtype.itemsize
+    moved = View(**{**vars(view), "offset": view.offset + start})
+    return moved.on(tensor.untyped_storage())

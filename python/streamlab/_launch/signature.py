@@ -1,0 +1,34 @@
+"""Tells apart the kinds of call that can't share a graph."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from .._program.program import Layout
+from .._state.settings import read_settings
+
+
+def signature(
+    args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Hashable, list[torch.Tensor]]:
+    """Returns a key for the arguments and PyTorch's modes, and the arguments' tensors."""
+    leaves, structure = pytree.tree_flatten((args, kwargs))
+    tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
+    # Code such as MultiheadAttention's asks whether two arguments are one tensor.
+    first: dict[int, int] = {}
+    repeats = tuple(first.setdefault(id(t), place) for place, t in enumerate(tensors))
+    return (read_settings(), structure, repeats, *map(_describe, leaves)), tensors
+
+
+def _describe(leaf: Any) -> Hashable:
+    if isinstance(leaf, torch.Tensor):
+        flags = leaf.requires_grad, leaf.is_conj(), leaf.is_neg()
+        return type(leaf), Layout.of(leaf)[1:], flags
+    if not isinstance(leaf, Hashable):
+        raise TypeError(
+            f"An input is a {type(leaf).__name__}, which can't be compared between calls. "
+            "Pass tensors on the GPU and plain values, in tuples, lists or dicts."
+        )
+    return type(leaf), repr(leaf) if isinstance(leaf, (float, complex)) else leaf

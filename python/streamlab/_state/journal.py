@@ -1,0 +1,145 @@
+"""Saves tensors just before a function writes them, and puts them back."""
+
+import itertools
+import random
+import weakref
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.nn.parameter import is_lazy
+from torch.utils._python_dispatch import _disable_current_modes
+
+from .._program.program import View, is_plain, same_bits, without_repeats
+
+_SMALL_BYTES = 1 << 20
+
+
+@dataclass
+class _Entry:
+    order: int
+    copy: torch.Tensor
+    is_certain: bool  # False while the write is only suspected.
+
+
+class Journal:
+    """The first values of all that has been written, and of nothing else.
+
+    It keeps no tensor alive, and forgets one that dies. So a compiled function's own
+    buffers, which look like any other tensor, cost memory only while they live.
+    """
+
+    def __init__(self) -> None:
+        self._views: weakref.WeakKeyDictionary[torch.UntypedStorage, dict[View, _Entry]]
+        self._views = weakref.WeakKeyDictionary()
+        # Sparse and wrapped tensors, which no view describes, by their ids.
+        self._others: dict[int, tuple[weakref.ref[torch.Tensor], torch.Tensor]] = {}
+        self._versions: dict[int, tuple[weakref.ref[torch.Tensor], int]] = {}
+        self._generators: dict[int, tuple[Any, Any]] = {}  # With their states.
+        self._order = itertools.count()
+
+    def save(self, tensor: torch.Tensor, is_certain: bool = True) -> None:
+        """A write that is only suspected is undone only if the values have changed."""
+        self.save_version(tensor)
+        if not is_plain(tensor):
+            if is_certain and not _has(self._others, tensor):
+                self._others[id(tensor)] = weakref.ref(tensor), _copy(tensor)
+        elif tensor.numel() and not tensor.is_meta:
+            storage = tensor.untyped_storage()
+            entries = self._views.setdefault(storage, {})
+            view = View.of(without_repeats(tensor.detach()))
+            if view in entries:
+                entries[view].is_certain |= is_certain
+            elif view.byte_range()[1] <= storage.nbytes():
+                copy = _copy(view.on(storage))
+                entries[view] = _Entry(next(self._order), copy, is_certain)
+
+    def save_version(self, tensor: torch.Tensor) -> None:
+        """A write through a view may count before the write itself can be seen."""
+        is_counted = not (is_lazy(tensor) or tensor.is_inference())
+        if is_counted and not _has(self._versions, tensor):
+            self._versions[id(tensor)] = weakref.ref(tensor), tensor._version
+
+    def save_generator(self, generator: Any) -> int:
+        """It is Python's or PyTorch's. Returns a number for it, since PyTorch may wrap one generator many times."""
+        is_pythons = isinstance(generator, random.Random)
+        key = id(generator) if is_pythons else int(generator._cdata)
+        if key not in self._generators and not isinstance(
+            generator, random.SystemRandom
+        ):
+            state = generator.getstate() if is_pythons else generator.get_state()
+            self._generators[key] = generator, state
+        return key
+
+    def has(self, tensor: torch.Tensor) -> bool:
+        """Whether any part of its storage has been written."""
+        return bool(self._views.get(tensor.untyped_storage()))
+
+    def written(self) -> list[torch.Tensor]:
+        """A view of each part that has been written, from the first."""
+        return [tensor for tensor, _ in self._entries()]
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self._generators or self._others or any(self._views.values()))
+
+    def restore(self) -> None:
+        """Puts every value back, and goes on holding it for the next time."""
+        with torch.inference_mode():  # It may write any tensor.
+            for tensor, entry in self._entries():
+                entry.is_certain = entry.is_certain or not same_bits(tensor, entry.copy)
+            for entries in self._views.values():
+                if not any(entry.is_certain for entry in entries.values()):
+                    entries.clear()
+            for tensor, entry in reversed(self._entries()):
+                tensor.copy_(entry.copy)
+        for tensor, copy in _living(self._others):
+            with torch.inference_mode(tensor.is_inference()), torch.no_grad():
+                tensor.copy_(copy)
+        for generator, state in self._generators.values():
+            is_pythons = isinstance(generator, random.Random)
+            (generator.setstate if is_pythons else generator.set_state)(state)
+
+    def restore_versions(self) -> None:
+        """So that a backward pass that the user has yet to run still accepts them."""
+        saved = [
+            (tensor, version)
+            for tensor, version in _living(self._versions)
+            if (self.has(tensor) if is_plain(tensor) else _has(self._others, tensor))
+        ]
+        if saved:  # Views share a counter, so the first to be saved is set last.
+            torch._C._autograd._unsafe_set_version_counter(*zip(*reversed(saved)))
+
+    def _entries(self) -> list[tuple[torch.Tensor, _Entry]]:
+        found = [
+            (view.on(storage), entry)
+            for storage, entries in self._views.items()
+            for view, entry in entries.items()
+            if view.byte_range()[1] <= storage.nbytes()
+        ]
+        return sorted(found, key=lambda pair: pair[1].order)
+
+
+def _has(
+    table: dict[int, tuple[weakref.ref[torch.Tensor], Any]], tensor: torch.Tensor
+) -> bool:
+    return id(tensor) in table and table[id(tensor)][0]() is tensor
+
+
+def _living(
+    table: dict[int, tuple[weakref.ref[torch.Tensor], Any]],
+) -> Iterator[tuple[torch.Tensor, Any]]:
+    for reference, saved in table.values():
+        if (tensor := reference()) is not None:
+            yield tensor, saved
+
+
+def _copy(tensor: torch.Tensor) -> torch.Tensor:
+    """On the host if the card is getting full, since the function needs room too."""
+    with _disable_current_modes():  # The copy is no part of the function.
+        if tensor.is_cuda and is_plain(tensor) and tensor.nbytes > _SMALL_BYTES:
+            free, total = torch.cuda.mem_get_info(tensor.device)
+            if free - tensor.nbytes < total // 2:
+                return tensor.to("cpu", copy=True)
+        return tensor.detach().clone()

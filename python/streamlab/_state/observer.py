@@ -1,0 +1,359 @@
+"""Watches one call of a function: its operators, and the Python around them."""
+
+import contextlib
+import random
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+import torch._dynamo
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+
+from .._errors import (
+    NOT_CAPTURABLE,
+    READS_ON_HOST,
+    UPLOADS,
+    Refusal,
+    refusal,
+    users_line,
+)
+from .._program import effects
+from .._program.program import is_plain, map_leaves, storage_key, tensors_in
+from .._program.triton_hooks import watching_triton
+from .python_calls import PythonCalls
+from .undo import Undo
+from .values import is_constant
+
+_MOST_REFUSALS = 32
+_MOST_COMPARED_ELEMENTS = 4096
+_ZEROING = ("zero_", "_foreach_zero_")
+_SETTING = ("set_", "set")
+_COPYING = ("copy_", "_to_copy", "to")
+
+
+class Observer(TorchDispatchMode):  # type: ignore[misc]
+    """Has `undo` save whatever the call is about to change, and notes what it did.
+
+    It changes nothing about the call. Old memory is what no operator of this call made.
+
+    Attributes:
+        trace: Each operator with its scalars, its shapes and its small host tensors.
+        refusals: The lines that would wait for a GPU.
+        effects: What the call did that a graph wouldn't do again, with the cures.
+        host_effects: The same, but only if the function's device isn't the CPU.
+        devices: Those of the operators' tensors.
+        drawn: The generators on the host that it used, each with the first line.
+        host_tensors: Old tensors on the host, whose values it read there.
+        used: The storages of old memory that it read or wrote.
+        accumulated: For each of those, whether autograd added a gradient to it before
+            anything but zeroing touched it.
+        uses_gradients: Whether it ran a backward pass, or code that mentions `.grad`.
+        has_unseen_kernels: Whether it may have written tensors outside any operator.
+    """
+
+    supports_higher_order_operators = True
+
+    def __init__(
+        self,
+        undo: Undo,
+        previous: "Observer | None" = None,
+        on_host_read: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Where the call differs from the `previous` one, that is among its effects."""
+        super().__init__()
+        self.trace: list[tuple[Any, Any]] = []
+        self.refusals: list[Refusal] = []
+        self.effects: list[str] = []
+        self.host_effects: list[str] = []
+        self.devices: set[torch.device] = set()
+        self.drawn: dict[int, tuple[Any, str]] = {}
+        self.host_tensors: list[torch.Tensor] = []
+        self.used: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
+        self.accumulated: weakref.WeakKeyDictionary[torch.UntypedStorage, bool]
+        self.accumulated = weakref.WeakKeyDictionary()
+        self.uses_gradients = self.has_unseen_kernels = False
+        self.is_in_operator = False
+        self._undo, self._on_host_read = undo, on_host_read
+        self._expected = previous.trace if previous else None
+        self._made: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
+        # Tensors on the host that were made from a Python list or number.
+        self._literals: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
+        self._is_compiling = False
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True  # Or a compiled function would run eagerly.
+
+    @contextlib.contextmanager
+    def observing(self) -> Iterator[None]:
+        self._calls = PythonCalls(self, self._undo)
+        try:
+            with (
+                watching_triton(self._launch_triton),
+                self._pausing(),
+                self,
+                self._calls,
+            ):
+                yield
+        finally:
+            del self._calls  # The cycle would keep the saved tensors alive.
+        if self._expected is not None and len(self.trace) < len(self._expected):
+            self.effects.append(_differs("The function"))
+
+    def __torch_dispatch__(
+        self, op: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if self._is_compiling:
+            return op(*args, **(kwargs or {}))
+        self._calls.pause()  # Watching our own calls would double the time.
+        try:
+            return self._dispatch(op, args, kwargs or {})
+        finally:
+            self._calls.resume()
+
+    # What PythonCalls reports
+
+    def note_export(self, tensor: torch.Tensor, method: str) -> None:
+        """Python gets the tensor's values or its address, with no operator."""
+        with _disable_current_modes():
+            if method in ("tolist", "numpy", "cpu", "item"):
+                if not (tensor.is_cpu and self._is_literal(tensor)):
+                    self._refuse(READS_ON_HOST, [tensor])
+                if method in ("tolist", "numpy"):
+                    self._on_host_read()
+            if self._is_old(tensor) and is_plain(tensor):
+                if tensor.is_cpu:
+                    self.host_tensors.append(tensor)
+                if method not in ("tolist", "cpu", "item"):
+                    self._undo.journal.save(tensor, is_certain=False)
+                    self.used.add(tensor.untyped_storage())
+                    self.has_unseen_kernels |= method != "numpy"
+
+    def note_unseen_kernel(self) -> None:
+        """Code is about to run that may write any tensor that the function reaches."""
+        with _disable_current_modes():
+            if not self._undo.suspects_everything:
+                self._undo.suspect_everything()
+        self.has_unseen_kernels = True
+
+    def note_draw(self, generator: random.Random | torch.Generator) -> None:
+        with _disable_current_modes():
+            key = self._undo.journal.save_generator(generator)
+        if key not in self.drawn:
+            self.drawn[key] = generator, users_line()
+
+    def note_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
+        groups = optimizer.param_groups
+        if not all(g.get("capturable", True) for g in groups):
+            self.refusals.append(Refusal(users_line(), NOT_CAPTURABLE))
+
+    # Operators
+
+    def _dispatch(self, op: Any, args: Any, kwargs: Any) -> Any:
+        given = tensors_in([args, list(kwargs.values())])
+        if any(map(_is_fake, given)):
+            return op(*args, **kwargs)
+        name = op.name().rpartition("::")[2].partition(".")[0]
+        self._note_use(op, name, given, args, kwargs)
+        if isinstance(op, torch._ops.HigherOrderOperator):
+            self.note_unseen_kernel()
+        else:
+            self._save_writes(op, given, effects.name_arguments(op, args, kwargs))
+        if op.namespace != "aten" or not all(map(is_plain, given)):
+            return self._run_watched(op, args, kwargs)
+        result = op(*args, **kwargs)
+        # Other operators may return old memory that isn't among their arguments.
+        if name not in _SETTING:
+            self._note_new(given, tensors_in(result))
+        return result
+
+    def _run_watched(self, op: Any, args: Any, kwargs: Any) -> Any:
+        """For an operator that may run Python, whose own operators no mode sees."""
+        self.is_in_operator = True
+        self._calls.resume()
+        try:
+            return op(*args, **kwargs)
+        finally:
+            self.is_in_operator = False
+
+    def _note_use(
+        self, op: Any, name: str, given: list[torch.Tensor], args: Any, kwargs: Any
+    ) -> None:
+        if name == "lift_fresh" and given[0].untyped_storage().resizable():
+            self._made.add(given[0].untyped_storage())  # NumPy's memory can't resize.
+            self._literals.add(given[0].untyped_storage())
+        self._extend_trace(op, args, kwargs)
+        node = torch._C._current_autograd_node()
+        accumulating = getattr(node, "variable", None)
+        self.uses_gradients |= node is not None
+        if isinstance(accumulating, torch.Tensor):
+            self._undo.save_gradient(accumulating)
+        is_transfer = name in _COPYING and not all(t.is_cpu for t in given)
+        for tensor in filter(self._is_old, given):
+            self.devices.add(tensor.device)
+            self._undo.save_gradient(tensor)
+            if is_plain(tensor):
+                self.used.add(storage := tensor.untyped_storage())
+                if name not in _ZEROING:
+                    self.accumulated.setdefault(storage, accumulating is not None)
+                is_upload = name == "_to_copy" and kwargs.get("non_blocking")
+                if tensor.is_cpu and not (is_transfer or is_upload):
+                    self.host_tensors.append(tensor)
+
+    def _note_new(self, given: list[torch.Tensor], results: list[torch.Tensor]) -> None:
+        old = set(map(storage_key, given))
+        for tensor in filter(is_plain, results):
+            self.devices.add(tensor.device)
+            if storage_key(tensor) not in old:
+                self._made.add(tensor.untyped_storage())
+                if tensor.is_cpu and torch.cuda.is_initialized() and tensor.is_pinned():
+                    self.host_effects.append(
+                        f"{users_line()} makes a tensor in pinned memory, which a graph "
+                        "would share between its calls. Move that out of the function."
+                    )
+
+    def _extend_trace(self, op: Any, args: Any, kwargs: Any) -> None:
+        entry = op, map_leaves(self._describe, (args, kwargs))
+        place, expected = len(self.trace), self._expected
+        self.trace.append(entry)
+        if expected is not None and expected[place : place + 1] != [entry]:
+            self.effects.append(_differs(users_line()))
+            self._expected = None
+
+    def _describe(self, value: Any) -> Any:
+        if isinstance(value, (float, complex)):
+            return repr(value)
+        if not isinstance(value, torch.Tensor):
+            return value if is_constant(value) else type(value)
+        if not is_plain(value):
+            return value.dtype, value.layout
+        is_small = value.numel() <= _MOST_COMPARED_ELEMENTS
+        shown = is_small and value.is_cpu and self._is_literal(value)
+        return value.dtype, value.shape, repr(value.tolist()) if shown else None
+
+    def _save_writes(
+        self, op: Any, given: list[torch.Tensor], arguments: effects.Arguments
+    ) -> None:
+        written = effects.declared_writes(op, arguments)
+        for tensor in filter(self._is_old, written):
+            self._undo.save_tensor(tensor, effects.only_changes_metadata(op))
+            if all(t.is_cpu for t in given) and not self.host_effects:
+                self.host_effects.append(
+                    f"{users_line()} changes a tensor on the host. Keep that tensor on "
+                    "the GPU, or change it outside the function."
+                )
+        for tensor in filter(is_plain, written):
+            self._literals.discard(tensor.untyped_storage())
+        if not effects.is_builtin(op) and given:
+            for tensor in filter(self._is_old, given):
+                self._undo.journal.save(tensor, is_certain=False)
+            self._save_default_generators(given)
+        if effects.is_random(op, arguments):
+            self._save_generator(given, arguments)
+        if cause := effects.why_it_waits(op, arguments):
+            if not all(t.is_cpu and self._is_literal(t) for t in given):
+                self._refuse(cause, given)
+        elif self._uploads_literal(op, given):
+            self._refuse(UPLOADS, given)
+
+    def _uploads_literal(self, op: Any, given: list[torch.Tensor]) -> bool:
+        """A number may meet a GPU's tensors as it is. Anything longer is copied there."""
+        literals = [t for t in given if self._is_literal(t)]
+        return 0 < len(literals) < len(given) and (
+            op._opname == "copy_" or any(t.dim() for t in literals)
+        )
+
+    def _save_generator(
+        self, given: list[torch.Tensor], arguments: effects.Arguments
+    ) -> None:
+        generator = arguments.get("generator")
+        if generator is None:
+            device = arguments.get("device") or (given[0].device if given else "cpu")
+            generator = _default_generator(torch.device(device))
+        if generator is not None and generator.device.type == "cpu":
+            self.note_draw(generator)
+        elif generator is not None:
+            self._undo.journal.save_generator(generator)
+
+    def _save_default_generators(self, given: list[torch.Tensor]) -> None:
+        for device in {tensor.device for tensor in given}:
+            if generator := _default_generator(device):
+                self._undo.journal.save_generator(generator)
+
+    def _refuse(self, cause: str, given: list[torch.Tensor]) -> None:
+        """Work on the host is no wait, unless the CPU stands in for the GPU."""
+        on_gpu = any(device.type != "cpu" for device in self.devices)
+        is_on_host = on_gpu and all(t.is_cpu for t in given)
+        if not is_on_host and len(self.refusals) < _MOST_REFUSALS:
+            self.refusals.append(refusal(cause))
+
+    def _launch_triton(
+        self,
+        name: str,
+        call: Callable[..., Any],
+        args: Any,
+        kwargs: Any,
+        written: list[Any] | None,
+    ) -> Any:
+        if self._is_compiling:
+            return call(*args, **kwargs)
+        with _disable_current_modes():
+            given = tensors_in([args, list(kwargs.values())])
+            if not self.is_in_operator:
+                self._note_use(name, name, given, args, kwargs)
+            changed = given if written is None else tensors_in(written)
+            for tensor in filter(self._is_old, changed):
+                self._undo.journal.save(tensor, is_certain=written is not None)
+            return call(*args, **kwargs)
+
+    def _is_old(self, tensor: torch.Tensor) -> bool:
+        return not is_plain(tensor) or tensor.untyped_storage() not in self._made
+
+    def _is_literal(self, tensor: torch.Tensor) -> bool:
+        return is_plain(tensor) and tensor.untyped_storage() in self._literals
+
+    @contextlib.contextmanager
+    def _pausing(self) -> Iterator[None]:
+        """What torch.compile does while it compiles is no part of the call."""
+        thread, handler = threading.get_ident(), torch._dynamo.callback_handler
+
+        def start(_: object) -> None:
+            if threading.get_ident() == thread:
+                self._is_compiling = True
+                self._calls.pause()
+
+        def end(_: object) -> None:
+            if threading.get_ident() == thread:
+                self._is_compiling = False
+                self._calls.resume()
+
+        handler.register_start_callback(start)
+        handler.register_end_callback(end)
+        try:
+            yield
+        finally:
+            with contextlib.suppress(ValueError):  # torch.compiler.reset removes them.
+                handler.remove_start_callback(start)
+                handler.remove_end_callback(end)
+
+
+def _differs(line: str) -> str:
+    return (
+        f"{line} runs other operators, or has other numbers, in each call. Keep what "
+        "changes in a tensor on the GPU, and pass that as an input."
+    )
+
+
+def _is_fake(tensor: torch.Tensor) -> bool:
+    return isinstance(tensor, torch._subclasses.FakeTensor)
+
+
+def _default_generator(device: torch.device) -> torch.Generator | None:
+    if device.type != "cuda":
+        return torch.default_generator if device.type == "cpu" else None
+    index = torch.cuda.current_device()  # Also makes the generators.
+    return torch.cuda.default_generators[
+        index if device.index is None else device.index
+    ]

@@ -1,0 +1,180 @@
+"""Watches the Python calls of a function for what no operator shows.
+
+It is a profile function, so it sees this thread alone, and sees each call before
+that runs. Unlike a mode of PyTorch's, it makes no model take another path.
+"""
+
+import io
+import random
+import sys
+import types
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch._dynamo.eval_frame import skip_code
+
+from .._errors import users_line
+from .._packages import is_installed, is_sealed
+from .undo import Undo
+from .values import is_a
+
+if TYPE_CHECKING:
+    from .observer import Observer
+
+# A tensor's methods that give Python its values or its address.
+_READS = ("tolist", "numpy", "item")
+_EXPORTS = ("__dlpack__", "__cuda_array_interface__")
+_CLOCKS = ("time", "perf_counter", "monotonic", "now", "today", "process_time")
+# The standard library's functions that hand something to another thread, by module.
+_HANDOVERS = {
+    "queue": ("put", "get", "put_nowait", "get_nowait"),
+    "multiprocessing.queues": ("put", "get", "put_nowait", "get_nowait"),
+    "threading": ("start",),
+    "concurrent.futures.thread": ("submit",),
+    "concurrent.futures._base": ("map",),
+}
+_GRAPH_TREES = ("cudagraphify_impl", "deferred_cudagraphify")
+_MOVE_IT = "Move that out of the function."
+
+
+class PythonCalls:
+    """A context in which this thread's calls are reported to an observer."""
+
+    def __init__(self, observer: "Observer", undo: Undo) -> None:
+        self._observer, self._undo = observer, undo
+        # Sealed code that has run, by id, since hashing code takes long.
+        self._known_code: dict[int, types.CodeType] = {}
+        self._outer: Any = None
+
+    def __enter__(self) -> None:
+        self._outer = sys.getprofile()
+        self.resume()
+
+    def __exit__(self, *_: object) -> None:
+        self.pause()
+        if hasattr(self._outer, "enable"):  # cProfile, before Python 3.12.
+            self._outer.enable()
+        elif callable(self._outer):
+            sys.setprofile(self._outer)
+
+    def pause(self) -> None:
+        sys.setprofile(None)
+
+    def resume(self) -> None:
+        sys.setprofile(self._on_event)
+
+    def _on_event(self, frame: types.FrameType, event: str, called: Any) -> None:
+        if event == "call":
+            if id(frame.f_code) not in self._known_code:
+                _uncompiled(self._on_python_call, frame)
+        elif event == "c_call" and (
+            id(frame.f_code) not in self._known_code
+            or called.__name__ in _WATCHED_EVERYWHERE
+        ):
+            _uncompiled(self._on_c_call, frame, called)
+
+    def _on_python_call(self, frame: types.FrameType) -> None:
+        code, module = frame.f_code, frame.f_globals.get("__name__")
+        name, observer = code.co_name, self._observer
+        caller = frame.f_back.f_globals.get("__name__") if frame.f_back else None
+        if name in _HANDOVERS.get(module or "", ()):
+            if not is_sealed(caller) and not _is_importing(frame):
+                self._undo.refuse(
+                    f"{users_line()} works with another thread or a queue. {_MOVE_IT}"
+                )
+        elif module == "torch._inductor.cudagraph_trees" and name in _GRAPH_TREES:
+            self._undo.refuse(
+                f"{users_line()} launches CUDA graphs of its own. Compile it in the "
+                'default mode, or with mode="max-autotune-no-cudagraphs".'
+            )
+        elif name in _EXPORTS and module == "torch._tensor":
+            observer.note_export(frame.f_locals["self"], name)
+        elif name.endswith("_graph_capture_health_check"):
+            observer.note_optimizer(frame.f_locals["self"])
+        elif (module, name) == ("logging", "callHandlers"):
+            observer.effects.append(f"{users_line()} logs a message. {_MOVE_IT}")
+        elif not is_sealed(module) and observer.is_in_operator:
+            observer.note_unseen_kernel()  # A custom operator that is written in Python.
+            self._note_code(frame)
+        else:
+            self._note_code(frame)
+            if is_sealed(module):
+                self._known_code[id(code)] = code
+
+    def _note_code(self, frame: types.FrameType) -> None:
+        code, module = frame.f_code, frame.f_globals.get("__name__")
+        if "grad" in code.co_names and not _is_ours(module):
+            self._observer.uses_gradients = True
+        if not (
+            is_sealed(module) or id(code) in self._undo.code or _is_importing(frame)
+        ):
+            self._undo.add_code(code, frame.f_globals)
+
+    def _on_c_call(self, frame: types.FrameType, called: Any) -> None:
+        name, owner = called.__name__, getattr(called, "__self__", None)
+        observer, module = self._observer, frame.f_globals.get("__name__")
+        if _is_ours(module) or (is_sealed(module) and name not in _WATCHED_EVERYWHERE):
+            return
+        is_users = not is_installed(frame.f_code.co_filename)
+        if is_a(owner, torch.Tensor):
+            if name in (*_READS, "cpu", "data_ptr"):
+                observer.note_export(owner, name)
+        elif is_a(owner, (random.Random, torch.Generator)):
+            if name not in ("getstate", "get_state", "initial_seed"):
+                observer.note_draw(owner)
+        elif name == "print":
+            observer.effects.append(f"{users_line()} prints. {_MOVE_IT}")
+        elif name.startswith("write") and is_a(owner, io.IOBase):
+            if owner in (sys.stdout, sys.stderr):
+                observer.effects.append(f"{users_line()} prints. {_MOVE_IT}")
+            elif is_users and not is_a(owner, (io.StringIO, io.BytesIO)):
+                self._undo.refuse(f"{users_line()} writes to a file. {_MOVE_IT}")
+        elif type(owner).__name__ == "SimpleQueue" and name in _HANDOVERS["queue"]:
+            self._undo.refuse(f"{users_line()} works with a queue. {_MOVE_IT}")
+        elif name == "urandom" or (is_users and _reads_outside(name, called)):
+            observer.effects.append(
+                f"{users_line()} reads the clock, a file or the system's randomness. "
+                "Do that outside the function, and pass the value as a tensor."
+            )
+        elif name == "replay" and module == "torch.cuda.graphs":
+            self._undo.refuse(
+                f"{users_line()} launches a CUDA graph of its own. {_MOVE_IT}"
+            )
+        elif not is_sealed(called.__module__ or "builtins"):
+            observer.note_unseen_kernel()  # An extension may launch one.
+
+
+# PyTorch and the standard library call these on the function's behalf.
+_WATCHED_EVERYWHERE = frozenset(
+    (*_READS, "random", "getrandbits", "seed", "manual_seed", "urandom", "replay")
+)
+
+
+def _uncompiled(function: Any, *args: Any) -> None:
+    """Calls it with torch.compile off, which is on inside a compiled function."""
+    callback = torch._C._dynamo.eval_frame.set_eval_frame(None)
+    try:
+        function(*args)
+    finally:
+        torch._C._dynamo.eval_frame.set_eval_frame(callback)
+
+
+def _is_ours(module: Any) -> bool:
+    return is_sealed(module) and module.startswith("streamlab")
+
+
+def _is_importing(frame: types.FrameType | None) -> bool:
+    while frame and frame.f_code.co_name != "call_function":
+        if frame.f_code.co_name == "_find_and_load":
+            return True
+        frame = frame.f_back
+    return False
+
+
+def _reads_outside(name: str, called: Any) -> bool:
+    is_clock = called.__module__ == "time" or is_a(called.__self__, type)
+    return name == "open" or (is_clock and name.removesuffix("_ns") in _CLOCKS)
+
+
+for _function in PythonCalls._on_event, _uncompiled:
+    skip_code(_function.__code__)

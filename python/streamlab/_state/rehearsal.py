@@ -1,0 +1,339 @@
+"""Calls a function until it does the same each time, or shows that it never will."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from .._errors import NOT_CAPTURABLE, CaptureError, NotRepeatable
+from .._program.program import Program, is_plain, storage_key
+from .call import Call, private_copies
+from .changes import Change, Comparison
+from .holders import ArrayBytes, Slot
+from .observer import Observer
+from .reach import Reach
+from .settings import name_difference, read_settings
+from .undo import Undo
+from .values import is_a, is_constant, numpy_type
+
+# The first call makes an optimiser's state, and the second takes the later path. The
+# third must repeat the second, or else the fourth the third.
+_FIRST_STEADY_CALL = 3
+_MOST_CALLS = 4
+# Of a NumPy array, which each call compares with what it held.
+_MOST_ARRAY_BYTES = 4 << 20
+
+
+@dataclass
+class Carried:
+    """A slot in which each call puts new tensors, as `self.total = self.total + x` does.
+
+    A graph takes the old tensors as inputs, and gives the new ones as results.
+    """
+
+    slot: Slot
+    structure: pytree.TreeSpec
+    leaves: list[Any]  # What trial calls start from, with private tensors.
+
+
+class Rehearsal:
+    """A function in its steady state, in which one call is like the next.
+
+    Attributes:
+        variation: Why no graph can stand for the function, with the cure, or else
+            nothing. If there is one, only `run` and `observed` are of any use.
+        observed: What its last call did.
+        reach: The Python objects in the steady state, apart from `carried`.
+        starts: For each leaf tensor, the gradient that a steady call starts from.
+        replaced: The leaves whose gradient a steady call replaces or removes.
+        written: Views of all that a call may change in place.
+        structure: Of what the function returns.
+        requires_grad: Of each of `run`'s results, before it was detached.
+    """
+
+    def __init__(
+        self,
+        call: Callable[[], Any],
+        undo: Undo,
+        device: torch.device | None,
+        on_host_read: Callable[[], None] = lambda: None,
+    ) -> None:
+        """With no device, it is the GPU that the function uses, or else the CPU."""
+        self.call = call if isinstance(call, Call) else Call(call, (), {})
+        self.undo, self._on_host_read = undo, on_host_read
+        self.variation = ""
+        self.carried: list[Carried] = []
+        self.starts: dict[torch.Tensor, torch.Tensor | None] = {}
+        undo.begin(self.call, self.call.shared_tensors())
+        self._given = self._set_gradients_aside()
+        settings = read_settings()
+        self._rehearse(device)
+        if read_settings() != settings:
+            self.variation = (
+                f"The function changes {name_difference(settings, read_settings())} for "
+                "good. Do that outside the function."
+            )
+        self._start_from_private_tensors()
+        self.written = undo.journal.written()
+
+    def run(self, around: AbstractContextManager[None] | None = None) -> list[Any]:
+        """Makes one steady call, inside `around`, and puts its Python objects back.
+
+        Returns the leaves of its result, then those of each of `carried`, and then the
+        gradients of `replaced`. The tensors are detached.
+        """
+        try:
+            with around or nullcontext():
+                result = self._call()
+            results, self.structure = _flatten_result(result)
+            for carried in self.carried:
+                results += pytree.tree_leaves(carried.slot.get())
+            results += [leaf.grad for leaf in self.replaced]
+        finally:
+            self.reach.restore()
+            self._rewind()
+        self.requires_grad = [getattr(x, "requires_grad", False) for x in results]
+        return [x.detach() if isinstance(x, torch.Tensor) else x for x in results]
+
+    def inputs(self) -> list[torch.Tensor]:
+        """The tensors that a call is given, and then those that it finds carried."""
+        leaves = [leaf for carried in self.carried for leaf in carried.leaves]
+        return self.call.tensors + [x for x in leaves if isinstance(x, torch.Tensor)]
+
+    def check_interface(self) -> None:
+        """Raises CaptureError if what the last call gave can't come out of a graph."""
+        _flatten_result(self._result)
+        if self._leaves_gradient_in_input:
+            raise CaptureError(
+                "The function leaves a gradient in an input's .grad, but a graph has "
+                "its own copy of each input. Return torch.autograd.grad's result."
+            )
+
+    def check_repeatable(self) -> None:
+        """Raises NotRepeatable if there is a variation, unless a line needs a cure first.
+
+        An optimiser that counts on the host varies, but one option mends it.
+        """
+        if not self.variation:
+            return
+        for refusal in self.observed.refusals:
+            if refusal.cause == NOT_CAPTURABLE:
+                raise CaptureError(str(refusal))
+        raise NotRepeatable(self.variation)
+
+    def save_writes_of(self, program: Program) -> None:
+        """Is called before a graph of the program runs, and may write other tensors."""
+        journal = self.undo.journal
+        for tensor in program.externals(only_written=True):
+            if not journal.has(tensor):
+                journal.save(tensor)
+        self.written = journal.written()
+
+    def differs_from(self, dispatched: list[Any]) -> bool:
+        """Whether those are other operators than the last trial call's."""
+        return [op for op, _ in self.observed.trace] != dispatched
+
+    def _call(self) -> Any:
+        # A cast that the caller's autocast has cached would be fixed in the graph.
+        torch.clear_autocast_cache()
+        try:
+            return self.call()
+        finally:
+            torch.clear_autocast_cache()
+
+    def _rehearse(self, device: torch.device | None) -> None:
+        previous: Observer | None = None
+        last_changed: set[Any] = set()
+        for number in range(1, _MOST_CALLS + 1):
+            may_be_steady = number >= _FIRST_STEADY_CALL
+            before = self._find_reach() if previous else self.undo.reach
+            self.starts = {leaf: leaf.grad for leaf in self.undo.gradients}
+            try:
+                self._observe(previous if may_be_steady else None)
+            except (CaptureError, NotRepeatable, torch.OutOfMemoryError):
+                raise
+            except Exception as error:
+                if previous is None:
+                    raise
+                raise NotRepeatable(
+                    "The function fails when it is called again with the same inputs: "
+                    f"{type(error).__name__}: {error}"
+                ) from error
+            gpus = [d for d in self.observed.devices if d.type != "cpu"]
+            self.device = device or min(gpus, key=str, default=torch.device("cpu"))
+            self.replaced = [
+                x for x, start in self.starts.items() if x.grad is not start
+            ]
+            unfollowed = self._find_carried(before, Comparison(before).changes)
+            if previous:
+                self.variation = self._find_variation(before, unfollowed, previous)
+            for leaf, gradient in self._given.items():
+                leaf.grad = gradient
+            self.undo.restore_values()
+            # A counter is left at once, before it can run past the end of a table.
+            changed = {c.slot.identity for c in unfollowed if is_a(c.new, (int, float))}
+            if changed & last_changed or (may_be_steady and not self.variation):
+                return
+            previous, last_changed = self.observed, changed
+
+    def _observe(self, previous: Observer | None) -> None:
+        self.observed = Observer(self.undo, previous, self._on_host_read)
+        with self.call.trial():
+            self.undo.inputs = self.call.tensors
+            gradients = [x.grad if x.is_leaf else None for x in self.call.tensors]
+            with self.undo.refusing_the_irreversible(), self.observed.observing():
+                result = self._call()
+        self._result = pytree.tree_map_only(torch.Tensor, lambda _: None, result)
+        self._leaves_gradient_in_input = any(
+            x.is_leaf and x.grad is not old
+            for x, old in zip(self.call.tensors, gradients)
+        )
+
+    def _find_reach(self, skipped: list[Slot] | None = None) -> Reach:
+        return Reach(self.call, skipped or (), self.undo.code.values())
+
+    def _find_variation(
+        self, before: Reach, unfollowed: list[Change], previous: Observer
+    ) -> str:
+        observed, on_gpu = self.observed, self.device.type != "cpu"
+        draws = [
+            f"{line} draws a random number on the host. Draw it on the GPU, as "
+            "torch.rand((), device='cuda') does, or pass it in as a tensor."
+            for key, (generator, line) in observed.drawn.items()
+            if key in previous.drawn
+            and (on_gpu or not isinstance(generator, torch.Generator))
+        ]
+        # A plain number tells more than the tensor that was replaced beside it.
+        unfollowed.sort(key=lambda change: not is_constant(change.old))
+        causes = [
+            *filter(None, [self.call.variation]),
+            *draws,
+            *map(_describe, unfollowed[:1]),
+            *observed.effects,
+            *(observed.host_effects if on_gpu else ()),
+            *self._unsteady_gradients(),
+            *_unguarded_arrays(before),
+        ]
+        if len({device for device in observed.devices if device.type == "cuda"}) > 1:
+            causes.append(
+                "The function uses more than one GPU. Give each its own function."
+            )
+        return next(iter(causes), "")
+
+    def _find_carried(self, before: Reach, changes: list[Change]) -> list[Change]:
+        """Fills `carried`, and returns the changes that it doesn't account for."""
+        by_slot: dict[Any, list[Change]] = {}
+        for change in changes:
+            by_slot.setdefault(change.outer.identity, []).append(change)
+        self.carried, unfollowed = [], []
+        for inner in by_slot.values():
+            slot = inner[0].outer
+            leaves, structure = pytree.tree_flatten(slot.get())
+            if (
+                all(change.replaces_tensor for change in inner)
+                and all(map(self._can_carry, leaves))
+                and not is_a(slot.owner, (tuple, set, frozenset))
+                and not _is_shared(slot, before)
+            ):
+                self.carried.append(Carried(slot, structure, leaves))
+            else:
+                unfollowed += inner
+        return unfollowed
+
+    def _can_carry(self, leaf: Any) -> bool:
+        if isinstance(leaf, torch.Tensor):
+            is_ordinary = type(leaf) is torch.Tensor and is_plain(leaf)
+            return is_ordinary and leaf.device == self.device
+        return is_constant(leaf) or is_a(leaf, type)
+
+    def _unsteady_gradients(self) -> list[str]:
+        for leaf, start in self.starts.items():
+            now = leaf.grad
+            if now is not None and not is_plain(now) and self.observed.uses_gradients:
+                return ["The function has a sparse gradient. Use dense ones."]
+            if (start is None) != (now is None) and leaf not in self._given:
+                return [
+                    "Each call leaves other gradients than the last. Clear them in each."
+                ]
+        return []
+
+    def _set_gradients_aside(self) -> dict[torch.Tensor, torch.Tensor]:
+        """Returns what each trial call gets in place of the gradients that exist now.
+
+        Each is a private copy, unless the function can reach its memory otherwise.
+        """
+        reached = self.undo.reach.storage_keys()
+        given = {}
+        for leaf, gradient in self.undo.gradients.items():
+            if gradient is not None:
+                if is_plain(gradient) and storage_key(gradient) not in reached:
+                    (leaf.grad,) = private_copies([gradient])
+                given[leaf] = leaf.grad
+        return given
+
+    def _start_from_private_tensors(self) -> None:
+        tensors = self.inputs()[len(self.call.tensors) :]
+        copies = iter(private_copies(tensors))
+        for carried in self.carried:
+            carried.leaves = [
+                next(copies) if isinstance(x, torch.Tensor) else x
+                for x in carried.leaves
+            ]
+        inputs = set(map(id, self.inputs()))
+        self.starts = {x: x.grad for x in self.undo.gradients if id(x) not in inputs}
+        self.replaced = [leaf for leaf in self.replaced if leaf in self.starts]
+        self._rewind()
+        self.reach = self._find_reach([carried.slot for carried in self.carried])
+
+    def _rewind(self) -> None:
+        for carried in self.carried:
+            carried.slot.set(carried.structure.unflatten(carried.leaves))
+        for leaf, gradient in self.starts.items():
+            if leaf.grad is not gradient:
+                leaf.grad = gradient
+
+
+def _flatten_result(result: Any) -> tuple[list[Any], pytree.TreeSpec]:
+    leaves, structure = pytree.tree_flatten(result)
+    for leaf in leaves:
+        if not (isinstance(leaf, torch.Tensor) or is_constant(leaf)):
+            raise CaptureError(
+                f"The function returns a {type(leaf).__name__}, whose tensors can't be "
+                "found. Return them in tuples, lists or dicts."
+            )
+    return leaves, structure
+
+
+def _is_shared(slot: Slot, before: Reach) -> bool:
+    """Whether the slot held a list or a dict that is held in another slot too."""
+    old = slot.holder.saved.get(slot.key)
+    return is_a(old, (list, dict)) and (
+        sum(
+            value is old for holder in before.holders for value in holder.saved.values()
+        )
+        > 1
+    )
+
+
+def _describe(change: Change) -> str:
+    label = change.slot.label
+    if "last_epoch" in label or "_step_count" in label or label.endswith("['lr']"):
+        cure = "Step the scheduler outside the function."
+    elif isinstance(change.old, (torch.Tensor, tuple)):
+        cure = "Keep one tensor of the full size on the GPU, and update it in place."
+    else:
+        cure = "Do that outside the function, or keep the value in a tensor on the GPU."
+    return f"Each call changes Python's state: {change}. {cure}"
+
+
+def _unguarded_arrays(reach: Reach) -> list[str]:
+    return [
+        f"The function reaches `{holder.label(None)}`, a NumPy array that is too large "
+        "to compare at each call, or is a mapped file. Pass what it needs as a tensor."
+        for holder in reach.holders
+        if is_a(holder.owner, numpy_type("memmap"))
+        or (isinstance(holder, ArrayBytes) and holder.owner.nbytes > _MOST_ARRAY_BYTES)
+    ]

@@ -1,0 +1,168 @@
+"""Undoes trial calls of a function: all that they changed, and nothing else."""
+
+import contextlib
+import threading
+import types
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import torch
+from torch.nn.modules.lazy import LazyModuleMixin
+from torch.utils.weak import WeakIdKeyDictionary
+
+from .._errors import CaptureError, NotRepeatable, users_line
+from .holders import Slot, TensorProperties
+from .journal import Journal
+from .reach import Reach
+from .values import is_a
+
+_thread = threading.local()
+
+
+def is_in_trial() -> bool:
+    """Whether this thread is making trial calls."""
+    return getattr(_thread, "trials", 0) > 0
+
+
+class Undo:
+    """A context that puts back, on exit, what an Observer has had it save.
+
+    Attributes:
+        journal: The values of tensors and of random generators.
+        reach: The Python objects, once `begin` has been called.
+        gradients: The first gradient of each leaf tensor that is still alive.
+        code: The code that has run outside PyTorch, with its global variables, by id.
+    """
+
+    reach: Reach
+
+    def __init__(self) -> None:
+        self.journal = Journal()
+        self.gradients: WeakIdKeyDictionary = WeakIdKeyDictionary()
+        self.code: dict[int, tuple[types.CodeType, dict[str, Any]]] = {}
+        self.suspects_everything = False
+        self.inputs: list[torch.Tensor] = []
+        self._reshaped: dict[int, TensorProperties] = {}
+        self._refused: NotRepeatable | None = None
+        self._has_begun = False
+
+    def __enter__(self) -> "Undo":  # noqa: PYI034
+        _thread.trials = getattr(_thread, "trials", 0) + 1
+        self._grad_mode = torch.is_grad_enabled()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _thread.trials -= 1
+        torch.set_grad_enabled(self._grad_mode)
+        for properties in self._reshaped.values():
+            properties.restore()
+        if self._has_begun:
+            self.reach.restore()
+        for leaf, gradient in self.gradients.items():
+            if leaf.grad is not gradient:
+                leaf.grad = gradient
+        self.restore_values()
+        self.journal.restore_versions()
+
+    def begin(self, function: Any, arguments: list[torch.Tensor]) -> None:
+        """Saves the Python objects that the function can reach."""
+        self.reach, self._has_begun = Reach(function), True
+        self.reach.add(arguments)
+        for properties in self.reach.tensors.values():
+            self.save_gradient(properties.owner)
+            self.journal.save_version(properties.owner)
+
+    def add_code(self, code: types.CodeType, variables: dict[str, Any]) -> None:
+        self.code[id(code)] = code, variables
+        with torch.utils._python_dispatch._disable_current_modes():
+            self.reach.add_code(code, variables)
+
+    def save_gradient(self, tensor: torch.Tensor) -> None:
+        may_have_one = tensor.requires_grad or id(tensor) in self.reach.tensors
+        if may_have_one and tensor.is_leaf and tensor not in self.gradients:
+            self.gradients[tensor] = tensor.grad
+
+    def save_tensor(self, tensor: torch.Tensor, is_reshaped: bool) -> None:
+        if not is_reshaped:
+            self.journal.save(tensor)
+        elif id(tensor) not in self._reshaped and id(tensor) not in self.reach.tensors:
+            self._reshaped[id(tensor)] = TensorProperties(tensor, None)
+
+    def suspect_everything(self) -> None:
+        """Saves every tensor that the function reaches, until the next restore."""
+        self.suspects_everything = True
+        tensors = [properties.owner for properties in self.reach.tensors.values()]
+        tensors += [leaf.grad for leaf in self.gradients if leaf.grad is not None]
+        for tensor in tensors + self.inputs:
+            self.journal.save(tensor, is_certain=False)
+        self.journal.save_generator(torch.default_generator)
+        if torch.cuda.is_initialized():
+            index = torch.cuda.current_device()
+            self.journal.save_generator(torch.cuda.default_generators[index])
+
+    def restore_values(self) -> None:
+        self.journal.restore()
+        self.suspects_everything = False
+
+    def refuse(self, message: str) -> NoReturn:
+        """Stops the call before it does what can't be undone."""
+        self._refused = NotRepeatable(message)
+        raise self._refused
+
+    @contextlib.contextmanager
+    def refusing_the_irreversible(self) -> Iterator[None]:
+        """Stops a call that would advance an iterator, or make a lazy module's weights."""
+        with contextlib.ExitStack() as stack:
+            for slot in self.reach.iterators:
+                stack.enter_context(_standing_in(slot, self))
+            for module in self.reach.owners(LazyModuleMixin):
+                if module.has_uninitialized_params():
+                    hook = module.register_forward_pre_hook(_refuse_lazy, prepend=True)
+                    stack.enter_context(hook)
+            yield
+        if self._refused:  # The function may have caught it.
+            raise self._refused
+
+
+class _IteratorStandIn:
+    """Takes an iterator's place during a trial call. Other threads use it as before."""
+
+    def __init__(self, slot: Slot, undo: Undo) -> None:
+        self._iterator, self._label, self._undo = slot.get(), slot.label, undo
+
+    def __iter__(self) -> "_IteratorStandIn":
+        return self
+
+    def __next__(self) -> Any:
+        if is_in_trial():
+            self._undo.refuse(
+                f"{users_line()} takes the next item of `{self._label}`. Take it outside "
+                "the function, and pass it as an input."
+            )
+        return next(self._iterator)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "send" and is_in_trial():
+            next(self)
+        return getattr(self._iterator, name)
+
+
+@contextlib.contextmanager
+def _standing_in(slot: Slot, undo: Undo) -> Iterator[None]:
+    iterator, stand_in = slot.get(), _IteratorStandIn(slot, undo)
+    if not is_a(iterator, Iterator):  # An earlier call has replaced it.
+        yield
+        return
+    slot.set(stand_in)
+    try:
+        yield
+    finally:
+        if slot.get() is stand_in:
+            slot.set(iterator)
+
+
+def _refuse_lazy(module: torch.nn.Module, _: object) -> None:
+    raise CaptureError(
+        f"A {type(module).__name__} has no weights yet, and making them can't be undone. "
+        "Call the function once first."
+    )

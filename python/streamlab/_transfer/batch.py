@@ -1,0 +1,180 @@
+"""A batch on its way: its tensors are set aside for uploading, and then put back."""
+
+import copy
+import types
+import weakref
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from .._program.program import is_plain
+from .._state.values import is_a, is_constant, numpy_type
+from .layout import dense
+from .structure import replace_attributes, replace_leaves
+
+# A loader doesn't refill one of these.
+_UNCHANGING = (
+    frozenset,
+    slice,
+    type,
+    types.BuiltinFunctionType,
+    types.FunctionType,
+    weakref.ref,
+)
+
+
+class Place:
+    """Stands for a tensor in a batch: first its host copy, and then its upload."""
+
+    def __init__(self, tensor: torch.Tensor) -> None:
+        self.tensor = tensor
+
+
+class _Movable:
+    """A copy of an object that has a `.to`, with Places among its attributes."""
+
+    def __init__(self, value: Any, is_outermost: bool) -> None:
+        self.value, self.is_outermost = value, is_outermost
+
+
+class Batch:
+    """It is made on the thread that reads the loader, and finished on the consumer's.
+
+    Attributes:
+        places: The tensors to upload, from the largest.
+        is_shared: It holds an object that the loader might change in its next read.
+        left_on_host: The class of an object that has host tensors and no `.to`, if any.
+        made_on_device: Tensors that it has made on the reading thread's stream.
+    """
+
+    def __init__(self, value: Any, device: torch.device, copies: bool) -> None:
+        """`copies` keeps arrays and device tensors from the loader's next read."""
+        self._device, self._copies = device, copies
+        self.is_shared = False
+        self.left_on_host: type | None = None
+        self.made_on_device: list[torch.Tensor] = []
+        self._done: dict[
+            int, tuple[Any, Any]
+        ] = {}  # Each value and its stand-in, by id.
+        self._moved: set[int] | None = None  # Inside an object, what its `.to` moves.
+        self._value = replace_leaves(self._set_aside, value)
+        places = [done for _, done in self._done.values() if isinstance(done, Place)]
+        # So that a lack of room shows before much has moved.
+        self.places = sorted(places, key=lambda place: -place.tensor.nbytes)
+        self._done = {}
+
+    def finish(self) -> Any:
+        """Returns it with the tensors that its places now have."""
+        return replace_leaves(self._put_back, self._value)
+
+    def _set_aside(self, value: Any) -> Any:
+        if is_constant(value) or is_a(value, _UNCHANGING) or type(value) is object:
+            return value
+        if id(value) not in self._done:
+            self._done[id(value)] = value, value  # An object may refer to itself.
+            self._done[id(value)] = value, self._stand_in(value)
+        return self._done[id(value)][1]
+
+    def _stand_in(self, value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            return self._for_tensor(value)
+        is_array = is_a(value, numpy_type("ndarray")) and not value.dtype.hasobject
+        if is_array or is_a(value, (bytearray, set)):
+            return copy.copy(value) if self._copies else value
+        if callable(getattr(value, "to", None)) and not is_a(value, torch.nn.Module):
+            return self._for_movable(value)
+        self.is_shared = True
+        held = getattr(value, "__dict__", {}).values()
+        if any(isinstance(x, torch.Tensor) and x.device != self._device for x in held):
+            self.left_on_host = type(value)
+        return value
+
+    def _for_tensor(self, tensor: torch.Tensor) -> Any:
+        if self._moved is None or id(tensor) in self._moved:
+            if _is_only_bytes(tensor):
+                return Place(dense(tensor))
+            result = tensor.to(
+                self._device, copy=self._copies and not tensor.requires_grad
+            )
+        else:
+            result = tensor.clone() if self._copies else tensor
+        if result.is_cuda and is_plain(result):
+            self.made_on_device.append(result)
+        return result
+
+    def _for_movable(self, value: Any) -> Any:
+        self.is_shared |= not hasattr(value, "__dict__")
+        if self._moved is not None:
+            return _Movable(replace_attributes(self._set_aside, value), False)
+        self._moved = _find_moved(value, self._device)
+        try:
+            if self._moved is None:  # Its `.to` is for something else, such as units.
+                self.is_shared = True
+                return value
+            return _Movable(replace_attributes(self._set_aside, value), True)
+        finally:
+            self._moved = None
+
+    def _put_back(self, value: Any) -> Any:
+        if isinstance(value, Place):
+            return value.tensor
+        if not isinstance(value, _Movable):
+            return value
+        result = replace_attributes(self._put_back, value.value)
+        # With its tensors there, `.to` only does whatever else it does.
+        moved = result.to(self._device) if value.is_outermost else None
+        return result if moved is None else moved
+
+
+class _NotingMoves(TorchFunctionMode):  # type: ignore[misc]
+    """Notes the tensors that would go to a device, and leaves them where they are."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.moved: set[int] = set()
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        given = (*args[1:], *kwargs.values())
+        if function is torch.Tensor.cuda or (
+            function is torch.Tensor.to
+            and any(isinstance(x, (torch.device, str)) for x in given)
+        ):
+            self.moved.add(id(args[0]))
+            return args[0]
+        return function(*args, **kwargs)
+
+
+def _find_moved(value: Any, device: torch.device) -> set[int] | None:
+    """The ids of the tensors that its `.to` moves. None if that takes no device."""
+    seen = {id(value)}
+
+    def copied(held: Any) -> Any:
+        is_movable = not isinstance(held, torch.Tensor) and hasattr(type(held), "to")
+        if not is_movable or id(held) in seen:
+            return held
+        seen.add(id(held))
+        return replace_attributes(copied, held)
+
+    trial = replace_attributes(copied, value)  # `.to` may work in place.
+    moves = _NotingMoves()
+    with moves:
+        try:
+            trial.to(device)
+        except Exception:  # noqa: BLE001
+            return moves.moved or None
+    return moves.moved
+
+
+def _is_only_bytes(tensor: torch.Tensor) -> bool:
+    """Whether a copy of its bytes is all that `.to` would make of it."""
+    return (
+        type(tensor) is torch.Tensor
+        and tensor.is_cpu
+        and is_plain(tensor)
+        and not tensor.requires_grad
+        and tensor.numel() > 0
+    )
