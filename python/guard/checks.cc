@@ -56,27 +56,10 @@ struct Entry {
   PyObject* value;  // Null if it must be absent.
 };
 
+// Some host memory. What it held is the next `size` of Checks::expected_bytes.
 struct Bytes {
-  const void* address;
-  const void* copy;
+  const char* address;
   size_t size;
-};
-
-struct Tensor {
-  void* implementation;  // All that an at::Tensor holds.
-  void* data;
-  int64_t dtype;
-  int64_t dimensions;
-  const int64_t* sizes_then_strides;
-};
-
-// From PyTorch's stable C interface. Each returns 0 if it succeeds.
-struct TensorReaders {
-  int32_t (*data)(const void* tensor, void** result);
-  int32_t (*dtype)(const void* tensor, int32_t* result);
-  int32_t (*dimensions)(const void* tensor, int64_t* result);
-  int32_t (*sizes)(const void* tensor, int64_t** result);
-  int32_t (*strides)(const void* tensor, int64_t** result);
 };
 
 template <typename T>
@@ -96,9 +79,8 @@ struct Checks {
   Array<Item> set_items;
   Array<Entry> entries;
   Array<Entry> attributes;
-  Array<Tensor> tensors;
   Array<Bytes> bytes;
-  TensorReaders read;
+  Array<char> expected_bytes;
   PyObject* are_equal;  // Is called with two objects that aren't the same one.
   // What DictChanges() was when `dicts` last held, or 0.
   uint64_t dict_changes;
@@ -134,7 +116,6 @@ class Checker {
  public:
   explicit Checker(Checks& checks) : checks_(checks) {}
 
-  // Tensors come before bytes, which may be of a tensor that has since moved.
   bool AllHold() {
     return WatchedDictsHold() && ListsHold() && SetsHold() &&
            std::ranges::all_of(checks_.entries.all(),
@@ -142,12 +123,7 @@ class Checker {
            std::ranges::all_of(
                checks_.attributes.all(),
                [&](const Entry& e) { return AttributeHolds(e); }) &&
-           std::ranges::all_of(
-               checks_.tensors.all(),
-               [&](const Tensor& t) { return TensorHolds(t); }) &&
-           std::ranges::all_of(checks_.bytes.all(), [](const Bytes& b) {
-             return std::memcmp(b.address, b.copy, b.size) == 0;
-           });
+           BytesHold();
   }
 
  private:
@@ -228,22 +204,22 @@ class Checker {
     return same;
   }
 
-  bool TensorHolds(const Tensor& tensor) const {
-    const TensorReaders& read = checks_.read;
-    const void* handle = &tensor.implementation;
-    void* data = nullptr;
-    int32_t dtype = 0;
-    int64_t count = 0;
-    int64_t* sizes = nullptr;
-    int64_t* strides = nullptr;
-    const int64_t* expected = tensor.sizes_then_strides;
-    return read.data(handle, &data) == 0 && data == tensor.data &&
-           read.dtype(handle, &dtype) == 0 && dtype == tensor.dtype &&
-           read.dimensions(handle, &count) == 0 && count == tensor.dimensions &&
-           read.sizes(handle, &sizes) == 0 &&
-           read.strides(handle, &strides) == 0 &&
-           std::equal(sizes, sizes + count, expected) &&
-           std::equal(strides, strides + count, expected + count);
+  // A launch has usually pushed these out of the caches, so they are fetched
+  // well ahead. One may be memory that is freed if an earlier one has changed.
+  bool BytesHold() const {
+    constexpr size_t kAhead = 24;
+    const std::span<const Bytes> all = checks_.bytes.all();
+    const char* expected = checks_.expected_bytes.first;
+    for (size_t index = 0; index < all.size(); ++index) {
+      const Bytes& later = all[std::min(index + kAhead, all.size() - 1)];
+      __builtin_prefetch(later.address);
+      __builtin_prefetch(later.address + later.size / 2);
+      __builtin_prefetch(later.address + later.size - 1);
+      const auto [address, size] = all[index];
+      if (std::memcmp(address, expected, size) != 0) return false;
+      expected += size;
+    }
+    return true;
   }
 
   Checks& checks_;

@@ -1,6 +1,7 @@
 """Says whose code a module is, which decides how far a walk follows it."""
 
 import functools
+import os
 import site
 import sys
 import sysconfig
@@ -20,7 +21,7 @@ _HANDLES = tuple(
     for name in (
         *("_io", "_thread", "abc", "asyncio", "concurrent", "io", "logging"),
         *("multiprocessing", "queue", "re", "socket", "sqlite3", "subprocess"),
-        *("tempfile", "threading", "typing", "unittest", "weakref", "_weakrefset"),
+        *("tempfile", "threading", "typing", "unittest"),
         *("numpy", "streamlab", "triton", "torch.cuda", "torch.distributed"),
         *("torch.fx", "torch.jit", "torch.profiler", "torch.storage"),
     )
@@ -47,5 +48,6 @@ def is_handle(kind: type) -> bool:
 
 
 def is_installed(filename: str) -> bool:
-    """Whether the file belongs to Python or to an installed package."""
-    return filename.startswith((*_INSTALLED, _STANDARD_LIBRARY, "<frozen"))
+    """Whether the file belongs to Python or to an installed package, or is Inductor's."""
+    generated = os.environ.get("TORCHINDUCTOR_CACHE_DIR", _STANDARD_LIBRARY)
+    return filename.startswith((*_INSTALLED, _STANDARD_LIBRARY, generated, "<frozen"))

@@ -1,28 +1,35 @@
 """The one line that puts a function on streams, and the choice of graph for each call."""
 
-import re
+import functools
+import gc
 import threading
 import time
+import weakref
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch._C._dynamo.guards import TensorGuards
 from torch.utils import _pytree as pytree
 
-from ._errors import NotRepeatable, warn
+from ._errors import CaptureError, NotRepeatable, warn
 from ._gpu.launcher import GpuBackend
 from ._gpu.search import Options
 from ._launch.graphs import Graphs
 from ._launch.launcher import Backend, Launcher
 from ._launch.miss import Miss, Remedy
+from ._launch.results import cut_from_autograd
 from ._launch.signature import signature
 from ._program.planner import MAX_STREAMS
 from ._report import Report
-from ._state.call import CopiedCall
+from ._state.call import Call, CopiedCall, is_only_values
+from ._state.holders import Slot
 from ._state.reach import Reach
 from ._state.settings import is_intercepted
-from ._state.undo import is_in_trial
+from ._state.undo import Undo, is_in_trial
+from ._state.values import MISSING
+
+Result = TypeVar("Result")
 
 _MENDING_CALLS_BEFORE_WARNING = 3
 _INTERCEPTED = (
@@ -53,12 +60,16 @@ class Parallelized:
         self._graphs: dict[Hashable, Graphs] = {}
         self._set_ups = self._mending_calls = 0
         self._lends_gradients = True
-        self._warned: set[Hashable] = set()
+        self._warned: set[str] = set()
         self._lock = threading.RLock()
-        # The last call's launcher, if that call's arguments were all distinct tensors.
+        # Tensors that the function reaches by itself, by id. No copy can stand for one.
+        self._own: weakref.WeakValueDictionary[int, torch.Tensor]
+        self._own = weakref.WeakValueDictionary()
+        # The last call's launcher, if that call's arguments were all distinct inputs.
         self._latest: Launcher | None = None
-        graphs = self._set_up(signature(args, kwargs)[0], args, kwargs)
-        if cause := graphs.variation():
+        # Where the function keeps its results, once it is known to run a backward pass.
+        self._training_slots: list[Slot] | None = None
+        if cause := self._set_up(args, kwargs, is_first=True).variation():
             self._warn(cause)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -67,14 +78,7 @@ class Parallelized:
             if is_in_trial():  # It becomes part of another function's graph.
                 return self.__wrapped__(*args, **kwargs)
             self._backend.follow_last_call(self._launchers)
-            if is_intercepted():
-                return self._call_plainly(_INTERCEPTED, _INTERCEPTED, args, kwargs)
-            if (
-                not self._latest
-                or kwargs
-                or not len(args) == len(set(map(id, args))) == self._tensor_count
-                or not self._tensor_guards.check(*args)
-            ):
+            if kwargs or not (self._latest and self._is_like_latest(args)):
                 return self._choose(args, kwargs, is_likely=True)
             result = self._latest.launch(args, is_likely=True)
             if type(result) is Miss:
@@ -84,96 +88,166 @@ class Parallelized:
     def _launchers(self) -> list[Launcher]:
         return [x for graphs in self._graphs.values() for x in graphs.launchers]
 
+    def _is_input(self, leaf: Any) -> bool:
+        is_tensor = isinstance(leaf, torch.Tensor)
+        return is_tensor and is_only_values(leaf) and id(leaf) not in self._own
+
+    def _is_like_latest(self, args: tuple[Any, ...]) -> bool:
+        """The tensors' guards also fail inside a mode or a transform of PyTorch's."""
+        if len(args) != self._tensor_count or not self._tensor_guards.check(*args):
+            return False
+        for x in args:
+            if x.__dict__ or x.grad is not None or id(x) in self._own:
+                return False
+        return len(args) == 1 or len(set(map(id, args))) == len(args)
+
     def _choose(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], is_likely: bool
     ) -> Any:
         """Makes the call with any graph that fits, or with a new one, or plainly."""
         self._latest = None
-        key, tensors = signature(args, kwargs)
+        if is_intercepted():
+            self._note_plain_call(_INTERCEPTED)
+            return self.__wrapped__(*args, **kwargs)
+        key, tensors = signature(args, kwargs, self._is_input)
         if any(tensor.device != self._backend.device for tensor in tensors):
             raise ValueError(
                 f"The function was set up for inputs on {self._backend.device}."
             )
         graphs = self._graphs.get(key) or Graphs()
-        while not (cause := graphs.variation()):
-            miss = graphs.launch(tensors, is_likely)
-            if type(miss) is not Miss:
-                self._remember(graphs.launchers[0], args, kwargs)
-                return miss  # It is the function's result.
-            if miss.remedy is Remedy.MENDING_CALL:
-                self._mending_calls += 1
-            if miss.remedy is Remedy.FIRST_CALL or (
-                miss.remedy is Remedy.MENDING_CALL
-                and self._mending_calls < _MENDING_CALLS_BEFORE_WARNING
-            ):
-                return self.__wrapped__(*args, **kwargs)
-            cause = f"{miss.cause[0].upper()}{miss.cause[1:]}."
-            if miss.remedy is Remedy.MENDING_CALL:
-                return self._call_plainly(miss.remedy, cause, args, kwargs)
-            self._set_ups -= graphs.drop_stale()
-            if miss.remedy is Remedy.PLAIN_CALL:
-                kind = re.sub(r"\bgoes from .*", "", cause)
-                return self._call_plainly(kind, cause, args, kwargs)
-            if miss.remedy is Remedy.SET_UP_WITHOUT_LOANS and self._lends_gradients:
-                self._lends_gradients, self._set_ups = False, self._set_ups - 1
-            graphs.is_closed = self._set_ups >= self._max_shapes
-            if graphs.is_closed:
-                cause += (
-                    f" It has been set up max_shapes={self._max_shapes} times already. Pad "
-                    "the inputs, keep numbers that change in tensors on the GPU, or raise "
-                    "max_shapes."
-                )
-                return self._call_plainly("max_shapes", cause, args, kwargs)
-            graphs, is_likely = self._set_up(key, args, kwargs), False
-        return self._call_plainly(cause, cause, args, kwargs)
+        if cause := graphs.variation():
+            self._note_plain_call(cause)
+            return self.__wrapped__(*args, **kwargs)
+        try_out = functools.partial(self._try_out, args, kwargs)
+        result = graphs.launch(tensors, is_likely, try_out)
+        if type(result) is not Miss:
+            self._remember(graphs.launchers[0], args, kwargs)
+            return result
+        if not self._needs_set_up(result, graphs):
+            return self._call_between_graphs(args, kwargs)
+        del result  # It would keep the old tensors alive.
+        self._set_up(args, kwargs, is_first=False)
+        return self._choose(args, kwargs, is_likely=False)
+
+    def _needs_set_up(self, miss: Miss, graphs: Graphs) -> bool:
+        """If not, the function must make this call itself, and any warning is given."""
+        cause = f"{miss.cause[0].upper()}{miss.cause[1:]}."
+        if miss.remedy is Remedy.MENDING_CALL:
+            self._mending_calls += 1
+            if self._mending_calls >= _MENDING_CALLS_BEFORE_WARNING:
+                self._note_plain_call(cause)
+        if miss.remedy in (Remedy.FIRST_CALL, Remedy.MENDING_CALL):
+            return False
+        self._set_ups -= graphs.drop_stale()
+        if miss.remedy is Remedy.PLAIN_CALL:
+            self._note_plain_call(cause, kind=cause.partition(" goes from ")[0])
+            return False
+        if miss.remedy is Remedy.SET_UP_WITHOUT_LOANS and self._lends_gradients:
+            self._lends_gradients, self._set_ups = False, self._set_ups - 1
+        graphs.is_closed = self._set_ups >= self._max_shapes
+        if graphs.is_closed:
+            cause += (
+                f" It has been set up max_shapes={self._max_shapes} times already. Pad "
+                "the inputs, keep numbers that change in tensors on the GPU, or raise "
+                "max_shapes."
+            )
+            self._note_plain_call(cause, kind="max_shapes")
+        return not graphs.is_closed
 
     def _set_up(
-        self, key: Hashable, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], is_first: bool
     ) -> Graphs:
-        started, graphs = time.perf_counter(), self._graphs.get(key) or Graphs()
-        call = CopiedCall(self.__wrapped__, args, kwargs)
-        modules = []
+        """Only the first raises CaptureError, since a later one would end a running job."""
+        started, modules, cause = time.perf_counter(), [], ""
+        signature(args, kwargs, self._is_input)  # Refuses what can't be an argument.
         try:
-            reach = Reach(call)
-            modules = reach.owners(torch.nn.Module)
-            _return_rates_to_gpu(reach.owners(torch.optim.Optimizer))
-            del reach  # It would keep alive what the function replaces.
-            with self._backend.setting_up() as undo:
-                launcher = Launcher(
-                    self._backend.build(call, undo),
-                    self._copy_outputs,
-                    self._lends_gradients,
-                )
-        except NotRepeatable as variation:
-            graphs.add_variation(str(variation), modules)
-            self.report = Report.of_plain_calls(str(variation), started)
+            modules = self._look_at_function(args, kwargs)
+            call = CopiedCall(self.__wrapped__, args, kwargs, self._is_input)
+            launcher = self._in_trials(functools.partial(self._make_launcher, call))
+        except (NotRepeatable, CaptureError) as error:
+            if is_first and isinstance(error, CaptureError):
+                raise
+            cause = str(error)
+        key, _ = signature(args, kwargs, self._is_input)
+        graphs = self._graphs.setdefault(key, Graphs())
+        self._set_ups += 1
+        if cause:
+            graphs.add_variation(cause, modules)
+            self.report = Report.of_plain_calls(cause, started)
         else:
             graphs.add(launcher)
             self.report = launcher.report
-        self._graphs[key], self._set_ups = graphs, self._set_ups + 1
+            if launcher.runs_backward:
+                self._training_slots = launcher.guard.slots
         return graphs
+
+    def _look_at_function(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> list[torch.nn.Module]:
+        """Notes its own tensors, and returns its modules."""
+        reach = Reach(Call(self.__wrapped__, args, kwargs, self._is_input))
+        self._own.update({key: found.owner for key, found in reach.tensors.items()})
+        _return_rates_to_gpu(reach.owners(torch.optim.Optimizer))
+        return reach.owners(torch.nn.Module)
+
+    def _try_out(
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        launcher: Launcher,
+        miss: Miss,
+    ) -> bool:
+        call = CopiedCall(self.__wrapped__, args, kwargs, self._is_input)
+        learn = functools.partial(launcher.preludes.learn, miss.changes, call)
+        return self._in_trials(learn)
+
+    def _make_launcher(self, call: Call, undo: Undo) -> Launcher:
+        built = self._backend.build(call, undo)
+        return Launcher(built, self._copy_outputs, self._lends_gradients)
+
+    def _in_trials(self, work: Callable[[Undo], Result]) -> Result:
+        with self._backend.setting_up() as undo:
+            result = work(undo)
+        has_gradients = any(g is not None for g in undo.gradients.values())
+        del undo
+        if has_gradients:  # A graph's own would count as kept while garbage held them.
+            gc.collect()
+        return result
 
     def _remember(
         self, launcher: Launcher, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> None:
         self.report = launcher.report
-        are_bare = not kwargs and all(type(arg) is torch.Tensor for arg in args)
-        if are_bare and len(set(map(id, args))) == len(args):
+        are_bare = not kwargs and all(
+            type(x) is torch.Tensor and not x.requires_grad and self._is_input(x)
+            for x in args
+        )
+        if are_bare and 0 < len(set(map(id, args))) == len(args):
             self._latest, self._tensor_count = launcher, len(args)
             self._tensor_guards = TensorGuards(
                 *args, dynamic_dims_sizes=None, dynamic_dims_strides=None
             )
 
-    def _call_plainly(
-        self, kind: Hashable, cause: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+    def _call_between_graphs(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
-        self._latest = None
+        """A step's results lose their autograd graph, as they do in a launch.
+
+        While that graph lived, it would tie the gradients to the caller's stream, and
+        no other CUDA graph of the step could be captured.
+        """
+        result = self.__wrapped__(*args, **kwargs)
+        for slot in self._training_slots or ():
+            if (held := slot.get()) is not MISSING:
+                slot.set(cut_from_autograd(held))
+        return result if self._training_slots is None else cut_from_autograd(result)
+
+    def _note_plain_call(self, cause: str, kind: str = "") -> None:
         if self.report.is_graph or self.report.reason != cause:
             self.report = Report.of_plain_calls(cause)
-        self._warn(kind)
-        return self.__wrapped__(*args, **kwargs)
+        self._warn(kind or cause)
 
-    def _warn(self, kind: Hashable) -> None:
+    def _warn(self, kind: str) -> None:
         if kind not in self._warned:
             self._warned.add(kind)
             warn(str(self.report))

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
-from torch.utils import _pytree as pytree
 
+from ._state.values import is_constant
 from ._transfer import library
 from ._transfer.layout import dense, is_dense, is_strided, view_of
 from ._transfer.options import (
@@ -249,14 +249,13 @@ def _apply(work: Work, x: Tensor, out: Tensor) -> None:
     result = work(x)
     is_changed = x._version != version
     if not isinstance(result, Tensor):
-        has_tensors = any(isinstance(y, Tensor) for y in pytree.tree_leaves(result))
-        if result is not None and (has_tensors or not is_changed):
+        if result is not None and not (is_changed and is_constant(result)):
             raise TypeError(
                 f"the work returns a {type(result).__name__}. Return one tensor, as in "
                 "`lambda x: torch.sort(x).values`, or work in place and return None"
             )
         result = x
-    if in_place and result is x and x.data_ptr() == out.data_ptr():
+    if in_place and result is x and x.dtype == out.dtype and x.is_set_to(out):
         return
     fits = result.shape == out.shape and result.dtype in (x.dtype, out.dtype)
     if is_changed and not fits and _shares_storage(result, x):

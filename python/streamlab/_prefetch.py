@@ -1,7 +1,8 @@
 """streamlab.prefetch: a loader's batches, already on the device."""
 
 import functools
-from collections.abc import Iterable, Iterator
+import weakref
+from collections.abc import Iterable, Iterator, Sized
 from typing import Any, TypeVar, cast
 
 from ._transfer.options import DEVICE_BYTES, PINNED_BYTES, Device, Options, make_options
@@ -51,18 +52,35 @@ def _batches(
 ) -> Iterator[Any]:
     if not options.on_gpu:
         return source.start()
-    return _uploaded(source, options, may_grow, read_ahead)
+    policy = ReadAhead(source, read_ahead)
+    return _Batches(Uploader(source, options, may_grow, policy))
 
 
-def _uploaded(
-    source: Source, options: Options, may_grow: bool, read_ahead: bool | None
-) -> Iterator[Any]:
-    uploader = Uploader(source, options, may_grow, ReadAhead(source, read_ahead))
-    try:
-        uploader.start()
-        while True:
-            yield uploader.take()
-    except StopIteration:
-        return
-    finally:
-        uploader.stop()
+class _Batches:
+    """One loop. It goes on after an exception if the loader does, and ends when dropped."""
+
+    def __init__(self, uploader: Uploader) -> None:
+        self._uploader: Uploader | None = uploader
+        self._stop = weakref.finalize(self, uploader.stop)
+
+    def __iter__(self) -> "_Batches":
+        return self
+
+    def __next__(self) -> Any:
+        if self._uploader is None:
+            raise StopIteration
+        try:
+            return self._uploader.take()
+        except StopIteration:
+            self.close()
+            raise StopIteration from None
+
+    def __len__(self) -> int:
+        return len(cast(Sized, self._uploader.batches)) if self._uploader else 0
+
+    def __bool__(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._uploader = None
+        self._stop()

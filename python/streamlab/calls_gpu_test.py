@@ -8,22 +8,29 @@ import collections
 import contextlib
 import copy
 import dataclasses
+import functools
 import gc
 import io
 import itertools
 import logging
 import queue
 import random
+import tempfile
 import threading
 import time
 import types
 import unittest
 import warnings
+import weakref
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.utils.checkpoint import checkpoint
+from torch.utils.flop_counter import FlopCounterMode
 
 import streamlab
 
@@ -190,6 +197,14 @@ class SettingUp(Twins):
         pending.backward()
         self.assertIsNotNone(made.model.b.weight.grad)
 
+    def test_it_does_not_use_up_an_autograd_graph_from_outside(self):
+        model = self.net()
+        features = model.a(self.rand()).tanh()
+        fast = self.parallelize(lambda: model.b(features).sum().backward())
+        self.assert_warned_once("computed outside the function")
+        fast()
+        self.assertIsNotNone(model.a.weight.grad)
+
     def test_a_cache_that_the_first_call_makes_is_taken_over(self):
         def make():
             cache = {}
@@ -206,14 +221,19 @@ class SettingUp(Twins):
 
     def test_what_cannot_be_undone_is_not_begun(self):
         items, results = (i for i in range(1, 9)), queue.Queue()
+        path = Path(self.enter(tempfile.TemporaryDirectory())) / "file"
         for fn, words in [
             (lambda x: x * next(items), r"`.*next\(items\).*` takes the next item"),
+            (lambda x, rest=items: x * next(rest), "among its defaults"),
+            (lambda x: torch.save(x, path), "uses a file"),
+            (lambda x: path.write_text("trial"), "uses a file"),
+            (lambda x: x * path.exists(), "looks at a file"),
             (lambda x: results.put(x + 1), "works with another thread or a queue"),
         ]:
             fast = self.parallelize(fn, self.rand())
             self.assert_warned_once(words)
             self.assertFalse(fast.report.is_graph)
-        self.assertEqual((next(items), results.qsize()), (1, 0))
+        self.assertEqual((next(items), results.qsize(), path.exists()), (1, 0, False))
         fast(self.rand())
         self.assertEqual(results.qsize(), 1)
 
@@ -313,6 +333,91 @@ class Guards(Twins):
                 self.assert_same(fast(x), fn(x))
                 self.assertFalse(torch.equal(before, fn(x)))
         self.assertEqual(self.warned(), [])
+
+    def test_a_value_behind_a_cache_a_proxy_or_a_computed_name_is_guarded(self):
+        class Config:
+            a_scale = 2.0
+
+        @functools.cache
+        def unbounded():
+            return Config()
+
+        @functools.lru_cache(maxsize=2)
+        def bounded():
+            return Config()
+
+        config, kind, weight = Config(), "a", self.rand()
+        proxy, table = weakref.proxy(config), weakref.WeakKeyDictionary({config: 2.0})
+        unbounded(), bounded()
+        for read, change in [
+            (lambda: unbounded().a_scale, lambda: setattr(unbounded(), "a_scale", 3)),
+            (lambda: bounded().a_scale, lambda: setattr(bounded(), "a_scale", 3)),
+            (lambda: bounded().a_scale, bounded.cache_clear),
+            (lambda: proxy.a_scale, lambda: setattr(config, "a_scale", 3)),
+            (lambda: table[config], lambda: table.update({config: 3})),
+            (
+                lambda: getattr(Config, f"{kind}_scale"),
+                lambda: setattr(Config, "a_scale", 4),
+            ),
+            (lambda: weight._version, weight.neg_),
+        ]:
+            with self.subTest(line=read.__code__.co_firstlineno):
+                fn = lambda x, read=read: x * read()
+                fast, x = self.parallelize(fn, self.rand()), self.rand()
+                before = fast(x)
+                change()
+                self.assert_same(fast(x), fn(x))
+                self.assertFalse(torch.equal(before, fn(x)))
+        self.assertEqual(self.warned(), [])
+
+    def test_pytorch_may_be_patched(self):
+        model, x = nn.Sequential(nn.ReLU()), self.rand()
+        fast = self.parallelize(model, x)
+        for owner, name in (F, "relu"), (nn.ReLU, "forward"):
+            with mock.patch.object(owner, name, lambda *_, **__: x + 1):
+                self.assert_same(fast(x), x + 1)
+        self.assert_same(fast(x), x.relu())
+
+    def test_switches_that_the_function_sets_itself_need_no_other_graph(self):
+        def make():
+            made = self.trainer()
+            model, step = made.model, made.fn
+
+            def fn(x):
+                model.train().requires_grad_(True)
+                return step(x)
+
+            made.fn = fn
+            return made
+
+        def between(t, index):
+            t.model.train(index % 3 != 2)
+            t.model.a.requires_grad_(index % 2 == 0)
+
+        fast = self.run_twins(make, between, 12)
+        self.assertEqual((self.graph_calls(fast), fast._set_ups), (11, 1))
+
+    def test_a_switch_that_it_reads_before_setting_needs_another(self):
+        def make():
+            weights = self.net().a.weight.detach()[:2].clone().unbind()
+            state = types.SimpleNamespace(first=False)
+
+            def fn(x):
+                weight, state.first = weights[state.first], False
+                return x * weight
+
+            return program(fn, lambda: state.first * 1, held=state)
+
+        self.run_twins(make, lambda p, index: setattr(p.held, "first", index % 3 == 2))
+
+    def test_a_loss_from_a_plain_call_may_be_alive_at_the_next_set_up(self):
+        made = self.trainer(
+            model=nn.utils.spectral_norm(nn.Linear(8, 2)).to(self.device)
+        )
+        fast, losses = self.parallelize(made.fn, self.rand()), []
+        for size in 4, 5, 5:
+            losses.append(fast(self.rand(size, 8)))
+        self.assertEqual((self.graph_calls(fast), self.warned()), (2, []))
 
     def test_what_it_never_reads_may_change(self):
         class Loop:
@@ -416,6 +521,11 @@ class Guards(Twins):
         fast, x = self.parallelize(torch.sin, self.rand(8)), self.rand()
         self.assert_same(torch.vmap(fast)(x), x.sin())
         self.assert_warned_once("vmap")
+        fast = self.parallelize(torch.mm, x, x.t())
+        fast(x, x.t())
+        with FlopCounterMode(display=False) as counter:
+            fast(x, x.t())
+        self.assertEqual(counter.get_total_flops(), 2 * 4 * 8 * 4)
 
     def test_random_changes_between_calls(self):
         def toggle(module):
@@ -545,6 +655,10 @@ class Variations(Twins):
                 self.assertEqual(self.graph_calls(self.run_twins(make)), 0)
                 self.assert_warned_once(words)
 
+    def test_a_generator_that_the_function_makes_and_seeds_is_no_variation(self):
+        fast = self.run_twins(lambda: program(lambda x: x * random.Random(1).random()))
+        self.assertEqual(self.graph_calls(fast), 8)
+
     def test_effects_outside_python_happen_at_every_call(self):
         logger = logging.getLogger("calls_test")
         for fn, words in [
@@ -636,6 +750,49 @@ class Memory(Twins):
             self.assert_same(*seen)
         self.assertEqual(self.graph_calls(fast), 2)
         self.assert_warned_once("shares memory")
+
+    def test_an_argument_that_is_more_than_its_values_is_not_copied(self):
+        made, tagged, key = self.trainer(), self.rand(), self.rand()
+        made.fn(self.rand())
+        parameters = list(made.model.parameters())
+        clip = self.parallelize(nn.utils.clip_grad_norm_, parameters, 0.01)
+        self.assertGreater(clip(parameters, 0.01), 0.02)
+        self.assertLess(clip(parameters, 0.01), 0.011)
+        self.assertEqual(self.graph_calls(clip), 2)
+
+        scales, tagged.scale = {key: 3}, 2
+        fast = self.parallelize(
+            lambda x: x * getattr(x, "scale", 1) * scales.get(x, 1), self.rand()
+        )
+        for x, scale in 2 * [(self.rand(), 1), (tagged, 2), (self.rand(), 1), (key, 3)]:
+            self.assert_same(fast(x), x * scale)
+
+    def test_a_result_keeps_its_gradient(self):
+        def saliency(x):
+            x = x.clone().requires_grad_()
+            x.square().sum().backward()
+            return x
+
+        x = self.rand()
+        self.assert_same(self.parallelize(saliency, x)(x).grad, 2 * x)
+        self.assert_warned_once("returns a tensor that has a gradient")
+
+    def test_a_hook_may_store_activations(self):
+        def make():
+            model, stored, name = self.net().eval(), {}, "a"
+            model.a.register_forward_hook(
+                lambda m, x, y: stored.update({name: y.detach()})
+            )
+            kept = []
+            return program(model, lambda: (stored, kept), stored=stored, kept=kept)
+
+        def between(p, index):
+            p.kept += p.stored.values()
+            if index == 4:
+                p.stored.clear()
+
+        fast = self.run_twins(make, between)
+        self.assertEqual((self.graph_calls(fast), fast._set_ups), (6, 1))
 
     def test_an_input_keeps_its_strides(self):
         def fn(x):
@@ -822,6 +979,27 @@ class CallsGpuTest(SettingUp, Guards, Variations, Memory, unittest.TestCase):
 
         self.run_twins(lambda: program(fn))
         self.assert_warned_once("Even a plain CUDA graph")
+
+    def test_a_function_may_rewind_or_seed_the_generator(self):
+        def forks(x):
+            with torch.random.fork_rng([0]):
+                return x + torch.rand_like(x)
+
+        def seeds(x):
+            torch.cuda.manual_seed(1)
+            return x + torch.rand_like(x)
+
+        def recomputes():
+            made = self.trainer()
+            model = made.model
+            made.fn = lambda x: (
+                checkpoint(model, x, use_reentrant=False).sum().backward()
+            )
+            return made
+
+        for make in lambda: program(forks), lambda: program(seeds), recomputes:
+            with contextlib.suppress(streamlab.CaptureError):
+                self.run_twins(make)
 
     def test_resuming_from_the_cpu_equals_never_stopping(self):
         def make():

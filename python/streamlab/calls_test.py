@@ -58,7 +58,8 @@ class CpuBackend:
         def observe(run):
             undo.journal.restore()
             tensors = [x for x in run() if isinstance(x, torch.Tensor)]
-            return [tensor.clone() for tensor in tensors + rehearsal.written]
+            tensors += rehearsal.written + undo.journal.generator_states()
+            return [tensor.clone() for tensor in tensors]
 
         verify_plain_graph(
             lambda: observe(rehearsal.run),

@@ -93,6 +93,8 @@ class Results:
         square, bits = torch.arange(9.0).view(3, 3), torch.zeros(4)
         streamlab.pipeline(torch.t, square)
         self.assertEqual(square[0].tolist(), [0, 3, 6])
+        streamlab.pipeline(torch.Tensor.t_, square)
+        self.assertEqual(square[0].tolist(), [0, 1, 2])
         streamlab.pipeline(lambda x: x.view(torch.int32).add_(1), bits)
         self.assertEqual(bits.view(torch.int32).tolist(), [1] * 4)
 
@@ -101,6 +103,7 @@ class Results:
         for work, words in [
             (torch.sort, "returns a sort"),
             (lambda x: (x.neg_(), x + 1), "returns a tuple"),
+            (lambda x: (x.neg_() * 2).cpu().numpy(), "returns a ndarray"),
             (lambda x: x.sum().item(), "returns a float"),
             (lambda x: x[:, :2], r"shape \(1, 2\)"),
             (torch.t, r"shape \(3, 1\)"),

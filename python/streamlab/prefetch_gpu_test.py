@@ -1,4 +1,5 @@
 import collections
+import contextlib
 import dataclasses
 import itertools
 import os
@@ -164,13 +165,12 @@ class Batches:
         for actual, expected in zip(streamlab.prefetch(data), data, strict=True):
             self.assert_moved(actual, expected)
 
-    def lead(self, make_loader, body=lambda: None, **options):
+    def lead(self, make_loader, **options):
         """How many batches the loader is ahead at the fourth. It calls `count` for each."""
         reads = []
         for index, _ in enumerate(
             streamlab.prefetch(make_loader(lambda: reads.append(1)), **options)
         ):
-            body()
             if index == 3:
                 wait_until_idle()
                 return len(reads) - 4
@@ -189,7 +189,7 @@ class Batches:
             return DataLoader(range(9), shuffle=True, collate_fn=lambda _: count())
 
         for make_loader in counted, Restarting, shuffled:
-            self.assertEqual(self.lead(make_loader, random.random), 2, make_loader)
+            self.assertEqual(self.lead(make_loader), 2, make_loader)
             self.assertEqual(self.lead(make_loader, read_ahead=False), 0)
         self.assertEqual(uploaders(), [])
 
@@ -226,7 +226,7 @@ class Batches:
             lambda count: (random.random() for _ in counted(count)),
             lambda count: (types.SimpleNamespace() for _ in counted(count)),
         ]:
-            self.assertEqual(self.lead(make_loader, random.random), 0, make_loader)
+            self.assertEqual(self.lead(make_loader), 0, make_loader)
             self.assertEqual(self.lead(make_loader, read_ahead=True), 2)
 
     def test_any_later_loop_goes_on_from_the_batch_after_a_break(self):
@@ -249,6 +249,78 @@ class Batches:
             break
         self.assertEqual([next(batches), *batches], list(range(1, 9)))
 
+    def test_a_loader_sees_what_the_loop_has_changed_by_then(self):
+        def drains():
+            waiting = collections.deque(range(6))
+
+            def loader():
+                while waiting:
+                    yield waiting.popleft()
+
+            return loader, lambda _: len(waiting)
+
+        def grows():
+            items = [0, 1]
+            return lambda: items, lambda item: item < 4 and items.append(item + 2)
+
+        def rolls_out():
+            policy = torch.nn.Linear(1, 1, bias=False).requires_grad_(False)
+            policy.weight.zero_()
+            return (
+                lambda: (policy.weight.item() for _ in range(6)),
+                lambda _: policy.weight.add_(1).item(),
+            )
+
+        def draws():
+            rng = np.random.default_rng(0)
+            return lambda: (rng.random() for _ in range(6)), lambda _: rng.random()
+
+        def casts():
+            def loader():
+                for _ in range(6):
+                    yield torch.is_autocast_enabled("cpu")
+
+            return loader, lambda _: None
+
+        for make in drains, grows, rolls_out, draws, casts:
+            seen = []
+            for wrap in streamlab.prefetch, iter:
+                loader, body = make()
+                seen.append([])
+                with torch.autocast("cpu", enabled=make is casts):
+                    for batch in wrap(loader()):
+                        wait_until_idle()
+                        seen[-1].append((batch, body(batch)))
+            self.assertEqual(*seen, make.__name__)
+
+    def test_a_loop_may_skip_a_bad_sample(self):
+        class Samples:
+            def __len__(self):
+                return 6
+
+            def __getitem__(self, index):
+                return index // (index != 3)
+
+        batches, seen = iter(streamlab.prefetch(DataLoader(Samples()))), []
+        for _ in range(len(batches)):
+            with contextlib.suppress(ZeroDivisionError):
+                seen.append(next(batches).item())
+        self.assertEqual((seen, list(batches)), ([0, 1, 2, 4, 5], []))
+
+    def test_an_iterator_that_restarts_itself_does(self):
+        class Restarting:
+            def __iter__(self):
+                self.left = [3, 2, 1]
+                return self
+
+            def __next__(self):
+                if not self.left:
+                    raise StopIteration
+                return self.left.pop()
+
+        loader = streamlab.prefetch(Restarting())
+        self.assertEqual([next(iter(loader)), next(loader), *loader], [1, 2, 1, 2, 3])
+
     def test_what_the_loader_refills_is_copied_before_it_can_be(self):
         array, on_device = np.zeros(3), torch.zeros(3, device=self.device)
         graph = Graph(torch.zeros(3), torch.zeros(3))
@@ -258,7 +330,7 @@ class Batches:
                 array.fill(i), graph.nodes.fill_(i), graph.sizes.fill_(i)
                 yield i, array, on_device.fill_(i), graph
 
-        for i, *values, moved in streamlab.prefetch(loader()):
+        for i, *values, moved in streamlab.prefetch(loader(), read_ahead=True):
             wait_until_idle()
             values += moved.nodes, moved.sizes
             self.assertEqual([value.tolist() for value in values], [[i] * 3] * 4)

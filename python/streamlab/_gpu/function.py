@@ -2,6 +2,7 @@
 
 import bisect
 import functools
+import gc
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -45,6 +46,8 @@ class CapturedFunction:
         self.rehearsal = rehearsal = Rehearsal(call, undo, streams.device)
         rehearsal.check_interface()
         rehearsal.check_repeatable()
+        if rehearsal.observed.runs_backward:
+            gc.collect()  # A trial's autograd graph would tie gradients to its stream.
         # With no recorder, since one can change which operators autograd picks.
         plain, results = self._capture(rehearsal.run)
         self.plain = Graph(plain, results, streams=1, pool_bytes=pool_bytes(plain))
@@ -95,6 +98,7 @@ class CapturedFunction:
             results = graph.results
         tensors = [r for r in results if isinstance(r, torch.Tensor)]
         copies = [tensor.clone() for tensor in tensors + self.rehearsal.written]
+        copies += self._journal.generator_states()
         return [t.to_dense() if t.layout != torch.strided else t for t in copies]
 
     def _capture(

@@ -6,7 +6,6 @@ as nobody keeps a gradient past the next call.
 """
 
 import dataclasses
-import functools
 from collections.abc import Callable, Sequence
 
 import torch
@@ -14,8 +13,9 @@ import torch
 from .._program.program import Program, View, is_plain, storage_key
 from .._state.checks import Checks
 from .._state.rehearsal import Rehearsal
+from .._state.tensor_fields import tensor_fields
 from .miss import Miss, Remedy
-from .owners import can_watch_owners, has_own_gradient, watch_owners
+from .owners import has_own_gradient
 
 _KEPT = Miss(
     "a gradient from an earlier call is still in use",
@@ -58,7 +58,7 @@ class Gradients:
             *map(storage_key, program.externals()),
             *(s._cdata for s in observed.used),
         }
-        lends = lends and _can_lend()
+        lends = lends and tensor_fields() is not None
         self._fixed = Checks()  # What must be exactly as it was.
         self._present: list[torch.Tensor] = []
         self._read: list[_Read] = []
@@ -66,9 +66,9 @@ class Gradients:
         for leaf, start in rehearsal.starts.items() if observed.uses_gradients else ():
             if start is None:
                 if leaf.requires_grad or isinstance(leaf, torch.nn.Parameter):
-                    self._fixed.add_attribute(leaf, "grad", None)
+                    self._fixed.add_gradient(leaf)
             elif not is_plain(start) or storage_key(start) in reached:
-                self._fixed.add_attribute(leaf, "grad", start)
+                self._fixed.add_gradient(leaf)
             elif storage_key(start) in used:
                 stays, storage = leaf not in replaced, start.untyped_storage()
                 is_written = (
@@ -136,11 +136,10 @@ class Gradients:
         if self._has_moved:
             self._lend()
             if self._unshared is None:
-                for leaf, loan in zip(self._lenders, self._loans):
-                    self._in_place.add_attribute(leaf, "grad", loan)
-                loan = None
+                for leaf in self._lenders:
+                    self._in_place.add_gradient(leaf)
                 self._unshared = Checks()
-                watch_owners(self._unshared, self._loans)
+                self._unshared.add_users(self._loans)
         if self._copy_back:
             self._move_out()
 
@@ -195,9 +194,6 @@ class Gradients:
             if read.stays:
                 read.leaf.grad = target
         self._copy_back = []
-
-
-_can_lend = functools.cache(can_watch_owners)
 
 
 def _fits(read: _Read, overlaps_state: Callable[[torch.Tensor], bool]) -> bool:

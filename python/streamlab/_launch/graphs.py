@@ -1,14 +1,14 @@
 """The graphs for one kind of call, and whether another is worth setting up."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
 
 from .._state.values import are_equal_data
-from .launcher import STALE, Launcher
-from .miss import Miss, Remedy
+from .launcher import Launcher
+from .miss import STALE, Miss, Remedy
 
 # A graph that has made this many calls has repaid its set-up.
 _LAUNCHES_TO_REPAY = 100
@@ -50,15 +50,23 @@ class Graphs:
         is_steady = launcher.guard.hold() or not launcher.guard.explain()
         self._first_calls_due = 0 if is_steady else _FIRST_CALLS
 
-    def launch(self, tensors: Sequence[torch.Tensor], is_likely: bool) -> Any:
+    def launch(
+        self,
+        tensors: Sequence[torch.Tensor],
+        is_likely: bool,
+        try_out: Callable[[Launcher, Miss], bool],
+    ) -> Any:
         """Returns the function's result, or the miss that says what to do instead.
 
         `is_likely` is false if the first launcher may have missed this call already.
+        `try_out` says whether the function itself undoes the changes of a miss.
         """
         self._stale = []
         misses: list[Miss] = []
         for launcher in self.launchers:
             result = launcher.launch(tensors, is_likely and not misses)
+            if result is STALE:
+                result = launcher.launch_after_prelude(tensors)
             if type(result) is not Miss:
                 return self._hit(launcher, result)
             misses.append(result)
@@ -70,6 +78,11 @@ class Graphs:
                 if type(result) is not Miss:
                     return self._hit(launcher, result)
                 misses[place] = result
+        for launcher, miss in zip(self.launchers, misses):
+            if launcher.preludes.may_learn(miss.changes) and try_out(launcher, miss):
+                result = launcher.launch_after_prelude(tensors)
+                if type(result) is not Miss:
+                    return self._hit(launcher, result)
         return self._choose_remedy(misses)
 
     def drop_stale(self) -> int:
@@ -102,7 +115,7 @@ class Graphs:
             return miss
         cause = f"{miss.cause}, and keeps changing between calls. {_cure(miss.cause)}"
         miss = replace(miss, cause=cause, remedy=Remedy.PLAIN_CALL)
-        self._restless = miss, miss.read() if miss.read else None
+        self._restless = replace(miss, changes=()), miss.read() if miss.read else None
         return miss
 
     def _still_restless(self) -> Miss | None:

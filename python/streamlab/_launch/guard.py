@@ -10,7 +10,8 @@ from .._state.checks import Checks
 from .._state.holders import Holder, Slot
 from .._state.reach import Reach
 from .._state.rehearsal import Rehearsal
-from .miss import Miss
+from .._state.values import MISSING
+from .miss import Miss, Remedy
 from .owners import is_only_view
 
 # These fail for good, and take CUDA with them, if an index is past the end of its table.
@@ -54,7 +55,7 @@ class Guard:
         self._host_values = Checks()
         for tensor in read.values():
             span = address_range(tensor)
-            self._host_values.add_tensor(tensor)
+            self._host_values.add_storage(tensor.untyped_storage())
             self._host_values.add_bytes(tensor, span.start, len(span))
         self._host_copies = [
             (tensor, tensor.detach().clone()) for tensor in read.values()
@@ -69,17 +70,17 @@ class Guard:
         """Says what differs from the steady state. If nothing does, `hold` passes again."""
         comparison = Comparison(self.reach)
         changes = comparison.changes
-        if real := [change for change in changes if not self._can_claim(change)]:
+        real = [change for change in changes if not self._can_claim(change)]
+        if all(type(change.old) is bool for change in real):  # It may yet be launched.
+            self._claim([change for change in changes if change not in real])
+        if real:
             return _miss(real)
-        for change in changes:
-            if change.new.data_ptr() != change.old.data_ptr():
-                with torch.inference_mode(change.new.is_inference()), torch.no_grad():
-                    change.new.data = change.old.copy_(change.new)
-            self._unclaimed.discard(storage_key(change.old))
         if not self._memory.hold():
             return Miss("a tensor's memory has been freed or moved", is_lasting=True)
         if not self._host_values.hold():
             return self._host_value_miss()
+        if absent := [x for x in map(comparison.now, self.slots) if x.get() is MISSING]:
+            return Miss(f"`{absent[0].label}` has been removed", Remedy.MENDING_CALL)
         self.slots = list(map(comparison.now, self.slots))
         self._arm(Reach(self._function, self.slots, self._code))
         return None
@@ -95,6 +96,13 @@ class Guard:
             and not (old.requires_grad or new.requires_grad)
             and is_only_view(new)
         )
+
+    def _claim(self, changes: list[Change]) -> None:
+        for change in changes:
+            if change.new.data_ptr() != change.old.data_ptr():
+                with torch.inference_mode(change.new.is_inference()), torch.no_grad():
+                    change.new.data = change.old.copy_(change.new)
+        self._unclaimed -= {storage_key(change.old) for change in changes}
 
     def _host_value_miss(self) -> Miss:
         changed = (
@@ -116,10 +124,10 @@ class Guard:
             holder.guard(everything)
         covered = reach.storage_keys()
         for tensor in self._externals:
-            self._memory.add_tensor(tensor)
-            early.add_tensor(tensor)
+            self._memory.add_storage(tensor.untyped_storage())
+            early.add_storage(tensor.untyped_storage())
             if storage_key(tensor) not in covered:
-                everything.add_tensor(tensor)
+                everything.add_storage(tensor.untyped_storage())
         if self._host_copies:
             everything.add_test(self._host_values.hold)
         for holder in self._holders_of_tables(reach):
@@ -147,4 +155,5 @@ def _miss(changes: list[Change]) -> Miss:
             isinstance(c.old, (float, tuple, torch.Tensor)) for c in changes
         ),
         read=lambda: [slot.get() for slot in slots],
+        changes=changes,
     )

@@ -1,9 +1,8 @@
 """Runs one graph in place of a call, if that gives what the function would."""
 
-import bisect
 import contextlib
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -26,7 +25,9 @@ from .._state.undo import Undo
 from .._state.values import are_equal
 from .gradients import Gradients
 from .guard import Guard
-from .miss import Miss, Remedy
+from .miss import STALE, Miss, Remedy
+from .preludes import Preludes
+from .ranges import Ranges
 from .results import Results
 
 
@@ -54,8 +55,6 @@ class Backend(Protocol):
         """Orders the caller's work after the last call, whose memory it may share."""
 
 
-# The quick checks have failed. Guard.explain says why.
-STALE = Miss("something that the graph has built in has changed")
 _OVERLAP = Miss(
     "an input shares memory with another input or with the function's own tensors, and "
     "the function writes one of them. Pass a clone",
@@ -63,24 +62,12 @@ _OVERLAP = Miss(
 )
 
 
-class _Ranges:
-    """A set of addresses."""
-
-    def __init__(self, tensors: Iterable[torch.Tensor]) -> None:
-        spans = sorted((s.start, s.stop) for s in map(address_range, tensors) if s)
-        self._starts = [start for start, _ in spans]
-        self._ends = list(itertools.accumulate((end for _, end in spans), max))
-
-    def overlap(self, start: int, stop: int) -> bool:
-        before = bisect.bisect_left(self._starts, stop)
-        return before > 0 and start < stop and self._ends[before - 1] > start
-
-
 class Launcher:
     """A graph with its guard. It is made before the trial calls are undone.
 
     Attributes:
         launches: How many calls it has made.
+        preludes: The other states from which its graph is right.
         tensors: All that the graph uses outside its own pool.
     """
 
@@ -97,7 +84,16 @@ class Launcher:
         self._is_simple = not self._carried and all(
             a is b for a, b in zip(self._inputs, self._targets)
         )
-        self._sizes = [len(address_range(tensor)) for tensor in self._inputs]
+        # An input that the graph never reads is neither copied nor in anything's way.
+        used = {
+            *map(storage_key, program.externals()),
+            *(s._cdata for s in observed.used),
+        }
+        may_use_any = observed.has_unseen_kernels or bool(program.obstacle)
+        self._sizes = [
+            len(address_range(x)) if may_use_any or storage_key(x) in used else 0
+            for x in self._inputs
+        ]
         private = set(map(storage_key, self._inputs))
 
         def is_state(tensor: torch.Tensor) -> bool:
@@ -117,11 +113,13 @@ class Launcher:
             if storage_key(tensor) in written_keys
         ]
         self._state, self._written_state = (
-            _Ranges(state),
-            _Ranges(filter(is_state, written)),
+            Ranges(state),
+            Ranges(filter(is_state, written)),
         )
         self._changed = [t for t in reached if journal.has(t)]
         self.tensors = self._inputs + state
+        self.preludes = Preludes(rehearsal, self.guard, self._state)
+        self.runs_backward = observed.runs_backward
 
         count = len(built.results) - len(rehearsal.replaced)
         state_keys = set(map(storage_key, state))
@@ -142,7 +140,7 @@ class Launcher:
             rehearsal.reach.storage_keys(),
             uncopied=0 if copy_outputs else self._structure.num_leaves,
         )
-        self._own_memory = _Ranges(x for x in built.results if is_plain(x))
+        self._own_memory = Ranges(x for x in built.results if is_plain(x))
         self._uses_gradients = observed.uses_gradients
         self._changes_nothing = journal.is_empty and not (
             written or self._carried or self._uses_gradients or program.obstacle
@@ -163,6 +161,9 @@ class Launcher:
             self.launches += 1
             return self._structure.unflatten(self._results.take(tensors))
         return self._launch_after_checks(tensors)
+
+    def launch_after_prelude(self, tensors: Sequence[torch.Tensor]) -> Any:
+        return self.preludes.attempt(lambda: self._launch_after_checks(tensors))
 
     def _holds(self) -> bool:
         return self.guard.hold() and read_settings() == self.settings
@@ -196,9 +197,10 @@ class Launcher:
         return self._structure.unflatten(outputs)
 
     def _copy_in(self, tensors: Sequence[torch.Tensor]) -> None:
-        for target, given in zip(self._targets, tensors):
-            given = given.detach() if given.requires_grad else given
-            target.copy_(given if self._is_simple else without_repeats(given))
+        for target, given, size in zip(self._targets, tensors, self._sizes):
+            if size:
+                given = given.detach() if given.requires_grad else given
+                target.copy_(given if self._is_simple else without_repeats(given))
 
     def _put_back(self, tensors: Sequence[torch.Tensor]) -> None:
         """An input that was an uncopied output has been overwritten by the launch."""

@@ -1,9 +1,11 @@
 """Why a graph didn't make a call, and what to do about it."""
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+from .._state.changes import Change
 
 
 class Remedy(enum.Enum):
@@ -24,9 +26,15 @@ class Miss:
         cause: A clause that says what differs.
         is_lasting: The old state is unlikely to return, unlike a mode that is toggled.
         read: Gives the present value of what differs.
+        changes: The slots that differ, if it is those.
     """
 
     cause: str
     remedy: Remedy = Remedy.SET_UP
     is_lasting: bool = False
     read: Callable[[], Any] | None = None
+    changes: Sequence[Change] = ()
+
+
+# The quick checks have failed. Guard.explain says why.
+STALE = Miss("something that the graph has built in has changed")

@@ -2,14 +2,10 @@ import unittest
 
 import torch
 
-from streamlab._launch.owners import can_watch_owners, has_own_gradient, is_only_view
+from streamlab._launch.owners import has_own_gradient, is_only_view
 
 
 class OwnersTest(unittest.TestCase):
-    def test_the_counts_are_where_they_are_read(self):
-        """If not, every training step would copy its gradients out."""
-        self.assertTrue(can_watch_owners())
-
     def test_a_gradient_is_shared_by_any_reference_or_view(self):
         for refer in lambda g: g, torch.Tensor.detach, lambda g: g[1:]:
             leaf = torch.zeros(2)

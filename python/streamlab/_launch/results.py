@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.utils import _pytree as pytree
 
 from .._errors import CaptureError
 from .._program.program import View, is_plain, storage_key
@@ -24,6 +25,23 @@ class _NoBackward(torch.autograd.Function):  # type: ignore[misc]
             "through its graph. Put the whole step in the function, with the loss and "
             "backward(). If those weights need no gradient, detach the result."
         )
+
+
+def without_backward(tensor: torch.Tensor) -> torch.Tensor:
+    """A view that requires a gradient, and raises CaptureError if it is to get one."""
+    with torch.inference_mode(False), torch.enable_grad():
+        return _NoBackward.apply(torch.empty(0, requires_grad=True), [tensor])
+
+
+def cut_from_autograd(value: Any) -> Any:
+    """Applies `without_backward` to each nested tensor that autograd has a graph for."""
+
+    def has_graph(leaf: Any) -> bool:
+        return isinstance(leaf, torch.Tensor) and leaf.grad_fn is not None
+
+    if not any(map(has_graph, pytree.tree_leaves(value))):
+        return value
+    return pytree.tree_map(lambda x: without_backward(x) if has_graph(x) else x, value)
 
 
 class Results:
@@ -56,8 +74,6 @@ class Results:
         self._alone = [group[0] for group in groups.values() if len(group) == 1]
         self._together = [group for group in groups.values() if len(group) > 1]
         self._differentiable = [i for i, needs in enumerate(requires_grad) if needs]
-        with torch.inference_mode(False):
-            self._anchor = torch.empty(0, requires_grad=True)
 
     def take(self, given: Sequence[torch.Tensor]) -> list[Any]:
         """`given` has the caller's tensor for each of the graph's inputs."""
@@ -74,8 +90,7 @@ class Results:
             )
         for index in self._differentiable:
             if not values[index].requires_grad:
-                with torch.inference_mode(False), torch.enable_grad():
-                    values[index] = _NoBackward.apply(self._anchor, [values[index]])
+                values[index] = without_backward(values[index])
         return values
 
 

@@ -1,6 +1,7 @@
 """Tells apart the kinds of call that can't share a graph."""
 
-from collections.abc import Hashable
+import itertools
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import torch
@@ -11,21 +12,29 @@ from .._state.settings import read_settings
 
 
 def signature(
-    args: tuple[Any, ...], kwargs: dict[str, Any]
+    args: tuple[Any, ...], kwargs: dict[str, Any], is_input: Callable[[Any], bool]
 ) -> tuple[Hashable, list[torch.Tensor]]:
-    """Returns a key for the arguments and PyTorch's modes, and the arguments' tensors."""
+    """Returns a key for the arguments and PyTorch's modes, and the inputs among those."""
     leaves, structure = pytree.tree_flatten((args, kwargs))
-    tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
+    are_inputs = list(map(is_input, leaves))
+    tensors = list(itertools.compress(leaves, are_inputs))
     # Code such as MultiheadAttention's asks whether two arguments are one tensor.
     first: dict[int, int] = {}
     repeats = tuple(first.setdefault(id(t), place) for place, t in enumerate(tensors))
-    return (read_settings(), structure, repeats, *map(_describe, leaves)), tensors
+    return (
+        read_settings(),
+        structure,
+        repeats,
+        *map(_describe, leaves, are_inputs),
+    ), tensors
 
 
-def _describe(leaf: Any) -> Hashable:
-    if isinstance(leaf, torch.Tensor):
+def _describe(leaf: Any, is_input: bool) -> Hashable:
+    if is_input:
         flags = leaf.requires_grad, leaf.is_conj(), leaf.is_neg()
         return type(leaf), Layout.of(leaf)[1:], flags
+    if isinstance(leaf, torch.Tensor):
+        return id(leaf)  # Its graph keeps it alive.
     if not isinstance(leaf, Hashable):
         raise TypeError(
             f"An input is a {type(leaf).__name__}, which can't be compared between calls. "

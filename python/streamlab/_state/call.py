@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,17 +17,23 @@ class Call:
     """Each call gets new containers, so that none sees what another did to them.
 
     Attributes:
-        tensors: The tensors among the arguments, in order and with any repeats.
+        tensors: The tensors among the arguments that `is_input` accepts, in order and
+            with any repeats. The others count as the function's own.
         variation: What a call did to the arguments that a graph couldn't, if anything.
     """
 
     def __init__(
-        self, fn: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+        self,
+        fn: Callable[..., Any],
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        is_input: Callable[[Any], bool] = torch.is_tensor,
     ) -> None:
         self._fn, self.variation = fn, ""
         self._leaves, self._structure = pytree.tree_flatten((tuple(args), kwargs))
-        self.tensors = [x for x in self._leaves if isinstance(x, torch.Tensor)]
-        others = [x for x in self._leaves if not isinstance(x, torch.Tensor)]
+        self._are_inputs = list(map(is_input, self._leaves))
+        self.tensors = list(itertools.compress(self._leaves, self._are_inputs))
+        others = [x for x, given in zip(self._leaves, self._are_inputs) if not given]
         self.__wrapped__ = functools.partial(fn, *others)  # What a Reach follows.
 
     def shared_tensors(self) -> list[torch.Tensor]:
@@ -40,7 +47,7 @@ class Call:
     def __call__(self) -> Any:
         given = iter(self.tensors)
         leaves = [
-            next(given) if isinstance(x, torch.Tensor) else x for x in self._leaves
+            next(given) if new else x for x, new in zip(self._leaves, self._are_inputs)
         ]
         properties = list(map(_properties, self.tensors))
         args, kwargs = self._structure.unflatten(leaves)
@@ -55,7 +62,7 @@ class Call:
             )
         elif properties != list(map(_properties, self.tensors)):
             self.variation = (
-                "The function changes an input's shape, its .data or its requires_grad. "
+                "The function changes an input's shape, its .data or its attributes. "
                 "Have it change a view, such as x.detach()."
             )
         return result
@@ -77,7 +84,12 @@ class CopiedCall(Call):
 
 def call_function(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Errors look for this frame, which is the last before the user's code."""
-    return fn(*args, **kwargs)
+    # A cast that the caller's autocast has cached would be fixed in a graph.
+    torch.clear_autocast_cache()
+    try:
+        return fn(*args, **kwargs)
+    finally:
+        torch.clear_autocast_cache()
 
 
 def private_copies(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
@@ -96,6 +108,24 @@ def private_copies(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
     return [copies[id(tensor)] for tensor in tensors]
 
 
-def _properties(tensor: torch.Tensor) -> tuple[Layout, bool]:
+def is_only_values(tensor: torch.Tensor) -> bool:
+    """Whether a copy can stand for it: it has no gradient, hook or attribute."""
+    return not (
+        isinstance(tensor, torch.nn.Parameter)
+        or ((tensor.is_leaf or tensor.retains_grad) and tensor.grad is not None)
+        or tensor._backward_hooks
+        or _attributes(tensor)
+    )
+
+
+def _attributes(tensor: torch.Tensor) -> list[str]:
+    return [name for name in vars(tensor) if "_dynamo" not in name]
+
+
+def _properties(tensor: torch.Tensor) -> tuple[Any, ...]:
     # Writing into an input may make it part of autograd's graph, which is no matter.
-    return Layout.of(tensor), tensor.requires_grad and tensor.is_leaf
+    return (
+        Layout.of(tensor),
+        tensor.requires_grad and tensor.is_leaf,
+        _attributes(tensor),
+    )

@@ -10,6 +10,8 @@ import torch
 from torch.utils.hooks import RemovableHandle
 
 from .._native import native_path
+from .._program.program import Layout, is_plain
+from .tensor_fields import MOST_DIMENSIONS, WORD, tensor_fields, word_at
 from .values import ANY, MISSING, are_equal_data
 
 _ARRAYS = (
@@ -21,11 +23,9 @@ _ARRAYS = (
     "set_items",
     "entries",
     "attributes",
-    "tensors",
     "bytes",
 )
-_TENSOR_READERS = ("data_ptr", "dtype", "dim", "sizes", "strides")
-_WORD = ctypes.sizeof(ctypes.c_void_p)
+_COUNT_BYTES = 4
 
 
 @functools.cache
@@ -33,11 +33,6 @@ def _native_check() -> Any:
     function = ctypes.PyDLL(native_path("libchecks.so")).StreamlabChecksHold
     function.restype, function.argtypes = ctypes.c_bool, [ctypes.c_void_p]
     return function
-
-
-@functools.cache
-def _tensor_reader(name: str) -> Any:
-    return getattr(ctypes.PyDLL(torch._C.__file__), f"aoti_torch_get_{name}")
 
 
 class Checks:
@@ -49,6 +44,7 @@ class Checks:
 
     def __init__(self) -> None:
         self._arrays = {name: array("Q") for name in _ARRAYS}
+        self._expected_bytes = array("B")
         self._alive: list[Any] = []  # All that the arrays point to.
         self._tests: list[Callable[[], bool]] = []
         self._header: ctypes.c_void_p | None = None
@@ -74,30 +70,57 @@ class Checks:
             self._arrays["attributes"].extend(map(self._address, (owner, name, value)))
 
     def add_tensor(self, tensor: torch.Tensor) -> None:
-        """Its address, dtype, shape and strides. It must be a plain tensor."""
-        dtype, handle = ctypes.c_int32(), ctypes.c_void_p(tensor._cdata)
-        _tensor_reader("dtype")(ctypes.byref(handle), ctypes.byref(dtype))
-        layout = array("q", (*tensor.shape, *tensor.stride()))
-        self._alive += (tensor, layout)
-        self._arrays["tensors"].extend(
-            (
-                tensor._cdata,
-                tensor.data_ptr(),
-                dtype.value,
-                tensor.dim(),
-                layout.buffer_info()[0],
-            )
-        )
+        """Its address, dtype, shape and strides, and whether it requires a gradient."""
+        fields = tensor_fields()
+        if not (fields and is_plain(tensor) and tensor.dim() <= MOST_DIMENSIONS):
+            expected = Layout.of(tensor), tensor.requires_grad
+            self.add_test(lambda: (Layout.of(tensor), tensor.requires_grad) == expected)
+            return
+        self.add_bytes(tensor, tensor._cdata + fields.layout.start, len(fields.layout))
+        self.add_storage(tensor.untyped_storage())
+        if autograd := word_at(tensor._cdata + fields.autograd):
+            self.add_bytes(tensor, autograd + fields.requires_grad, 1)
+
+    def add_storage(self, storage: torch.UntypedStorage) -> None:
+        """Its address, which resizing it changes."""
+        if fields := tensor_fields():
+            self.add_bytes(storage, storage._cdata + fields.data, WORD)
+        else:
+            address = storage.data_ptr()
+            self.add_test(lambda: storage.data_ptr() == address)
+
+    def add_gradient(self, leaf: torch.Tensor) -> None:
+        """Which tensor its .grad is, if any."""
+        if not (fields := tensor_fields()):
+            self.add_attribute(leaf, "grad", leaf.grad)
+            return
+        self._alive.append(leaf.grad)
+        self.add_bytes(leaf, leaf._cdata + fields.autograd, WORD)
+        if autograd := word_at(leaf._cdata + fields.autograd):
+            self.add_bytes(leaf, autograd + fields.grad, WORD)
+
+    def add_users(self, tensors: list[torch.Tensor]) -> None:
+        """How many references and views each has. It needs `tensor_fields`."""
+        fields = tensor_fields()
+        assert fields
+        for place in range(
+            len(tensors)
+        ):  # A loop variable would be one more reference.
+            storage = tensors[place].untyped_storage()
+            for owner in tensors[place]._cdata, storage._cdata:
+                self.add_bytes(storage, owner + fields.users, _COUNT_BYTES)
+            # A Python object starts with its count.
+            self.add_bytes(tensors, id(tensors[place]), _COUNT_BYTES)
 
     def add_bytes(self, owner: Any, address: int, size: int) -> None:
-        """Host memory, which `owner` keeps alive."""
-        copy = array("B", ctypes.string_at(address, size))
-        self._alive += (owner, copy)
-        self._arrays["bytes"].extend((address, copy.buffer_info()[0], size))
+        """Host memory, which `owner` keeps alive while the earlier checks hold."""
+        self._alive.append(owner)
+        self._arrays["bytes"].extend((address, size))
+        self._expected_bytes.frombytes(ctypes.string_at(address, size))
 
     def add_type(self, owner: Any) -> None:
         # An object's header ends with its type.
-        self.add_bytes(owner, id(owner) + object.__basicsize__ - _WORD, _WORD)
+        self.add_bytes(owner, id(owner) + object.__basicsize__ - WORD, WORD)
 
     def add_no_hooks(self, tensor: torch.Tensor, name: str) -> None:
         """It is checked only after the process has added a hook to anything."""
@@ -136,10 +159,8 @@ class Checks:
 
     def _make_header(self) -> ctypes.c_void_p:
         header = array("Q")
-        for words in self._arrays.values():
-            header.extend((words.buffer_info()[0], len(words) * _WORD))
-        for name in _TENSOR_READERS:
-            header.append(ctypes.cast(_tensor_reader(name), ctypes.c_void_p).value or 0)
+        for values in *self._arrays.values(), self._expected_bytes:
+            header.extend((values.buffer_info()[0], len(values) * values.itemsize))
         header.extend((id(are_equal_data), 0))
         self._alive.append(header)
         return ctypes.c_void_p(header.buffer_info()[0])

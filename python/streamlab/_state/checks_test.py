@@ -4,6 +4,7 @@ import unittest
 import torch
 
 from streamlab._state.checks import Checks
+from streamlab._state.tensor_fields import tensor_fields
 from streamlab._state.values import ANY, MISSING
 
 
@@ -34,18 +35,46 @@ class ChecksTest(unittest.TestCase):
     def test_each_property_of_a_tensor_is_checked(self):
         for change in [
             torch.Tensor.clone,
-            torch.Tensor.t,
+            lambda t: t.transpose(0, 1),
             lambda t: t[:1],
             lambda t: t[1:],
             lambda t: t.unsqueeze(0),
             lambda t: t.view(torch.int32),
+            lambda t: t.requires_grad_(),
+            lambda t: (t.untyped_storage().resize_(9999), t)[1],
         ]:
-            tensor, checks = torch.ones(2, 2), Checks()
-            checks.add_tensor(tensor)
-            tensor.add_(1)
+            for shape in (2, 2), (2,) * 6:
+                tensor, checks = torch.ones(shape), Checks()
+                first = tensor.detach()  # So that its address isn't reused.
+                checks.add_tensor(tensor)
+                tensor.add_(1)
+                self.assertTrue(checks.hold())
+                tensor.data = change(tensor)
+                self.assertFalse(checks.hold(), first.shape)
+
+    def test_the_fields_of_a_tensor_are_found(self):
+        """If not, the checks are slow, and each step copies its gradients out."""
+        self.assertIsNotNone(tensor_fields())
+
+    def test_a_gradient_and_its_users_are_checked(self):
+        leaf, other = torch.zeros(2, requires_grad=True), torch.zeros(2)
+        leaf.grad = torch.ones(2)
+        checks, gradients = Checks(), [leaf.grad]
+        checks.add_tensor(leaf), checks.add_gradient(leaf), checks.add_users(gradients)
+        for refer in (
+            lambda g: g,
+            torch.Tensor.detach,
+            lambda g: setattr(other, "grad", g),
+        ):
             self.assertTrue(checks.hold())
-            tensor.data = change(tensor)
+            _reference = refer(leaf.grad)
             self.assertFalse(checks.hold())
+            _reference = other.grad = None
+        leaf.requires_grad_(False)
+        self.assertFalse(checks.hold())
+        leaf.requires_grad_(True)
+        leaf.grad, other.grad = None, leaf.grad
+        self.assertFalse(checks.hold())
 
     def test_they_hold_just_while_random_edits_leave_the_contents_equal(self):
         for seed in range(50):

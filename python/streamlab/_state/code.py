@@ -98,6 +98,12 @@ def _path(instructions: Sequence[dis.Instruction], index: int) -> Path:
     steps: list[Step] = []
     while index + 1 < len(instructions):
         this, following = instructions[index], instructions[index + 1]
+        if (
+            this.argval == "get"
+            and this.opname in _ATTRIBUTES[:2]
+            and _has_literal(instructions, index + 1)
+        ):
+            return (*steps, Step(False, following.argval))
         if this.opname in _ATTRIBUTES:
             steps.append(Step(True, this.argval))
             index += 1
@@ -129,10 +135,15 @@ def _has_literal_name(instructions: Sequence[dis.Instruction], index: int) -> bo
     index += 1
     while instructions[index].opname == "LOAD_ATTR":
         index += 1
+    return _has_literal(instructions, index)
+
+
+def _has_literal(instructions: Sequence[dis.Instruction], index: int) -> bool:
+    """Whether the last arguments of a call are a string and perhaps a constant."""
     name, following = instructions[index], instructions[index + 1]
     if name.opname != "LOAD_CONST" or not isinstance(name.argval, str):
         return False
     # The string must be the whole argument, and not the start of `"layer" + i`.
-    if following.opname == "LOAD_CONST":
+    if following.opname in _CONSTANTS:
         following = instructions[index + 2]
     return "CALL" in following.opname

@@ -121,8 +121,8 @@ class Items(Holder):
     def is_reordered(self, now: dict[Any, Any]) -> bool:
         if type(self) is not Items or self.keys is not EVERYTHING:
             return False
-        saved = tuple(key for key, value in self.saved.items() if value is not MISSING)
-        return not are_equal(tuple(now), saved)
+        common = [key for key in self.saved if key in now]
+        return not are_equal(tuple(k for k in now if k in self.saved), tuple(common))
 
     def restore(self) -> None:
         super().restore()
@@ -324,7 +324,13 @@ class TensorProperties(Holder):
         self.storage_key = storage_key(owner) if is_plain(owner) else None
 
     def get(self, owner: Any, key: Any) -> Any:
+        if key == "_version":
+            return MISSING if owner.is_inference() else owner._version
         return Layout.of(owner) if key == "data" else owner.requires_grad
+
+    def set(self, owner: Any, key: Any, value: Any) -> None:
+        """Only for `requires_grad`."""
+        owner.requires_grad = value
 
     def restore(self) -> None:
         tensor = self.owner
@@ -334,13 +340,40 @@ class TensorProperties(Holder):
             tensor.requires_grad_(self.saved["requires_grad"])
 
     def guard(self, checks: Checks) -> None:
-        if self._alias is None:
-            super().guard(checks)
-            return
         checks.add_tensor(self.owner)
-        # Where gradients are off, this makes no difference to a graph.
-        if torch.is_grad_enabled() and Layout.of(self.owner).is_differentiable:
-            checks.add_attribute(self.owner, "requires_grad", self.owner.requires_grad)
+        if "_version" in self.saved:
+            checks.add_attribute(self.owner, "_version", self.saved["_version"])
+
+
+class CachedResults(Holder):
+    """The results that functools.cache holds for a function. It may gain more."""
+
+    def __init__(self, owner: Any, origin: Slot | str | None) -> None:
+        super().__init__(owner, origin)
+        self.saved = {id(result): result for result in _cached_results(owner)}
+
+    def read(self, owner: Any) -> dict[Any, Any]:
+        return {id(x): x for x in _cached_results(owner) if id(x) in self.saved}
+
+    def get(self, owner: Any, key: Any) -> Any:
+        return self.read(owner).get(key, MISSING)
+
+    def restore(self) -> None:
+        if not self.saved:  # So that a result which trial calls changed is made anew.
+            self.owner.cache_clear()
+
+    def label(self, key: Any) -> str:
+        return f"{self.owner.__name__}()"
+
+
+def _cached_results(function: Any) -> list[Any]:
+    """A bounded cache refers to each key and result itself, before its table."""
+    parts = gc.get_referents(function)
+    end = next(i for i, part in enumerate(parts) if part is function.__wrapped__)
+    table = next(part for part in parts[end - 1 : end + 2] if type(part) is dict)
+    if function.cache_info().maxsize is None:
+        return list(table.values())
+    return [part for part in parts[:end] if part is not table and not is_a(part, type)]
 
 
 class _Everything:

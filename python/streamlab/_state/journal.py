@@ -68,7 +68,7 @@ class Journal:
         if key not in self._generators and not isinstance(
             generator, random.SystemRandom
         ):
-            state = generator.getstate() if is_pythons else generator.get_state()
+            state = _get_state(generator) if is_pythons else generator.get_state()
             self._generators[key] = generator, state
         return key
 
@@ -79,6 +79,11 @@ class Journal:
     def written(self) -> list[torch.Tensor]:
         """A view of each part that has been written, from the first."""
         return [tensor for tensor, _ in self._entries()]
+
+    def generator_states(self) -> list[torch.Tensor]:
+        """The present state of each of PyTorch's generators that has been used."""
+        generators = (generator for generator, _ in self._generators.values())
+        return [g.get_state() for g in generators if isinstance(g, torch.Generator)]
 
     @property
     def is_empty(self) -> bool:
@@ -98,8 +103,10 @@ class Journal:
             with torch.inference_mode(tensor.is_inference()), torch.no_grad():
                 tensor.copy_(copy)
         for generator, state in self._generators.values():
-            is_pythons = isinstance(generator, random.Random)
-            (generator.setstate if is_pythons else generator.set_state)(state)
+            if isinstance(generator, random.Random):
+                random.Random.setstate(generator, state)
+            else:
+                generator.set_state(state)
 
     def restore_versions(self) -> None:
         """So that a backward pass that the user has yet to run still accepts them."""
@@ -119,6 +126,12 @@ class Journal:
             if view.byte_range()[1] <= storage.nbytes()
         ]
         return sorted(found, key=lambda pair: pair[1].order)
+
+
+def _get_state(generator: random.Random) -> Any:
+    """It also works on a generator whose constructor is still running."""
+    words = super(random.Random, generator).getstate()
+    return generator.VERSION, words, vars(generator).get("gauss_next")
 
 
 def _has(

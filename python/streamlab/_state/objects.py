@@ -1,9 +1,11 @@
 """Says how an object keeps its state, which decides how a Reach saves it."""
 
 import contextvars
+import ctypes
 import functools
 import gc
 import io
+import logging
 import pickle
 import sys
 import threading
@@ -42,7 +44,10 @@ def has_ordinary_attributes(value: Any) -> bool:
 
 
 def is_of_another_library(value: Any, variables: dict[str, Any]) -> bool:
-    """Whether it is a module, class or function from outside the variables' package."""
+    """Whether it is a module, class or function from outside the variables' package.
+
+    PyTorch's, NumPy's and Python's modules don't count, since they lead no further.
+    """
     if is_a(value, types.ModuleType):
         module = vars(value).get("__name__")
     elif is_a(value, (type, types.FunctionType)):
@@ -52,7 +57,9 @@ def is_of_another_library(value: Any, variables: dict[str, Any]) -> bool:
     packages = {
         str(name).partition(".")[0] for name in (module, variables.get("__name__"))
     }
-    return len(packages) > 1 and "numpy" not in packages
+    return len(packages) > 1 and not (
+        is_a(value, types.ModuleType) and is_sealed(module)
+    )
 
 
 def is_iterator(value: Any) -> bool:
@@ -61,7 +68,7 @@ def is_iterator(value: Any) -> bool:
     return (
         is_sealed(kind.__module__)
         and hasattr(kind, "__next__")
-        and not is_a(value, io.IOBase)
+        and not is_a(value, (io.IOBase, *weakref.ProxyTypes))
     )
 
 
@@ -77,6 +84,8 @@ def wrapped_by(value: Any) -> list[Any] | None:
         return [getattr(value, "__self__", None)]
     if is_a(value, property):
         return [value.fget, value.fset]
+    if type(value) in weakref.ProxyTypes:
+        return [value.__getattribute__.__self__]
     if is_a(value, weakref.ref):
         return [value()]
     if is_a(value, slice):
@@ -94,7 +103,7 @@ def numpy_generators() -> tuple[Any, ...]:
 def special_holder(value: Any) -> tuple[Any, ...] | None:
     """The class of holder for an object that hides its state, and its arguments."""
     if is_a(value, numpy_generators()):
-        return holders.RandomState, _read_numpy_random, _write_numpy_random
+        return holders.RandomState, read_numpy_random, _write_numpy_random
     if is_a(value, numpy_type("memmap")):  # Another process may be writing it.
         return holders.Value, lambda mapped: mapped.shape
     if type(value) is numpy_type("ndarray") and value.size:
@@ -103,12 +112,19 @@ def special_holder(value: Any) -> tuple[Any, ...] | None:
         return (holders.ArrayBytes,)
     if is_a(value, threading.Event):
         return holders.Value, threading.Event.is_set
+    if is_a(value, logging.Logger):
+        return holders.Value, logging.Logger.getEffectiveLevel
+    if is_a(value, ctypes._SimpleCData) or type(value).__name__ == "Synchronized":
+        return (
+            holders.Value,
+            lambda shared: shared.value,
+        )  # As multiprocessing.Value gives.
     if is_a(value, contextvars.ContextVar):
         return holders.Value, lambda variable: variable.get(MISSING)
     return None
 
 
-def _read_numpy_random(generator: Any) -> bytes:
+def read_numpy_random(generator: Any) -> bytes:
     is_legacy = hasattr(generator, "get_state")
     state = generator.get_state(False) if is_legacy else generator.bit_generator.state
     return pickle.dumps(state)
@@ -134,6 +150,19 @@ def field_names(value: Any) -> list[str]:
     return names
 
 
+def is_users(holder: Holder) -> bool:
+    """Whether it is of a class or a module that isn't an installed package's."""
+    variables = holder.owner
+    if is_a(variables, type):
+        variables = getattr(sys.modules.get(variables.__module__), "__dict__", {})
+    return not is_installed(variables.get("__file__") or "")
+
+
+def is_namespace(holder: Holder) -> bool:
+    """Whether it is of a class or a module."""
+    return is_a(holder.owner, type) or type(holder) is holders.Variables
+
+
 def is_registry(holder: Holder) -> bool:
     """Whether it is a global container of an installed package.
 
@@ -141,11 +170,8 @@ def is_registry(holder: Holder) -> bool:
     once, so that mustn't be undone.
     """
     origin = holder.origin
-    if not isinstance(origin, Slot):
-        return False
-    variables = origin.owner
-    if is_a(variables, type):
-        variables = getattr(sys.modules.get(variables.__module__), "__dict__", {})
-    elif type(origin.holder) is not holders.Variables:
-        return False
-    return is_installed(variables.get("__file__") or "")
+    return (
+        isinstance(origin, Slot)
+        and is_namespace(origin.holder)
+        and not is_users(origin.holder)
+    )

@@ -40,6 +40,7 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
 
     Attributes:
         trace: Each operator with its scalars, its shapes and its small host tensors.
+        addresses: Of each of those operators' tensors.
         refusals: The lines that would wait for a GPU.
         effects: What the call did that a graph wouldn't do again, with the cures.
         host_effects: The same, but only if the function's device isn't the CPU.
@@ -49,7 +50,8 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
         used: The storages of old memory that it read or wrote.
         accumulated: For each of those, whether autograd added a gradient to it before
             anything but zeroing touched it.
-        uses_gradients: Whether it ran a backward pass, or code that mentions `.grad`.
+        runs_backward: Whether it ran a backward pass.
+        uses_gradients: Whether it did that, or ran code that mentions `.grad`.
         has_unseen_kernels: Whether it may have written tensors outside any operator.
     """
 
@@ -64,6 +66,7 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
         """Where the call differs from the `previous` one, that is among its effects."""
         super().__init__()
         self.trace: list[tuple[Any, Any]] = []
+        self.addresses: list[int] = []
         self.refusals: list[Refusal] = []
         self.effects: list[str] = []
         self.host_effects: list[str] = []
@@ -73,7 +76,7 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
         self.used: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
         self.accumulated: weakref.WeakKeyDictionary[torch.UntypedStorage, bool]
         self.accumulated = weakref.WeakKeyDictionary()
-        self.uses_gradients = self.has_unseen_kernels = False
+        self.runs_backward = self.uses_gradients = self.has_unseen_kernels = False
         self.is_in_operator = False
         self._undo, self._on_host_read = undo, on_host_read
         self._expected = previous.trace if previous else None
@@ -185,9 +188,11 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
             self._made.add(given[0].untyped_storage())  # NumPy's memory can't resize.
             self._literals.add(given[0].untyped_storage())
         self._extend_trace(op, args, kwargs)
+        self.addresses += (t.data_ptr() for t in given if is_plain(t))
         node = torch._C._current_autograd_node()
         accumulating = getattr(node, "variable", None)
-        self.uses_gradients |= node is not None
+        if node is not None:
+            self.uses_gradients = self.runs_backward = True
         if isinstance(accumulating, torch.Tensor):
             self._undo.save_gradient(accumulating)
         is_transfer = name in _COPYING and not all(t.is_cpu for t in given)

@@ -34,6 +34,22 @@ _HANDOVERS = {
     "concurrent.futures._base": ("map",),
 }
 _GRAPH_TREES = ("cudagraphify_impl", "deferred_cudagraphify")
+_ONLY_LOOKING = ("stat", "lstat", "listdir", "scandir", "_path_exists")
+_FILE_SYSTEM = (
+    *_ONLY_LOOKING,
+    "open",
+    "mkdir",
+    "remove",
+    "unlink",
+    "rename",
+    "replace",
+)
+_SERIALIZERS = (("torch.serialization", "save"), ("torch.serialization", "load"))
+# These use files only when they are asked to. Others do so for their own caches.
+_FILE_LIBRARIES = (
+    *("genericpath", "glob", "gzip", "json", "numpy", "os", "pathlib", "posixpath"),
+    *("safetensors", "shutil", "tempfile", "yaml", "PIL"),
+)
 _MOVE_IT = "Move that out of the function."
 
 
@@ -45,6 +61,7 @@ class PythonCalls:
         # Sealed code that has run, by id, since hashing code takes long.
         self._known_code: dict[int, types.CodeType] = {}
         self._outer: Any = None
+        self._first_node = torch.autograd._get_sequence_nr()
 
     def __enter__(self) -> None:
         self._outer = sys.getprofile()
@@ -87,6 +104,14 @@ class PythonCalls:
                 f"{users_line()} launches CUDA graphs of its own. Compile it in the "
                 'default mode, or with mode="max-autotune-no-cudagraphs".'
             )
+        elif (module, name) == ("torch.autograd.graph", "_engine_run_backward"):
+            if _has_older_node(frame.f_locals["t_outputs"], self._first_node):
+                self._undo.refuse(
+                    f"{users_line()} runs backward through a tensor that was computed "
+                    "outside the function. Compute that inside, or detach it."
+                )
+        elif (module, name) in _SERIALIZERS and _is_asked_by_user(frame):
+            self._refuse_file()
         elif name in _EXPORTS and module == "torch._tensor":
             observer.note_export(frame.f_locals["self"], name)
         elif name.endswith("_graph_capture_health_check"):
@@ -111,7 +136,8 @@ class PythonCalls:
             self._undo.add_code(code, frame.f_globals)
 
     def _on_c_call(self, frame: types.FrameType, called: Any) -> None:
-        name, owner = called.__name__, getattr(called, "__self__", None)
+        name = called.__name__
+        owner: Any = getattr(called, "__self__", None)
         observer, module = self._observer, frame.f_globals.get("__name__")
         if _is_ours(module) or (is_sealed(module) and name not in _WATCHED_EVERYWHERE):
             return
@@ -122,18 +148,25 @@ class PythonCalls:
         elif is_a(owner, (random.Random, torch.Generator)):
             if name not in ("getstate", "get_state", "initial_seed"):
                 observer.note_draw(owner)
+            if name == "manual_seed" and owner.device.type != "cpu":
+                observer.effects.append(f"{users_line()} seeds a generator. {_MOVE_IT}")
+        elif name in _FILE_SYSTEM and called.__module__ in ("io", "_io", "posix"):
+            if _is_asked_by_user(frame) and name in _ONLY_LOOKING:
+                observer.effects.append(f"{users_line()} looks at a file. {_MOVE_IT}")
+            elif _is_asked_by_user(frame):
+                self._refuse_file()
         elif name == "print":
             observer.effects.append(f"{users_line()} prints. {_MOVE_IT}")
         elif name.startswith("write") and is_a(owner, io.IOBase):
             if owner in (sys.stdout, sys.stderr):
                 observer.effects.append(f"{users_line()} prints. {_MOVE_IT}")
             elif is_users and not is_a(owner, (io.StringIO, io.BytesIO)):
-                self._undo.refuse(f"{users_line()} writes to a file. {_MOVE_IT}")
+                self._refuse_file()
         elif type(owner).__name__ == "SimpleQueue" and name in _HANDOVERS["queue"]:
             self._undo.refuse(f"{users_line()} works with a queue. {_MOVE_IT}")
-        elif name == "urandom" or (is_users and _reads_outside(name, called)):
+        elif name == "urandom" or (is_users and _reads_clock(name, called)):
             observer.effects.append(
-                f"{users_line()} reads the clock, a file or the system's randomness. "
+                f"{users_line()} reads the clock or the system's randomness. "
                 "Do that outside the function, and pass the value as a tensor."
             )
         elif name == "replay" and module == "torch.cuda.graphs":
@@ -143,10 +176,25 @@ class PythonCalls:
         elif not is_sealed(called.__module__ or "builtins"):
             observer.note_unseen_kernel()  # An extension may launch one.
 
+    def _refuse_file(self) -> None:
+        self._undo.refuse(
+            f"{users_line()} uses a file. {_MOVE_IT} If only its first call does so, "
+            "call it once first."
+        )
+
 
 # PyTorch and the standard library call these on the function's behalf.
 _WATCHED_EVERYWHERE = frozenset(
-    (*_READS, "random", "getrandbits", "seed", "manual_seed", "urandom", "replay")
+    (
+        *_READS,
+        *_FILE_SYSTEM,
+        "random",
+        "getrandbits",
+        "seed",
+        "manual_seed",
+        "urandom",
+        "replay",
+    )
 )
 
 
@@ -163,6 +211,33 @@ def _is_ours(module: Any) -> bool:
     return is_sealed(module) and module.startswith("streamlab")
 
 
+def _is_asked_by_user(frame: types.FrameType) -> bool:
+    """Whether the user's code makes this call, itself or through a library for files."""
+    caller: types.FrameType | None = frame
+    while caller and is_installed(caller.f_code.co_filename):
+        module = str(caller.f_globals.get("__name__"))
+        if (
+            module != "torch.serialization"
+            and module.partition(".")[0] not in _FILE_LIBRARIES
+        ):
+            return False
+        caller = caller.f_back
+    return not _is_importing(frame)
+
+
+def _has_older_node(outputs: Any, first: int) -> bool:
+    """Whether their autograd graph has a part from before the node with that number."""
+    waiting = [getattr(x, "grad_fn", None) or getattr(x, "node", None) for x in outputs]
+    seen = set()
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in seen:
+            if node._sequence_nr() < first:
+                return True
+            seen.add(node)
+            waiting += (following for following, _ in node.next_functions)
+    return False
+
+
 def _is_importing(frame: types.FrameType | None) -> bool:
     while frame and frame.f_code.co_name != "call_function":
         if frame.f_code.co_name == "_find_and_load":
@@ -171,9 +246,9 @@ def _is_importing(frame: types.FrameType | None) -> bool:
     return False
 
 
-def _reads_outside(name: str, called: Any) -> bool:
+def _reads_clock(name: str, called: Any) -> bool:
     is_clock = called.__module__ == "time" or is_a(called.__self__, type)
-    return name == "open" or (is_clock and name.removesuffix("_ns") in _CLOCKS)
+    return is_clock and name.removesuffix("_ns") in _CLOCKS
 
 
 for _function in PythonCalls._on_event, _uncompiled:

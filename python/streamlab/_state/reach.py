@@ -76,6 +76,7 @@ class Reach:
             for name in vars(module):
                 if name.startswith("_global_") and name.endswith("_hooks"):
                     self._variable(vars(module), name, ())
+        self._patches(vars(torch.nn.functional))
         self._run()
 
     def add(self, value: Any, origin: Origin = None) -> None:
@@ -112,6 +113,8 @@ class Reach:
     def _step(self, value: Any, origin: Origin, path: Path) -> None:
         try:
             (self._follow if path else self._take_whole)(value, origin, path)
+        except NotRepeatable:
+            raise
         except Exception as error:
             name = origin.label if isinstance(origin, Slot) else origin
             raise NotRepeatable(
@@ -144,11 +147,11 @@ class Reach:
         if type(value) is str and len(holder.saved) < _MOST_NAMES:
             self._mention([value])  # PyTorch keeps some attributes' names as data.
         slot = Slot(holder, holder.owner, key)
-        if not objects.is_iterator(value):
-            self._visit(value, slot, path)
-        elif not is_a(holder.owner, (tuple, frozenset, set)) and self._is_new(
-            holder, key
+        if not objects.is_iterator(value) or is_a(
+            holder.owner, (tuple, frozenset, set)
         ):
+            self._visit(value, slot, path)
+        elif self._is_new(holder, key):
             self.iterators.append(slot)
 
     def _visit(self, value: Any, origin: Origin, path: Path = ()) -> None:
@@ -167,11 +170,22 @@ class Reach:
             self._names.any_may_be_used = True
             for name, waiting in list(self._waiting.items()):
                 for holder in waiting:
-                    if (
-                        not is_a(holder.owner, type)
-                        and type(holder) is not holders.Variables
-                    ):
+                    if self._may_be_computed(holder, name):
                         self._queue.append(functools.partial(self._take, holder, name))
+
+    def _may_be_computed(self, holder: Holder, name: str) -> bool:
+        """Of a class or a module, only the user's own settings are looked up that way."""
+        if not self._names.any_may_be_used or isinstance(
+            holder, holders.TensorProperties
+        ):
+            return False
+        if not objects.is_namespace(holder):
+            return True
+        value = holder.get(holder.owner, name)
+        is_code = callable(value) or is_a(
+            value, (types.ModuleType, property, classmethod)
+        )
+        return objects.is_users(holder) and not (is_code or name.startswith("__"))
 
     # Code
 
@@ -222,6 +236,7 @@ class Reach:
                     self._visit(held, origin)
             for value in bound:
                 self._visit(value, "self")
+            self._visit(vars(function).get("registry"), origin)  # Of singledispatch.
             if "_torchdynamo_orig_callable" in vars(function):
                 self._read_libraries()
             return
@@ -322,16 +337,36 @@ class Reach:
                 self._visit(inner, origin)
         elif is_a(value, torch.Tensor):
             self._tensor(value, origin)
+        elif objects.is_iterator(value):
+            raise NotRepeatable(
+                f"The function is given a {type(value).__name__}, or has one among its "
+                "defaults, and taking its items can't be undone. Pass a list, or the item."
+            )
+        elif is_a(value, functools._lru_cache_wrapper):
+            self._cached_function(value, origin)
         elif special := objects.special_holder(value):
             self._holder(special[0], value, origin, *special[1:])
         elif is_a(value, threading.local):
             self._fields(value, origin, list(vars(value)))
         elif is_handle(type(value)) and not is_a(value, torch.nn.Module):
-            # Such as a cached function, a custom operator or a Parallelized.
+            # Such as a custom operator or a Parallelized.
             for name in "__wrapped__", "_init_fn":
                 self._visit(getattr(value, "__dict__", {}).get(name), origin)
         else:
             self._object(value, origin)
+
+    def _patches(self, variables: dict[str, Any]) -> None:
+        """Saves all functions of a module of PyTorch's, which its own layers call."""
+        holder = self._holder(holders.Variables, variables, None)
+        holder.keys = frozenset(k for k, v in variables.items() if callable(v))
+        for name in holder.keys:
+            self._save(holder, name)
+
+    def _cached_function(self, function: Any, origin: Origin) -> None:
+        self._visit(function.__wrapped__, origin)
+        code = getattr(function.__wrapped__, "__code__", None)
+        if code and not is_installed(code.co_filename):
+            self._contents(self._holder(holders.CachedResults, function, origin))
 
     def _module(self, module: Any) -> None:
         variables = vars(module)
@@ -352,11 +387,17 @@ class Reach:
                     is_special = name.startswith("__") and name not in _NEVER_CALLED
                     if is_special and is_a(value, types.FunctionType):
                         self._take(holder, name)
+            elif issubclass(base, torch.nn.Module) and "forward" in vars(base):
+                # The user may patch one of PyTorch's layers.
+                self._take(
+                    self._holder(holders.Attributes, base, base.__name__), "forward"
+                )
 
     def _tensor(self, tensor: torch.Tensor, origin: Origin) -> None:
         self.tensors[id(tensor)] = self._holder(
             holders.TensorProperties, tensor, origin
         )
+        self._take_named(self.tensors[id(tensor)], ["_version"], self._names.mentioned)
         if tensor.requires_grad and tensor.is_leaf:
             for name in holders.Hooks.NAMES:
                 self._take(self._holder(holders.Hooks, tensor, origin), name)
@@ -412,7 +453,7 @@ class Reach:
         self, holder: Holder, names: list[str], used: Container[Any]
     ) -> None:
         for name in names:
-            if name in used:
+            if name in used or self._may_be_computed(holder, name):
                 self._take(holder, name)
             else:
                 self._waiting[name].append(holder)

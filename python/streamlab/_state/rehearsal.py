@@ -10,7 +10,7 @@ from torch.utils import _pytree as pytree
 
 from .._errors import NOT_CAPTURABLE, CaptureError, NotRepeatable
 from .._program.program import Program, is_plain, storage_key
-from .call import Call, private_copies
+from .call import Call, is_only_values, private_copies
 from .changes import Change, Comparison
 from .holders import ArrayBytes, Slot
 from .observer import Observer
@@ -83,11 +83,12 @@ class Rehearsal:
         """Makes one steady call, inside `around`, and puts its Python objects back.
 
         Returns the leaves of its result, then those of each of `carried`, and then the
-        gradients of `replaced`. The tensors are detached.
+        gradients of `replaced`. The tensors are detached, unless they are the function's
+        own.
         """
         try:
             with around or nullcontext():
-                result = self._call()
+                result = self.call()
             results, self.structure = _flatten_result(result)
             for carried in self.carried:
                 results += pytree.tree_leaves(carried.slot.get())
@@ -96,7 +97,11 @@ class Rehearsal:
             self.reach.restore()
             self._rewind()
         self.requires_grad = [getattr(x, "requires_grad", False) for x in results]
-        return [x.detach() if isinstance(x, torch.Tensor) else x for x in results]
+        own = self.reach.tensors
+        return [
+            x.detach() if torch.is_tensor(x) and id(x) not in own else x
+            for x in results
+        ]
 
     def inputs(self) -> list[torch.Tensor]:
         """The tensors that a call is given, and then those that it finds carried."""
@@ -136,14 +141,6 @@ class Rehearsal:
         """Whether those are other operators than the last trial call's."""
         return [op for op, _ in self.observed.trace] != dispatched
 
-    def _call(self) -> Any:
-        # A cast that the caller's autocast has cached would be fixed in the graph.
-        torch.clear_autocast_cache()
-        try:
-            return self.call()
-        finally:
-            torch.clear_autocast_cache()
-
     def _rehearse(self, device: torch.device | None) -> None:
         previous: Observer | None = None
         last_changed: set[Any] = set()
@@ -181,15 +178,16 @@ class Rehearsal:
 
     def _observe(self, previous: Observer | None) -> None:
         self.observed = Observer(self.undo, previous, self._on_host_read)
-        with self.call.trial():
-            self.undo.inputs = self.call.tensors
-            gradients = [x.grad if x.is_leaf else None for x in self.call.tensors]
-            with self.undo.refusing_the_irreversible(), self.observed.observing():
-                result = self._call()
+        result = observe(self.call, self.undo, self.observed)
+        self._rich_results = {
+            id(x)
+            for x in pytree.tree_leaves(result)
+            if isinstance(x, torch.Tensor) and not is_only_values(x)
+        }
         self._result = pytree.tree_map_only(torch.Tensor, lambda _: None, result)
         self._leaves_gradient_in_input = any(
-            x.is_leaf and x.grad is not old
-            for x, old in zip(self.call.tensors, gradients)
+            x.is_leaf and x.grad is not self.undo.gradients.get(x)
+            for x in self.call.tensors
         )
 
     def _find_reach(self, skipped: list[Slot] | None = None) -> Reach:
@@ -220,6 +218,11 @@ class Rehearsal:
         if len({device for device in observed.devices if device.type == "cuda"}) > 1:
             causes.append(
                 "The function uses more than one GPU. Give each its own function."
+            )
+        if self._rich_results - before.tensors.keys():
+            causes.append(
+                "The function returns a tensor that has a gradient, a hook or an "
+                "attribute. Return the gradient or the attribute beside a detached one."
             )
         return next(iter(causes), "")
 
@@ -294,6 +297,14 @@ class Rehearsal:
         for leaf, gradient in self.starts.items():
             if leaf.grad is not gradient:
                 leaf.grad = gradient
+
+
+def observe(call: Call, undo: Undo, observer: Observer) -> Any:
+    """Makes one trial call, and returns its result."""
+    with call.trial():
+        undo.inputs = call.tensors
+        with undo.refusing_the_irreversible(), observer.observing():
+            return call()
 
 
 def _flatten_result(result: Any) -> tuple[list[Any], pytree.TreeSpec]:

@@ -11,6 +11,8 @@ Settings = tuple[Any, ...]
 _C = torch._C
 _precision = functools.partial(functools.partial, _C._get_fp32_precision_getter)
 
+_forward_level = functools.partial(getattr, torch.autograd.forward_ad, "_current_level")
+
 _READERS: dict[str, Callable[[], Any]] = {
     "the gradient mode": torch.is_grad_enabled,
     "inference mode": torch.is_inference_mode_enabled,
@@ -34,6 +36,7 @@ _READERS: dict[str, Callable[[], Any]] = {
     "cuDNN's attention": _C._get_cudnn_sdp_enabled,
     "attention in plain operators": _C._get_math_sdp_enabled,
     "the fast path of MultiheadAttention": torch.backends.mha.get_fastpath_enabled,
+    "forward-mode differentiation": _forward_level,
     "anomaly detection": torch.is_anomaly_enabled,
 }
 _ALL_READERS = tuple(_READERS.values())
@@ -52,5 +55,5 @@ def is_intercepted() -> bool:
     return bool(
         _C._len_torch_dispatch_stack()
         or _C._are_functorch_transforms_active()
-        or torch.autograd.forward_ad._current_level >= 0
+        or _forward_level() >= 0
     )

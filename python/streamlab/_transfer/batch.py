@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils import _pytree as pytree
 
 from .._program.program import is_plain
 from .._state.values import is_a, is_constant, numpy_type
@@ -85,7 +86,7 @@ class Batch:
         if callable(getattr(value, "to", None)) and not is_a(value, torch.nn.Module):
             return self._for_movable(value)
         self.is_shared = True
-        held = getattr(value, "__dict__", {}).values()
+        held = pytree.tree_leaves(list(getattr(value, "__dict__", {}).values()))
         if any(isinstance(x, torch.Tensor) and x.device != self._device for x in held):
             self.left_on_host = type(value)
         return value

@@ -1,33 +1,44 @@
 """Decides whether a loader may be read before its next batch is asked for.
 
 Reading ahead is hidden from the program only if the loader starts afresh for each loop,
-and nothing else depends on how far it has got.
+and shares nothing that changes with the rest of the program.
 """
 
 import collections
 import gc
+import operator
 import pickle
 import random
 import sys
 import types
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data import DataLoader
 
-from .._packages import is_sealed
+from .._packages import is_installed, is_sealed
+from .._state.code import find_uses
+from .._state.objects import numpy_generators, read_numpy_random
 from .._state.values import is_a, is_constant
-from .stand_in import Source
+from .stand_in import Source, restarts_itself
 
 # How far to look inside a loader for the iterators and objects that it wraps.
-_DEPTH = 4
+_DEPTH = 5
 _MOST_PARTS = 64
-_CONTAINERS = (dict, list, tuple, types.CellType, types.FrameType)
+_COLLECTIONS = (dict, list, set, collections.deque)
+_CONTAINERS = (*_COLLECTIONS, tuple, types.CellType, types.FrameType)
+
+
+class _Contents(NamedTuple):
+    """Of a collection, or of an object's attributes."""
+
+    size: int
+    constants: list[str]  # Empty if there are many.
 
 
 class ReadAhead:
-    """It watches the first reads of one loop.
+    """It watches the reads of one loop, one at a time and on any thread.
 
     Attributes:
         is_allowed: Whether the next read may start before its batch is asked for.
@@ -39,70 +50,127 @@ class ReadAhead:
         self.is_allowed = bool(choice)
         self.has_new_batches = _has_workers(source.loader)
         self.trusts_batches = self.is_allowed or self.has_new_batches
-        self._objects: list[Any] = []  # Whose attributes may hold a position.
+        self._shared: list[Any] = []  # What the loader and the program might both use.
         self._is_settled = choice is not None or self._search(source)
-        self._after_first: tuple[Any, Any] | None = None
+        self._reads = 0
+        self._has_passed = False
+        self._last: list[Any] = []
 
     def read(self, batches: Iterator[Any]) -> Any:
         """Returns the next batch."""
         if self._is_settled:
             return next(batches)
-        before = _random_states()
+        # Afterwards the loop runs beside the read, and either may be the one that draws.
+        before = None if self._has_passed else _random_states()
+        is_changed_by_loop = (
+            self._reads == 1 and not self._has_passed and self._state() != self._last
+        )
         batch = next(batches)
-        after, positions = _random_states(), self._positions()
-        if self._after_first is None:
-            self._after_first = after, positions
-            self._is_settled = self.is_allowed = before == after and not self._objects
-            return batch
-        last, last_positions = self._after_first
-        # If the loop and the loader draw from one generator, they must take turns.
-        both_draw = any(a != b != c for a, b, c in zip(last, before, after))
-        self.is_allowed = positions == last_positions and not both_draw
-        self._is_settled = True
+        draws = before is not None and before != _random_states()
+        state, self._reads = self._state(), self._reads + 1
+        if self._reads == 1:
+            # A loader may shuffle, or count its epochs, as it starts.
+            self._has_passed = not (draws or self._shared)
+            self._is_settled = _has_other_modes()
+        else:
+            self._is_settled = (
+                draws
+                or is_changed_by_loop
+                or not all(map(_has_only_grown, self._last, state))
+            )
+            self._has_passed = True
+        self._last = state
+        # A list may grow until its end has been found.
+        has_more = operator.length_hint(batches, 1) > 0
+        self.is_allowed = self._has_passed and has_more and not self._is_settled
         return batch
 
-    def _positions(self) -> list[list[str]]:
-        return [
-            [repr(value) for value in vars(held).values() if is_constant(value)]
-            for held in self._objects
-        ]
+    def _state(self) -> list[Any]:
+        return list(map(_state_of, self._shared))
 
     def _search(self, source: Source) -> bool:
-        """Fills `_objects`. True if another loop could go on where this one stops."""
+        """Fills `_shared`. True if it finds that the program could tell."""
         parts = [(vars(source), True)]
-        for _ in range(_DEPTH + 1):
-            parts = [
-                (part, is_private and is_only_here)
+        for depth in range(_DEPTH + 1):
+            found = [
+                (
+                    part,
+                    is_private and is_only_here,
+                    is_only_here and not is_a(holder, types.CellType),
+                )
                 for holder, is_private in parts
                 for part, is_only_here in _parts_of(holder)
+                if depth or type(part) not in (list, tuple)  # Those are the batches.
             ]
-            for place, (part, is_private) in enumerate(parts):
-                if _tells_its_position(part) or (
-                    is_a(part, Iterator) and not is_private
-                ):
+            parts = []
+            for part, is_private, is_loaders_own in found:
+                is_iterator = is_a(part, Iterator)
+                if _is_tied_to_the_loop(part) or (is_iterator and not is_private):
                     return True
-                if _is_object(part) and not is_a(part, Iterator):
-                    parts[place] = part, False  # What it holds outlives the loop.
-                    if not is_sealed(type(part).__module__):
-                        self._objects.append(part)
+                if _is_generator(part):
+                    is_private |= is_loaders_own
+                elif _is_object(part) and not is_iterator:
+                    is_private = False  # What it holds outlives the loop.
+                if not is_private and _state_of(part) is not None:
+                    self._shared.append(part)
+                parts.append((part, is_private))
+            del found  # Its references would count as others'.
         return False
+
+
+def _state_of(value: Any) -> Any:
+    """What shows whether it has changed, or None if nothing does."""
+    if is_a(value, torch.Tensor):
+        return None if value.is_inference() else value._version
+    if is_a(value, random.Random) and not is_a(value, random.SystemRandom):
+        return value.getstate()
+    if is_a(value, numpy_generators()):
+        return read_numpy_random(value)
+    if is_a(value, _COLLECTIONS):
+        held = value.values() if is_a(value, dict) else value
+    elif _is_object(value) and not is_sealed(type(value).__module__):
+        held = vars(value).values()
+    else:
+        return None
+    few = list(held) if len(held) <= _MOST_PARTS else []
+    return _Contents(len(held), [repr(item) for item in few if is_constant(item)])
+
+
+def _has_only_grown(old: Any, new: Any) -> bool:
+    """A loader may add to a log or a cache, since no later batch depends on that."""
+    if not isinstance(old, _Contents):
+        return bool(old == new)
+    is_kept = all(a == b for a, b in zip(old.constants, new.constants))
+    return is_kept and old.size <= new.size
 
 
 def _parts_of(holder: Any) -> list[tuple[Any, bool]]:
     """What it refers to, each with whether nothing else does."""
     if is_a(holder, DataLoader):
         return [(part, False) for part in _parts_read_here(holder)]
+    if is_a(holder, types.FunctionType):
+        cells = [(cell, False) for cell in holder.__closure__ or ()]
+        return cells + _variables(holder.__code__, holder.__globals__)
     if not (is_a(holder, (*_CONTAINERS, Iterator)) or _is_object(holder)):
         return []
-    if is_a(holder, (dict, list, tuple)) and len(holder) > _MOST_PARTS:
+    if is_a(holder, (*_COLLECTIONS, tuple)) and len(holder) > _MOST_PARTS:
         return []
     parts = _count_others(gc.get_referents(holder))
+    ((_, alone),) = _count_others(gc.get_referents(_example := [object()]))
+    found = [(part, count == alone) for part, count in parts if not is_constant(part)]
     if is_a(holder, types.GeneratorType) and holder.gi_frame:
         variables = holder.gi_frame.f_globals
-        parts = [(part, count) for part, count in parts if part is not variables]
-        parts += [(variables.get(name), -1) for name in holder.gi_code.co_names]
-    ((_, alone),) = _count_others(gc.get_referents(_example := [object()]))
-    return [(part, count == alone) for part, count in parts if not is_constant(part)]
+        found = [x for x in found if x[0] is not variables]
+        found += _variables(holder.gi_code, variables)
+    return found
+
+
+def _variables(
+    code: types.CodeType, variables: dict[str, Any]
+) -> list[tuple[Any, bool]]:
+    """The global variables that the user's own code names."""
+    names = () if is_installed(code.co_filename) else find_uses(code).globals
+    return [(variables.get(name), False) for name in names]
 
 
 def _count_others(referents: list[Any]) -> list[tuple[Any, int]]:
@@ -121,9 +189,13 @@ def _parts_read_here(loader: Any) -> list[Any]:
         v for k, v in vars(loader).items() if is_a(v, Iterator) and k != "_iterator"
     ]
     if not loader.num_workers:
-        parts += [loader.sampler, loader.batch_sampler]
-        parts += [loader.dataset] if isinstance(loader.dataset, IterableDataset) else []
+        parts += [loader.sampler, loader.batch_sampler, loader.dataset]
     return parts
+
+
+def _is_generator(value: Any) -> bool:
+    """Of random numbers."""
+    return is_a(value, (random.Random, *numpy_generators()))
 
 
 def _is_object(value: Any) -> bool:
@@ -131,10 +203,16 @@ def _is_object(value: Any) -> bool:
     return bool(type(value).__dictoffset__) and not is_a(value, code)
 
 
-def _tells_its_position(value: Any) -> bool:
-    """As accelerate's loaders and torchdata's do, for a checkpoint."""
+def _is_tied_to_the_loop(value: Any) -> bool:
+    """It has weights that the loop may train, a position that it may ask for, or its thread."""
+    if is_a(value, torch.nn.Module):
+        return next(value.parameters(), None) is not None
+    if is_a(value, torch.Tensor):
+        return bool(value.requires_grad)
+    if type(value).__module__ == "sqlite3":  # It works only on the thread that made it.
+        return True
     is_loader = is_a(value, Iterable) and _is_object(value)
-    return is_loader and hasattr(type(value), "state_dict")
+    return restarts_itself(value) or (is_loader and hasattr(type(value), "state_dict"))
 
 
 def _has_workers(loader: Any) -> bool:
@@ -142,8 +220,14 @@ def _has_workers(loader: Any) -> bool:
     return is_a(loader, DataLoader) and loader.num_workers > 0
 
 
+def _has_other_modes() -> bool:
+    """Whether the caller has modes that another thread would lack."""
+    is_casting = torch.is_autocast_enabled("cuda") or torch.is_autocast_enabled("cpu")
+    return bool(is_casting or torch._C._len_torch_function_stack())
+
+
 def _random_states() -> list[Any]:
-    states = [random.getstate(), hash(tuple(torch.get_rng_state().tolist()))]
+    states = [random.getstate(), torch.get_rng_state().tolist()]
     if numpy := sys.modules.get("numpy.random"):
         states.append(pickle.dumps(numpy.get_state(legacy=False)))
     if torch.cuda.is_initialized():

@@ -1,7 +1,7 @@
 """Makes an object that is a loader in every way but the batches that it gives."""
 
 import functools
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from torch.utils.data import DataLoader
@@ -16,7 +16,9 @@ class Source:
         self.loader, self._start = loader, start
 
     def start(self) -> Iterator[Any]:
-        return self._start(self.loader)
+        """An iterator is left where it is."""
+        is_iterator = hasattr(type(self.loader), "__next__")
+        return self.loader if is_iterator else self._start(self.loader)
 
 
 Batches = Callable[[Source], Iterator[Any]]
@@ -26,9 +28,8 @@ def stand_in(loader: Any, batches: Batches) -> Any:
     """Each loop over the result gets `batches` of the loader."""
     if issubclass(type(loader), DataLoader):
         return _as_subclass(loader, batches)
-    return _proxy_class(isinstance(loader, Iterator), isinstance(loader, Sized))(
-        loader, batches
-    )
+    kind: Any = type(loader)
+    return _proxy_class(kind)(loader, batches)
 
 
 def _as_subclass(loader: Any, batches: Batches) -> Any:
@@ -85,30 +86,46 @@ class _Prefetched:
         return type(self) if not isinstance(loader, DataLoader) else DataLoader
 
 
-class _Sized:
-    _source: Source
-
-    def __len__(self) -> int:
-        return len(self._source.loader)
-
-
 class _Iterator(_Prefetched):
     """Its loops share one reader, so a break leaves what was read ahead for the next."""
 
     def __iter__(self) -> Iterator[Any]:
-        return self
+        if not restarts_itself(self._source.loader):
+            return self
+        vars(self).pop("_reader", None)
+        started = iter(self._source.loader)
+        return (
+            self if started is self._source.loader else self._batches(Source(started))
+        )
 
     def __next__(self) -> Any:
         if "_reader" not in vars(self):
             vars(self)["_reader"] = self._batches(self._source)
         try:
             return next(vars(self)["_reader"])
-        except BaseException:
-            del vars(self)["_reader"]  # The loader may go on after an error.
+        except StopIteration:
+            del vars(self)["_reader"]  # The loader may have more later.
             raise
 
 
+def restarts_itself(value: Any) -> bool:
+    """Whether it is an iterator whose `__iter__` does more than return it."""
+    code = getattr(getattr(type(value), "__iter__", None), "__code__", None)
+    return hasattr(type(value), "__next__") and bool(code and code.co_names)
+
+
+def _passed_on(name: str) -> Callable[..., Any]:
+    def method(self: _Prefetched, *args: Any) -> Any:
+        result = getattr(self._source.loader, name)(*args)
+        return self if result is self._source.loader else result
+
+    return method
+
+
 @functools.cache
-def _proxy_class(is_iterator: bool, is_sized: bool) -> type:
-    bases = (_Iterator if is_iterator else _Prefetched, *([_Sized] * is_sized))
-    return type("Prefetched", bases, {"__module__": __name__})
+def _proxy_class(kind: type) -> type:
+    """Python looks for special methods in the class, so each kind of loader has its own."""
+    names = ("__len__", "__getitem__", "__contains__", "__enter__", "__exit__")
+    methods = {name: _passed_on(name) for name in names if hasattr(kind, name)}
+    base = _Iterator if hasattr(kind, "__next__") else _Prefetched
+    return type("Prefetched", (base,), {**methods, "__module__": __name__})

@@ -1,4 +1,5 @@
 import copy
+import io
 import pickle
 import unittest
 from collections.abc import Iterator, Sized
@@ -9,7 +10,7 @@ from streamlab._transfer.stand_in import stand_in
 
 
 def negated(source):
-    return (-int(batch) for batch in source.start())
+    return map(lambda batch: -int(batch), source.start())  # noqa: C417
 
 
 class Epochs:
@@ -41,6 +42,8 @@ class StandInTest(unittest.TestCase):
         self.assertEqual((loader.epoch, ours.epoch, list(ours)), (3, 3, [-3]))
         self.assertEqual(list(copy.deepcopy(ours)), [-3])
         self.assertFalse(hasattr(ours, "sampler"))
+        with stand_in(io.StringIO("1\n2"), negated) as lines:
+            self.assertEqual((list(lines), stand_in([5], negated)[0]), ([-1, -2], 5))
 
     def test_it_is_sized_or_an_iterator_only_if_the_loader_is(self):
         for loader in [], [1], iter([1]), Epochs():

@@ -35,9 +35,11 @@ def replace_leaves(replace: Callable[[Any], Any], value: Any) -> Any:
         rebuild: Callable[[dict[Any, Any]], Any] = type(value)
         return rebuild({key: visit(item) for key, item in value.items()})
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        instance = copy.copy(value)
-        for field in dataclasses.fields(value):
-            if hasattr(value, field.name):
+        instance = replace_attributes(replace, value)
+        for field in dataclasses.fields(value):  # Those in __slots__ remain.
+            if hasattr(value, field.name) and field.name not in getattr(
+                value, "__dict__", ()
+            ):
                 object.__setattr__(
                     instance, field.name, visit(getattr(value, field.name))
                 )

@@ -3,12 +3,10 @@
 import atexit
 import contextlib
 import dataclasses
-import enum
 import os
 import queue
 import threading
 from collections import deque
-from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -30,9 +28,11 @@ _PATIENCE_S = 1
 _running: set["Uploader"] = set()
 
 
-class _Message(enum.Enum):
-    REQUEST = enum.auto()
-    STOP = enum.auto()
+@dataclasses.dataclass
+class _Read:
+    """What the consumer has read from the loader itself, and wants uploaded."""
+
+    value: Any
 
 
 class _Stopped(BaseException):
@@ -51,6 +51,9 @@ class Uploader:
 
     A batch is copied out of the prefetcher's memory on the consumer's stream. The
     consumer so gets ordinary tensors, and what it keeps is outside the budget.
+
+    One of the two reads the loader at a time. The consumer does where reading ahead isn't
+    allowed, so that the loader then has the thread and the modes that it would have had.
     """
 
     def __init__(
@@ -59,34 +62,41 @@ class Uploader:
         self._loader, self._options, self._may_grow = source.loader, options, may_grow
         self._read_ahead = read_ahead
         self._stopping = self._has_warned = False
-        self._reads = self._requests = 0
-        # Batches, and at last the exception that ended the loader.
-        self._ready: queue.SimpleQueue[Batch | BaseException] = queue.SimpleQueue()
-        # For each batch a request, and then an event after its copy.
-        self._messages: queue.SimpleQueue[torch.cuda.Event | _Message]
+        # Each batch, or the exception in its place, and whether the thread reads the next.
+        self._ready: queue.SimpleQueue[tuple[Batch | BaseException, bool]]
+        self._ready = queue.SimpleQueue()
+        self._is_coming = False  # The consumer needn't read the next batch.
+        # The consumer's reads, an event after each batch's copy, and at last None.
+        self._messages: queue.SimpleQueue[_Read | torch.cuda.Event | None]
         self._messages = queue.SimpleQueue()
+        self._reads: deque[_Read] = deque()
         self._untaken: deque[_Upload] = deque()
         self._taken: deque[_Upload] = deque()
         self._borrowed = contextlib.ExitStack()
         self._prefetcher: library.Prefetcher | None = None
+        self._failure: BaseException | None = None  # What has ended the thread.
         for other in _running.copy():
             other._leave(source.loader)
+        self.batches = source.start()
         self._stream = torch.cuda.current_stream(options.device)
         self._thread = threading.Thread(
             target=self._run,
-            args=(source.start(), torch.is_grad_enabled()),
+            args=(torch.is_grad_enabled(),),
             name="streamlab.prefetch",
             daemon=True,
         )
 
-    def start(self) -> None:
-        _running.add(self)
-        self._thread.start()
-
     def take(self) -> Any:
         """The next batch. Raises what the loader did, StopIteration too."""
-        self._messages.put(_Message.REQUEST)
-        batch = self._ready.get()
+        if self._failure:
+            raise self._failure
+        if not self._is_coming:
+            self._messages.put(_Read(self._read_ahead.read(self.batches)))
+            self._is_coming = True
+        if self._thread.ident is None:
+            _running.add(self)
+            self._thread.start()
+        batch, self._is_coming = self._ready.get()
         if isinstance(batch, BaseException):
             raise batch
         for place in batch.places:
@@ -109,7 +119,7 @@ class Uploader:
 
     def stop(self) -> None:
         self._stopping = True
-        self._messages.put(_Message.STOP)
+        self._messages.put(None)
         # The garbage collector may call this on any thread.
         if self._thread.is_alive() and self._thread is not threading.current_thread():
             self._thread.join(_PATIENCE_S)
@@ -119,7 +129,7 @@ class Uploader:
         if self._loader is loader and self._stopping:
             self._thread.join()
 
-    def _run(self, batches: Iterator[Any], grad: bool) -> None:
+    def _run(self, grad: bool) -> None:
         try:
             library.attach_background_thread(self._options.device)
             # As the loader would have had them on the consumer's thread.
@@ -127,44 +137,39 @@ class Uploader:
             torch.set_grad_enabled(grad)
             with self._borrowed:
                 with contextlib.suppress(_Stopped):
-                    self._read_all(batches)
+                    reads_next = False
                     while True:
-                        self._await_consumer()
+                        reads_next = self._deliver(reads_next)
                 while self._taken or self._untaken:
                     self._release((self._taken or self._untaken).popleft())
         except BaseException as error:  # noqa: BLE001
-            self._ready.put(error)
+            self._failure = error
+            self._ready.put((error, False))
         finally:
             self._prefetcher = None
             _running.discard(self)
 
-    def _read_all(self, batches: Iterator[Any]) -> None:
+    def _deliver(self, reads: bool) -> bool:
+        """Gets one batch ready. Returns whether this thread is to read the next."""
+        policy = self._read_ahead
+        while (
+            len(self._untaken) >= _BATCHES_AHEAD
+            or not self._messages.empty()
+            or not (reads or self._reads)
+        ):
+            self._await_consumer()
         try:
-            is_last_shared = False
-            while True:
-                while self._must_wait(is_last_shared):
-                    self._await_consumer()
-                self._reads += 1
-                # An upload is over before the next read, which may refill its memory.
-                batch = self._upload(self._read_ahead.read(batches))
-                is_last_shared = batch.is_shared
-                self._ready.put(batch)
-                del batch  # The consumer decides how long its tensors live.
+            # An upload is over before the next read, which may refill its memory.
+            value = policy.read(self.batches) if reads else self._reads.popleft().value
+            batch = self._upload(value)
         except _Stopped:
             raise
         except BaseException as error:  # noqa: BLE001
-            self._ready.put(error)
-
-    def _must_wait(self, is_last_shared: bool) -> bool:
-        policy = self._read_ahead
-        may_run_ahead = policy.is_allowed and (
-            policy.trusts_batches or not is_last_shared
-        )
-        return (
-            len(self._untaken) >= _BATCHES_AHEAD
-            or not self._messages.empty()
-            or (self._reads >= self._requests and not may_run_ahead)
-        )
+            self._ready.put((error, False))
+            return False
+        reads = policy.is_allowed and (policy.trusts_batches or not batch.is_shared)
+        self._ready.put((batch, reads))
+        return reads
 
     def _upload(self, value: Any) -> Batch:
         while self._stopping:
@@ -210,10 +215,10 @@ class Uploader:
 
     def _await_consumer(self) -> None:
         message = self._messages.get()
-        if message is _Message.STOP:
+        if message is None:
             raise _Stopped
-        if message is _Message.REQUEST:
-            self._requests += 1
+        if isinstance(message, _Read):
+            self._reads.append(message)
         else:
             self._untaken[0].copied_out = message
             self._taken.append(self._untaken.popleft())

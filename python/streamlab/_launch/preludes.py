@@ -1,0 +1,70 @@
+"""Switches that a function sets itself, as a step that begins with `model.train()` does.
+
+A call may find such a switch set either way, and does the same from both. So its graph
+holds for both, as long as the switch is then set as the function would have set it.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .._state.call import Call
+from .._state.changes import Change, Comparison
+from .._state.holders import Slot
+from .._state.observer import Observer
+from .._state.rehearsal import Rehearsal, observe
+from .._state.undo import Undo
+from .guard import Guard
+from .miss import STALE, Miss
+from .ranges import Ranges
+
+_MOST_PRELUDES = 8
+
+
+class Preludes:
+    """The other settings of some switches from which one graph is known to be right."""
+
+    def __init__(self, rehearsal: Rehearsal, guard: Guard, state: Ranges) -> None:
+        self._guard = guard
+        self._trace, self._state = rehearsal.observed.trace, state
+        self._addresses = rehearsal.observed.addresses
+        self._known: list[list[tuple[Slot, bool]]] = []  # With the steady values.
+        self._tried, self._is_new = 0, False
+
+    def may_learn(self, changes: Sequence[Change]) -> bool:
+        are_switches = all(type(c.old) is type(c.new) is bool for c in changes)
+        return bool(changes) and are_switches and self._tried < _MOST_PRELUDES
+
+    def learn(self, changes: Sequence[Change], call: Call, undo: Undo) -> bool:
+        """Makes a trial call, and says whether it did just what a steady one does."""
+        self._tried += 1
+        observed = Observer(undo)
+        try:
+            undo.begin(call, [])
+            observe(call, undo, observed)
+        except Exception:  # noqa: BLE001
+            return False  # Setting up will meet the same error, and deal with it.
+        pairs = zip(self._addresses, observed.addresses)
+        is_same = (
+            observed.trace == self._trace
+            and all(a == b for a, b in pairs if self._state.overlap(a, a + 1))
+            and not (observed.effects or Comparison(self._guard.reach).changes)
+        )
+        self._is_new = is_same
+        if is_same:
+            self._known.append([(change.slot, change.old) for change in changes])
+        return is_same
+
+    def attempt(self, launch: Callable[[], Any]) -> Any:
+        """If the switches have a known setting, sets them as the function would, and launches."""
+        for switches in self._known:
+            if all(slot.get() is (not steady) for slot, steady in switches):
+                for slot, steady in switches:
+                    slot.set(steady)
+                if self._is_new:  # Other objects may have been replaced by equal ones.
+                    self._is_new = False
+                    self._guard.explain()
+                if type(result := launch()) is not Miss:
+                    return result
+                for slot, steady in switches:
+                    slot.set(not steady)
+        return STALE
