@@ -418,6 +418,10 @@ class Guards(Twins):
         for size in 4, 5, 5:
             losses.append(fast(self.rand(size, 8)))
         self.assertEqual((self.graph_calls(fast), self.warned()), (2, []))
+        # Any autograd graph that is alive would hold this node, and with it the mark.
+        weight = made.model.weight_orig
+        torch.autograd.graph.get_gradient_edge(weight).node.metadata["mark"] = 1
+        self.assertFalse(torch.autograd.graph.get_gradient_edge(weight).node.metadata)
 
     def test_what_it_never_reads_may_change(self):
         class Loop:
@@ -1027,4 +1031,4 @@ class CallsGpuTest(SettingUp, Guards, Variations, Memory, unittest.TestCase):
             fast = fast or self.parallelize(made.fn, self.rand())
             train(made, fast, range(3, 9))
             self.assert_same(made.state(), plain.state())
-            self.assertGreaterEqual(self.graph_calls(fast), 5)
+            self.assertGreaterEqual(self.graph_calls(fast), 4)

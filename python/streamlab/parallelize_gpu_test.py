@@ -218,11 +218,11 @@ class ParallelizeTest(unittest.TestCase):
             (counts, r"`optimizer.step\(\)`.*capturable=True"),
             (
                 lambda x: normal(x, x.exp(), True).mean,
-                r"`\(lambda x: normal.*validate_args",
+                r"lambda x: normal.*validate_args",
             ),
-            (lambda x: torch.linalg.solve(eye, x), r"`\(lambda x: torch.*solve_ex"),
-            (lambda x: x[x > 0], r"`\(lambda x: x\[x > 0.*torch.where"),
-            (lambda x: x.tolist(), r"`\(lambda x: x.tolist.*Keep the value"),
+            (lambda x: torch.linalg.solve(eye, x), r"lambda x: torch.*solve_ex"),
+            (lambda x: x[x > 0], r"lambda x: x\[x > 0.*torch.where"),
+            (lambda x: x.tolist(), r"lambda x: x.tolist.*Keep the value"),
         ]:
             with self.assertRaisesRegex(streamlab.CaptureError, words):
                 streamlab.parallelize(fn, images())

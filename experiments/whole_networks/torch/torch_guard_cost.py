@@ -34,6 +34,7 @@ def without_guards(fast: streamlab.Parallelized) -> contextlib.ExitStack:
         (launcher, "_holds", lambda: True),
         (launcher, "_overlaps", lambda _: False),
         (launcher._gradients, "prepare", lambda _: None),
+        (launcher, "_has_time_to_spare", False),
     ):
         stack.enter_context(mock.patch.object(owner, name, stand_in))
     return stack

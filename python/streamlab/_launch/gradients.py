@@ -101,17 +101,26 @@ class Gradients:
         self._copy_back: list[tuple[_Read, torch.Tensor | None]] = []
         self._has_moved = True
 
+    def hold(self) -> bool:
+        """Whether every gradient is as the last launch left it, and no one else has it."""
+        unshared = self._unshared
+        return bool(
+            unshared
+            and unshared.hold()
+            and self._in_place.hold()
+            and self._fixed.hold()
+        )
+
     def prepare(self, overlaps_state: Callable[[torch.Tensor], bool]) -> Miss | None:
         """Moves the gradients to where the graph reads them.
 
         If it can't, it changes nothing, and returns the reason.
         """
-        if not self._fixed.hold() or any(leaf.grad is None for leaf in self._present):
+        self._has_moved, self._copy_back = not self.hold(), []
+        if (self._has_moved and not self._fixed.hold()) or any(
+            leaf.grad is None for leaf in self._present
+        ):
             return _OTHER
-        self._copy_back = []
-        self._has_moved = not (
-            self._unshared and self._unshared.hold() and self._in_place.hold()
-        )
         if not self._has_moved and self._is_ready_made:
             return None
         loans = dict(zip(map(id, self._lenders), map(id, self._loans)))

@@ -36,7 +36,6 @@ class Guard:
     def __init__(self, rehearsal: Rehearsal, program: Program) -> None:
         self._function = rehearsal.call.__wrapped__
         self._code = list(rehearsal.undo.code.values())
-        self.slots = [carried.slot for carried in rehearsal.carried]
         private = set(map(storage_key, rehearsal.inputs()))
         self._externals = [
             t for t in program.externals() if storage_key(t) not in private
@@ -79,10 +78,10 @@ class Guard:
             return Miss("a tensor's memory has been freed or moved", is_lasting=True)
         if not self._host_values.hold():
             return self._host_value_miss()
-        if absent := [x for x in map(comparison.now, self.slots) if x.get() is MISSING]:
+        slots = list(map(comparison.now, self.slots))
+        if absent := [slot for slot in slots if slot.get() is MISSING]:
             return Miss(f"`{absent[0].label}` has been removed", Remedy.MENDING_CALL)
-        self.slots = list(map(comparison.now, self.slots))
-        self._arm(Reach(self._function, self.slots, self._code))
+        self._arm(Reach(self._function, slots, self._code))
         return None
 
     def _can_claim(self, change: Change) -> bool:
@@ -118,7 +117,7 @@ class Guard:
         )
 
     def _arm(self, reach: Reach) -> None:
-        self.reach = reach
+        self.reach, self.slots = reach, reach.skipped_slots()
         everything, early, self._memory = Checks(), Checks(), Checks()
         for holder in reach.holders:
             holder.guard(everything)

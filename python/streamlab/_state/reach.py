@@ -60,7 +60,7 @@ class Reach:
         self.holders: list[Holder] = []
         self.tensors: dict[int, holders.TensorProperties] = {}
         self.iterators: list[Slot] = []
-        self._skipped = {slot.identity for slot in skipped}
+        self._skipped = {slot.identity: slot for slot in skipped}
         self._by_owner: dict[int, dict[type, Any]] = collections.defaultdict(dict)
         self._names = Names()
         # Attributes that are left out until some code mentions them, by name.
@@ -88,6 +88,10 @@ class Reach:
         """Adds the global variables of some code that turned out to run."""
         self._read_code(code, variables)
         self._run()
+
+    def skipped_slots(self) -> list[Slot]:
+        """Those that it was given, in its own holders. The old ones keep old values alive."""
+        return list(self._skipped.values())
 
     def holders_of(self, value: Any) -> list[Holder]:
         return list(self._by_owner.get(id(value), {}).values())
@@ -137,9 +141,17 @@ class Reach:
 
     def _save(self, holder: Holder, key: Any) -> Any:
         if key not in holder.saved:
-            is_skipped = Slot(holder, holder.owner, key).identity in self._skipped
+            is_skipped = self._skips(holder, key)
             holder.saved[key] = ANY if is_skipped else holder.get(holder.owner, key)
         return holder.saved[key]
+
+    def _skips(self, holder: Holder, key: Any) -> bool:
+        if not self._skipped:
+            return False
+        slot = Slot(holder, holder.owner, key)
+        if slot.identity in self._skipped:
+            self._skipped[slot.identity] = slot
+        return slot.identity in self._skipped
 
     def _take(self, holder: Holder, key: Any, path: Path = ()) -> None:
         """Saves a slot's value, and follows `path` from it."""
@@ -417,10 +429,7 @@ class Reach:
         elif is_a(value, _SEQUENCES):
             elements = self._holder(holders.Elements, value, origin)
             elements.saved = {
-                place: ANY
-                if self._skipped
-                and Slot(elements, value, place).identity in self._skipped
-                else element
+                place: ANY if self._skips(elements, place) else element
                 for place, element in elements.read(value).items()
             }
             self._contents(elements)

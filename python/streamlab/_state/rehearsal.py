@@ -290,6 +290,8 @@ class Rehearsal:
         self.replaced = [leaf for leaf in self.replaced if leaf in self.starts]
         self._rewind()
         self.reach = self._find_reach([carried.slot for carried in self.carried])
+        for carried, slot in zip(self.carried, self.reach.skipped_slots()):
+            carried.slot = slot
 
     def _rewind(self) -> None:
         for carried in self.carried:
