@@ -22,8 +22,8 @@ CASES = (
     (torch_models.training, "googlenet", 8),
     (torch_models.training, "bert", 8),
 )
-ROUNDS = 40
-CALLS_A_ROUND = 12
+ROUNDS = 101
+CALLS_A_ROUND = 7
 
 
 def without_guards(fast: streamlab.Parallelized) -> contextlib.ExitStack:
@@ -34,7 +34,6 @@ def without_guards(fast: streamlab.Parallelized) -> contextlib.ExitStack:
         (launcher, "_holds", lambda: True),
         (launcher, "_overlaps", lambda _: False),
         (launcher._gradients, "prepare", lambda _: None),
-        (launcher, "_has_time_to_spare", False),
     ):
         stack.enter_context(mock.patch.object(owner, name, stand_in))
     return stack
@@ -60,8 +59,10 @@ def measure(fn: Callable[..., Any], inputs: tuple[Any, ...]) -> str:
         for is_guarded in order.sample(list(samples), 2):
             with contextlib.nullcontext() if is_guarded else without_guards(fast):
                 samples[is_guarded].append(call_us(lambda: fast(*inputs)))
-    guarded, bare = map(statistics.median, samples.values())
-    return f"{guarded:.0f} us with guards, {bare:.0f} us without: {guarded / bare - 1:+.1%}"
+    guarded, bare = samples.values()
+    # The host's speed drifts, so each round is compared within itself.
+    ratio = statistics.median(a / b for a, b in zip(guarded, bare))
+    return f"the guards add {ratio - 1:.1%} to {statistics.median(bare):.0f} us"
 
 
 def main() -> None:

@@ -101,7 +101,7 @@ class Gradients:
         self._copy_back: list[tuple[_Read, torch.Tensor | None]] = []
         self._has_moved = True
 
-    def hold(self) -> bool:
+    def _hold(self) -> bool:
         """Whether every gradient is as the last launch left it, and no one else has it."""
         unshared = self._unshared
         return bool(
@@ -116,7 +116,7 @@ class Gradients:
 
         If it can't, it changes nothing, and returns the reason.
         """
-        self._has_moved, self._copy_back = not self.hold(), []
+        self._has_moved, self._copy_back = not self._hold(), []
         if (self._has_moved and not self._fixed.hold()) or any(
             leaf.grad is None for leaf in self._present
         ):

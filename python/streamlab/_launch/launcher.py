@@ -55,8 +55,6 @@ class Backend(Protocol):
         """Orders the caller's work after the last call, whose memory it may share."""
 
 
-# After launching a graph this long, the host would only wait.
-_LEAST_MS_WITH_TIME_TO_SPARE = 0.5
 _OVERLAP = Miss(
     "an input shares memory with another input or with the function's own tensors, and "
     "the function writes one of them. Pass a clone",
@@ -144,7 +142,6 @@ class Launcher:
         )
         self._own_memory = Ranges(x for x in built.results if is_plain(x))
         self._uses_gradients = observed.uses_gradients
-        self._has_time_to_spare = built.report.ms > _LEAST_MS_WITH_TIME_TO_SPARE
         self._changes_nothing = journal.is_empty and not (
             written or self._carried or self._uses_gradients or program.obstacle
         )
@@ -197,11 +194,6 @@ class Launcher:
         for slot, (structure, leaves) in zip(self.guard.slots, self._carried):
             slot.set(structure.unflatten(list(itertools.islice(values, len(leaves)))))
         self._gradients.finish(list(values))
-        if self._has_time_to_spare:
-            # The launch has pushed all that the checks read out of the CPU's caches.
-            # Reading it again now takes most of the cost out of the next call's checks.
-            self._holds()
-            self._gradients.hold()
         return self._structure.unflatten(outputs)
 
     def _copy_in(self, tensors: Sequence[torch.Tensor]) -> None:
@@ -233,11 +225,12 @@ class Launcher:
 
     def _overlaps(self, tensors: Sequence[torch.Tensor]) -> bool:
         """The graph's copies wouldn't see each other's changes, or those of the state."""
-        spans = [
-            (start := t.data_ptr(), start + n) for t, n in zip(tensors, self._sizes)
-        ]
-        if any(self._written_state.overlap(*span) for span in spans):
-            return True
+        spans = []
+        for tensor, size in zip(tensors, self._sizes):
+            start = tensor.data_ptr()
+            if self._written_state.overlap(start, start + size):
+                return True
+            spans.append((start, start + size))
         for place in self._written_inputs:
             start, stop = spans[place]
             own = self._inputs[place].data_ptr()

@@ -47,7 +47,7 @@ class Checks:
         self._expected_bytes = array("B")
         self._alive: list[Any] = []  # All that the arrays point to.
         self._tests: list[Callable[[], bool]] = []
-        self._header: ctypes.c_void_p | None = None
+        self._compare: Callable[[], bool] | None = None
         self._hooks: Checks | None = None
         self._hooks_added = RemovableHandle.next_id
 
@@ -132,8 +132,8 @@ class Checks:
         self._tests.append(test)
 
     def hold(self) -> bool:
-        if self._header is None:
-            self._header = self._make_header()
+        if self._compare is None:
+            self._compare = functools.partial(_native_check(), self._make_header())
         if self._tests and not all(test() for test in self._tests):
             return False
         if self._hooks_added != RemovableHandle.next_id:
@@ -141,7 +141,7 @@ class Checks:
             if self._hooks and not self._hooks.hold():
                 return False
             self._hooks_added = added
-        return _native_check()(self._header) is True
+        return self._compare()
 
     def _address(self, value: Any) -> int:
         if value is ANY or value is MISSING:

@@ -267,7 +267,8 @@ class Reach:
                 self._visit(value, "self", path)
         for default in (function.__defaults__, function.__kwdefaults__):
             self._visit(default, f"the defaults of {function.__name__}")
-        if not is_installed(code.co_filename):  # A notebook's reload replaces the code.
+        # A notebook's reload replaces the code of the functions in the user's files.
+        if not (is_installed(code.co_filename) or code.co_filename.startswith("<")):
             self._save(self._holder(holders.Fields, function, origin), "__code__")
 
     # Part of an object
