@@ -102,7 +102,11 @@ class Parallelized:
         return len(args) == 1 or len(set(map(id, args))) == len(args)
 
     def _choose(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], is_likely: bool
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        is_likely: bool,
+        is_just_set_up: bool = False,
     ) -> Any:
         """Makes the call with any graph that fits, or with a new one, or plainly."""
         self._latest = None
@@ -123,11 +127,22 @@ class Parallelized:
         if type(result) is not Miss:
             self._remember(graphs.launchers[0], args, kwargs)
             return result
-        if not self._needs_set_up(result, graphs):
+        if (
+            is_just_set_up and result.remedy is Remedy.SET_UP
+        ) or not self._needs_set_up(result, graphs):
             return self._call_between_graphs(args, kwargs)
         del result  # It would keep the old tensors alive.
-        self._set_up(args, kwargs, is_first=False)
-        return self._choose(args, kwargs, is_likely=False)
+        try:
+            self._set_up(args, kwargs, is_first=False)
+        except Exception as error:  # noqa: BLE001
+            failure = f"Setting up failed: {type(error).__name__}: {error}"
+        else:
+            return self._choose(args, kwargs, is_likely=False, is_just_set_up=True)
+        # If the error is the function's own, this raises it, and leaves what it leaves.
+        result = self._call_between_graphs(args, kwargs)
+        self._graphs.setdefault(key, graphs).add_variation(failure, [])
+        self._note_plain_call(failure)
+        return result
 
     def _needs_set_up(self, miss: Miss, graphs: Graphs) -> bool:
         """If not, the function must make this call itself, and any warning is given."""

@@ -1,11 +1,18 @@
-"""The tests of calls_gpu_test.py that a replay on the CPU can stand in for."""
+"""The GPU tests of parallelized calls that a replay on the CPU can stand in for."""
 
 import dataclasses
 import unittest
 
 import torch
 
-from streamlab import Parallelized, Report, calls_gpu_test
+from streamlab import (
+    Parallelized,
+    Report,
+    guards_gpu_test,
+    memory_gpu_test,
+    setting_up_gpu_test,
+    variations_gpu_test,
+)
 from streamlab._launch.launcher import Built
 from streamlab._program.program import View
 from streamlab._program.recorder import Recorder
@@ -73,10 +80,10 @@ class CpuBackend:
 
 
 class CallsTest(
-    calls_gpu_test.SettingUp,
-    calls_gpu_test.Guards,
-    calls_gpu_test.Variations,
-    calls_gpu_test.Memory,
+    setting_up_gpu_test.SettingUp,
+    guards_gpu_test.Guards,
+    variations_gpu_test.Variations,
+    memory_gpu_test.Memory,
     unittest.TestCase,
 ):
     device = "cpu"

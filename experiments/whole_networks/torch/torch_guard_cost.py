@@ -33,7 +33,7 @@ def without_guards(fast: streamlab.Parallelized) -> contextlib.ExitStack:
         (launcher.guard, "is_safe_to_launch", lambda: True),
         (launcher, "_holds", lambda: True),
         (launcher, "_overlaps", lambda _: False),
-        (launcher._gradients, "prepare", lambda _: None),
+        (launcher._gradients, "prepare", lambda *_: None),
     ):
         stack.enter_context(mock.patch.object(owner, name, stand_in))
     return stack

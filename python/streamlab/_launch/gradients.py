@@ -6,21 +6,32 @@ as nobody keeps a gradient past the next call.
 """
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Sequence
 
 import torch
 
-from .._program.program import Program, View, is_plain, storage_key
+from .._program.program import Program, View, address_range, is_plain, storage_key
 from .._state.checks import Checks
 from .._state.rehearsal import Rehearsal
 from .._state.tensor_fields import tensor_fields
 from .miss import Miss, Remedy
 from .owners import has_own_gradient
+from .ranges import Ranges
 
 _KEPT = Miss(
     "a gradient from an earlier call is still in use",
     Remedy.SET_UP_WITHOUT_LOANS,
     is_lasting=True,
+)
+_SHARED = Miss(
+    "a gradient shares memory with an input, with another gradient, or with the "
+    "function's own tensors. Give each parameter a gradient of its own",
+    Remedy.PLAIN_CALL,
+)
+_CLEARED = Miss(
+    "gradients have been cleared that the function clears itself. Clear them only there",
+    Remedy.MENDING_CALL,
 )
 _OTHER = Miss("other tensors have gradients than when the graph was made")
 
@@ -61,6 +72,7 @@ class Gradients:
         lends = lends and tensor_fields() is not None
         self._fixed = Checks()  # What must be exactly as it was.
         self._present: list[torch.Tensor] = []
+        self._present_until_cleared: list[torch.Tensor] = []
         self._read: list[_Read] = []
         replaced = dict(zip(rehearsal.replaced, left))
         for leaf, start in rehearsal.starts.items() if observed.uses_gradients else ():
@@ -70,14 +82,16 @@ class Gradients:
             elif not is_plain(start) or storage_key(start) in reached:
                 self._fixed.add_gradient(leaf)
             elif storage_key(start) in used:
-                stays, storage = leaf not in replaced, start.untyped_storage()
+                stays = leaf not in replaced
                 is_written = (
                     rehearsal.undo.journal.has(start) or observed.has_unseen_kernels
                 )
-                may_be_none = observed.accumulated.get(storage, False)
+                may_be_none = leaf in rehearsal.accumulating
                 self._read.append(_Read(leaf, start, is_written, stays, may_be_none))
             elif leaf not in replaced:
                 self._present.append(leaf)
+            elif observed.mentions_gradients:  # It may ask whether there is one.
+                self._present_until_cleared.append(leaf)
         self._cleared = [leaf for leaf, new in replaced.items() if new is None]
         self.copied = [
             place
@@ -95,8 +109,11 @@ class Gradients:
         self._is_lent = set(map(id, lent))
         self._unshared: Checks | None = None  # Is made when they are first lent.
         self._in_place = Checks()
-        self._is_ready_made = all(
-            id(r.leaf) in self._is_lent and r.stays for r in self._read
+        # Whether `_hold` alone shows that all is in place.
+        self._is_ready_made = (
+            not self._present
+            and all(id(leaf) in self._is_lent for leaf in self._present_until_cleared)
+            and all(id(r.leaf) in self._is_lent and r.stays for r in self._read)
         )
         self._copy_back: list[tuple[_Read, torch.Tensor | None]] = []
         self._has_moved = True
@@ -111,29 +128,37 @@ class Gradients:
             and self._fixed.hold()
         )
 
-    def prepare(self, overlaps_state: Callable[[torch.Tensor], bool]) -> Miss | None:
+    def fit(self) -> bool:
+        """Whether the leaves have and lack gradients as the graph needs."""
+        return (
+            self._fixed.hold()
+            and all(leaf.grad is not None for leaf in self._present)
+            and all(map(_fits, self._read))
+        )
+
+    def prepare(self, state: Ranges, inputs: Sequence[torch.Tensor]) -> Miss | None:
         """Moves the gradients to where the graph reads them.
 
         If it can't, it changes nothing, and returns the reason.
         """
         self._has_moved, self._copy_back = not self._hold(), []
-        if (self._has_moved and not self._fixed.hold()) or any(
-            leaf.grad is None for leaf in self._present
-        ):
-            return _OTHER
         if not self._has_moved and self._is_ready_made:
             return None
+        if not self.fit():
+            return _OTHER
+        if any(leaf.grad is None for leaf in self._present_until_cleared):
+            return _CLEARED
         loans = dict(zip(map(id, self._lenders), map(id, self._loans)))
         moved = [
             r
             for r in self._read
             if not r.stays or id(r.leaf.grad) != loans.get(id(r.leaf))
         ]
-        if not all(_fits(read, overlaps_state) for read in moved):
-            return _OTHER
+        if moved and _are_shared(moved, state, Ranges(inputs)):
+            return _SHARED
         if self._has_moved and self._is_a_loan_kept():
             return _KEPT
-        self._move_in(moved)
+        self._move_in(moved, loans)
         return None
 
     def finish(self, copies: Sequence[torch.Tensor]) -> None:
@@ -171,12 +196,15 @@ class Gradients:
             leaf.grad = gradient
         return is_kept
 
-    def _move_in(self, moved: list[_Read]) -> None:
+    def _move_in(self, moved: list[_Read], loans: dict[int, int]) -> None:
+        """`loans` has the id of each lender's loan, by the lender's id."""
         for read in moved:
             is_lent = read.stays and id(read.leaf) in self._is_lent
             if read.leaf.grad is None:
                 if read.stays and not is_lent:
                     self._copy_back.append((read, None))
+            elif id(read.leaf.grad) == loans.get(id(read.leaf)):
+                continue  # No one has kept it, and the launch gives it new values.
             elif read.is_written and not (
                 (is_lent or not read.stays) and has_own_gradient(read.leaf)
             ):
@@ -205,14 +233,19 @@ class Gradients:
         self._copy_back = []
 
 
-def _fits(read: _Read, overlaps_state: Callable[[torch.Tensor], bool]) -> bool:
+def _fits(read: _Read) -> bool:
     gradient = read.leaf.grad
     if gradient is None:
         return read.may_be_none
-    return (
-        is_plain(gradient)
-        and not gradient.requires_grad
-        and not overlaps_state(gradient)
+    return is_plain(gradient) and not gradient.requires_grad
+
+
+def _are_shared(reads: list[_Read], *others: Ranges) -> bool:
+    """The graph's copies of such gradients wouldn't see the others' changes."""
+    gradients = (read.leaf.grad for read in reads if read.leaf.grad is not None)
+    spans = sorted((s.start, s.stop) for s in map(address_range, gradients) if s)
+    return any(later[0] < span[1] for span, later in itertools.pairwise(spans)) or any(
+        ranges.overlap(*span) for ranges in others for span in spans
     )
 
 

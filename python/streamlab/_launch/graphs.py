@@ -47,8 +47,7 @@ class Graphs:
     def add(self, launcher: Launcher) -> None:
         """Is called once the trial calls have been undone."""
         self.launchers.insert(0, launcher)
-        is_steady = launcher.guard.hold() or not launcher.guard.explain()
-        self._first_calls_due = 0 if is_steady else _FIRST_CALLS
+        self._first_calls_due = 0 if launcher.fits_as_it_is() else _FIRST_CALLS
 
     def launch(
         self,

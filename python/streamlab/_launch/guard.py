@@ -70,6 +70,9 @@ class Guard:
         comparison = Comparison(self.reach)
         changes = comparison.changes
         real = [change for change in changes if not self._can_claim(change)]
+        pairs = {(id(c.old), id(c.new)) for c in changes if c not in real}
+        if any(len(set(side)) < len(pairs) for side in zip(*pairs)):
+            real = changes  # Slots share tensors otherwise than they did.
         if all(type(change.old) is bool for change in real):  # It may yet be launched.
             self._claim([change for change in changes if change not in real])
         if real:
@@ -94,6 +97,7 @@ class Guard:
             and old.is_inference() == new.is_inference()
             and not (old.requires_grad or new.requires_grad)
             and is_only_view(new)
+            and new.untyped_storage().resizable()  # NumPy has no view of it either.
         )
 
     def _claim(self, changes: list[Change]) -> None:

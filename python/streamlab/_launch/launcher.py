@@ -18,6 +18,7 @@ from .._program.program import (
     without_repeats,
 )
 from .._report import Report
+from .._state.call import is_only_values
 from .._state.changes import are_alike
 from .._state.rehearsal import Rehearsal
 from .._state.settings import read_settings
@@ -136,8 +137,9 @@ class Launcher:
         self._results = Results(
             [built.results[index] for index in kept],
             [rehearsal.requires_grad[index] for index in kept],
-            self._inputs,
-            rehearsal.reach.storage_keys(),
+            [rehearsal.identities[index] for index in kept],
+            rehearsal.inputs(),
+            rehearsal.reach,
             uncopied=0 if copy_outputs else self._structure.num_leaves,
         )
         self._own_memory = Ranges(x for x in built.results if is_plain(x))
@@ -162,6 +164,10 @@ class Launcher:
             return self._structure.unflatten(self._results.take(tensors))
         return self._launch_after_checks(tensors)
 
+    def fits_as_it_is(self) -> bool:
+        """Whether the function is in the state that the graph starts from."""
+        return (self.guard.hold() or not self.guard.explain()) and self._gradients.fit()
+
     def launch_after_prelude(self, tensors: Sequence[torch.Tensor]) -> Any:
         return self.preludes.attempt(lambda: self._launch_after_checks(tensors))
 
@@ -181,7 +187,9 @@ class Launcher:
             return STALE
         if not self._changes_nothing and self._overlaps(tensors):
             return _OVERLAP
-        if self._uses_gradients and (miss := self._gradients.prepare(self._is_state)):
+        if self._uses_gradients and (
+            miss := self._gradients.prepare(self._state, tensors)
+        ):
             return miss
         self._replay()
         # The card is busy by now, so what follows costs a caller little.
@@ -211,10 +219,11 @@ class Launcher:
 
     def _find_carried(self) -> list[torch.Tensor] | Miss:
         found = []
+        given: dict[int, torch.Tensor] = {}
         for slot, (structure, expected) in zip(self.guard.slots, self._carried):
             leaves, now = pytree.tree_flatten(slot.get())
             if now != structure or not all(
-                are_alike(a, b) or are_equal(a, b) for a, b in zip(expected, leaves)
+                _can_stand_for(a, b, given) for a, b in zip(expected, leaves)
             ):
                 cause = (
                     f"`{slot.label}` holds something else than the function left there"
@@ -234,13 +243,24 @@ class Launcher:
         for place in self._written_inputs:
             start, stop = spans[place]
             own = self._inputs[place].data_ptr()
-            if self._state.overlap(start, stop) or any(
+            is_ours = self._state.overlap(start, stop) or self._own_memory.overlap(
+                start, stop
+            )
+            if is_ours or any(
                 max(start, begin) < min(stop, end) and other.data_ptr() != own
                 for other, (begin, end) in zip(self._inputs, spans)
             ):
                 return True
         return False
 
-    def _is_state(self, tensor: torch.Tensor) -> bool:
-        span = address_range(tensor)
-        return self._state.overlap(span.start, span.stop)
+
+def _can_stand_for(expected: Any, leaf: Any, given: dict[int, torch.Tensor]) -> bool:
+    """`given` has the tensor so far for each private one, which two slots may share."""
+    if not isinstance(expected, torch.Tensor):
+        return are_equal(expected, leaf)
+    return (
+        are_alike(expected, leaf)
+        and expected.requires_grad == leaf.requires_grad
+        and is_only_values(leaf)
+        and given.setdefault(id(expected), leaf) is leaf
+    )

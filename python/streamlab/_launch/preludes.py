@@ -11,12 +11,14 @@ from .._state.call import Call
 from .._state.changes import Change, Comparison
 from .._state.holders import Slot
 from .._state.observer import Observer
-from .._state.rehearsal import Rehearsal, observe
+from .._state.rehearsal import Rehearsal, observe, without_tensors
 from .._state.undo import Undo
 from .guard import Guard
 from .miss import STALE, Miss
 from .ranges import Ranges
 
+# Any other flag may choose between tensors, which a list of operators wouldn't show.
+_SWITCHES = ("training", "requires_grad")
 _MOST_PRELUDES = 8
 
 
@@ -24,14 +26,19 @@ class Preludes:
     """The other settings of some switches from which one graph is known to be right."""
 
     def __init__(self, rehearsal: Rehearsal, guard: Guard, state: Ranges) -> None:
-        self._guard = guard
+        self._guard, self._result = guard, rehearsal.result
         self._trace, self._state = rehearsal.observed.trace, state
         self._addresses = rehearsal.observed.addresses
         self._known: list[list[tuple[Slot, bool]]] = []  # With the steady values.
         self._tried, self._is_new = 0, False
 
     def may_learn(self, changes: Sequence[Change]) -> bool:
-        are_switches = all(type(c.old) is type(c.new) is bool for c in changes)
+        are_switches = all(
+            type(c.slot.key) is str
+            and c.slot.key in _SWITCHES
+            and type(c.old) is type(c.new) is bool
+            for c in changes
+        )
         return bool(changes) and are_switches and self._tried < _MOST_PRELUDES
 
     def learn(self, changes: Sequence[Change], call: Call, undo: Undo) -> bool:
@@ -40,12 +47,13 @@ class Preludes:
         observed = Observer(undo)
         try:
             undo.begin(call, [])
-            observe(call, undo, observed)
+            result = without_tensors(observe(call, undo, observed))
         except Exception:  # noqa: BLE001
             return False  # Setting up will meet the same error, and deal with it.
         pairs = zip(self._addresses, observed.addresses)
         is_same = (
             observed.trace == self._trace
+            and result == self._result
             and all(a == b for a, b in pairs if self._state.overlap(a, a + 1))
             and not (observed.effects or Comparison(self._guard.reach).changes)
         )

@@ -9,6 +9,7 @@ from torch.utils import _pytree as pytree
 
 from .._errors import CaptureError
 from .._program.program import View, is_plain, storage_key
+from .._state.reach import Reach
 
 
 class _NoBackward(torch.autograd.Function):  # type: ignore[misc]
@@ -51,33 +52,51 @@ class Results:
         self,
         values: Sequence[Any],
         requires_grad: Sequence[bool],
+        identities: Sequence[int],
         inputs: Sequence[torch.Tensor],
-        state: set[int],
+        reach: Reach,
         uncopied: int,
     ) -> None:
-        """`inputs` are the graph's own, and `state` has the keys of the other storages
-        that outlive a call. The first `uncopied` values stay in the graph's memory."""
-        self._values = list(values)
+        """`inputs` are the graph's own, and `reach` has the function's tensors. The
+        first `uncopied` values stay in the graph's memory."""
+        self._values, state = list(values), reach.storage_keys()
+        self._of_state: list[int] = []
+        # Each place that has the same object as an earlier one, with that place.
+        first: dict[int, int] = {}
+        firsts = [first.setdefault(x, index) for index, x in enumerate(identities)]
+        self._repeated = {i: earlier for i, earlier in enumerate(firsts) if earlier < i}
         places = {storage_key(tensor): place for place, tensor in enumerate(inputs)}
         self._of_inputs: list[tuple[int, int, View | None]] = []
         groups: dict[int, list[int]] = collections.defaultdict(list)
         for index, value in enumerate(values):
-            if not isinstance(value, torch.Tensor):
+            if not isinstance(value, torch.Tensor) or index in self._repeated:
                 continue
             key = storage_key(value) if is_plain(value) else id(value)
             if key in places:
                 view = View.of(value)
-                is_whole = view == View.of(inputs[places[key]])
+                given = inputs[places[key]]
+                is_whole = (
+                    view == View.of(given)
+                    and requires_grad[index] == given.requires_grad
+                )
                 self._of_inputs.append((index, places[key], None if is_whole else view))
-            elif key not in state and index >= uncopied:
+            elif key in state:
+                self._of_state += [index] * (id(value) not in reach.tensors)
+            elif index >= uncopied:
                 groups[key].append(index)
         self._alone = [group[0] for group in groups.values() if len(group) == 1]
         self._together = [group for group in groups.values() if len(group) > 1]
-        self._differentiable = [i for i, needs in enumerate(requires_grad) if needs]
+        self._differentiable = [
+            i
+            for i, needs in enumerate(requires_grad)
+            if needs and i not in self._repeated
+        ]
 
     def take(self, given: Sequence[torch.Tensor]) -> list[Any]:
         """`given` has the caller's tensor for each of the graph's inputs."""
         values = self._values.copy()
+        for index in self._of_state:
+            values[index] = values[index].detach()
         for index in self._alone:
             values[index] = values[index].clone()
         for group in self._together:
@@ -91,6 +110,8 @@ class Results:
         for index in self._differentiable:
             if not values[index].requires_grad:
                 values[index] = without_backward(values[index])
+        for index, first in self._repeated.items():
+            values[index] = values[first]
         return values
 
 

@@ -52,6 +52,7 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
             anything but zeroing touched it.
         runs_backward: Whether it ran a backward pass.
         uses_gradients: Whether it did that, or ran code that mentions `.grad`.
+        mentions_gradients: Whether any such code was the user's own.
         has_unseen_kernels: Whether it may have written tensors outside any operator.
     """
 
@@ -76,7 +77,8 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
         self.used: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
         self.accumulated: weakref.WeakKeyDictionary[torch.UntypedStorage, bool]
         self.accumulated = weakref.WeakKeyDictionary()
-        self.runs_backward = self.uses_gradients = self.has_unseen_kernels = False
+        self.runs_backward = self.uses_gradients = self.mentions_gradients = False
+        self.has_unseen_kernels = False
         self.is_in_operator = False
         self._undo, self._on_host_read = undo, on_host_read
         self._expected = previous.trace if previous else None

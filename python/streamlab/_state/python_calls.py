@@ -128,8 +128,11 @@ class PythonCalls:
 
     def _note_code(self, frame: types.FrameType) -> None:
         code, module = frame.f_code, frame.f_globals.get("__name__")
-        if "grad" in code.co_names and not _is_ours(module):
+        if ("grad" in code.co_names or "grad" in code.co_consts) and not _is_ours(
+            module
+        ):
             self._observer.uses_gradients = True
+            self._observer.mentions_gradients |= not is_installed(code.co_filename)
         if not (
             is_sealed(module) or id(code) in self._undo.code or _is_importing(frame)
         ):

@@ -46,12 +46,15 @@ class Rehearsal:
         variation: Why no graph can stand for the function, with the cure, or else
             nothing. If there is one, only `run` and `observed` are of any use.
         observed: What its last call did.
+        result: What that call returned, with None for each tensor.
         reach: The Python objects in the steady state, apart from `carried`.
         starts: For each leaf tensor, the gradient that a steady call starts from.
+        accumulating: The leaves whose gradient it adds to before any other use.
         replaced: The leaves whose gradient a steady call replaces or removes.
         written: Views of all that a call may change in place.
         structure: Of what the function returns.
         requires_grad: Of each of `run`'s results, before it was detached.
+        identities: The id that each of them had then.
     """
 
     def __init__(
@@ -64,7 +67,7 @@ class Rehearsal:
         """With no device, it is the GPU that the function uses, or else the CPU."""
         self.call = call if isinstance(call, Call) else Call(call, (), {})
         self.undo, self._on_host_read = undo, on_host_read
-        self.variation = ""
+        self.variation, self._returns_old_gradient = "", False
         self.carried: list[Carried] = []
         self.starts: dict[torch.Tensor, torch.Tensor | None] = {}
         undo.begin(self.call, self.call.shared_tensors())
@@ -97,6 +100,7 @@ class Rehearsal:
             self.reach.restore()
             self._rewind()
         self.requires_grad = [getattr(x, "requires_grad", False) for x in results]
+        self.identities = list(map(id, results))
         own = self.reach.tensors
         return [
             x.detach() if torch.is_tensor(x) and id(x) not in own else x
@@ -110,7 +114,7 @@ class Rehearsal:
 
     def check_interface(self) -> None:
         """Raises CaptureError if what the last call gave can't come out of a graph."""
-        _flatten_result(self._result)
+        _flatten_result(self.result)
         if self._leaves_gradient_in_input:
             raise CaptureError(
                 "The function leaves a gradient in an input's .grad, but a graph has "
@@ -164,6 +168,13 @@ class Rehearsal:
             self.replaced = [
                 x for x, start in self.starts.items() if x.grad is not start
             ]
+            self.accumulating = {
+                leaf
+                for leaf, start in self.starts.items()
+                if start is not None
+                and is_plain(start)
+                and self.observed.accumulated.get(start.untyped_storage())
+            }
             unfollowed = self._find_carried(before, Comparison(before).changes)
             if previous:
                 self.variation = self._find_variation(before, unfollowed, previous)
@@ -182,12 +193,24 @@ class Rehearsal:
         self._rich_results = {
             id(x)
             for x in pytree.tree_leaves(result)
-            if isinstance(x, torch.Tensor) and not is_only_values(x)
+            if isinstance(x, torch.Tensor)
+            and _is_rich(x)
+            and not any(x is y for y in self.call.tensors)
         }
-        self._result = pytree.tree_map_only(torch.Tensor, lambda _: None, result)
+        self._returns_old_gradient |= self._holds_old_gradient(result)
+        self.result = without_tensors(result)
         self._leaves_gradient_in_input = any(
             x.is_leaf and x.grad is not self.undo.gradients.get(x)
             for x in self.call.tensors
+        )
+
+    def _holds_old_gradient(self, result: Any) -> bool:
+        """A graph has its own copy of each gradient that a call starts from."""
+        old = {storage_key(g) for g in self.starts.values() if is_plain(g)}
+        moved = [x.grad for x, start in self.starts.items() if x.grad is not start]
+        kept = filter(is_plain, pytree.tree_leaves(result) + moved)
+        return not old.isdisjoint(
+            set(map(storage_key, kept)) - self.undo.reach.storage_keys()
         )
 
     def _find_reach(self, skipped: list[Slot] | None = None) -> Reach:
@@ -222,7 +245,12 @@ class Rehearsal:
         if self._rich_results - before.tensors.keys():
             causes.append(
                 "The function returns a tensor that has a gradient, a hook or an "
-                "attribute. Return the gradient or the attribute beside a detached one."
+                "attribute, or is a new leaf. Return what you need beside a detached one."
+            )
+        if self._returns_old_gradient:
+            causes.append(
+                "The function returns or stores a gradient that it didn't make anew. Use "
+                "a clone of it."
             )
         return next(iter(causes), "")
 
@@ -248,7 +276,9 @@ class Rehearsal:
 
     def _can_carry(self, leaf: Any) -> bool:
         if isinstance(leaf, torch.Tensor):
-            is_ordinary = type(leaf) is torch.Tensor and is_plain(leaf)
+            is_ordinary = (
+                type(leaf) is torch.Tensor and is_plain(leaf) and not _is_rich(leaf)
+            )
             return is_ordinary and leaf.device == self.device
         return is_constant(leaf) or is_a(leaf, type)
 
@@ -309,6 +339,10 @@ def observe(call: Call, undo: Undo, observer: Observer) -> Any:
             return call()
 
 
+def without_tensors(result: Any) -> Any:
+    return pytree.tree_map_only(torch.Tensor, lambda _: None, result)
+
+
 def _flatten_result(result: Any) -> tuple[list[Any], pytree.TreeSpec]:
     leaves, structure = pytree.tree_flatten(result)
     for leaf in leaves:
@@ -318,6 +352,13 @@ def _flatten_result(result: Any) -> tuple[list[Any], pytree.TreeSpec]:
                 "found. Return them in tuples, lists or dicts."
             )
     return leaves, structure
+
+
+def _is_rich(tensor: torch.Tensor) -> bool:
+    """Whether a copy out of a graph would lack something that it has."""
+    return not is_only_values(tensor) or (
+        tensor.requires_grad and tensor.is_leaf and not tensor._is_view()
+    )
 
 
 def _is_shared(slot: Slot, before: Reach) -> bool:

@@ -1,0 +1,118 @@
+"""Setting up undoes all that its trial calls did, and nothing else."""
+
+import gc
+import queue
+import tempfile
+import threading
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from streamlab.twins_gpu_test import OnGpu, Twins, program
+
+
+class SettingUp(Twins):
+    def test_a_steady_step_runs_on_its_first_graph(self):
+        for make_optimizer in None, self.adamw:
+            fast = self.run_twins(lambda m=make_optimizer: self.trainer(m))
+            self.assertEqual((self.graph_calls(fast), fast._set_ups), (7, 1))
+        self.assertEqual(self.warned(), [])
+
+    def test_it_undoes_state_that_the_garbage_collector_would_miss(self):
+        class Tagged(nn.Parameter):
+            pass
+
+        def make():
+            model = self.net()
+            model.head.weight = Tagged(model.head.weight.detach())
+            made = self.trainer(model=model)
+            gc.freeze()
+            return made
+
+        self.addCleanup(gc.unfreeze)
+        self.assertEqual(self.graph_calls(self.run_twins(make)), 7)
+
+    def test_another_threads_writes_stay(self):
+        class Server:
+            def infer(self, x):
+                if not self.busy.is_set():
+                    self.busy.set()
+                    self.done.wait()
+                return x * self.weight
+
+        server, total = Server(), torch.zeros(1, device=self.device)
+        server.weight, server.requests = torch.ones(8, device=self.device), []
+        server.busy, server.done = threading.Event(), threading.Event()
+
+        def serve():
+            server.busy.wait()
+            total.add_(1), server.weight.add_(1), server.requests.append("one")
+            server.done.set()
+
+        threading.Thread(target=serve, daemon=True).start()
+        fast, x = self.parallelize(server.infer, self.rand()), self.rand()
+        self.assertEqual((total.item(), server.requests), (1, ["one"]))
+        self.assert_same(fast(x), 2 * x)
+        self.assertEqual(self.graph_calls(fast), 1)
+
+    def test_a_backward_pass_that_is_still_to_come_survives_it(self):
+        made = self.trainer()
+        pending = made.model.b(self.rand().requires_grad_()).sum()
+        self.parallelize(lambda x: made.model.b.weight.detach().add_(x[0]), self.rand())
+        pending.backward()
+        self.assertIsNotNone(made.model.b.weight.grad)
+
+    def test_it_does_not_use_up_an_autograd_graph_from_outside(self):
+        model = self.net()
+        features = model.a(self.rand()).tanh()
+        fast = self.parallelize(lambda: model.b(features).sum().backward())
+        self.assert_warned_once("computed outside the function")
+        fast()
+        self.assertIsNotNone(model.a.weight.grad)
+
+    def test_a_cache_that_the_first_call_makes_is_taken_over(self):
+        def make():
+            cache = {}
+
+            def fn(x):
+                if "total" not in cache:
+                    cache["total"] = torch.ones_like(x)
+                return cache["total"].add_(x) * 1
+
+            return program(fn, lambda: cache)
+
+        fast = self.run_twins(make)
+        self.assertEqual((self.graph_calls(fast), fast._set_ups), (7, 1))
+
+    def test_what_cannot_be_undone_is_not_begun(self):
+        items, results = (i for i in range(1, 9)), queue.Queue()
+        path = Path(self.enter(tempfile.TemporaryDirectory())) / "file"
+        for fn, words in [
+            (lambda x: x * next(items), r"`.*next\(items\).*` takes the next item"),
+            (lambda x, rest=items: x * next(rest), "among its defaults"),
+            (lambda x: torch.save(x, path), "uses a file"),
+            (lambda x: path.write_text("trial"), "uses a file"),
+            (lambda x: x * path.exists(), "looks at a file"),
+            (lambda x: results.put(x + 1), "works with another thread or a queue"),
+        ]:
+            fast = self.parallelize(fn, self.rand())
+            self.assert_warned_once(words)
+            self.assertFalse(fast.report.is_graph)
+        self.assertEqual((next(items), results.qsize(), path.exists()), (1, 0, False))
+        fast(self.rand())
+        self.assertEqual(results.qsize(), 1)
+
+    def test_a_counter_is_not_run_past_the_end_of_its_table(self):
+        table, state = self.rand(2, 8), {"position": 0}
+
+        def fn(x):
+            state["position"] += 1
+            return x + table[state["position"] - 1]
+
+        self.parallelize(fn, self.rand())
+        self.assert_warned_once(r"state\['position'\]` goes from 1 to 2")
+
+
+class SettingUpGpuTest(SettingUp, OnGpu):
+    pass
