@@ -23,6 +23,8 @@ ptrdiff_t PySet_Size(PyObject* set);
 int PySet_Contains(PyObject* set, PyObject* key);
 PyObject* PyObject_GetAttr(PyObject* object, PyObject* name);
 PyObject* PyObject_CallFunctionObjArgs(PyObject* callable, ...);
+PyObject* PyObject_CallNoArgs(PyObject* callable);
+int PyObject_RichCompareBool(PyObject* a, PyObject* b, int operation);
 int PyObject_IsTrue(PyObject* object);
 void Py_DecRef(PyObject* object);
 void PyErr_Clear();
@@ -56,6 +58,12 @@ struct Entry {
   PyObject* value;  // Null if it must be absent.
 };
 
+// A function of no arguments, and what it must return.
+struct Call {
+  PyObject* function;
+  PyObject* result;
+};
+
 // Some host memory. What it held is the next `size` of Checks::expected_bytes.
 struct Bytes {
   const char* address;
@@ -79,6 +87,7 @@ struct Checks {
   Array<Item> set_items;
   Array<Entry> entries;
   Array<Entry> attributes;
+  Array<Call> calls;
   Array<Bytes> bytes;
   Array<char> expected_bytes;
   PyObject* are_equal;  // Is called with two objects that aren't the same one.
@@ -97,7 +106,7 @@ uint64_t& DictChanges() {
 
 // Returns false if this Python can't count the changes.
 bool WatchDicts(std::span<const Container> dicts) {
-  static const int kWatcher = [] {
+  static const int watcher_id = [] {
     if (PyDict_AddWatcher == nullptr) return -1;
     const int watcher =
         PyDict_AddWatcher([](int, PyObject*, PyObject*, PyObject*) {
@@ -107,8 +116,9 @@ bool WatchDicts(std::span<const Container> dicts) {
     PyErr_Clear();  // Other libraries may have taken all of the watchers.
     return watcher;
   }();
-  return kWatcher >= 0 && std::ranges::all_of(dicts, [](const Container& dict) {
-           return PyDict_Watch(kWatcher, dict.object) == 0;
+  return watcher_id >= 0 &&
+         std::ranges::all_of(dicts, [](const Container& dict) {
+           return PyDict_Watch(watcher_id, dict.object) == 0;
          });
 }
 
@@ -123,7 +133,7 @@ class Checker {
            std::ranges::all_of(
                checks_.attributes.all(),
                [&](const Entry& e) { return AttributeHolds(e); }) &&
-           BytesHold();
+           std::ranges::all_of(checks_.calls.all(), CallHolds) && BytesHold();
   }
 
  private:
@@ -200,6 +210,15 @@ class Checker {
     PyObject* found = PyObject_GetAttr(entry.owner, entry.key);
     if (found == nullptr) PyErr_Clear();
     const bool same = Same(entry.value, found);
+    Py_DecRef(found);
+    return same;
+  }
+
+  static bool CallHolds(const Call& call) {
+    constexpr int kEqual = 2;  // Py_EQ
+    PyObject* found = PyObject_CallNoArgs(call.function);
+    const bool same = found != nullptr &&
+                      PyObject_RichCompareBool(found, call.result, kEqual) == 1;
     Py_DecRef(found);
     return same;
   }

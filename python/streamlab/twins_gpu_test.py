@@ -33,7 +33,7 @@ class Net(nn.Module):
 class Twins:
     """What must hold wherever there are graphs."""
 
-    device = None
+    device = "cuda"
 
     def parallelize(self, fn, *args, **options):
         return streamlab.parallelize(fn, *args, max_streams=3, **options)
@@ -129,4 +129,4 @@ def at(when, change):
 
 @unittest.skipUnless(torch.cuda.is_available(), "needs a GPU")
 class OnGpu(unittest.TestCase):
-    device = "cuda"
+    pass

@@ -31,7 +31,7 @@ def without_guards(fast: streamlab.Parallelized) -> contextlib.ExitStack:
     stack = contextlib.ExitStack()
     for owner, name, stand_in in (
         (launcher.guard, "is_safe_to_launch", lambda: True),
-        (launcher, "_holds", lambda: True),
+        (launcher.guard, "hold", lambda: True),
         (launcher, "_overlaps", lambda _: False),
         (launcher._gradients, "prepare", lambda *_: None),
     ):

@@ -108,8 +108,9 @@ class Gradients:
         self._lenders, self._loans = list(lent), _new_views(list(lent.values()))
         self._is_lent = set(map(id, lent))
         self._unshared: Checks | None = None  # Is made when they are first lent.
-        self._in_place = Checks()
-        # Whether `_hold` alone shows that all is in place.
+        # Holds while every gradient is as the last launch left it, with no other user.
+        self._unchanged: Checks | None = None
+        # Whether `_unchanged` alone shows that all is in place.
         self._is_ready_made = (
             not self._present
             and all(id(leaf) in self._is_lent for leaf in self._present_until_cleared)
@@ -117,16 +118,6 @@ class Gradients:
         )
         self._copy_back: list[tuple[_Read, torch.Tensor | None]] = []
         self._has_moved = True
-
-    def _hold(self) -> bool:
-        """Whether every gradient is as the last launch left it, and no one else has it."""
-        unshared = self._unshared
-        return bool(
-            unshared
-            and unshared.hold()
-            and self._in_place.hold()
-            and self._fixed.hold()
-        )
 
     def fit(self) -> bool:
         """Whether the leaves have and lack gradients as the graph needs."""
@@ -141,7 +132,10 @@ class Gradients:
 
         If it can't, it changes nothing, and returns the reason.
         """
-        self._has_moved, self._copy_back = not self._hold(), []
+        self._has_moved, self._copy_back = (
+            not (self._unchanged and self._unchanged.hold()),
+            [],
+        )
         if not self._has_moved and self._is_ready_made:
             return None
         if not self.fit():
@@ -170,10 +164,13 @@ class Gradients:
         if self._has_moved:
             self._lend()
             if self._unshared is None:
+                self._unshared, self._unchanged = Checks(), Checks()
                 for leaf in self._lenders:
-                    self._in_place.add_gradient(leaf)
-                self._unshared = Checks()
-                self._unshared.add_users(self._loans)
+                    self._unchanged.add_gradient(leaf)
+                if not self._fixed.is_empty:
+                    self._unchanged.add_call(self._fixed.hold)
+                for checks in self._unshared, self._unchanged:
+                    checks.add_users(self._loans)
         if self._copy_back:
             self._move_out()
 

@@ -10,6 +10,7 @@ from .._state.checks import Checks
 from .._state.holders import Holder, Slot
 from .._state.reach import Reach
 from .._state.rehearsal import Rehearsal
+from .._state.settings import guard_settings, read_settings
 from .._state.values import MISSING
 from .miss import Miss, Remedy
 from .owners import is_only_view
@@ -20,7 +21,7 @@ _MOST_SAMPLED = 64
 
 
 class Guard:
-    """The Python objects and host tensors of a function's steady state.
+    """The Python objects, host tensors and PyTorch's settings of a function's steady state.
 
     It is made while they are in that state. `hold` is quick, but also fails for changes
     that make no difference. `explain` settles it.
@@ -34,6 +35,7 @@ class Guard:
     """
 
     def __init__(self, rehearsal: Rehearsal, program: Program) -> None:
+        self._settings = read_settings()
         self._function = rehearsal.call.__wrapped__
         self._code = list(rehearsal.undo.code.values())
         private = set(map(storage_key, rehearsal.inputs()))
@@ -125,6 +127,7 @@ class Guard:
         everything, early, self._memory = Checks(), Checks(), Checks()
         for holder in reach.holders:
             holder.guard(everything)
+        guard_settings(everything, self._settings)
         covered = reach.storage_keys()
         for tensor in self._externals:
             self._memory.add_storage(tensor.untyped_storage())
@@ -132,7 +135,7 @@ class Guard:
             if storage_key(tensor) not in covered:
                 everything.add_storage(tensor.untyped_storage())
         if self._host_copies:
-            everything.add_test(self._host_values.hold)
+            everything.add_call(self._host_values.hold)
         for holder in self._holders_of_tables(reach):
             holder.guard(early)
         self.hold, self.is_safe_to_launch = everything.hold, early.hold

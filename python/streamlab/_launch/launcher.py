@@ -21,7 +21,6 @@ from .._report import Report
 from .._state.call import is_only_values
 from .._state.changes import are_alike
 from .._state.rehearsal import Rehearsal
-from .._state.settings import read_settings
 from .._state.undo import Undo
 from .._state.values import are_equal
 from .gradients import Gradients
@@ -56,6 +55,7 @@ class Backend(Protocol):
         """Orders the caller's work after the last call, whose memory it may share."""
 
 
+_MOST_REMEMBERED = 16
 _OVERLAP = Miss(
     "an input shares memory with another input or with the function's own tensors, and "
     "the function writes one of them. Pass a clone",
@@ -75,9 +75,12 @@ class Launcher:
     def __init__(self, built: Built, copy_outputs: bool, lends_gradients: bool) -> None:
         rehearsal, program = built.rehearsal, built.program
         journal, observed = rehearsal.undo.journal, rehearsal.observed
-        self.report, self.settings = built.report, read_settings()
+        self.report = built.report
         self.guard = Guard(rehearsal, program)
         self.launches = 0
+        self._apart: set[tuple[int, ...]] = (
+            set()
+        )  # Inputs' addresses that were checked.
         self._replay, self._structure = built.replay, rehearsal.structure
         self._carried = [(c.structure, c.leaves) for c in rehearsal.carried]
         self._inputs = [tensor.detach() for tensor in rehearsal.inputs()]
@@ -157,7 +160,7 @@ class Launcher:
             # Such a graph does no harm if it is stale, so it runs during the checks.
             self._copy_in(tensors)
             self._replay()
-            if not self._holds():
+            if not self.guard.hold():
                 self._put_back(tensors)
                 return STALE
             self.launches += 1
@@ -171,9 +174,6 @@ class Launcher:
     def launch_after_prelude(self, tensors: Sequence[torch.Tensor]) -> Any:
         return self.preludes.attempt(lambda: self._launch_after_checks(tensors))
 
-    def _holds(self) -> bool:
-        return self.guard.hold() and read_settings() == self.settings
-
     def _launch_after_checks(self, tensors: Sequence[torch.Tensor]) -> Any:
         if self._carried:
             if not self.guard.hold():  # The slots may be in other objects now.
@@ -183,7 +183,7 @@ class Launcher:
                 return carried
             tensors = [*tensors, *carried]
         self._copy_in(tensors)  # First, since the card then has something to do.
-        if not self._holds():
+        if not self.guard.hold():
             return STALE
         if not self._changes_nothing and self._overlaps(tensors):
             return _OVERLAP
@@ -234,12 +234,12 @@ class Launcher:
 
     def _overlaps(self, tensors: Sequence[torch.Tensor]) -> bool:
         """The graph's copies wouldn't see each other's changes, or those of the state."""
-        spans = []
-        for tensor, size in zip(tensors, self._sizes):
-            start = tensor.data_ptr()
-            if self._written_state.overlap(start, start + size):
-                return True
-            spans.append((start, start + size))
+        starts = tuple(map(torch.Tensor.data_ptr, tensors))
+        if starts in self._apart:  # The allocator gives a loop the same few addresses.
+            return False
+        spans = [(start, start + size) for start, size in zip(starts, self._sizes)]
+        if any(self._written_state.overlap(*span) for span in spans):
+            return True
         for place in self._written_inputs:
             start, stop = spans[place]
             own = self._inputs[place].data_ptr()
@@ -251,6 +251,9 @@ class Launcher:
                 for other, (begin, end) in zip(self._inputs, spans)
             ):
                 return True
+        self._apart = (
+            {starts, *self._apart} if len(self._apart) < _MOST_REMEMBERED else {starts}
+        )
         return False
 
 

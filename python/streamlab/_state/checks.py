@@ -23,6 +23,7 @@ _ARRAYS = (
     "set_items",
     "entries",
     "attributes",
+    "calls",
     "bytes",
 )
 _COUNT_BYTES = 4
@@ -46,7 +47,6 @@ class Checks:
         self._arrays = {name: array("Q") for name in _ARRAYS}
         self._expected_bytes = array("B")
         self._alive: list[Any] = []  # All that the arrays point to.
-        self._tests: list[Callable[[], bool]] = []
         self._compare: Callable[[], bool] | None = None
         self._hooks: Checks | None = None
         self._hooks_added = RemovableHandle.next_id
@@ -74,7 +74,7 @@ class Checks:
         fields = tensor_fields()
         if not (fields and is_plain(tensor) and tensor.dim() <= MOST_DIMENSIONS):
             expected = Layout.of(tensor), tensor.requires_grad
-            self.add_test(lambda: (Layout.of(tensor), tensor.requires_grad) == expected)
+            self.add_call(lambda: (Layout.of(tensor), tensor.requires_grad) == expected)
             return
         self.add_bytes(tensor, tensor._cdata + fields.layout.start, len(fields.layout))
         self.add_storage(tensor.untyped_storage())
@@ -87,7 +87,7 @@ class Checks:
             self.add_bytes(storage, storage._cdata + fields.data, WORD)
         else:
             address = storage.data_ptr()
-            self.add_test(lambda: storage.data_ptr() == address)
+            self.add_call(lambda: storage.data_ptr() == address)
 
     def add_gradient(self, leaf: torch.Tensor) -> None:
         """Which tensor its .grad is, if any."""
@@ -127,15 +127,17 @@ class Checks:
         self._hooks = self._hooks or Checks()
         self._hooks.add_attribute(tensor, name, None)
 
-    def add_test(self, test: Callable[[], bool]) -> None:
-        """For the few things that only Python can compare."""
-        self._tests.append(test)
+    def add_call(self, function: Callable[[], Any], result: Any = True) -> None:
+        """What it returns must equal `result`. If it raises, the check fails."""
+        self._arrays["calls"].extend(map(self._address, (function, result)))
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self._hooks or any(self._arrays.values()))
 
     def hold(self) -> bool:
         if self._compare is None:
             self._compare = functools.partial(_native_check(), self._make_header())
-        if self._tests and not all(test() for test in self._tests):
-            return False
         if self._hooks_added != RemovableHandle.next_id:
             added = RemovableHandle.next_id
             if self._hooks and not self._hooks.hold():

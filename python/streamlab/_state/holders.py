@@ -65,7 +65,7 @@ class Holder:
 
     def guard(self, checks: Checks) -> None:
         """Adds checks that fail once the owner holds anything else."""
-        checks.add_test(lambda: not self.changed_keys(self.read(self.owner), are_equal))
+        checks.add_call(lambda: not self.changed_keys(self.read(self.owner), are_equal))
 
     def changed_keys(
         self, now: dict[Any, Any], same: Callable[[Any, Any], bool]

@@ -163,13 +163,8 @@ def is_namespace(holder: Holder) -> bool:
     return is_a(holder.owner, type) or type(holder) is holders.Variables
 
 
-def is_registry(holder: Holder) -> bool:
-    """Whether it is a global container of an installed package.
-
-    A module that the function imports registers itself in those, and does so only
-    once, so that mustn't be undone.
-    """
-    origin = holder.origin
+def is_of_library(origin: Slot | str | None) -> bool:
+    """Whether it is a variable of an installed package's module or class."""
     return (
         isinstance(origin, Slot)
         and is_namespace(origin.holder)

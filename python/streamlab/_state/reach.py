@@ -14,6 +14,7 @@ import array
 import collections
 import functools
 import importlib.util
+import logging
 import os
 import sys
 import threading
@@ -357,6 +358,8 @@ class Reach:
             )
         elif is_a(value, functools._lru_cache_wrapper):
             self._cached_function(value, origin)
+        elif is_a(value, logging.Logger) and objects.is_of_library(origin):
+            return  # A library's level of logging is no part of the user's function.
         elif special := objects.special_holder(value):
             self._holder(special[0], value, origin, *special[1:])
         elif is_a(value, threading.local):
@@ -443,7 +446,9 @@ class Reach:
         self._fields(value, origin, objects.field_names(value))
 
     def _contents(self, holder: Holder) -> None:
-        holder.is_undone = not objects.is_registry(holder)
+        # A module that the function imports registers itself in a library's containers,
+        # and does so only once, so that mustn't be undone.
+        holder.is_undone = not objects.is_of_library(holder.origin)
         is_small = len(holder.saved) < _MOST_NAMES
         for key, value in holder.saved.items():
             if is_small or not is_constant(value):

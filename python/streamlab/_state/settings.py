@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from .checks import Checks
+
 Settings = tuple[Any, ...]
 
 _C = torch._C
@@ -44,6 +46,11 @@ _ALL_READERS = tuple(_READERS.values())
 
 def read_settings() -> Settings:
     return tuple([read() for read in _ALL_READERS])
+
+
+def guard_settings(checks: Checks, settings: Settings) -> None:
+    for read, value in zip(_ALL_READERS, settings):
+        checks.add_call(read, value)
 
 
 def name_difference(old: Settings, new: Settings) -> str:
