@@ -5,6 +5,7 @@ sh_test(
     data = glob(["*.md"]) + [
         "//examples:parallelize.cc",
         "//examples:prefetch.cc",
+        "//examples:training/train.py",
         "//examples/guide:sources",
     ],
 )

@@ -20,3 +20,10 @@ check() {
 
 check '' docs/*.md
 check '\f' docs/adding_an_experiment.md docs/harness.md
+
+# The training loop is the end of its example, on both pages that show it.
+for start in 'model.cuda()':docs/pytorch.md 'first_epoch = 0':docs/loading.md; do
+  # shellcheck disable=SC2016  # The backquotes are Markdown's.
+  diff <(sed -n "/^${start%:*}\$/,"'/^```$/p' "${start#*:}" | head -n -1) \
+    <(sed -n "/^${start%:*}\$/,\$p" examples/training/train.py)
+done

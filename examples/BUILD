@@ -22,4 +22,4 @@ filegroup(
     visibility = ["//:__pkg__"],
 )
 
-exports_files(glob(["*.cc"]))
+exports_files(glob(["*.cc"]) + ["training/train.py"])
