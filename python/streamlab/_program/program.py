@@ -76,10 +76,6 @@ class Layout(NamedTuple):
             shape = tuple(tensor.shape)
         return cls(address, tensor.device, tensor.dtype, shape, stride)
 
-    @property
-    def is_differentiable(self) -> bool:
-        return bool(self.dtype.is_floating_point or self.dtype.is_complex)
-
 
 @dataclass
 class Operator:
