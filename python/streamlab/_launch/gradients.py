@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 
-from .._program.program import Program, View, address_range, is_plain, storage_key
+from .._program.program import View, address_range, is_plain, storage_key
 from .._state.checks import Checks
 from .._state.rehearsal import Rehearsal
 from .._state.tensor_fields import tensor_fields
@@ -58,17 +58,14 @@ class Gradients:
     def __init__(
         self,
         rehearsal: Rehearsal,
-        program: Program,
+        used: set[int],
         left: Sequence[torch.Tensor | None],
         is_own: Callable[[torch.Tensor], bool],
         lends: bool,
     ) -> None:
-        """`is_own` says whether only the graph has a tensor's memory."""
+        """`used` has the keys of the storages that the graph reads or writes. `is_own`
+        says whether only the graph has a tensor's memory."""
         observed, reached = rehearsal.observed, rehearsal.reach.storage_keys()
-        used = {
-            *map(storage_key, program.externals()),
-            *(s._cdata for s in observed.used),
-        }
         lends = lends and tensor_fields() is not None
         self._fixed = Checks()  # What must be exactly as it was.
         self._present: list[torch.Tensor] = []
@@ -132,10 +129,8 @@ class Gradients:
 
         If it can't, it changes nothing, and returns the reason.
         """
-        self._has_moved, self._copy_back = (
-            not (self._unchanged and self._unchanged.hold()),
-            [],
-        )
+        self._has_moved = not (self._unchanged and self._unchanged.hold())
+        self._copy_back = []
         if not self._has_moved and self._is_ready_made:
             return None
         if not self.fit():

@@ -70,13 +70,15 @@ class Guard:
     def explain(self) -> Miss | None:
         """Says what differs from the steady state. If nothing does, `hold` passes again."""
         comparison = Comparison(self.reach)
-        changes = comparison.changes
-        real = [change for change in changes if not self._can_claim(change)]
-        pairs = {(id(c.old), id(c.new)) for c in changes if c not in real}
+        claims: list[Change] = []
+        real: list[Change] = []
+        for change in comparison.changes:
+            (claims if self._can_claim(change) else real).append(change)
+        pairs = {(id(claim.old), id(claim.new)) for claim in claims}
         if any(len(set(side)) < len(pairs) for side in zip(*pairs)):
-            real = changes  # Slots share tensors otherwise than they did.
+            return _miss(comparison.changes)  # Slots share tensors in another way.
         if all(type(change.old) is bool for change in real):  # It may yet be launched.
-            self._claim([change for change in changes if change not in real])
+            self._claim(claims)
         if real:
             return _miss(real)
         if not self._memory.hold():

@@ -78,16 +78,13 @@ class Launcher:
         self.report = built.report
         self.guard = Guard(rehearsal, program)
         self.launches = 0
-        self._apart: set[tuple[int, ...]] = (
-            set()
-        )  # Inputs' addresses that were checked.
+        # The inputs' addresses in earlier calls, at which nothing overlapped.
+        self._apart: set[tuple[int, ...]] = set()
         self._replay, self._structure = built.replay, rehearsal.structure
         self._carried = [(c.structure, c.leaves) for c in rehearsal.carried]
         self._inputs = [tensor.detach() for tensor in rehearsal.inputs()]
         self._targets = list(map(without_repeats, self._inputs))
-        self._is_simple = not self._carried and all(
-            a is b for a, b in zip(self._inputs, self._targets)
-        )
+        self._has_repeats = any(a is not b for a, b in zip(self._inputs, self._targets))
         # An input that the graph never reads is neither copied nor in anything's way.
         used = {
             *map(storage_key, program.externals()),
@@ -131,7 +128,7 @@ class Launcher:
         shared = private | state_keys | others
         self._gradients = Gradients(
             rehearsal,
-            program,
+            used,
             built.results[count:],
             lambda tensor: storage_key(tensor) not in shared,
             lends_gradients,
@@ -183,7 +180,7 @@ class Launcher:
                 return carried
             tensors = [*tensors, *carried]
         self._copy_in(tensors)  # First, since the card then has something to do.
-        if not self.guard.hold():
+        if not (self._carried or self.guard.hold()):  # With those, it has been checked.
             return STALE
         if not self._changes_nothing and self._overlaps(tensors):
             return _OVERLAP
@@ -208,7 +205,7 @@ class Launcher:
         for target, given, size in zip(self._targets, tensors, self._sizes):
             if size:
                 given = given.detach() if given.requires_grad else given
-                target.copy_(given if self._is_simple else without_repeats(given))
+                target.copy_(without_repeats(given) if self._has_repeats else given)
 
     def _put_back(self, tensors: Sequence[torch.Tensor]) -> None:
         """An input that was an uncopied output has been overwritten by the launch."""
@@ -251,9 +248,9 @@ class Launcher:
                 for other, (begin, end) in zip(self._inputs, spans)
             ):
                 return True
-        self._apart = (
-            {starts, *self._apart} if len(self._apart) < _MOST_REMEMBERED else {starts}
-        )
+        if len(self._apart) == _MOST_REMEMBERED:
+            self._apart.clear()
+        self._apart.add(starts)
         return False
 
 
