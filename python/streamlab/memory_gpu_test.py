@@ -188,6 +188,19 @@ class Memory(Twins):
         fast = self.run_twins(make, between)
         self.assertEqual((self.graph_calls(fast), fast._set_ups), (8, 1))
 
+    def test_a_step_that_asks_for_a_gradient_is_told_that_there_is_none(self):
+        def make():
+            weight = nn.Parameter(torch.ones(8, device=self.device))
+
+            def fn(x):
+                scale = 2 if weight.grad is None else 1
+                (scale * x * weight).sum().backward()
+
+            return program(fn, lambda: copy.deepcopy(weight.grad), weight=weight)
+
+        fast = self.run_twins(make, at(4, lambda p: setattr(p.weight, "grad", None)))
+        self.assertEqual((self.graph_calls(fast), fast._set_ups), (6, 1))
+
     def test_a_step_may_do_anything_with_its_gradients(self):
         def replaces(model, _):
             for p in model.head.parameters():

@@ -30,7 +30,8 @@ _SHARED = Miss(
     Remedy.PLAIN_CALL,
 )
 _CLEARED = Miss(
-    "gradients have been cleared that the function clears itself. Clear them only there",
+    "gradients have been set to None, and the function's own code could tell. Clear them "
+    "inside the function, or with zero_grad(set_to_none=False)",
     Remedy.MENDING_CALL,
 )
 _OTHER = Miss("other tensors have gradients than when the graph was made")
@@ -69,7 +70,7 @@ class Gradients:
         lends = lends and tensor_fields() is not None
         self._fixed = Checks()  # What must be exactly as it was.
         self._present: list[torch.Tensor] = []
-        self._present_until_cleared: list[torch.Tensor] = []
+        self._asked_about: list[torch.Tensor] = []
         self._read: list[_Read] = []
         replaced = dict(zip(rehearsal.replaced, left))
         for leaf, start in rehearsal.starts.items() if observed.uses_gradients else ():
@@ -85,10 +86,12 @@ class Gradients:
                 )
                 may_be_none = leaf in rehearsal.accumulating
                 self._read.append(_Read(leaf, start, is_written, stays, may_be_none))
+                if observed.asks_for_gradients:  # It could tell zeros from None.
+                    self._asked_about.append(leaf)
             elif leaf not in replaced:
                 self._present.append(leaf)
             elif observed.mentions_gradients:  # It may ask whether there is one.
-                self._present_until_cleared.append(leaf)
+                self._asked_about.append(leaf)
         self._cleared = [leaf for leaf, new in replaced.items() if new is None]
         self.copied = [
             place
@@ -110,7 +113,7 @@ class Gradients:
         # Whether `_unchanged` alone shows that all is in place.
         self._is_ready_made = (
             not self._present
-            and all(id(leaf) in self._is_lent for leaf in self._present_until_cleared)
+            and all(id(leaf) in self._is_lent for leaf in self._asked_about)
             and all(id(r.leaf) in self._is_lent and r.stays for r in self._read)
         )
         self._copy_back: list[tuple[_Read, torch.Tensor | None]] = []
@@ -135,7 +138,7 @@ class Gradients:
             return None
         if not self.fit():
             return _OTHER
-        if any(leaf.grad is None for leaf in self._present_until_cleared):
+        if any(leaf.grad is None for leaf in self._asked_about):
             return _CLEARED
         loans = dict(zip(map(id, self._lenders), map(id, self._loans)))
         moved = [

@@ -34,6 +34,7 @@ class Uses:
     imports: list[tuple[int, str]] = field(default_factory=list)  # With their levels.
     # Whether it may look up an attribute under a name that it computes.
     computes_names: bool = False
+    tests_for_none: bool = False  # Whether it has `is None` or `is not None`.
 
 
 def nested_code(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -76,6 +77,7 @@ def _note(
 ) -> None:
     instruction = instructions[index]
     opname, argument = instruction.opname, instruction.argval
+    uses.tests_for_none |= opname == "IS_OP" or opname.endswith("_NONE")
     if opname in _GLOBALS:
         path = _path(instructions, index + 1) if opname.startswith("LOAD") else ()
         uses.globals.setdefault(argument, {})[path] = None

@@ -53,6 +53,7 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
         runs_backward: Whether it ran a backward pass.
         uses_gradients: Whether it did that, or ran code that mentions `.grad`.
         mentions_gradients: Whether any such code was the user's own.
+        asks_for_gradients: Whether that code may ask if a gradient is None.
         has_unseen_kernels: Whether it may have written tensors outside any operator.
     """
 
@@ -78,7 +79,7 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
         self.accumulated: weakref.WeakKeyDictionary[torch.UntypedStorage, bool]
         self.accumulated = weakref.WeakKeyDictionary()
         self.runs_backward = self.uses_gradients = self.mentions_gradients = False
-        self.has_unseen_kernels = False
+        self.asks_for_gradients = self.has_unseen_kernels = False
         self.is_in_operator = False
         self._undo, self._on_host_read = undo, on_host_read
         self._expected = previous.trace if previous else None

@@ -15,6 +15,7 @@ from torch._dynamo.eval_frame import skip_code
 
 from .._errors import users_line
 from .._packages import is_installed, is_sealed
+from .code import find_uses
 from .undo import Undo
 from .values import is_a
 
@@ -132,7 +133,9 @@ class PythonCalls:
             module
         ):
             self._observer.uses_gradients = True
-            self._observer.mentions_gradients |= not is_installed(code.co_filename)
+            if not is_installed(code.co_filename):
+                self._observer.mentions_gradients = True
+                self._observer.asks_for_gradients |= find_uses(code).tests_for_none
         if not (
             is_sealed(module) or id(code) in self._undo.code or _is_importing(frame)
         ):
