@@ -42,6 +42,8 @@ def wait_until_idle():
         while thread.is_alive() and quiet < 5:
             frame = sys._current_frames().get(thread.ident)
             is_waiting = frame and frame.f_code.co_name == "_await_consumer"
+            # A thread that the host hasn't woken yet still has its message.
+            is_waiting = is_waiting and frame.f_locals["self"]._messages.empty()
             quiet = quiet + 1 if is_waiting else 0
             time.sleep(0.002)
 
