@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "common/base/home_folder.h"
 #include "common/base/status_macros.h"
 #include "common/results/run.h"
 #include "common/results/serialize.h"
@@ -16,6 +17,21 @@
 namespace streamlab {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+// People share runs, and an error or a label may quote a path. A point's values
+// stay as they are, since they identify its cases.
+Json WithShortPaths(Json json) {
+  if (json.is_string()) return ShortenHomeFolders(json.get<std::string>());
+  if (!json.is_structured()) return json;
+  for (const auto& [key, value] : json.items()) {
+    if (key != "params") value = WithShortPaths(std::move(value));
+  }
+  return json;
+}
+
+}  // namespace
 
 absl::StatusOr<RunWriter> RunWriter::Reopen(const fs::path& folder) {
   RETURN_IF_ERROR(MakeDirectories(folder));
@@ -71,7 +87,8 @@ absl::Status RunWriter::Describe(Json provenance,
   for (const StudyInfo& study : studies) {
     provenance["studies"].push_back(ToJson(study));
   }
-  return WriteFile(folder_ / kRunFile, Dump(provenance, 2) + "\n",
+  return WriteFile(folder_ / kRunFile,
+                   Dump(WithShortPaths(provenance), 2) + "\n",
                    WriteMode::kAtomic);
 }
 
@@ -80,7 +97,7 @@ absl::Status RunWriter::Append(absl::Span<const Case> cases,
   if (cases.empty()) return absl::OkStatus();
   std::string lines;
   for (const Case& result : cases) {
-    absl::StrAppend(&lines, Dump(ToJson(result)), "\n");
+    absl::StrAppend(&lines, Dump(WithShortPaths(ToJson(result))), "\n");
   }
   return WriteFile(folder_ / absl::StrCat(cases[0].id.experiment, extension),
                    lines, WriteMode::kAppend);
