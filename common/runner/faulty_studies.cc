@@ -157,6 +157,28 @@ void DefineOutOfMemory(Point& point) {
   point.AddPeer("torch_absent");
 }
 
+// Its first `times` measurements are disturbed. One variant fails with a path.
+void DefineDisturbed(Point& point) {
+  point.RunOn(Processor::kCpu);
+  point.Add("base", Copier, 4, "", 0, 0);
+  point.AddPlain("failing", [](const NamedBuffers&) -> PlainJob {
+    return [](PlainRun& run) {
+      run.Require(absl::InternalError("no file\n/home/kim/weights"));
+    };
+  });
+  point.AfterTiming([times = point.Int("times")](const Outcome& outcome) {
+    static int measurements = 0;
+    Case& result = *outcome.Find("base");
+    result.metrics["measurement"] = ++measurements;
+    if (measurements <= times) result.labels["disturbed"] = "it was hot";
+  });
+}
+
+STREAMLAB_STUDY({.name = "unsteady",
+                 .baseline = "base",
+                 .axes = {{.name = "times", .min = 0, .max = 9, .quick = {0}}},
+                 .define = DefineDisturbed});
+
 STREAMLAB_STUDY({.name = "cramped",
                  .baseline = "base",
                  .axes = {{.name = "layout", .choices = {"NCHW"}}},

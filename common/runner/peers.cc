@@ -1,5 +1,6 @@
 #include "common/runner/peers.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <filesystem>
@@ -141,7 +142,8 @@ class PeerScript {
     }
     ChildProcess& child = **started;
     uintmax_t answered = 0;  // Bytes that were written before any suspension.
-    double deadline_ms = NowMs() + setting_.timeout_ms;
+    const double start_ms = NowMs();
+    double deadline_ms = start_ms + setting_.timeout_ms;
     for (bool ended = false; !ended;) {
       absl::SleepFor(absl::Milliseconds(20));
       ended = child.HasEnded();
@@ -154,6 +156,10 @@ class PeerScript {
         return "";
       }
       if (!absent && std::exchange(answered, size) != size) {
+        const auto done = static_cast<double>(
+            std::ranges::count(ReadFile(answers_).value_or(""), '\n'));
+        setting_.progress.Estimate((now_ms - start_ms) / std::max(done, 1.0) *
+                                   (static_cast<double>(left_.size()) - done));
         deadline_ms = now_ms + setting_.timeout_ms;
       } else if (!ended && now_ms >= deadline_ms) {
         child.Stop(/*grace_ms=*/0);

@@ -1,7 +1,6 @@
 #include "common/runner/point_runner.h"
 
 #include <algorithm>
-#include <cmath>
 #include <deque>
 #include <iterator>
 #include <string>
@@ -20,6 +19,7 @@ namespace streamlab {
 namespace {
 
 constexpr size_t kDurationsKept = 1000;
+constexpr size_t kDurationsTrusted = 5;
 
 bool IsTraceable(const Case& result) {
   return result.status == CaseStatus::kOk &&
@@ -48,19 +48,29 @@ absl::Status PointRunner::MeasureAll() {
     if (item.variants.empty() || measured_.contains(item.Id(item.baseline()))) {
       continue;
     }
-    std::string step = absl::StrCat("[", done + 1, "/", work_.items.size(),
-                                    "] ", item.Title());
-    // A few points take far longer than the rest, and would mislead a mean.
-    if (durations_ms.size() > 2) {
-      const double left_ms =
-          Median(std::vector(durations_ms.begin(), durations_ms.end())) *
-          static_cast<double>(work_.items.size() - done);
-      absl::StrAppend(&step, " (about ", std::ceil(left_ms / 1e3), " s left)");
-    }
-    progress_.Step(item.Id(item.baseline()).experiment, step);
-    SwitchTo(item.experiment);
     const double start_ms = NowMs();
-    ASSIGN_OR_RETURN(std::vector<Case> cases, Measure(item));
+    // A few points take far longer than the rest, and would mislead a mean.
+    const double usual_ms =
+        durations_ms.empty()
+            ? 0
+            : Median(std::vector(durations_ms.begin(), durations_ms.end()));
+    const auto points_left = static_cast<double>(work_.items.size() - done);
+    progress_.Step(item.Id(item.baseline()).experiment,
+                   absl::StrCat("[", done + 1, "/", work_.items.size(), "] ",
+                                item.Title()),
+                   usual_ms * points_left);
+    const auto estimate = [&](const Running& running) {
+      const double spent_ms = NowMs() - start_ms;
+      const double left_ms = std::max(running.left_ms, usual_ms - spent_ms);
+      // Where there are few to judge by, this point counts as the usual one.
+      const double each_ms = durations_ms.size() < kDurationsTrusted
+                                 ? spent_ms + left_ms
+                                 : usual_ms;
+      if (left_ms > 0)
+        progress_.Estimate(left_ms + (points_left - 1) * each_ms);
+    };
+    SwitchTo(item.experiment);
+    ASSIGN_OR_RETURN(std::vector<Case> cases, Measure(item, estimate));
     durations_ms.push_back(NowMs() - start_ms);
     if (durations_ms.size() > kDurationsKept) durations_ms.pop_front();
     if (std::ranges::count(cases, CaseStatus::kFailed, &Case::status) > 0) {
@@ -209,19 +219,43 @@ const std::vector<Case>& PointRunner::CalibrationFor(const WorkItem& item) {
   return known->second;
 }
 
+// A point that was disturbed is measured once more, and the second measurement
+// stands, whatever it shows. A case that didn't end well gets no second chance.
+absl::StatusOr<std::vector<Case>> PointRunner::Measure(
+    const WorkItem& item, const ExperimentProcess::Listener& listener) {
+  ASSIGN_OR_RETURN(std::vector<Case> cases,
+                   MeasureOnce(item, item.variants, listener));
+  std::string disturbance;
+  std::vector<std::string> timed;
+  for (const Case& result : cases) {
+    if (result.status != CaseStatus::kOk) continue;
+    timed.push_back(result.id.variant);
+    if (disturbance.empty()) disturbance = result.Label("disturbed");
+  }
+  if (disturbance.empty()) return cases;
+  ASSIGN_OR_RETURN(std::vector<Case> again, MeasureOnce(item, timed, listener));
+  for (Case& result : again) {
+    result.labels["measured_again"] = disturbance;
+    *std::ranges::find(cases, result.id, &Case::id) = std::move(result);
+  }
+  return cases;
+}
+
 // If the process is lost, that ends the variant that was running, and the
 // others start again without it. If none was running, it ends them all.
-absl::StatusOr<std::vector<Case>> PointRunner::Measure(const WorkItem& item) {
+absl::StatusOr<std::vector<Case>> PointRunner::MeasureOnce(
+    const WorkItem& item, const std::vector<std::string>& variants,
+    const ExperimentProcess::Listener& listener) {
   std::vector<Case> cases;
   MeasureTask task = {.gpu = gpu_,
                       .calibration = CalibrationFor(item),
                       .force_control = item.is_first_of_study};
-  for (const std::string& variant : item.variants) {
+  for (const std::string& variant : variants) {
     task.cases.push_back(item.Id(variant));
   }
   while (!task.cases.empty()) {
     absl::StatusOr<PointResult> answer =
-        item.experiment->Ask(task, item.environment);
+        item.experiment->Ask(task, item.environment, listener);
     if (answer.ok()) {
       std::ranges::move(answer->cases, std::back_inserter(cases));
       benchmark_reports_[&item] = answer->benchmark_reports;

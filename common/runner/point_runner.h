@@ -36,7 +36,11 @@ class PointRunner {
   absl::StatusOr<std::string> BenchmarkReport(const std::string& format);
 
  private:
-  absl::StatusOr<std::vector<Case>> Measure(const WorkItem& item);
+  absl::StatusOr<std::vector<Case>> Measure(
+      const WorkItem& item, const ExperimentProcess::Listener& listener);
+  absl::StatusOr<std::vector<Case>> MeasureOnce(
+      const WorkItem& item, const std::vector<std::string>& variants,
+      const ExperimentProcess::Listener& listener);
   // If this is the study's last point, its baseline gets the advice.
   absl::Status Recommend(const WorkItem& item, std::vector<Case>& cases);
   std::vector<Case> CasesOf(const WorkItem& item) const;

@@ -116,6 +116,26 @@ TEST_F(RunnerTest, WantOfMemoryCostsOnlyWhatDoesNotFit) {
   EXPECT_EQ(cases.at("runs_out").reason, "no room");
 }
 
+TEST_F(RunnerTest, MeasuresADisturbedPointOnceMore) {
+  for (const int times : {0, 1, 9}) {
+    std::filesystem::remove_all(here_ / "out");
+    EXPECT_EQ(Execute({"--filter=unsteady", "times=" + std::to_string(times),
+                       "--out=out"}),
+              1);
+    const Case base = Cases().at("base");
+    EXPECT_EQ(base.Metric("measurement"), times == 0 ? 1 : 2);
+    EXPECT_EQ(base.Label("measured_again"), times == 0 ? "" : "it was hot");
+    EXPECT_EQ(base.Label("disturbed"), times == 9 ? "it was hot" : "");
+    EXPECT_EQ(Cases().at("failing").status, CaseStatus::kFailed);
+  }
+}
+
+TEST_F(RunnerTest, StoresNoHomeFolder) {
+  EXPECT_EQ(Execute({"--filter=unsteady", "--out=out"}), 1);
+  EXPECT_THAT(here_.Read("out/faulty.jsonl"),
+              AllOf(HasSubstr("~/weights"), Not(HasSubstr("kim"))));
+}
+
 TEST_F(RunnerTest, FindsAMissingPeerBeforeItMeasures) {
   EXPECT_EQ(Execute({"--filter=cramped", "--peers", "--out=out"}), 2);
   EXPECT_THAT(log_.str(), HasSubstr("no torch_peer.py"));
@@ -228,7 +248,7 @@ TEST_F(RunnerTest, MisuseGetsOneLineAndLeavesNoRun) {
       {"--benchmark_time_unit=years", "Google Benchmark rejects"},
       {"bogus=1",
        "unknown axis bogus; the selected studies have count, layout, "
-       "processor"},
+       "processor, times"},
       {"count=10000", "out of range"},
       {"--device=99", "--device=99 can't be used: no"},
       {"--filter=nothing", "matches no"},

@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
+#include "common/base/clock.h"
 #include "common/base/status_macros.h"
 #include "common/cuda/card/nvml.h"
 #include "common/cuda/device.h"
@@ -126,11 +128,15 @@ class PointMeasurement {
     return result;
   }
 
+  void Announce(const std::string& variant) const {
+    hooks_.announce({variant, std::max(0.0, expected_end_ms_ - NowMs())});
+  }
+
   // Applies `step` to each case that is still ok, and ends those that fail.
   void ForEachOkCase(absl::FunctionRef<absl::Status(Case&)> step) {
     for (Case& result : cases_) {
       if (result.status != CaseStatus::kOk) continue;
-      hooks_.announce(result.id.variant);
+      Announce(result.id.variant);
       const absl::Status status = step(result);
       if (absl::IsDeadlineExceeded(status) ||
           (absl::IsInvalidArgument(status) && study_.needs_job)) {
@@ -141,7 +147,7 @@ class PointMeasurement {
       result.End(status);
       prepared_.erase(result.id.variant);
     }
-    hooks_.announce("");
+    Announce("");
   }
 
   // Opens the card. Unimplemented if there is none, or it lacks a feature.
@@ -176,8 +182,16 @@ class PointMeasurement {
         PointDefinition::Of(study_, point_.params, pass);
     const absl::StatusOr<Evaluation> expected =
         Expect(point, options_.seed, on_card_);
+    const double start_ms = NowMs();
+    const auto total = static_cast<double>(
+        std::ranges::count(cases_, CaseStatus::kOk, &Case::status));
+    double begun = 0;
     ForEachOkCase([&](Case& result) -> absl::Status {
       RETURN_IF_ERROR(expected.status());
+      // The variants that are left are taken to be as slow to set up.
+      const absl::Cleanup estimate = [&] {
+        expected_end_ms_ = start_ms + (NowMs() - start_ms) * total / ++begun;
+      };
       const std::string& name = result.id.variant;
       const VariantDefinition& variant = point.variant(name);
       ASSIGN_OR_RETURN(std::unique_ptr<Trial> trial,
@@ -244,7 +258,7 @@ class PointMeasurement {
                 {task_.cases[0].experiment, study_.name, name, point_.params}),
             .prepare =
                 [this, &prepared, run, is_floor = name.ends_with(".floor")] {
-                  hooks_.announce(is_floor ? "" : prepared.variant);
+                  Announce(is_floor ? "" : prepared.variant);
                   if (nvml_ && disturbance_.IsDue()) {
                     disturbance_.NoteThrottling(nvml_->Throttling());
                   }
@@ -298,9 +312,9 @@ class PointMeasurement {
     if (jobs.empty()) return {};
     const int least =
         options_.preset == Preset::kSmoke ? 0 : point_.least_samples;
-    return TakeSamples(jobs,
-                       std::max(least, SampleCount(options_.preset, round_ms)),
-                       options_);
+    const int count = std::max(least, SampleCount(options_.preset, round_ms));
+    expected_end_ms_ = NowMs() + count * round_ms;
+    return TakeSamples(jobs, count, options_);
   }
 
   void Record(Case& result) const {
@@ -394,6 +408,7 @@ class PointMeasurement {
   std::map<std::string, PreparedTrial> prepared_;
   std::map<const Floor*, PreparedTrial> floors_;
   SampledJob control_;
+  double expected_end_ms_ = 0;  // Of the stage that the point is in.
 };
 
 }  // namespace

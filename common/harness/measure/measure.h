@@ -14,8 +14,8 @@
 namespace streamlab {
 
 struct MeasureHooks {
-  // Told which variant is about to run, or "" for none.
-  std::function<void(const std::string& variant)> announce;
+  // Told which variant is about to run.
+  std::function<void(const Running&)> announce;
   // Called with what became of a worker that crashed or hung. It must end the
   // process: a hung thread would disturb whatever was timed next.
   std::function<void(const absl::Status&)> exit_with_error;

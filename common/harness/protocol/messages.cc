@@ -62,7 +62,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RepeatTask, id, gpu)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TraceTask, id, gpu, with_timeline)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReportTask, cases)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RecommendTask, cases)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Running, variant)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Running, variant, left_ms)
 
 namespace {
 

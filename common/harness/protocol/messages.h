@@ -119,6 +119,8 @@ struct RecommendTask {
 // The variant that is about to run, or "" for none. A crash fails that one.
 struct Running {
   std::string variant;
+  // How much longer the point is expected to take, or 0 if that isn't known.
+  double left_ms = 0;
 };
 
 using Task = std::variant<DoctorTask, IdentifyGpuTask, DescribeGpuTask,

@@ -99,8 +99,8 @@ absl::StatusOr<std::string> Perform(const ExplainTask& task, const Options&) {
 absl::StatusOr<PointResult> Perform(const MeasureTask& task,
                                     const Options& options) {
   SizeForCard(task.gpu);
-  const auto announce = [](const std::string& variant) {
-    Runner().Send(EncodeReply(Running{variant}));
+  const auto announce = [](const Running& running) {
+    Runner().Send(EncodeReply(running));
   };
   return MeasurePoint(task, options, {announce, ExitWithError});
 }

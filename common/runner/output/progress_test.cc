@@ -34,5 +34,15 @@ TEST(Progress, LeavesOnlyItsNotesOnATerminal) {
   EXPECT_THAT(shown, testing::EndsWith("\r\033[K"));
 }
 
+TEST(Progress, GivesTheTimeLeftDuringALongStep) {
+  std::ostringstream log;
+  Progress progress(log, Progress::Style::kEveryStep);
+  progress.Step("a", "one", /*left_ms=*/0, /*now_ms=*/0);
+  for (const double now_ms : {5e3, 11e3, 12e3, 200e3}) {
+    progress.Estimate(/*left_ms=*/250e3 - now_ms, now_ms);
+  }
+  EXPECT_EQ(log.str(), "one\none (about 4 min left)\none (about 50 s left)\n");
+}
+
 }  // namespace
 }  // namespace streamlab

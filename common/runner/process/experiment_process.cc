@@ -27,16 +27,18 @@ ExperimentProcess::ExperimentProcess(
 }
 
 absl::StatusOr<Reply> ExperimentProcess::Exchange(
-    const Task& task, const Environment& environment) {
+    const Task& task, const Environment& environment,
+    const Listener& listener) {
   if (std::exchange(environment_, environment) != environment) Stop();
   while (true) {
     const SuspensionWatch watch;
-    absl::StatusOr<Reply> answer = ExchangeOnce(task);
+    absl::StatusOr<Reply> answer = ExchangeOnce(task, listener);
     if (!watch.WasSuspended()) return answer;
   }
 }
 
-absl::StatusOr<Reply> ExperimentProcess::ExchangeOnce(const Task& task) {
+absl::StatusOr<Reply> ExperimentProcess::ExchangeOnce(
+    const Task& task, const Listener& listener) {
   running_.clear();
   if (child_ == nullptr) {
     ASSIGN_OR_RETURN(child_,
@@ -51,6 +53,7 @@ absl::StatusOr<Reply> ExperimentProcess::ExchangeOnce(const Task& task) {
       Reply reply = DecodeReply(*text);
       if (!std::holds_alternative<Running>(reply)) return reply;
       running_ = std::get<Running>(reply).variant;
+      if (listener) listener(std::get<Running>(reply));
       continue;
     }
     absl::Status error = text.status();

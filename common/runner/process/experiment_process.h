@@ -2,6 +2,7 @@
 #define STREAMLAB_COMMON_RUNNER_PROCESS_EXPERIMENT_PROCESS_H_
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -23,6 +24,8 @@ void AwaitOwnInterruption();
 // started on demand, and again after it was stopped or lost.
 class ExperimentProcess {
  public:
+  using Listener = std::function<void(const Running&)>;
+
   ExperimentProcess(std::filesystem::path program,
                     const std::vector<std::string>& user_arguments,
                     double max_silence_ms);
@@ -31,10 +34,12 @@ class ExperimentProcess {
 
   // The answer to `task`, from a process that started with `environment`. After
   // an error the process is gone. A task that was suspended is done again.
+  // `listener` hears what the process says while it works.
   template <typename T>
   absl::StatusOr<typename T::Answer> Ask(const T& task,
-                                         const Environment& environment = {}) {
-    ASSIGN_OR_RETURN(Reply reply, Exchange(task, environment));
+                                         const Environment& environment = {},
+                                         const Listener& listener = nullptr) {
+    ASSIGN_OR_RETURN(Reply reply, Exchange(task, environment, listener));
     return std::get<typename T::Answer>(std::move(reply));
   }
 
@@ -45,8 +50,10 @@ class ExperimentProcess {
 
  private:
   absl::StatusOr<Reply> Exchange(const Task& task,
-                                 const Environment& environment);
-  absl::StatusOr<Reply> ExchangeOnce(const Task& task);
+                                 const Environment& environment,
+                                 const Listener& listener);
+  absl::StatusOr<Reply> ExchangeOnce(const Task& task,
+                                     const Listener& listener);
 
   std::filesystem::path program_;
   std::vector<std::string> arguments_;
