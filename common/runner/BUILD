@@ -15,6 +15,7 @@ library(
     data = [
         "streamlab_job.py",
         "streamlab_peer.py",
+        "streamlab_values.py",
         "streamlab_worker.py",
         ":build_info",
     ],

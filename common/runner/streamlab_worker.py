@@ -22,6 +22,9 @@ Body = Callable[[bytes], bytes]
 
 _CHANNEL = 3
 _HEADER = struct.Struct("qq")
+_HEARTBEAT_MS = 250
+# How much longer the parent waits than the watcher, which can say where the job hangs.
+_GRACE_S = 2
 
 
 class Code(enum.IntEnum):
@@ -30,8 +33,10 @@ class Code(enum.IntEnum):
     OK = 0
     INVALID_ARGUMENT = 3
     RESOURCE_EXHAUSTED = 8
+    OUT_OF_RANGE = 11
     UNIMPLEMENTED = 12
     INTERNAL = 13
+    UNAVAILABLE = 14  # A heartbeat, and no error.
 
 
 class Worker:
@@ -41,6 +46,8 @@ class Worker:
         self._socket.set_inheritable(False)
         self._reader = self._socket.makefile("rb")
         self._ending = threading.Lock()
+        self._sending = threading.Lock()
+        self._patience_s: float | None = None
         self._progressed: float | None = None  # None while it waits for its parent.
         os.register_at_fork(after_in_child=self._leave_channel)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -59,21 +66,29 @@ class Worker:
             self._send(Code.OK, b"ready")
             while True:
                 start_ms, request = float(self._receive()), self._receive()
+                self._send_heartbeat()
                 time.sleep(max(0, start_ms / 1e3 - time.monotonic()))
                 self._send(Code.OK, body(request))
         except BaseException as error:  # noqa: BLE001
             self._end(explain(error))
 
     def watch(self, patience_s: float, explain_hang: Callable[[], str]) -> None:
-        """Ends the process after that long without progress, or once its parent has gone."""
+        """Ends the process after that long without progress, or once its parent has gone.
+
+        A job that holds the GIL stops this watcher too. The parent then ends the
+        process, at the deadline that the last heartbeat gave it.
+        """
+        self._patience_s = patience_s
+        self._send_heartbeat()
 
         def watch() -> None:
             closed = select.poll()
             closed.register(_CHANNEL, select.POLLRDHUP)
-            while not closed.poll(250):
+            while not closed.poll(_HEARTBEAT_MS):
                 since = self._progressed
                 if since is not None and time.monotonic() - since > patience_s:
                     self._end((Code.INTERNAL, explain_hang()))
+                self._send_heartbeat()
             self._end(None)
 
         threading.Thread(target=watch, daemon=True).start()
@@ -93,6 +108,19 @@ class Worker:
 
     def _send(self, code: Code, message: bytes) -> None:
         self._progressed = None  # The parent reads its workers' answers in turn.
+        with self._sending:
+            self._write(code, message)
+
+    def _send_heartbeat(self) -> None:
+        with self._sending:
+            since = self._progressed
+            if since is not None and self._patience_s is not None:
+                deadline_ms = 1e3 * (since + self._patience_s + _GRACE_S)
+                # A full socket would block the watcher, and an answer behind it.
+                if select.select([], [_CHANNEL], [], 0)[1]:
+                    self._write(Code.UNAVAILABLE, f"{deadline_ms:.0f}".encode())
+
+    def _write(self, code: Code, message: bytes) -> None:
         with contextlib.suppress(OSError):  # The next receive notices.
             self._socket.sendall(_HEADER.pack(code, len(message)) + message)
 

@@ -30,7 +30,9 @@ void ServeIfWorkerProcess(int argc, char** argv);
 
 // For WorkerPool: the flags that start a worker process, and the worker's loop.
 // It takes a config and answers when set up; then it takes a start time and a
-// request, and answers, until the channel closes.
+// request, and answers, until the channel closes. Before an answer it may send
+// heartbeats. A heartbeat is an Unavailable error whose message is a time of
+// NowMs(), which replaces the pool's deadline for this answer.
 inline constexpr char kWorkerFlag[] = "--serve_worker";
 inline constexpr char kMpsClientFlag[] = "--serve_mps_client";
 void ServeWorker(std::string_view name, int index, Channel& parent);

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/base/clock.h"
@@ -37,6 +38,21 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> StartProcess(
   return ChildProcess::Start(
       ThisProgram(), arguments, environment,
       is_client ? Lifetime::kNeverKilled : Lifetime::kDiesWithParent);
+}
+
+// Waits for a worker's answer. Each heartbeat that comes first sets a new
+// deadline. One that has been lying in the channel is followed by the next.
+absl::StatusOr<std::string> ReceiveAnswer(Channel& channel,
+                                          double& deadline_ms) {
+  while (true) {
+    absl::StatusOr<std::string> answer = channel.Receive(deadline_ms);
+    double next_ms = 0;
+    if (!absl::IsUnavailable(answer.status()) ||
+        !absl::SimpleAtod(answer.status().message(), &next_ms)) {
+      return answer;
+    }
+    deadline_ms = next_ms;
+  }
 }
 
 }  // namespace
@@ -88,17 +104,20 @@ absl::StatusOr<std::vector<std::string>> WorkerPool::Ask(
 }
 
 absl::StatusOr<std::vector<std::string>> WorkerPool::Gather() {
-  const double deadline_ms = NowMs() + timeout_ms_;
+  const double start_ms = NowMs();
+  const double deadline_ms = start_ms + timeout_ms_;
   std::vector<std::string> answers;
   for (Member& member : members_) {
-    absl::StatusOr<std::string> answer = member.channel().Receive(deadline_ms);
+    double own_deadline_ms = deadline_ms;
+    absl::StatusOr<std::string> answer =
+        ReceiveAnswer(member.channel(), own_deadline_ms);
     if (answer.ok()) {
       answers.push_back(*std::move(answer));
       continue;
     }
     std::string what = absl::StrCat("reported: ", answer.status().message());
     if (absl::IsDeadlineExceeded(answer.status())) {
-      what = "gave no answer within " + FormatMs(timeout_ms_);
+      what = "gave no answer within " + FormatMs(own_deadline_ms - start_ms);
     } else if (absl::IsAborted(answer.status()) && member.process) {
       what = member.process->Stop();
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -14,6 +15,7 @@
 #include "common/base/clock.h"
 #include "common/base/data_files.h"
 #include "common/base/host_memory.h"
+#include "common/base/parallel.h"
 #include "common/base/python.h"
 #include "common/base/status_macros.h"
 #include "common/cuda/device.h"
@@ -49,6 +51,11 @@ absl::Status InUsersTerms(const absl::Status& status) {
       absl::StrContains(message, "No module named 'torch'")) {
     return absl::UnimplementedError(
         absl::StrCat("PyTorch isn't installed; ", kPythonCure));
+  }
+  if (absl::IsDeadlineExceeded(status)) {
+    return absl::DeadlineExceededError(absl::StrCat(
+        "hung for longer than $STREAMLAB_JOB_TIMEOUT while it held the GIL: ",
+        message));
   }
   const size_t at = message.find(kReported);
   if (at == std::string_view::npos) return status;
@@ -93,19 +100,20 @@ absl::StatusOr<Sample> ServeRequests(WorkerPool& pool, int requests) {
 
 absl::StatusOr<WorkerOptions> SharedJob::OptionsFor(
     const std::string& way, std::optional<WorkerKind> workers,
-    const ExternalSetting& setting) const {
+    const ExternalSetting& setting, int first_variation) const {
   const bool mps = workers == WorkerKind::kMpsClients;
   ASSIGN_OR_RETURN(const double patience_s, PatienceSeconds());
   nlohmann::json config = {{"way", way},        {"instances", instances_},
                            {"batch", batch_},   {"seed", setting.seed},
                            {"device", nullptr}, {"patience_s", patience_s}};
+  config["first_variation"] = first_variation;
   // A client sees only its card.
   if (setting.device) config["device"] = mps ? 0 : *setting.device;
   return WorkerOptions{
       .config = config.dump(),
       .kind = mps ? WorkerKind::kMpsClients : WorkerKind::kProcesses,
       .count = mps || workers == WorkerKind::kProcesses ? instances_ : 1,
-      // For a hang that holds the GIL. The runner gives up after ten minutes.
+      // For loading PyTorch. The workers' heartbeats then set the deadlines.
       .timeout_ms = 1e3 * std::clamp(5 * patience_s, 60.0, 540.0),
       .mps_card = mps ? DeviceUuid(*setting.device).value() : "",
       .command = {PythonProgram(), FindDataFiles("/torch_job_worker.py").at(0)},
@@ -119,9 +127,16 @@ absl::StatusOr<SharedJob::Alone> SharedJob::RunAlone(
     const ExternalSetting& setting) const {
   // This process has a context too.
   if (setting.device) RETURN_IF_ERROR(CanRunSeveralProcesses(CurrentMachine()));
-  ASSIGN_OR_RETURN(const WorkerOptions options,
-                   OptionsFor("alone", std::nullopt, setting));
-  ASSIGN_OR_RETURN(const auto pool, StartPool(options));
+  // A worker whose job fails on varied inputs names the next variation to try.
+  absl::StatusOr<std::unique_ptr<WorkerPool>> started;
+  int variation = 0;
+  do {
+    ASSIGN_OR_RETURN(const WorkerOptions options,
+                     OptionsFor("alone", std::nullopt, setting, variation));
+    started = StartPool(options);
+  } while (absl::IsOutOfRange(started.status()) &&
+           absl::SimpleAtoi(started.status().message(), &variation));
+  ASSIGN_OR_RETURN(const auto pool, std::move(started));
   ASSIGN_OR_RETURN(const nlohmann::json facts, AskForJson(*pool, "facts"));
   ASSIGN_OR_RETURN(std::vector<std::string> outputs, pool->Ask("outputs"));
   return Alone{std::move(outputs[0]), facts[0].at("request_ms"),
@@ -159,10 +174,10 @@ absl::StatusOr<ExternalJob> SharedJob::Start(const std::string& way,
   const double requests =
       std::clamp(std::ceil(kSampleAloneMs / alone.request_ms), 2.0, 1000.0);
   job.metrics["requests"] = requests;
+  job.metrics["usable_cores"] = UsableCores();
 
-  std::map<std::string, std::string> labels = {
-      {"verified", checks[0].at("verified")},
-      {"function", setting.job.substr(setting.job.rfind(':') + 1)}};
+  std::map<std::string, std::string> labels = checks[0].at("labels");
+  labels["function"] = setting.job.substr(setting.job.rfind(':') + 1);
   if (way == "batched") labels["valid"] = "only for shared weights";
   job.run = [pool = std::move(pool), requests, labels] {
     absl::StatusOr<Sample> sample =

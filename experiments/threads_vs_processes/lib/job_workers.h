@@ -32,9 +32,10 @@ class SharedJob {
   };
 
   absl::StatusOr<Alone> RunAlone(const ExternalSetting& setting) const;
-  absl::StatusOr<WorkerOptions> OptionsFor(
-      const std::string& way, std::optional<WorkerKind> workers,
-      const ExternalSetting& setting) const;
+  absl::StatusOr<WorkerOptions> OptionsFor(const std::string& way,
+                                           std::optional<WorkerKind> workers,
+                                           const ExternalSetting& setting,
+                                           int first_variation = 0) const;
 
   int instances_;
   int64_t batch_;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -21,6 +21,9 @@ constexpr double kLeastGain = 1.05;
 
 // A way that seems this much better than the chosen one gets a warning.
 constexpr double kDoubtfulGain = 1.25;
+
+// The share of the cores from which they count as busy.
+constexpr double kBusyShare = 0.8;
 
 struct SharingGain {
   const Case* result = nullptr;
@@ -75,36 +78,86 @@ std::string CountOfInstances(int64_t count) {
   return absl::StrCat(count, count == 1 ? " instance" : " instances");
 }
 
-std::string_view WhyItWins(const std::string& way, bool on_gpu,
-                           const SharingGains& gains) {
-  if (way == "streams") {
-    return "One instance leaves the card partly idle, and one thread launches "
-           "quickly enough to fill it.";
+// Whether that way was timed with more than one instance.
+bool WasShared(const SharingGains& gains, const std::string& way) {
+  return gains.contains(way) && gains.at(way).back().instances > 1;
+}
+
+// Why nothing beats one instance, as far as the measurements show it.
+std::string WhySerialWins(const Case& serial, bool on_gpu,
+                          const SharingGains& gains) {
+  if (on_gpu && WasShared(gains, "graphs")) {
+    return "Even a graph on a stream for each gains nothing, so the card is "
+           "the limit, and not the host.";
   }
-  if (way == "threads") {
-    return "A request spends its time outside the GIL, in waits or in library "
-           "calls, so threads overlap it.";
+  const std::optional<double> busy = serial.Metric("busy_cores");
+  const std::optional<double> cores = serial.Metric("usable_cores");
+  // On a GPU a thread that waits spins, so busy cores show nothing there.
+  const std::string use =
+      on_gpu || !busy || !cores
+          ? ""
+          : absl::StrCat("One instance keeps ", FormatNumber(*busy), " of the ",
+                         *cores, " cores busy");
+  if (!use.empty() && *busy >= kBusyShare * *cores) {
+    return use + ", which leaves little for another.";
   }
-  if (way == "graphs") {
-    return "Python's launches are the limit, and a graph replaces them with "
-           "one. It also leaves out the function's host code, so any that each "
-           "request needs must move outside it.";
-  }
-  if (way == "processes") {
-    return "Work on the host is the limit, and each process has a GIL of its "
-           "own.";
-  }
-  if (way == "mps") {
-    return "Each process has a GIL of its own, and under MPS their kernels "
-           "overlap instead of taking turns.";
-  }
-  if (!gains.contains("processes") ||
-      gains.at("processes").back().instances == 1) {
+  if (!WasShared(gains, "processes")) {
     return "Several processes weren't timed, and may gain if the host is the "
            "limit.";
   }
-  return on_gpu ? "One instance already keeps the card busy."
-                : "One instance already keeps the cores busy.";
+  return use.empty() ? "These measurements don't show why."
+                     : use +
+                           ", and these measurements don't show what stops "
+                           "several from using more.";
+}
+
+// Why a way wins. Each reason follows from its beating a simpler way, so it is
+// given only if that way was timed.
+std::string WhyItWins(const Case& best, bool on_gpu,
+                      const SharingGains& gains) {
+  struct Reason {
+    const char* way;
+    const char* beaten;
+    const char* words;
+  };
+  constexpr Reason kReasons[] = {
+      {"streams", "serial",
+       "One instance leaves the card partly idle, and one thread launches "
+       "quickly enough to overlap them."},
+      {"threads", "serial",
+       "A request spends time outside the GIL, in waits or in library calls, "
+       "so threads overlap it."},
+      {"graphs", "streams",
+       "Python's work is the limit, and a graph replaces it with one launch."},
+      {"processes", "threads",
+       "Threads gain less, so something that they share is the limit, as the "
+       "GIL usually is."},
+      {"mps", "processes",
+       "Plain processes gain less, since their kernels take turns, and under "
+       "MPS they overlap."}};
+  const std::string& way = best.id.variant;
+  if (way == "serial") return WhySerialWins(best, on_gpu, gains);
+  const Reason& reason = *std::ranges::find(kReasons, way, &Reason::way);
+  std::string text =
+      gains.contains(reason.beaten)
+          ? reason.words
+          : absl::StrCat("To see why, time ", reason.beaten, " beside it.");
+  if (way == "graphs") {
+    text +=
+        " A graph leaves out the function's host code, so any that each "
+        "request needs must move outside it.";
+  }
+  return text;
+}
+
+// What the check couldn't see, as a line to put first, or "".
+std::string Unverified(const std::vector<const Case*>& cases) {
+  for (const Case* result : cases) {
+    if (result->labels.contains("unverified")) {
+      return "Warning: " + result->Label("unverified") + "\n";
+    }
+  }
+  return "";
 }
 
 std::string Choice(const SharingGain& best, const SharingGains& gains) {
@@ -205,7 +258,7 @@ std::string AdviseOnBatch(int64_t batch,
   const bool on_gpu = result.Label("processor") == "gpu";
   return absl::StrCat(
       on_gpu ? "" : "This is for the CPU, since there is no GPU. ",
-      Choice(best, gains), " ", WhyItWins(result.id.variant, on_gpu, gains),
+      Choice(best, gains), " ", WhyItWins(result, on_gpu, gains),
       Alternatives(best, gains), Doubts(best, gains), "\n",
       CodeForSharing(result.id.variant, result.Label("function"), batch,
                      best.instances, on_gpu));
@@ -224,7 +277,7 @@ std::string AdviseOnSharing(absl::Span<const Case> cases) {
   for (const auto& [batch, timed] : by_batch) {
     parts.push_back(
         (by_batch.size() > 1 ? absl::StrCat("At batch ", batch, ": ") : "") +
-        AdviseOnBatch(batch, timed));
+        Unverified(timed) + AdviseOnBatch(batch, timed));
   }
   return absl::StrJoin(parts, "\n");
 }

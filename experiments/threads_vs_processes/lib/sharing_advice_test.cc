@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
@@ -64,7 +65,42 @@ TEST(SharingAdvice, AGainWithinTheControlsNoiseIsNone) {
       AdviseOnSharing(Measured(speedups)),
       AllOf(HasSubstr("Use streams, with 2"), HasSubstr("more may gain")));
   EXPECT_THAT(AdviseOnSharing(Measured(speedups, 1, /*control=*/0.85)),
-              AllOf(HasSubstr("Use serial"), HasSubstr("keeps the card busy")));
+              HasSubstr("Use serial"));
+}
+
+TEST(SharingAdvice, BlamesTheCardOnlyIfGraphsGainNothingEither) {
+  EXPECT_THAT(AdviseOnSharing(Measured({{"processes", {1, 1}}})),
+              AllOf(HasSubstr("don't show why"), Not(HasSubstr("the card"))));
+  EXPECT_THAT(
+      AdviseOnSharing(Measured({{"processes", {1, 1}}, {"graphs", {1, 1}}})),
+      HasSubstr("the card is the limit"));
+}
+
+TEST(SharingAdvice, BlamesTheCoresOnlyIfTheyWereBusy) {
+  for (const auto& [busy, words] :
+       {std::pair(0.34, "0.340 of the 2 cores busy, and these measurements"),
+        std::pair(1.9, "1.90 of the 2 cores busy, which leaves little")}) {
+    std::vector<Case> cases = Measured({{"processes", {1, 1}}});
+    for (Case& result : cases) {
+      result.labels["processor"] = "cpu";
+      result.metrics = {{"busy_cores", busy}, {"usable_cores", 2}};
+    }
+    EXPECT_THAT(AdviseOnSharing(cases), HasSubstr(words));
+  }
+}
+
+TEST(SharingAdvice, GivesNoReasonThatRestsOnAWayThatWasNotTimed) {
+  EXPECT_THAT(
+      AdviseOnSharing(Measured({{"processes", {1, 2}}})),
+      AllOf(HasSubstr("time threads beside it"), Not(HasSubstr("GIL"))));
+}
+
+TEST(SharingAdvice, SaysFirstWhatWasNotVerifiedEvenWithNoAdvice) {
+  for (std::vector<Case> cases : {Measured({}), Measured({{"mps", {1, 2}}})}) {
+    cases[0].labels["unverified"] = "Nothing was.";
+    EXPECT_THAT(AdviseOnSharing(cases),
+                testing::StartsWith("Warning: Nothing was.\n"));
+  }
 }
 
 TEST(SharingAdvice, ABatchIsOnlyOfferedForSharedWeights) {

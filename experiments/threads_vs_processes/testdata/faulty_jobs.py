@@ -1,5 +1,6 @@
 """Jobs that misbehave, for tools/check_own_job."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -60,3 +61,32 @@ def prints_and_ignores_the_batch(_: int, device: torch.device) -> Job:
 
 def returns_no_inputs(_: int, __: torch.device) -> object:
     return torch.sin
+
+
+def holds_the_gil(batch: int, device: torch.device) -> Job:
+    return _on_threads(lambda: ctypes.PyDLL(None).sleep(1000), batch, device)
+
+
+class _Detections:
+    def __init__(self, boxes: torch.Tensor) -> None:
+        self.boxes = boxes
+
+
+def shares_an_object(batch: int, device: torch.device) -> Job:
+    """Its input is whole numbers, and its output is no container."""
+    _shared.append(torch.empty(8 * batch, device=device))
+    tokens = torch.randint(0, 99, (8 * batch,), device=device)
+    return lambda x: _Detections(_shared[0].copy_(x)), tokens
+
+
+def returns_nan(batch: int, device: torch.device) -> Job:
+    return lambda x: x * torch.nan, torch.ones(batch, device=device)
+
+
+def returns_nothing(batch: int, device: torch.device) -> Job:
+    return lambda x: None, torch.ones(batch, device=device)
+
+
+def refuses_other_inputs(batch: int, device: torch.device) -> Job:
+    table = torch.ones(1, device=device)
+    return lambda x: table[x], torch.zeros(64 * batch, dtype=torch.long, device=device)

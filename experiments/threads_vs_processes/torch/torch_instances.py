@@ -1,16 +1,18 @@
 """Instances of the user's job, and the ways in which one process serves them."""
 
+import contextlib
 import random
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import streamlab_job
 import streamlab_peer as peer
 import torch
-from torch.utils._pytree import tree_map_only
+import torch_inputs
+from streamlab_values import map_leaves
 
 WARM_UP_REQUESTS = 3
 
@@ -25,33 +27,60 @@ def seed_all(seed: int) -> None:
         sys.modules["numpy"].random.seed(seed % 2**32)
 
 
+def _own_copy(x: object) -> object:
+    """A job may give all instances one tensor, and its function may write to that."""
+    if not isinstance(x, torch.Tensor) or x.requires_grad:
+        return x
+    return torch_inputs.pinned_like(x, x.clone())
+
+
 class Instance:
-    """All are made from one seed. `vary_inputs` then tells them apart."""
+    """One call of the job's function. All are made from one seed."""
 
     def __init__(
         self, batch: int, device: torch.device, seed: int, progress: Callable[[], None]
     ) -> None:
         seed_all(seed)
         self.fn, inputs = streamlab_job.make(batch, device)
-        self._own_inputs: list[torch.Tensor] = []
-        self.inputs = tree_map_only(torch.Tensor, self._own_copy, inputs)
+        self.inputs = map_leaves(_own_copy, inputs)
         self.output: object = None
         self.stream = torch.cuda.current_stream() if device.type == "cuda" else None
         self._progress = progress
+        self._captured: Callable[..., Any] | None = None
         self.wait()
 
-    def _own_copy(self, x: torch.Tensor) -> torch.Tensor:
-        if x.requires_grad or x.layout != torch.strided or not x.is_floating_point():
-            return x
-        self._own_inputs.append(x.clone().pin_memory() if x.is_pinned() else x.clone())
-        return self._own_inputs[-1]
+    @contextlib.contextmanager
+    def varied_inputs(self, variation: str, number: int) -> Iterator[None]:
+        """Gives it inputs that no other instance has, and then its own again.
 
-    def vary_inputs(self, number: int) -> None:
-        """So that another instance's answer, or an earlier request's, is a wrong one."""
-        for x in self._own_inputs:
-            x.mul_(8 / (9 + number))
-        if self.stream is not None:
-            torch.cuda.synchronize()
+        Another instance's answer, or an earlier request's, is then a wrong one. Timing
+        uses the job's own inputs, since their values may decide how long it takes.
+        """
+        own = self.inputs
+        pairs: list[tuple[torch.Tensor, torch.Tensor]] = []
+        vary = torch_inputs.varier(variation, number)
+
+        def vary_leaf(leaf: object) -> object:
+            varied = vary(leaf)
+            if self._captured and isinstance(leaf, torch.Tensor) and varied is not leaf:
+                pairs.append((leaf, varied))
+            return varied
+
+        def swap() -> None:
+            """A graph reads its inputs where they were at its capture."""
+            with torch.no_grad():
+                for fixed, other in pairs:
+                    before = fixed.clone()
+                    fixed.copy_(other)
+                    other.copy_(before)
+            if self.stream is not None:
+                torch.cuda.synchronize()
+
+        self.inputs = map_leaves(vary_leaf, own)
+        swap()
+        yield
+        self.inputs = own
+        swap()
 
     def issue(self) -> None:
         if self.stream is not None:

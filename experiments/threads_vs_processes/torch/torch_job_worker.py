@@ -1,5 +1,6 @@
 """One process of the study own_job. lib/job_workers.cc starts it, and asks the questions."""
 
+import contextlib
 import ctypes
 import gc
 import io
@@ -19,9 +20,10 @@ import streamlab_worker
 import torch
 import torch_instances as ways
 import torch_outputs
+from streamlab_values import Values, is_all_nan, require_numbers, values_of
 from streamlab_worker import Body, Code, Worker
+from torch_inputs import VARIATIONS
 from torch_instances import Instance
-from torch_outputs import Values
 
 CHECKED_REQUESTS = 5
 REPEATS_OF_A_VARYING_JOB = 8
@@ -29,6 +31,13 @@ CU_DEVICE_ATTRIBUTE_MPS_ENABLED = 133
 WAYS = {"streams": ways.streams, "threads": ways.threads, "graphs": ways.graphs}
 
 Config = dict[str, Any]
+
+
+class InputsRefused(Exception):
+    """The job failed on varied inputs. The message is the next variation's index.
+
+    That one is tried in a new process, since a kernel's assertion spoils this one.
+    """
 
 
 def open_device(config: Config, worker: Worker) -> torch.device:
@@ -57,39 +66,92 @@ def own_host_bytes() -> int:
 
 
 def size_of(instance: Instance) -> int:
-    values = torch_outputs.values_of((instance.inputs, instance.output))
+    values = values_of((instance.inputs, instance.output))
     return sum(value.numel() for value in values)
 
 
-def alone(config: Config, device: torch.device, worker: Worker) -> Body:
-    """Runs each instance with no other in the process, as the others will be asked to."""
-    facts: dict[str, float] = {}
+class Alone:
+    """Runs each instance with no other in the process, as the others will be asked to.
 
-    def run(number: int, seed: int) -> Values:
+    It chooses the variation of the inputs: the first that tells the instances apart.
+    """
+
+    def __init__(self, config: Config, device: torch.device, worker: Worker) -> None:
+        self._config, self._device, self._worker = config, device, worker
+        self._facts: dict[str, float] = {}
+        plain = self._run("none", 0)
+        require_numbers(plain)
+        facts = self._facts
+        variation, outputs = "none", [plain] * config["instances"]
+        limits = self._tolerances("none", plain)
+        if limits and min(limits) < 1:
+            variation, outputs, limits = self._vary(plain) or (
+                variation,
+                outputs,
+                limits,
+            )
+        labels = torch_outputs.labels(plain, limits, told_apart=variation != "none")
+        saved = io.BytesIO()
+        torch.save(
+            {
+                "variation": variation,
+                "outputs": outputs,
+                "limits": limits,
+                "labels": labels,
+                "size": facts["size"],
+            },
+            saved,
+        )
+        self._answers = {
+            b"outputs": saved.getvalue(),
+            b"facts": json.dumps(facts).encode(),
+        }
+
+    def __call__(self, request: bytes) -> bytes:
+        return self._answers[request]
+
+    def _run(self, variation: str, number: int, seed: int = 0) -> Values:
         gc.collect()
+        config = self._config
         instance = Instance(
-            config["batch"], device, config["seed"], worker.note_progress
+            config["batch"], self._device, config["seed"], self._worker.note_progress
         )
         ways.seed_all(config["seed"] + seed)
         serve = ways.serial([instance])
-        instance.vary_inputs(number)
-        answers_ms = serve(CHECKED_REQUESTS)[0]["host_waits_ms"]
-        facts["request_ms"] = statistics.median(
-            b - a for a, b in itertools.pairwise(answers_ms)
-        )
-        facts["size"], facts["host_bytes"] = size_of(instance), own_host_bytes()
-        return torch_outputs.values_of(instance.output)
+        with instance.varied_inputs(variation, number):
+            answers_ms = serve(CHECKED_REQUESTS)[0]["host_waits_ms"]
+            values = values_of(instance.output)
+        self._facts = {
+            "request_ms": statistics.median(
+                b - a for a, b in itertools.pairwise(answers_ms)
+            ),
+            "size": size_of(instance),
+            "host_bytes": own_host_bytes(),
+        }
+        return values
 
-    outputs = [run(number, 0) for number in range(config["instances"])]
-    repeats = [run(0, 1)]
-    if any(torch_outputs.errors(repeats[0], outputs[0])):
-        repeats += [run(0, 1 + i) for i in range(1, REPEATS_OF_A_VARYING_JOB)]
-    limits = torch_outputs.tolerances(outputs[0], repeats)
-    saved = io.BytesIO()
-    torch.save({"outputs": outputs, "limits": limits, "size": facts["size"]}, saved)
-    return lambda request: (
-        saved.getvalue() if request == b"outputs" else json.dumps(facts).encode()
-    )
+    def _tolerances(self, variation: str, first: Values) -> list[float]:
+        repeats = [self._run(variation, 0, seed=1)]
+        if any(torch_outputs.errors(repeats[0], first)):
+            seeds = range(2, 1 + REPEATS_OF_A_VARYING_JOB)
+            repeats += [self._run(variation, 0, seed) for seed in seeds]
+        return torch_outputs.tolerances(first, repeats)
+
+    def _vary(self, plain: Values) -> tuple[str, list[Values], list[float]] | None:
+        for index in range(self._config["first_variation"], len(VARIATIONS)):
+            variation = VARIATIONS[index]
+            try:
+                numbers = range(self._config["instances"])
+                outputs = [self._run(variation, number) for number in numbers]
+                limits = self._tolerances(variation, outputs[0])
+            except Exception as error:
+                raise InputsRefused(index + 1) from error
+            others = outputs[1:] or [plain]
+            if not any(map(is_all_nan, outputs)) and any(
+                torch_outputs.differ(other, outputs[0], limits) for other in others
+            ):
+                return variation, outputs, limits
+        return None
 
 
 class Shared:
@@ -120,21 +182,27 @@ class Shared:
 
     def _check(self, saved: bytes) -> object:
         host_bytes = own_host_bytes()
-        for number, instance in zip(self._numbers, self._instances):
-            instance.vary_inputs(number)
-        self._serve(CHECKED_REQUESTS)
         expected = torch.load(io.BytesIO(saved), weights_only=True)
+        labels = expected["labels"]
         if self._way == "batched" and self._total > 1:
             if size_of(self._instances[0]) <= expected["size"]:
                 raise peer.Unsupported(
                     "its inputs and outputs don't grow with the batch"
                 )
-            return {
-                "host_bytes": host_bytes,
-                "verified": "only that it grows with the batch",
-            }
-        for number, instance in zip(self._numbers, self._instances):
-            actual = torch_outputs.values_of(instance.output)
+            labels = {"verified": "only that it grows with the batch"}
+        else:
+            self._verify(expected)
+        return {"host_bytes": host_bytes, "labels": labels}
+
+    def _verify(self, expected: dict[str, Any]) -> None:
+        with contextlib.ExitStack() as stack:
+            for number, instance in zip(self._numbers, self._instances):
+                stack.enter_context(
+                    instance.varied_inputs(expected["variation"], number)
+                )
+            self._serve(CHECKED_REQUESTS)
+            outputs = [values_of(instance.output) for instance in self._instances]
+        for number, actual in zip(self._numbers, outputs):
             try:
                 torch_outputs.verify(
                     number, actual, expected["outputs"][number], expected["limits"]
@@ -145,13 +213,11 @@ class Shared:
                 raise peer.Unsupported(
                     f"a graph leaves out its host code: {error}"
                 ) from None
-        return {
-            "host_bytes": host_bytes,
-            "verified": torch_outputs.strictness(expected["limits"]),
-        }
 
 
 def explain(error: BaseException) -> tuple[Code, str]:
+    if isinstance(error, InputsRefused):
+        return Code.OUT_OF_RANGE, str(error)
     if isinstance(error, peer.Misuse):
         return Code.INVALID_ARGUMENT, str(error)
     if isinstance(error, peer.Unsupported):
@@ -185,7 +251,7 @@ def main() -> None:
             )
         ways.seed_all(config["seed"])
         streamlab_job.import_file()
-        return (alone if config["way"] == "alone" else Shared)(config, device, worker)
+        return (Alone if config["way"] == "alone" else Shared)(config, device, worker)
 
     worker.serve(set_up, explain)
 

@@ -1,14 +1,11 @@
 """Holds an instance's outputs against those of the job run alone."""
 
-import dataclasses
 import math
-import numbers
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
 import streamlab_peer as peer
 import torch
-
-Values = list[torch.Tensor]
+from streamlab_values import Values
 
 _SPREADS_ALLOWED = 3
 # The same kernels give the same bits. These allow for a sum in another order, as with
@@ -16,33 +13,6 @@ _SPREADS_ALLOWED = 3
 _ROUNDING_ULPS = 4
 _LEAST_ERROR = 1e-4
 _BENCHMARK_ERROR = 1e-2
-
-
-def values_of(output: object) -> Values:
-    """Host copies of the tensors, arrays, numbers and texts in it."""
-    return [value.detach().to_dense().to("cpu", copy=True) for value in _leaves(output)]
-
-
-def _leaves(output: object) -> Iterator[torch.Tensor]:
-    if isinstance(output, torch.Tensor):
-        yield output
-    elif isinstance(output, (str, bytes)):
-        yield torch.tensor(list(ascii(output).encode()))
-    elif isinstance(output, numbers.Integral):
-        yield from _leaves(str(output))
-    elif isinstance(output, numbers.Real):
-        yield torch.tensor(float(output), dtype=torch.float64)
-    elif hasattr(output, "tolist") and hasattr(output, "dtype"):  # NumPy's.
-        is_numeric = output.dtype.kind in "bifc"
-        yield from (
-            [torch.tensor(output.tolist())] if is_numeric else _leaves(output.tolist())
-        )
-    elif isinstance(output, (Mapping, Sequence)):
-        for item in output.values() if isinstance(output, Mapping) else output:
-            yield from _leaves(item)
-    elif dataclasses.is_dataclass(output):
-        for field in dataclasses.fields(output):
-            yield from _leaves(getattr(output, field.name))
 
 
 def errors(actual: Values, expected: Values) -> list[float]:
@@ -79,6 +49,9 @@ def _rounding(dtype: torch.dtype) -> float:
 
 
 def verify(number: int, actual: Values, expected: Values, limits: list[float]) -> None:
+    # The number of values may depend on the inputs, and the limits are the first instance's.
+    if len(limits) != len(expected):
+        limits = [max([*limits, _rounding(value.dtype)]) for value in expected] or [0]
     for i, (error, limit) in enumerate(zip(errors(actual, expected), limits)):
         if error > limit:
             size = f"by {error:.2g} of its norm" if error < math.inf else "in kind"
@@ -87,9 +60,25 @@ def verify(number: int, actual: Values, expected: Values, limits: list[float]) -
             )
 
 
-def strictness(limits: list[float]) -> str:
-    if not limits:
-        return "not at all, since the function returns nothing to compare"
-    if min(limits) >= 1:
-        return "hardly, since the job's own outputs vary so much"
-    return f"within {max(limits):.1g} of the norm" if max(limits) else "exactly"
+def differ(one: Values, other: Values, limits: list[float]) -> bool:
+    return any(error > limit for error, limit in zip(errors(one, other), limits))
+
+
+def labels(values: Values, limits: list[float], told_apart: bool) -> dict[str, str]:
+    """Says how strict the check is, and under `unverified` what it can't see."""
+    if not any(value.numel() for value in values):
+        why = "The function returns nothing that can be compared"
+    elif min(limits) >= 1:
+        why = "The job's outputs vary too much from run to run to be compared"
+    else:
+        strictness = (
+            f"within {max(limits):.1g} of the norm" if max(limits) else "exactly"
+        )
+        if told_apart:
+            return {"verified": strictness}
+        return {
+            "verified": strictness,
+            "unverified": "Other inputs gave the same outputs, so an instance that "
+            "overwrote another's would go unnoticed.",
+        }
+    return {"verified": "not at all", "unverified": f"{why}, so nothing was verified."}

@@ -4,7 +4,8 @@ import unittest
 
 import streamlab_peer as peer
 import torch
-from torch_outputs import strictness, tolerances, values_of, verify
+from streamlab_values import values_of
+from torch_outputs import labels, tolerances, verify
 
 
 @dataclasses.dataclass
@@ -40,7 +41,16 @@ class OutputsTest(unittest.TestCase):
         verify(0, answer(loss=0.52), answer(), limits)
         for wrong in answer(loss=0.6), answer(last=2.01):
             self.assertRaises(peer.WrongResult, verify, 0, wrong, answer(), limits)
-        self.assertEqual(strictness(limits), "within 0.06 of the norm")
+        self.assertEqual(
+            labels(answer(), limits, True), {"verified": "within 0.06 of the norm"}
+        )
 
     def test_it_says_when_there_is_nothing_to_check(self):
-        self.assertIn("not at all", strictness(tolerances(values_of(None), [[]])))
+        for output, limits, told_apart, words in [
+            (None, [], False, "nothing that can be compared"),
+            (torch.ones(0), [0], False, "nothing that can be compared"),
+            (torch.ones(1), [2], False, "vary too much"),
+            (torch.ones(1), [0], False, "would go unnoticed"),
+        ]:
+            said = labels(values_of(output), limits, told_apart)
+            self.assertIn(words, said["unverified"])

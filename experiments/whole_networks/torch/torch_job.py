@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 import streamlab_job
 import torch
+from streamlab_values import require_numbers, values_of
 from torch_models import Compiler, Job
 from torch_variants import Variant
 
@@ -21,6 +22,7 @@ _HOW = {
 
 def load(batch: int, device: torch.device) -> Callable[[Compiler], Job]:
     fn, inputs = streamlab_job.make(batch, device)
+    require_numbers(values_of(fn(*inputs)))
     return lambda compiler: (compiler(fn), inputs)
 
 

@@ -76,6 +76,8 @@ def measure(cases: list[peer.Case], rounds: int) -> list[peer.Case]:
         return on_gpu(cases, rounds) if has_gpu else on_cpu(cases)
     except peer.Misuse:
         raise
+    except peer.WrongResult as error:
+        return [{"status": "failed", "reason": f"wrong result: {error}"}] * len(cases)
     except Exception as error:  # noqa: BLE001
         if isinstance(error, ModuleNotFoundError) and not is_job:
             return [skipped(f"{error.name} isn't installed")] * len(cases)
