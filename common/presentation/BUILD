@@ -11,6 +11,7 @@ library(
         "//common/input",
         "//common/results",
         "//third_party:abseil",
+        "//third_party:re2",
     ],
 )
 

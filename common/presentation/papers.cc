@@ -1,7 +1,6 @@
 #include "common/presentation/papers.h"
 
 #include <algorithm>
-#include <cmath>
 #include <filesystem>
 #include <iterator>
 #include <map>
@@ -9,17 +8,44 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "common/base/data_files.h"
 #include "common/base/status_macros.h"
 #include "common/input/toml_table.h"
+#include "common/presentation/known_names.h"
+#include "common/presentation/published_value.h"
+#include "common/presentation/sentence.h"
 
 namespace streamlab {
 namespace {
+
+absl::StatusOr<std::string> ReadStudyTitle(const TomlTable& table) {
+  ASSIGN_OR_RETURN(std::string title, table.GetLine("study"));
+  if (absl::StrContains(title, '/')) return title;
+  return table.Error("study", "write the study as experiment/study");
+}
+
+// The placeholder at `key`. It is empty if the key is optional and left out.
+absl::StatusOr<std::string> ReadOurValue(const TomlTable& table,
+                                         std::string_view key,
+                                         bool is_optional = true) {
+  if (is_optional && table.GetLine(key, "").value_or("?").empty()) return "";
+  ASSIGN_OR_RETURN(std::string text, table.GetLine(key));
+  const auto error = [&](std::string_view cause) {
+    return table.Error(key, absl::StrCat("in \"", text, "\": ", cause));
+  };
+  if (text.find_first_of("{}") != std::string::npos) {
+    return error("write it without braces");
+  }
+  const absl::StatusOr<Placeholder> value = ParsePlaceholder(text);
+  if (!value.ok()) return error(value.status().message());
+  if (value->function != Placeholder::Function::kValue ||
+      value->quantity == "verdict" || value->quantity == "limit") {
+    return error("it must be the time, speedup, floor or a metric of one case");
+  }
+  return text;
+}
 
 absl::StatusOr<Claim> ReadClaim(const TomlTable& table) {
   RETURN_IF_ERROR(
@@ -28,10 +54,15 @@ absl::StatusOr<Claim> ReadClaim(const TomlTable& table) {
   Claim claim;
   ASSIGN_OR_RETURN(claim.figure, table.Get<std::string>("figure"));
   ASSIGN_OR_RETURN(claim.text, table.Get<std::string>("text"));
-  ASSIGN_OR_RETURN(claim.theirs, table.Get<std::string>("theirs"));
-  ASSIGN_OR_RETURN(claim.study, table.Get<std::string>("study"));
-  ASSIGN_OR_RETURN(claim.value, table.Get<std::string>("value"));
-  ASSIGN_OR_RETURN(claim.over, table.Get<std::string>("over", ""));
+  if (const auto number = table.Get<double>("theirs"); number.ok()) {
+    claim.theirs = ToString(ParamValue(*number));
+  } else {
+    ASSIGN_OR_RETURN(claim.theirs, table.GetLine("theirs"));
+  }
+  ASSIGN_OR_RETURN(claim.study, ReadStudyTitle(table));
+  ASSIGN_OR_RETURN(claim.value,
+                   ReadOurValue(table, "value", /*is_optional=*/false));
+  ASSIGN_OR_RETURN(claim.over, ReadOurValue(table, "over"));
   ASSIGN_OR_RETURN(claim.stand_in, table.Get<bool>("stand_in", false));
   ASSIGN_OR_RETURN(claim.changed, table.GetLine("changed", ""));
   if (table.Has("at_least")) {
@@ -45,6 +76,10 @@ absl::StatusOr<Claim> ReadClaim(const TomlTable& table) {
   }
   if (!claim.Admits(claim.at_least ? *claim.at_least : *claim.at_most)) {
     return table.Error("at_most", "no value can meet this rule");
+  }
+  if (const auto theirs = ReadPublishedValue(claim); !theirs.ok()) {
+    return table.Error("theirs", absl::StrCat("\"", claim.theirs, "\" ",
+                                              theirs.status().message()));
   }
   return claim;
 }
@@ -63,7 +98,7 @@ absl::StatusOr<PublishedSeries> ReadSeries(const TomlTable& table) {
   ASSIGN_OR_RETURN(series.title, table.GetLine("title"));
   ASSIGN_OR_RETURN(series.x, table.GetLine("x", ""));
   ASSIGN_OR_RETURN(series.y, table.GetLine("y"));
-  ASSIGN_OR_RETURN(series.study, table.Get<std::string>("study"));
+  ASSIGN_OR_RETURN(series.study, ReadStudyTitle(table));
   ASSIGN_OR_RETURN(series.scale, Drawable(table, "scale", 1));
   ASSIGN_OR_RETURN(const auto values,
                    table.Get<std::vector<TomlTable>>("values"));
@@ -76,8 +111,8 @@ absl::StatusOr<PublishedSeries> ReadSeries(const TomlTable& table) {
     } else {
       ASSIGN_OR_RETURN(value.at, Drawable(given, "at"));
     }
-    ASSIGN_OR_RETURN(value.value, given.Get<std::string>("value", ""));
-    ASSIGN_OR_RETURN(value.over, given.Get<std::string>("over", ""));
+    ASSIGN_OR_RETURN(value.value, ReadOurValue(given, "value"));
+    ASSIGN_OR_RETURN(value.over, ReadOurValue(given, "over"));
     if (given.Has("theirs") || value.value.empty()) {
       ASSIGN_OR_RETURN(value.theirs, Drawable(given, "theirs"));
     }
@@ -100,7 +135,7 @@ absl::StatusOr<PublishedTimeline> ReadTimeline(const TomlTable& table) {
   RETURN_IF_ERROR(table.AllowOnly({"title", "study", "cases", "of", "y"}));
   PublishedTimeline timeline;
   ASSIGN_OR_RETURN(timeline.title, table.GetLine("title"));
-  ASSIGN_OR_RETURN(timeline.study, table.Get<std::string>("study"));
+  ASSIGN_OR_RETURN(timeline.study, ReadStudyTitle(table));
   ASSIGN_OR_RETURN(timeline.cases, table.GetLines("cases"));
   if (timeline.cases.empty()) {
     return table.Error("cases", "a timeline needs cases");
@@ -120,17 +155,7 @@ absl::StatusOr<PublishedTimeline> ReadTimeline(const TomlTable& table) {
 }  // namespace
 
 std::optional<Interval> Claim::Published() const {
-  std::string_view text =
-      absl::StripPrefix(absl::StripPrefix(theirs, "about "), "near ");
-  std::vector<double> ends;
-  for (const std::string_view end :
-       absl::StrSplit(text, absl::MaxSplits(" to ", 1))) {
-    if (!absl::SimpleAtod(absl::StripSuffix(end, "x"), &ends.emplace_back()) ||
-        !std::isfinite(ends.back())) {
-      return std::nullopt;
-    }
-  }
-  return Interval{std::ranges::min(ends), std::ranges::max(ends)};
+  return ReadPublishedValue(*this).value_or(PublishedValue()).ends;
 }
 
 std::optional<Interval> Claim::Band() const {
@@ -205,7 +230,11 @@ absl::StatusOr<Paper> FindPaper(std::string_view name) {
       return absl::EqualsIgnoreCase(known.name, name);
     });
   }
-  if (paper != papers.end()) return *paper;
+  if (paper != papers.end()) {
+    ASSIGN_OR_RETURN(const KnownNames names, ReadRecordedNames());
+    RETURN_IF_ERROR(names.Check(*paper));
+    return *paper;
+  }
   return absl::InvalidArgumentError(absl::StrCat(
       "--paper=", name, ": unknown paper; choose from ",
       absl::StrJoin(papers, ", ", [](std::string* out, const Paper& known) {

@@ -91,7 +91,8 @@ absl::StatusOr<Paper> ReadPaper(const std::filesystem::path& path);
 // Those that ship with this program, by name.
 absl::StatusOr<std::vector<Paper>> ShippedPapers();
 
-// The one of those that --paper names, in any letter case.
+// The one of those that --paper names, in any letter case. Its names are
+// held against the recorded runs, so that a mistake is found before a run.
 absl::StatusOr<Paper> FindPaper(std::string_view name);
 
 }  // namespace streamlab

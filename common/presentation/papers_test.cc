@@ -41,6 +41,25 @@ TEST(Paper, RefusesARuleThatCannotFailOrCannotHold) {
   EXPECT_THAT(WithRule("at_leats = 2"), FailsWith("doe.toml:10: unknown key"));
 }
 
+TEST(Paper, RefusesAMistypedValueAtItsLine) {
+  const auto with = [](const std::string& theirs, const std::string& value,
+                       const std::string& study = "e/s") {
+    return WithRule(
+        "at_least = 1\n[[claim]]\nfigure = ''\ntext = ''\n"
+        "at_least = 1\ntheirs = " +
+        theirs + "\nvalue = '" + value + "'\nstudy = '" + study + "'");
+  };
+  EXPECT_EQ(with("1.79", "time  a").value().claims[1].Published(),
+            (Interval{1.79, 1.79}));
+  EXPECT_THAT(with("'1,790'", "time a"),
+              FailsWith("doe.toml:15: \"1,790\" may mean"));
+  EXPECT_THAT(with("2", "{time a}"), FailsWith("without braces"));
+  EXPECT_THAT(with("2", "time a 1"), FailsWith("doe.toml:16"));
+  EXPECT_THAT(with("2", ""), FailsWith("lacks a variant"));
+  EXPECT_THAT(with("2", "best_speedup a"), FailsWith("of one case"));
+  EXPECT_THAT(with("2", "time a", "s"), FailsWith("experiment/study"));
+}
+
 TEST(Paper, HasABandOnlyAroundAValueOrARange) {
   const auto band = [](const char* theirs) {
     return Claim{.theirs = theirs}.Band();

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <tuple>
 #include <utility>
+#include <variant>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -67,6 +69,20 @@ absl::StatusOr<Condition> ParseCondition(std::string_view text) {
 }
 
 }  // namespace
+
+std::vector<Placeholder> Sentence::Placeholders() const {
+  std::vector<Placeholder> all;
+  for (const Condition& condition : conditions) {
+    all.push_back(condition.value);
+    if (condition.over) all.push_back(*condition.over);
+  }
+  for (const auto& part : parts) {
+    if (const auto* placeholder = std::get_if<Placeholder>(&part)) {
+      all.push_back(*placeholder);
+    }
+  }
+  return all;
+}
 
 absl::StatusOr<Placeholder> ParsePlaceholder(std::string_view text) {
   auto [first, rest] = SplitAt(text, " ");

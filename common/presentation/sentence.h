@@ -50,6 +50,9 @@ struct Condition {
 };
 
 struct Sentence {
+  // Those of its conditions, and then those of its parts.
+  std::vector<Placeholder> Placeholders() const;
+
   std::vector<std::variant<std::string, Placeholder>> parts;
   std::vector<Condition> conditions;  // It is true only where all of them are.
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <set>
+#include <string>
 #include <system_error>
 #include <utility>
 
@@ -145,6 +147,14 @@ StudyFiles StudyFiles::Find() {
 
 bool StudyFiles::Has(const StudyInfo& study) const {
   return files_.contains({study.experiment, study.name});
+}
+
+std::set<std::string> StudyFiles::Titles() const {
+  std::set<std::string> titles;
+  for (const auto& [study, file] : files_) {
+    titles.insert(absl::StrCat(study.first, "/", study.second));
+  }
+  return titles;
 }
 
 absl::Status StudyFiles::Apply(StudyInfo& study) const {

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -28,6 +29,9 @@ class StudyFiles {
   static StudyFiles Find();
 
   bool Has(const StudyInfo& study) const;
+
+  // "experiment/study" for each file.
+  std::set<std::string> Titles() const;
 
   // Replaces the study's presentation, all but its centre, with that of its
   // file, if it has one.
