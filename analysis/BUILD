@@ -230,5 +230,8 @@ unit_test(
         ["report/**"],
         allow_empty = True,
     ),
-    deps = [":commands"],
+    deps = [
+        ":commands",
+        ":terminal",
+    ],
 )

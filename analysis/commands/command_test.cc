@@ -113,6 +113,17 @@ TEST_F(Commands, TakesTheWorkspacesWordsAndQuestionsOverTheRuns) {
                     Not(HasSubstr("It gains"))));
 }
 
+TEST_F(Commands, RefusesAMistypedPlaceholderInAStudysFile) {
+  folder_.Write("experiments/e/studies/s.toml", "finding = '{time seriel}.'");
+  setenv("BUILD_WORKSPACE_DIRECTORY", folder_.path().c_str(), 1);
+  const int status = Call(ReportCommand, {"run", "--nofigures"});
+  unsetenv("BUILD_WORKSPACE_DIRECTORY");
+  EXPECT_EQ(status, 2);
+  EXPECT_EQ(printed_.str(),
+            "error: e/studies/s.toml: in \"{time seriel}.\": unknown variant "
+            "seriel; did you mean serial?\n");
+}
+
 TEST_F(Commands, DrawsEveryKindOfFigureTheSameWayWithNamesAsText) {
   const std::string odd = R"(<script>_$\\x{ \u0001)";
   std::string lines =

@@ -60,6 +60,7 @@ class Series(TypedDict):
 class Panel(TypedDict):
     kind: str
     title: str
+    note: str
     x: Scale
     y: Scale
     colour: Scale
@@ -360,6 +361,19 @@ def wrap_title(title: str, width: int) -> str:
     return "\n".join(lines)
 
 
+def add_note(axes: Axes, note: str, width: int) -> None:
+    """Writes `note` under the label of the x axis."""
+    axes.annotate(
+        textwrap.fill(plain(note, 3 * width), width),
+        xy=(0, 0),
+        xycoords=("axes fraction", axes.xaxis.label),
+        xytext=(0, -3),
+        textcoords="offset points",
+        fontsize=6.5,
+        va="top",
+    )
+
+
 def draw(description: Description) -> Figure:
     panels, columns = description["panels"], description["columns"]
     rows = [panels[at : at + columns] for at in range(0, len(panels), columns)]
@@ -378,6 +392,8 @@ def draw(description: Description) -> Figure:
             axes.set_ylabel("")
         width = (96 if across == 1 else 72) // across
         axes.set_title(wrap_title(plain(panel["title"], 160), width), loc="left")
+        if panel["note"]:
+            add_note(axes, panel["note"], width * 4 // 3)
     add_legend(figure)
     freeze_layout(figure)
     return figure

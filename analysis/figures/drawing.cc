@@ -71,6 +71,7 @@ Json ToJson(const Figure& figure) {
     for (const Series& one : panel.series) series.push_back(ToJson(one));
     panels.push_back({{"kind", kKinds[static_cast<int>(panel.kind)]},
                       {"title", panel.title},
+                      {"note", panel.note},
                       {"x", ToJson(panel.x)},
                       {"y", ToJson(panel.y)},
                       {"colour", ToJson(panel.colour)},

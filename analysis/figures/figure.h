@@ -61,6 +61,7 @@ struct Panel {
   bool ratio = false;  // Whether it shows ratios, so that 1 is marked.
   std::vector<Series> series;
   double row_inches = 0;  // Of a bar or a lane. The range of y has their rows.
+  std::string note;       // Stands under the panel, and names what has no mark.
 };
 
 struct Figure {

@@ -13,6 +13,7 @@
 #include "analysis/figures/panels.h"
 #include "analysis/judge/selection.h"
 #include "analysis/text/units.h"
+#include "common/presentation/overload.h"
 
 namespace streamlab::analysis {
 namespace {
@@ -25,6 +26,7 @@ struct Facet {
   std::string title;
   const AxisValues* x;
   Rows rows;
+  Rows overloaded;  // Those that it would have had.
 };
 
 // What is drawn against what. With no `x` it is bars, and with a `y` a heat
@@ -76,7 +78,8 @@ std::vector<Facet> Split(const StudyResults& study, const Quantity& quantity,
       drawn.size() > 1 || study.info.presentation.panels.empty();
   std::vector<Facet> facets;
   for (const Row& row : study.rows) {
-    if (!is_drawn(row)) continue;
+    const bool is_void = row.IsVoid(quantity.name());
+    if (!is_drawn(row) && !is_void) continue;
     Params rest;
     if (x != nullptr) {
       rest = row.id().params;
@@ -92,7 +95,8 @@ std::vector<Facet> Split(const StudyResults& study, const Quantity& quantity,
                       study.DeviceOf(*row.source)}),
            x});
     }
-    facets[position->second].rows.push_back(&row);
+    Facet& facet = facets[position->second];
+    (is_void ? facet.overloaded : facet.rows).push_back(&row);
   }
   return facets;
 }
@@ -102,7 +106,11 @@ std::vector<Facet> Facets(const StudyResults& study, const Quantity& quantity,
   std::vector<Facet> facets;
   for (const AxisValues* axis : layout.sweeps) {
     for (const Facet& facet : Split(study, quantity, axis, nullptr)) {
-      if (facet.rows.front()->id().params != facet.rows.back()->id().params) {
+      Rows all = facet.rows;
+      all.insert(all.end(), facet.overloaded.begin(), facet.overloaded.end());
+      if (std::ranges::any_of(all, [&](const Row* row) {
+            return row->id().params != all[0]->id().params;
+          })) {
         facets.push_back(facet);
       }
     }
@@ -122,15 +130,33 @@ Rows AllRows(const StudyResults& study, const Quantity& quantity,
   return rows;
 }
 
+// Names a variant alone if none of its cases in the facet is drawn.
+std::string OverloadNote(const StudyResults& study, const Facet& facet) {
+  std::vector<std::string> names;
+  for (const Row* row : facet.overloaded) {
+    std::string name = row->id().variant;
+    if (std::ranges::any_of(facet.rows, [&](const Row* drawn) {
+          return drawn->id().variant == name;
+        })) {
+      name += study.AtPoint(row->id().params);
+    }
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return names.empty() ? "" : "Overloaded: " + JoinWords(names);
+}
+
 void AddPanels(const StudyResults& study, const Quantity& quantity,
                const PlotAxes& layout, const Palette& palette, Figure& figure,
                bool& cut) {
-  for (const auto& [title, x, rows] : Facets(study, quantity, layout)) {
+  for (const Facet& facet : Facets(study, quantity, layout)) {
+    const auto& [title, x, rows, overloaded] = facet;
     if (figure.panels.size() == PanelLimit(study)) {
       cut = true;
       return;
     }
-    if (!layout.against.empty()) {
+    if (rows.empty()) {
+      figure.panels.push_back({.y = quantity.scale()});
+    } else if (!layout.against.empty()) {
       figure.panels.push_back(ScatterPanel(study, rows,
                                            Quantity(study, layout.against),
                                            quantity, palette, cut));
@@ -143,6 +169,7 @@ void AddPanels(const StudyResults& study, const Quantity& quantity,
       figure.panels.push_back(BarPanel(study, rows, x, quantity, palette, cut));
     }
     figure.panels.back().title = title;
+    figure.panels.back().note = OverloadNote(study, facet);
   }
 }
 
@@ -238,6 +265,7 @@ std::string Caption(const StudyResults& study, const Figure& figure,
   }
   if (floors) caption += " Dashed lines are floors.";
   if (has_ratio_map) caption += " A question mark means inconclusive.";
+  caption += OverloadCaption(figure);
   caption += UnlessShown(study);
   if (cut) caption += " Only some of the cases fit; the table has all of them.";
   return caption;
@@ -250,6 +278,15 @@ std::string UnlessShown(const StudyResults& study) {
   return centre.empty()
              ? ""
              : absl::StrCat(" Unless shown, ", ToString(centre), ".");
+}
+
+std::string OverloadCaption(const Figure& figure) {
+  return std::ranges::all_of(
+             figure.panels,
+             [](const Panel& panel) { return panel.note.empty(); })
+             ? ""
+             : absl::StrCat(
+                   " An overloaded case has no mark: ", kOverloadMeaning, ".");
 }
 
 std::optional<Figure> PlanFigure(const StudyResults& study,

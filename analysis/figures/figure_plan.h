@@ -28,6 +28,10 @@ std::optional<Figure> PlanFigure(const StudyResults& study,
                                  const Palette& palette,
                                  std::vector<std::string>& warnings);
 
+// A sentence for the caption, with a space in front, if a panel names
+// overloaded cases.
+std::string OverloadCaption(const Figure& figure);
+
 }  // namespace streamlab::analysis
 
 #endif  // STREAMLAB_ANALYSIS_FIGURES_FIGURE_PLAN_H_

@@ -190,5 +190,18 @@ TEST(PlanCurves, DrawsTheChosenCasesInReadableUnits) {
   EXPECT_EQ(points, (decltype(points){{0, 0}, {2, 8}, {9, 8}, {9, 1}}));
 }
 
+TEST(OverloadedCase, IsNamedUnderItsPanelAndHasNoMark) {
+  std::vector<Case> cases = Pairs({At(1), At(2), At(3)});
+  cases.back() = Starved(cases.back());
+  cases.push_back(Starved(Timed("slow", At(1), 50)));
+  const Figure figure = Plan({RunOf(cases)});
+  const Panel& panel = figure.panels.at(0);
+  EXPECT_EQ(panel.note, "Overloaded: slow, fast at n=3");
+  EXPECT_EQ(panel.series.at(1).marks.size(), 2);
+  EXPECT_THAT(figure.caption, HasSubstr("never drained"));
+  EXPECT_EQ(Plan({RunOf({cases.back()})}).panels.at(0).note,
+            "Overloaded: slow");
+}
+
 }  // namespace
 }  // namespace streamlab::analysis

@@ -16,9 +16,11 @@ constexpr double kPageInches = 7.6;
 }  // namespace
 
 double PlotInches(const Panel& panel) {
-  if (panel.row_inches == 0) return 2;
+  const double note_inches = panel.note.empty() ? 0 : 0.25;
+  if (panel.row_inches == 0) return 2 + note_inches;
   const double rows = panel.y.range ? panel.y.range->high + 1 : 0;
-  return std::min(0.1 + panel.row_inches * rows, kPageInches - kLabelInches);
+  return std::min(0.1 + note_inches + panel.row_inches * rows,
+                  kPageInches - kLabelInches);
 }
 
 std::vector<Figure> Paginate(const Figure& figure) {

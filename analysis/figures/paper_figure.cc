@@ -10,13 +10,16 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "analysis/figures/bars.h"
 #include "analysis/figures/curves.h"
+#include "analysis/figures/figure_plan.h"
 #include "analysis/figures/palette.h"
 #include "analysis/figures/panels.h"
 #include "analysis/figures/timelines.h"
 #include "analysis/judge/selection.h"
 #include "analysis/text/claim_result.h"
+#include "analysis/text/placeholders.h"
 #include "analysis/text/units.h"
 #include "common/presentation/columns.h"
 
@@ -28,6 +31,8 @@ struct Side {
   std::string name;
   Style style;
   std::vector<std::optional<Estimate>> values;
+  std::set<size_t>
+      overloaded;  // The places at which it has none for that reason.
 };
 
 // Theirs, and then each run's.
@@ -44,6 +49,9 @@ std::vector<Side> SidesOf(const PublishedSeries& series,
       const absl::StatusOr<OurValue> ours =
           Ours(studies, *source, series.study, value.value, value.over);
       std::optional<Estimate>& shown = side.values.emplace_back();
+      if (RestsOnOverload(ours.status())) {
+        side.overloaded.insert(side.values.size() - 1);
+      }
       if (!ours.ok() || std::abs(ours->estimate.value) > 1e12) continue;
       Estimate scaled = {series.scale * ours->estimate.value};
       if (const std::optional<Interval>& ends = ours->estimate.interval) {
@@ -72,6 +80,29 @@ Scale ValueScale(const std::string& label, const std::vector<Side>& sides) {
           .range = range};
 }
 
+std::string OverloadedPlaces(const PublishedSeries& series,
+                             absl::Span<const Side> sides) {
+  std::vector<std::string> places;
+  for (size_t i = 0; i < series.values.size(); ++i) {
+    const PublishedSeries::Value& value = series.values[i];
+    std::vector<std::string> devices;
+    for (const Side& side : sides) {
+      if (side.overloaded.contains(i)) devices.push_back(side.name);
+    }
+    if (devices.empty()) continue;
+    const std::string place = std::visit(
+        [](const auto& at) { return ToString(ParamValue(at)); }, value.at);
+    // The first side is theirs.
+    const bool in_all = devices.size() + 1 == sides.size();
+    places.push_back(
+        absl::StrCat(value.line, value.line.empty() ? "" : " at ", place,
+                     in_all ? "" : " on " + absl::StrJoin(devices, " and ")));
+  }
+  if (places.empty()) return "";
+  const std::string list = JoinWords(places);
+  return absl::StrCat("Ours is overloaded", list.empty() ? "" : ": ", list);
+}
+
 Panel PublishedBars(const PublishedSeries& series,
                     const std::vector<Side>& sides) {
   std::vector<Bar> bars;
@@ -86,6 +117,7 @@ Panel PublishedBars(const PublishedSeries& series,
   Panel panel =
       PanelOfBars(bars, ValueScale(series.y, sides), BarNames::kInLegend);
   panel.title = series.title;
+  panel.note = OverloadedPlaces(series, sides);
   return panel;
 }
 
@@ -122,6 +154,7 @@ std::vector<Panel> PublishedLines(const PublishedSeries& series,
                      value->interval});
     }
   }
+  panels.back().note = OverloadedPlaces(series, sides);
   return panels;
 }
 
@@ -205,7 +238,9 @@ std::optional<Figure> PlanPaperFigure(const Paper& paper,
                               "smaller than the markers.")};
   // Panels that belong together stand in one row.
   const auto add = [&](std::vector<Panel> panels) {
-    std::erase_if(panels, [](const Panel& one) { return one.series.empty(); });
+    std::erase_if(panels, [](const Panel& one) {
+      return one.series.empty() && one.note.empty();
+    });
     figure.columns =
         std::clamp(static_cast<int>(panels.size()), figure.columns, 3);
     figure.panels.insert(figure.panels.end(), panels.begin(), panels.end());
@@ -226,6 +261,7 @@ std::optional<Figure> PlanPaperFigure(const Paper& paper,
     }
     for (const Claim& claim : paper.claims) add({ClaimPanel(claim, studies)});
   }
+  figure.caption += OverloadCaption(figure);
   if (has_timelines) {
     figure.caption += " The timelines are ours, each of one execution.";
   }

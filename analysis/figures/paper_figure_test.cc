@@ -33,6 +33,18 @@ TEST(PlanPaperFigure, PutsOursBesideTheirsInTheirUnit) {
   EXPECT_FALSE(PlanPaperFigure(paper, data.studies()));
 }
 
+TEST(PlanPaperFigure, NamesAnOverloadedValueInPlaceOfItsBar) {
+  const Analysed data(
+      {RunOf({Timed("serial", At(1), 4), Starved(Timed("slow", At(1), 50))})});
+  const Paper paper = {
+      .claims = {{"", "", "", "e/s", "time slow"}},
+      .series = {{.study = "e/s", .values = {{"contended", 7, "time slow"}}}}};
+  const Panel panel = PlanPaperFigure(paper, data.studies()).value().panels[0];
+  EXPECT_THAT(panel.series,
+              testing::ElementsAre(testing::Field(&Series::name, "theirs")));
+  EXPECT_EQ(panel.note, "Ours is overloaded: contended");
+}
+
 TEST(PlanPaperFigure, GivesEachSideAPanelOfTheNamedLines) {
   const Analysed data(
       {RunOf({Timed("serial", At(1), 4), Timed("fast", At(1), 2)})});

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "common/presentation/overload.h"
 #include "common/results/drift.h"
 #include "common/results/statistics.h"
 
@@ -25,7 +26,7 @@ std::map<CaseId, double> NoiseByCase(const Run& run) {
   const auto drifts = DriftByStudy(run);
   std::map<CaseId, double> noise;
   for (const Case& result : run.cases) {
-    if (result.status != CaseStatus::kOk) continue;
+    if (result.status != CaseStatus::kOk || IsOverloaded(result)) continue;
     noise[result.id] =
         std::max(Spread(result.samples_ms),
                  drifts.at({result.id.experiment, result.id.study}).seen);

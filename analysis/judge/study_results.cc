@@ -17,6 +17,7 @@
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
 #include "common/presentation/columns.h"
+#include "common/presentation/overload.h"
 #include "common/presentation/study_files.h"
 
 namespace streamlab::analysis {
@@ -38,8 +39,13 @@ bool Before(const ParamValue& a, const ParamValue& b) {
 
 std::vector<Row> JudgeCases(const Source& source) {
   std::map<CaseId, const Case*> timed;
+  std::set<CaseId> overloaded;
   for (const Case& result : source.run.cases) {
-    if (result.status == CaseStatus::kOk) timed[result.id] = &result;
+    if (IsOverloaded(result)) {
+      overloaded.insert(result.id);
+    } else if (result.status == CaseStatus::kOk) {
+      timed[result.id] = &result;
+    }
   }
   std::map<CaseId, const TraceSummary*> traces;
   for (const TraceSummary& trace : source.run.traces) traces[trace.id] = &trace;
@@ -52,7 +58,8 @@ std::vector<Row> JudgeCases(const Source& source) {
     if (const auto trace = traces.find(result.id); trace != traces.end()) {
       row.trace = trace->second;
     }
-    if (result.status != CaseStatus::kOk) continue;
+    row.overloaded = overloaded.contains(result.id);
+    if (!timed.contains(result.id)) continue;
     row.median = EstimateMedian(result.samples_ms);
     row.limit = FindLimit(result, row.median->value, row.trace, row.LaunchMs());
     if (!result.control_ms.empty()) {
@@ -60,6 +67,7 @@ std::vector<Row> JudgeCases(const Source& source) {
     }
     CaseId baseline_id = result.id;
     baseline_id.variant = result.baseline;
+    row.baseline_overloaded = overloaded.contains(baseline_id);
     if (row.IsBaseline()) {
       row.speedup = Estimate{1, Interval{1, 1}};
     } else if (const auto baseline = timed.find(baseline_id);
@@ -149,11 +157,19 @@ double Row::LaunchMs() const {
 }
 
 std::optional<double> Row::Metric(const std::string& name) const {
-  if (!median && result->status != CaseStatus::kObserved) return std::nullopt;
+  if (result->status == CaseStatus::kFailed ||
+      result->status == CaseStatus::kSkipped || IsVoid(name)) {
+    return std::nullopt;
+  }
   if (name == "floor_ratio") return FloorRatio();
   const std::optional<double> own = result->Metric(name);
   if (own || trace == nullptr || !trace->metrics.contains(name)) return own;
   return trace->metrics.at(name);
+}
+
+bool Row::IsVoid(const std::string& quantity) const {
+  return IsVoidedByOverload(quantity, overloaded, baseline_overloaded) &&
+         (quantity == "floor" || !result->labels.contains(quantity));
 }
 
 std::optional<Interval> Row::MetricInterval(const std::string& name) const {

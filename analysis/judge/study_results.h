@@ -26,14 +26,18 @@ inline constexpr size_t kMaxAxes = 32;
 // Follows a ratio whose sides were timed apart.
 inline constexpr char kNotInterleaved[] = " (not interleaved)";
 
-// One case. Only a case whose status is ok has estimates.
+// One case. It has estimates only if its status is ok, and it is not
+// overloaded.
 struct Row {
   const CaseId& id() const { return result->id; }
   bool IsBaseline() const { return result->baseline == id().variant; }
 
   // A metric of the case, or else of its trace. Failed and skipped cases have
-  // none.
+  // none, and none is given that is void.
   std::optional<double> Metric(const std::string& name) const;
+
+  // Whether that quantity would rest on an overloaded case.
+  bool IsVoid(const std::string& quantity) const;
 
   // From the metrics NAME_low and NAME_high, if it has both.
   std::optional<Interval> MetricInterval(const std::string& name) const;
@@ -56,6 +60,8 @@ struct Row {
   Limit limit = Limit::kUnknown;
   // Set if it wasn't interleaved with its baseline. `speedup` allows for it.
   std::optional<Drift> drift;
+  bool overloaded = false;
+  bool baseline_overloaded = false;
 };
 
 using Rows = std::vector<const Row*>;

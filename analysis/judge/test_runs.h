@@ -33,6 +33,13 @@ inline Case Stopped(Case result, CaseStatus status, const std::string& reason) {
   return result;
 }
 
+// The same case, but every request outlasted the background.
+inline Case Starved(Case result) {
+  result.latencies_ms.assign(10 * result.samples_ms.size(), 50);
+  result.metrics["late_fraction"] = 1;
+  return result;
+}
+
 inline Params At(int64_t n) { return {{"n", n}}; }
 
 inline Run RunOf(std::vector<Case> cases, Presentation presentation = {},

@@ -7,6 +7,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/text/claim_result.h"
+#include "analysis/text/placeholders.h"
+#include "common/presentation/overload.h"
 
 namespace streamlab::analysis {
 namespace {
@@ -33,32 +35,37 @@ Table ClaimTable(absl::Span<const Paper> papers,
   table.columns.push_back({"evidence"});
   std::vector<std::string> remarks;
   for (const Paper& paper : papers) {
+    if (std::ranges::none_of(sources, [&](const Source* source) {
+          return Tests(studies, *source, paper);
+        })) {
+      continue;
+    }
     const size_t first_line = table.lines.size();
     for (const Claim& claim : paper.claims) {
       Table::Line line = {{absl::StrCat(paper.name, ", ", claim.figure),
                            claim.text, claim.theirs, RuleOf(claim)},
                           table.lines.size() == first_line};
-      bool tested = false;
       for (const Source* source : sources) {
         const absl::StatusOr<OurValue> ours = Ours(studies, *source, claim);
-        tested |= ours.ok();
         line.cells.push_back(ours.ok() ? Judgement(claim, ours->estimate) +
                                              MarkFor(ours->caveat, remarks)
-                                       : "not run");
+                             : RestsOnOverload(ours.status())
+                                 ? kOverloaded +
+                                       MarkFor(kOverloadedClaim, remarks)
+                                 : "not run");
         if (absl::IsInvalidArgument(ours.status())) {
           warnings.push_back(
               absl::StrCat("a claim of ", paper.name,
                            " can't be tested: ", ours.status().message()));
         }
       }
-      if (!tested) continue;
+      line.cells[2] += MarkFor(UnreadValueNote(claim), remarks);
       line.cells[3] += MarkFor(claim.changed, remarks);
       const bool drawn = figures.contains(StemOf(paper));
       line.cells.emplace_back(drawn ? "figure" : "");
       if (drawn) line.link = "#figure." + StemOf(paper);
       table.lines.push_back(line);
     }
-    if (table.lines.size() == first_line) continue;
     table.notes.push_back(absl::StrCat(
         paper.name, ": ", paper.source, ". Measured on: ", paper.card, ".",
         paper.note.empty() ? "" : " ", paper.note));

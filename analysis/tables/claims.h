@@ -14,8 +14,8 @@
 
 namespace streamlab::analysis {
 
-// A line for each claim that a run tested. `figures` are the stems of those
-// that were drawn.
+// A line for each claim of the papers that a run tested. `figures` are the
+// stems of those that were drawn.
 Table ClaimTable(absl::Span<const Paper> papers,
                  absl::Span<const StudyResults> studies,
                  const std::set<std::string>& figures,

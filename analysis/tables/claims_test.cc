@@ -68,8 +68,33 @@ TEST(Claims, AreLeftOutWithoutATimedCase) {
   EXPECT_THAT(Judged(Gain("speedup fast n=1"), {}), none);
   EXPECT_THAT(Judged(Gain("speedup fast n=1"), {WithFast(2, "X2"), failed}),
               ContainsRegex("reproduced.* not run "));
-  EXPECT_THAT(Judged(Gain("speedup fast 1"), {WithFast(2)}),
-              HasSubstr("a claim of doe can't be tested"));
+}
+
+TEST(Claims, StayVisibleBesideOneThatWasRun) {
+  std::vector<std::string> warnings;
+  const Table table = ClaimTable(
+      {{.claims = {Gain("speedup fast n=1"), Gain("speedup fast n=2")}}},
+      Analysed({WithFast(2)}).studies(), {}, warnings);
+  EXPECT_THAT(table.lines.at(1).cells, testing::Contains("not run"));
+}
+
+TEST(Claims, GetNoNumberFromAnOverloadedCase) {
+  for (const int starved : {0, 1}) {
+    auto run = WithFast(2);
+    run.cases[starved] = Starved(run.cases[starved]);
+    for (const Claim& claim :
+         {Gain("speedup fast"), Gain("time serial", "time fast")}) {
+      EXPECT_THAT(Judged(claim, {run}), HasSubstr("1.8 | overloaded "));
+    }
+  }
+}
+
+TEST(Claims, ReadTheirValueAsTypedOrSayThatItIsUnread) {
+  Claim claim = Gain("speedup fast");
+  claim.theirs = "~1.9×";
+  EXPECT_THAT(Judged(claim, {WithFast(2)}), HasSubstr(": reproduced"));
+  claim.theirs = "1.9 on their card";
+  EXPECT_THAT(Judged(claim, {WithFast(2)}), HasSubstr("only the rule"));
 }
 
 }  // namespace

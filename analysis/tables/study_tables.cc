@@ -15,6 +15,7 @@
 #include "analysis/text/units.h"
 #include "common/base/format.h"
 #include "common/presentation/columns.h"
+#include "common/presentation/overload.h"
 
 namespace streamlab::analysis {
 namespace {
@@ -44,6 +45,7 @@ std::string FloorCell(const Row& row) {
 }
 
 std::string VerdictCell(const Row& row) {
+  if (row.overloaded) return kOverloaded;
   if (!row.median) return std::string(ToString(row.result->status));
   if (row.IsBaseline()) return "baseline";
   if (row.speedup) return std::string(ToString(Judge(*row.speedup)));
@@ -53,7 +55,9 @@ std::string VerdictCell(const Row& row) {
 // What a reader must know about this row, if anything.
 std::string Remark(const Row& row) {
   const Case& result = *row.result;
+  if (row.overloaded) return absl::StrCat(kOverloaded, ": ", kOverloadMeaning);
   if (!row.median) return WhyUntimed(result);
+  if (row.baseline_overloaded) return "no speed-up: the baseline is overloaded";
   if (!row.speedup && !result.baseline.empty()) {
     return absl::StrCat(
         "no speed-up: the baseline, ", result.baseline,
@@ -119,15 +123,19 @@ std::string CsvLine(const StudyResults& study, const Row& row,
   const Case& result = *row.result;
   const std::vector<std::string> median = Exact(row.median);
   const std::vector<std::string> speedup = Exact(row.speedup);
-  fields.insert(fields.end(),
-                {EscapeCsv(row.id().variant), median[0], speedup[0], speedup[1],
-                 speedup[2],
-                 std::string(row.speedup ? ToString(Judge(*row.speedup)) : ""),
-                 EscapeCsv(result.baseline),
-                 std::string(ToString(result.status)), EscapeCsv(result.reason),
-                 absl::StrCat(row.median ? result.samples_ms.size() : 0),
-                 median[1], median[2], Exact(row.FloorRatio()),
-                 std::string(row.median ? ToString(row.limit) : "")});
+  fields.insert(
+      fields.end(),
+      {EscapeCsv(row.id().variant), median[0], speedup[0], speedup[1],
+       speedup[2],
+       std::string(row.overloaded ? kOverloaded
+                   : row.speedup  ? ToString(Judge(*row.speedup))
+                                  : ""),
+       EscapeCsv(result.baseline), std::string(ToString(result.status)),
+       EscapeCsv(result.reason),
+       absl::StrCat(row.median || row.overloaded ? result.samples_ms.size()
+                                                 : 0),
+       median[1], median[2], Exact(row.FloorRatio()),
+       std::string(row.median ? ToString(row.limit) : "")});
   for (const std::string& name : extras) {
     const auto label = result.labels.find(name);
     fields.push_back(label != result.labels.end() ? EscapeCsv(label->second)
@@ -164,7 +172,7 @@ std::vector<Rows> HeadlineCases(const StudyResults& study) {
   }
   std::vector<Rows> cases;
   for (const Row* row : chosen) {
-    if (!row->median) continue;
+    if (!row->median && !row->overloaded) continue;
     if (cases.empty() || cases.back()[0]->id() != row->id()) {
       cases.emplace_back();
     }

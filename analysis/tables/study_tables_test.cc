@@ -76,5 +76,19 @@ TEST(HeadlineTable, HoldsTheNamedCasesOfEachCard) {
       "or bare copies with the same traffic.\n");
 }
 
+TEST(OverloadedCase, HasNoNumberInAnyTable) {
+  const Analysed data({RunOf(
+      {Timed("serial", At(1), 4),
+       Starved(Timed("slow", At(1), 77, {{"p99_ms", 77}, {"p99_ratio", 77}}))},
+      {.columns = {"p99_ms", "p99_ratio"}, .headline = {"slow"}})});
+  std::vector<std::string> warnings;
+  for (const std::string& table : {ToMarkdown(ResultTable(data.study())),
+                                   ResultCsv(data.study(), warnings),
+                                   ToMarkdown(HeadlineTable(data.studies()))}) {
+    EXPECT_THAT(table, testing::HasSubstr("overloaded"));
+    EXPECT_THAT(table, testing::Not(testing::HasSubstr("77")));
+  }
+}
+
 }  // namespace
 }  // namespace streamlab::analysis

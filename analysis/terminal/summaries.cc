@@ -7,10 +7,13 @@
 #include "absl/strings/str_cat.h"
 #include "analysis/formats/wrap.h"
 #include "analysis/input/inputs.h"
+#include "analysis/judge/mistyped_names.h"
 #include "analysis/text/answers.h"
 #include "analysis/text/claim_result.h"
+#include "analysis/text/placeholders.h"
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
+#include "common/presentation/overload.h"
 #include "common/presentation/questions.h"
 
 namespace streamlab::analysis {
@@ -30,17 +33,25 @@ std::string Origin(const Source& source, const std::vector<Source>& sources) {
 absl::StatusOr<std::string> DescribeAnswers(
     absl::Span<const std::filesystem::path> runs) {
   ASSIGN_OR_RETURN(std::vector<Source> sources, ReadSources(runs));
+  std::vector<std::string> warnings;  // The report shows them.
+  const absl::Span<const Source> all = sources;
+  RETURN_IF_ERROR(CheckNames(all.subspan(0, 1), all.subspan(1), {}, warnings));
   ASSIGN_OR_RETURN(const std::vector<StudyResults> studies,
                    AnalyseInCurrentWords(sources));
   ASSIGN_OR_RETURN(const std::vector<Question> questions, ReadQuestions());
   std::string text;
-  std::vector<std::string> warnings;  // The report shows them.
   for (const Question& question : questions) {
     const std::vector<Answer> answers =
         AnswersTo(question.id, studies, warnings);
     if (answers.empty()) continue;
+    absl::StrAppend(&text, "\n", Lines("", question.text));
+    if (answers[0].passed_over == sources.data()) {
+      text += Lines(
+          "  ",
+          absl::StrCat("This run can't settle it: ", answers[0].doubt, "."));
+    }
     absl::StrAppend(
-        &text, "\n", Lines("", question.text),
+        &text,
         Lines("  ", absl::StrCat(answers[0].text, " (",
                                  Origin(*answers[0].source, sources), ")")));
   }
@@ -58,17 +69,22 @@ absl::StatusOr<std::string> DescribeClaims(
                                     ". ", paper.note));
   absl::StrAppend(&text, "\n", Lines("", kVerdictMeanings));
   for (const Claim& claim : paper.claims) {
+    const std::string unread = UnreadValueNote(claim);
     absl::StrAppend(
         &text, "\n", Lines("", absl::StrCat(claim.figure, ": ", claim.text)),
         Lines("  Theirs: ", claim.theirs),
+        unread.empty() ? "" : Lines("          ", unread),
         Lines("  Rule:   ", absl::StrCat(RuleOf(claim), ". ", claim.changed)));
     std::string ours;
     for (const Source& source : sources) {
       const absl::StatusOr<OurValue> value = Ours(studies, source, claim);
-      if (!value.ok()) continue;
-      ours += Lines("  Ours:   ",
-                    absl::StrCat(Judgement(claim, value->estimate), ", ",
-                                 Origin(source, sources), ". ", value->caveat));
+      if (!value.ok() && !RestsOnOverload(value.status())) continue;
+      ours +=
+          Lines("  Ours:   ",
+                absl::StrCat(value.ok() ? Judgement(claim, value->estimate)
+                                        : kOverloaded,
+                             ", ", Origin(source, sources), ". ",
+                             value.ok() ? value->caveat : kOverloadedClaim));
       if (&source == sources.data()) break;
     }
     text += ours.empty() ? "  Ours:   not run\n" : ours;

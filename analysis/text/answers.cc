@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "analysis/text/caveats.h"
+#include "analysis/text/conditions.h"
+#include "analysis/text/placeholders.h"
 #include "analysis/text/sentences.h"
 
 namespace streamlab::analysis {
@@ -19,16 +23,50 @@ std::vector<std::string> TemplatesOf(const StudyInfo& info,
                                                   : found->second;
 }
 
-// The first run that can fill the first sentence, which is the verdict. So a
-// user's own run comes before a recorded one that has more to add.
-const StudyResults::InRun& AnsweringPart(const StudyResults& study,
-                                         const std::string& question) {
+// Why the run can't settle a sentence, or "" if it can. A sentence that it
+// lacks the data for is left out, and so needs no settling.
+std::string DoubtAbout(const StudyResults& study, const Source& source,
+                       const std::string& text) {
+  for (const Sentence& sentence : FilledSentences(study, source, {text})) {
+    for (const Placeholder& placeholder : sentence.Placeholders()) {
+      std::string events = DisturbanceOf(study, source, placeholder);
+      if (!events.empty()) return events;
+    }
+    const Support support =
+        SupportFor(study, source, sentence).value_or(Support());
+    if (support.kind == Support::Kind::kUnsettled) return support.reason;
+  }
+  return "";
+}
+
+// A run that could give the answer.
+struct Candidate {
+  const StudyResults* study;
+  const StudyResults::InRun* part;
+  size_t settled = 0;  // How many sentences come before the first doubt.
+  std::string doubt;
+};
+
+// Adds the runs that can fill the first sentence, which is the verdict.
+void AddCandidates(const StudyResults& study, const std::string& question,
+                   std::vector<Candidate>& candidates) {
   for (const StudyResults::InRun& part : study.parts) {
     const std::vector<std::string> templates = TemplatesOf(part.info, question);
-    if (!templates.empty() && Fill(study, *part.source, templates[0]).ok()) {
-      return part;
+    if (templates.empty() || !Fill(study, *part.source, templates[0]).ok()) {
+      continue;
+    }
+    Candidate& candidate = candidates.emplace_back(Candidate{&study, &part});
+    for (const std::string& text : templates) {
+      candidate.doubt = DoubtAbout(study, *part.source, text);
+      if (!candidate.doubt.empty()) break;
+      ++candidate.settled;
     }
   }
+}
+
+// For a study in which no run has the verdict.
+const StudyResults::InRun& PartWithMostToSay(const StudyResults& study,
+                                             const std::string& question) {
   return *std::ranges::max_element(
       study.parts, {}, [&](const StudyResults::InRun& part) {
         return std::pair(FilledSentences(study, *part.source,
@@ -40,38 +78,77 @@ const StudyResults::InRun& AnsweringPart(const StudyResults& study,
       });
 }
 
-std::string Qualifications(const StudyResults& study, const Source& source,
-                           const std::vector<std::string>& templates) {
-  const std::vector<Sentence> sentences =
-      FilledSentences(study, source, templates);
-  std::string text = CaveatAfter(study, source, templates);
+// Names each run of `study`, other than `source`, that fails one of
+// `sentences`.
+std::string Differences(const StudyResults& study, const Source& source,
+                        const std::vector<Sentence>& sentences) {
+  std::string text;
   for (const StudyResults::InRun& other : study.parts) {
     if (other.source == &source) continue;
     for (const Sentence& sentence : sentences) {
-      const std::string difference = Difference(study, *other.source, sentence);
-      if (difference.empty()) continue;
+      const Support support =
+          SupportFor(study, *other.source, sentence).value_or(Support());
+      if (support.kind != Support::Kind::kFails) continue;
       absl::StrAppend(&text, " It doesn't all hold on ", other.source->device,
-                      ", where ", difference, ".");
+                      ", where ", support.reason, ".");
       break;
     }
   }
   return text;
 }
 
+std::optional<Answer> AnswerOf(const StudyResults& study,
+                               const std::string& question,
+                               absl::Span<const StudyResults> recorded,
+                               std::vector<std::string>& warnings) {
+  std::vector<Candidate> candidates;
+  AddCandidates(study, question, candidates);
+  if (candidates.empty()) {
+    candidates.push_back({&study, &PartWithMostToSay(study, question)});
+  } else if (const auto same = std::ranges::find(recorded, study.Title(),
+                                                 &StudyResults::Title);
+             same != recorded.end()) {
+    AddCandidates(*same, question, candidates);
+  }
+  // The first of the best, so a user's own run comes before a recorded one.
+  const Candidate& chosen =
+      *std::ranges::max_element(candidates, {}, [](const Candidate& one) {
+        return one.doubt.empty() ? std::pair(true, size_t{0})
+                                 : std::pair(false, one.settled);
+      });
+  if (!chosen.part->info.presentation.answers.contains(question)) {
+    return std::nullopt;
+  }
+  const Source& source = *chosen.part->source;
+  const std::vector<std::string> templates =
+      TemplatesOf(chosen.part->info, question);
+  Answer answer = {.study = &study,
+                   .source = &source,
+                   .text = FillAll(*chosen.study, source, templates, warnings),
+                   .is_recorded = chosen.study != &study};
+  if (answer.text.empty() && !templates.empty()) return std::nullopt;
+  absl::StrAppend(
+      &answer.text, CaveatAfter(*chosen.study, source, templates),
+      Differences(study, source,
+                  FilledSentences(*chosen.study, source, templates)));
+  if (&chosen != candidates.data()) {
+    answer.passed_over = candidates[0].part->source;
+    answer.doubt = candidates[0].doubt;
+  }
+  return answer;
+}
+
 }  // namespace
 
 std::vector<Answer> AnswersTo(const std::string& question,
                               absl::Span<const StudyResults> studies,
-                              std::vector<std::string>& warnings) {
+                              std::vector<std::string>& warnings,
+                              absl::Span<const StudyResults> recorded) {
   std::vector<Answer> answers;
   for (const StudyResults& study : studies) {
-    const StudyResults::InRun& part = AnsweringPart(study, question);
-    if (!part.info.presentation.answers.contains(question)) continue;
-    const std::vector<std::string> templates = TemplatesOf(part.info, question);
-    std::string text = FillAll(study, *part.source, templates, warnings);
-    if (text.empty() && !templates.empty()) continue;
-    text += Qualifications(study, *part.source, templates);
-    answers.push_back({&study, part.source, text});
+    if (auto answer = AnswerOf(study, question, recorded, warnings)) {
+      answers.push_back(*std::move(answer));
+    }
   }
   std::ranges::stable_sort(answers, std::greater(), [&](const Answer& answer) {
     return std::pair(!answer.text.empty(),

@@ -16,13 +16,21 @@ struct Answer {
   // Empty if the study is only evidence. It ends with any caveat, and with any
   // other run for which it doesn't hold.
   std::string text;
+  bool is_recorded = false;  // Whether `source` is one of `recorded`.
+  // An earlier run that has the data but can't settle the answer, if there is
+  // one, and the reason.
+  const Source* passed_over = nullptr;
+  std::string doubt;
 };
 
 // The study with the most to say comes first. Each answers from the first run
-// that fills most of its sentences.
+// that settles it, and otherwise from the one that settles most. `recorded` are
+// the studies of other runs, which answer only what `studies` measured and
+// can't settle.
 std::vector<Answer> AnswersTo(const std::string& question,
                               absl::Span<const StudyResults> studies,
-                              std::vector<std::string>& warnings);
+                              std::vector<std::string>& warnings,
+                              absl::Span<const StudyResults> recorded = {});
 
 }  // namespace streamlab::analysis
 

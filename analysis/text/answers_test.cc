@@ -1,6 +1,7 @@
 #include "analysis/text/answers.h"
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "analysis/judge/test_runs.h"
@@ -53,6 +54,35 @@ TEST(Answers, ComeFromTheFirstRunThatHasTheVerdict) {
   cases.push_back(Timed("mps", At(1), 1));
   EXPECT_THAT(AnswerTexts("Q", {own, RunOf(cases, words, "X2")}),
               testing::ElementsAre(testing::StartsWith("X1: Yes")));
+}
+
+TEST(Answers, ComeFromALaterOrARecordedRunWhereTheFirstCannotSettleThem) {
+  auto throttled = AnsweringRun(1, "X1");
+  throttled.cases[1].labels["disturbed"] = "it was hot";
+  const auto straddling = AnsweringRun(4 / 1.5, "X1");
+  const Analysed recorded({AnsweringRun(2, "X2")});
+  for (const auto& [run, doubt] : {std::pair(throttled, "it was hot"),
+                                   {straddling, "on both sides of 1.5"}}) {
+    EXPECT_THAT(AnswerTexts("Q", {run, AnsweringRun(2, "X2")}),
+                testing::ElementsAre(testing::StartsWith("X2: Yes: 2.00x.")));
+    EXPECT_THAT(
+        AnswerTexts("Q", {run}),
+        testing::ElementsAre(testing::StartsWith("X1: This run can't")));
+    const Analysed own({run});
+    std::vector<std::string> warnings;
+    const Answer answer =
+        AnswersTo("Q", own.studies(), warnings, recorded.studies()).at(0);
+    EXPECT_TRUE(answer.is_recorded);
+    EXPECT_EQ(answer.text, "Yes: 2.00x. This rests on as few as 9 samples.");
+    EXPECT_EQ(answer.passed_over, own.sources().data());
+    EXPECT_THAT(answer.doubt, testing::EndsWith(doubt));
+  }
+}
+
+TEST(Answers, KeepARunThatClearlyDiffers) {
+  EXPECT_THAT(
+      AnswerTexts("Q", {AnsweringRun(4, "X1"), AnsweringRun(2, "X2")}),
+      testing::ElementsAre(testing::StartsWith("X1: This card differs")));
 }
 
 TEST(Answers, NeedMoreThanEvidence) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <string>
-#include <variant>
 
 #include "absl/strings/str_cat.h"
 #include "analysis/text/placeholders.h"
@@ -32,19 +31,10 @@ std::string Caveat(const Rows& rows) {
 std::string CaveatAfter(const StudyResults& study, const Source& source,
                         absl::Span<const std::string> templates) {
   Rows rows;
-  const auto add = [&](const Placeholder& placeholder) {
-    const Rows more = CasesOf(study, source, placeholder);
-    rows.insert(rows.end(), more.begin(), more.end());
-  };
   for (const Sentence& sentence : FilledSentences(study, source, templates)) {
-    for (const auto& part : sentence.parts) {
-      if (const auto* placeholder = std::get_if<Placeholder>(&part)) {
-        add(*placeholder);
-      }
-    }
-    for (const Condition& condition : sentence.conditions) {
-      add(condition.value);
-      if (condition.over) add(*condition.over);
+    for (const Placeholder& placeholder : sentence.Placeholders()) {
+      const Rows more = CasesOf(study, source, placeholder);
+      rows.insert(rows.end(), more.begin(), more.end());
     }
   }
   const std::string caveat = Caveat(rows);

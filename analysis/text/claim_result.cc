@@ -10,6 +10,7 @@
 #include "analysis/text/placeholders.h"
 #include "common/base/status_macros.h"
 #include "common/presentation/columns.h"
+#include "common/presentation/published_value.h"
 
 namespace streamlab::analysis {
 namespace {
@@ -52,7 +53,8 @@ absl::StatusOr<OurValue> Ours(absl::Span<const StudyResults> studies,
 bool Tests(absl::Span<const StudyResults> studies, const Source& source,
            const Paper& paper) {
   return std::ranges::any_of(paper.claims, [&](const Claim& claim) {
-    return Ours(studies, source, claim).ok();
+    const absl::Status status = Ours(studies, source, claim).status();
+    return status.ok() || RestsOnOverload(status);
   });
 }
 
@@ -66,6 +68,13 @@ std::string RuleOf(const Claim& claim) {
   }
   if (!claim.at_least) return absl::StrCat("at most ", *claim.at_most);
   return absl::StrCat(*claim.at_least, " to ", *claim.at_most);
+}
+
+std::string UnreadValueNote(const Claim& claim) {
+  return ReadPublishedValue(claim).value_or(PublishedValue()).has_unread_number
+             ? "Theirs reads as a phrase and not as a value, so only the rule "
+               "is tested."
+             : "";
 }
 
 std::string Judgement(const Claim& claim, const Estimate& ours) {

@@ -29,7 +29,7 @@ inline absl::StatusOr<OurValue> Ours(absl::Span<const StudyResults> studies,
   return Ours(studies, source, claim.study, claim.value, claim.over);
 }
 
-// Whether the run has a value for any of the paper's claims.
+// Whether the run measured the cases of any of the paper's claims.
 bool Tests(absl::Span<const StudyResults> studies, const Source& source,
            const Paper& paper);
 
@@ -44,6 +44,13 @@ inline constexpr char kVerdictMeanings[] =
     "range, or within four fifths to five quarters of their value. It is "
     "\"same direction\" if it only meets the rule, and a \"stand-in\" if the "
     "workload or the method is not theirs.";
+
+inline constexpr char kOverloadedClaim[] =
+    "The claim needs a case whose queue of requests never drained. Its "
+    "latencies would only measure the run's length, so there is no verdict.";
+
+// Says so if `theirs` has a number that gives no band. Otherwise it is empty.
+std::string UnreadValueNote(const Claim& claim);
 
 // "1.41 (1.39–1.44): same direction". papers/README.md has the verdicts.
 std::string Judgement(const Claim& claim, const Estimate& ours);

@@ -12,12 +12,19 @@
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
 #include "common/presentation/columns.h"
+#include "common/presentation/overload.h"
 #include "common/results/statistics.h"
 
 namespace streamlab::analysis {
 namespace {
 
 absl::Status Missing() { return absl::NotFoundError("not measured"); }
+
+// Follows a number from a disturbed case. All cases of a point are disturbed
+// together.
+std::string DisturbedMark(const Row& row) {
+  return row.Label("disturbed").empty() ? "" : " (disturbed)";
+}
 
 std::string UnitOf(const StudyResults& study, const Placeholder& placeholder) {
   return MetricInfo(placeholder.quantity, study.info.presentation).unit;
@@ -36,7 +43,7 @@ absl::StatusOr<std::string> BestSpeedup(const StudyResults& study,
   const Row* best = std::ranges::max(
       rows, {}, [](const Row* row) { return row->speedup->value; });
   return FormatRatio(best->speedup->value) +
-         (best->drift ? kNotInterleaved : "") +
+         (best->drift ? kNotInterleaved : "") + DisturbedMark(*best) +
          study.AtPoint(FreeAxes(study, selector, best->id().params));
 }
 
@@ -118,6 +125,7 @@ absl::StatusOr<const Row*> SelectOne(const StudyResults& study,
 }
 
 absl::StatusOr<double> QuantityOf(const Row& row, const std::string& quantity) {
+  if (row.IsVoid(quantity)) return absl::OutOfRangeError(kOverloaded);
   if (quantity == "time" && row.median) return row.median->value;
   if (quantity == "speedup" && row.speedup) return row.speedup->value;
   const std::optional<double> number =
@@ -150,7 +158,8 @@ absl::StatusOr<std::string> Lead(const StudyResults& study,
               : "") +
          (WasInterleaved(*row->result) && WasInterleaved(*best->result)
               ? ""
-              : kNotInterleaved);
+              : kNotInterleaved) +
+         DisturbedMark(*row);
 }
 
 // A metric's least value among the cases that reach 95% of the best one's rate.
@@ -184,16 +193,44 @@ absl::StatusOr<std::string> ValueText(const StudyResults& study,
                   [&](const Row* row) { return row->Label(name).empty(); });
   }
   ASSIGN_OR_RETURN(const Row* row, OnlyRow(rows));
+  if (name == "verdict" && row->IsVoid("speedup")) return kOverloaded;
   if (name == "verdict" && row->speedup) return VerdictPhrase(*row->speedup);
   if (name == "limit" && row->median) return std::string(ToPhrase(row->limit));
   // "floor" is also the name of a label.
   if (name != "floor" && !row->Label(name).empty()) return row->Label(name);
   ASSIGN_OR_RETURN(const double number, QuantityOf(*row, name));
   return SpellMetric(UnitOf(study, value), number) +
-         (name == "speedup" && row->drift ? kNotInterleaved : "");
+         (name == "speedup" && row->drift ? kNotInterleaved : "") +
+         DisturbedMark(*row);
+}
+
+absl::StatusOr<std::string> Apply(const StudyResults& study,
+                                  const Source& source,
+                                  const Placeholder& placeholder, Rows rows) {
+  using enum Placeholder::Function;
+  switch (placeholder.function) {
+    case kValue:
+      return ValueText(study, placeholder, std::move(rows));
+    case kBestSpeedup:
+      return BestSpeedup(study, placeholder.selector, std::move(rows));
+    case kPaysUntil:
+      return PaysUntil(study, placeholder.selector, std::move(rows));
+    case kLead:
+      return Lead(study, source, placeholder, std::move(rows));
+    case kLeast:
+      return Least(study, placeholder, std::move(rows));
+    case kWhich:
+      return Which(placeholder, std::move(rows));
+    default:
+      return Statistic(study, placeholder, rows);
+  }
 }
 
 }  // namespace
+
+bool RestsOnOverload(const absl::Status& status) {
+  return absl::IsOutOfRange(status);
+}
 
 absl::StatusOr<double> NumberOf(const StudyResults& study, const Source& source,
                                 const Placeholder& value,
@@ -237,7 +274,8 @@ Rows CasesOf(const StudyResults& study, const Source& source,
   Rows more;
   if (placeholder.function == Placeholder::Function::kLead) {
     more = Select(study, LeaderOf(placeholder), &source).value_or(Rows());
-  } else if (placeholder.quantity == "speedup") {
+  } else if (placeholder.quantity == "speedup" ||
+             placeholder.quantity == "verdict") {
     for (const Row& row : study.rows) {
       const auto at_its_point = [&](const Row* own) {
         return own->id().params == row.id().params;
@@ -252,27 +290,37 @@ Rows CasesOf(const StudyResults& study, const Source& source,
   return rows;
 }
 
+std::string DisturbanceOf(const StudyResults& study, const Source& source,
+                          const Placeholder& placeholder) {
+  const std::string& name = placeholder.quantity;
+  for (const Row* row : CasesOf(study, source, placeholder)) {
+    const bool is_label = name != "floor" && !row->Label(name).empty();
+    std::string events = row->Label("disturbed");
+    if (!is_label && !events.empty()) return events;
+  }
+  return "";
+}
+
 absl::StatusOr<std::string> TextOf(const StudyResults& study,
                                    const Source& source,
                                    const Placeholder& placeholder) {
   using enum Placeholder::Function;
   ASSIGN_OR_RETURN(Rows rows, Select(study, placeholder.selector, &source));
-  switch (placeholder.function) {
-    case kValue:
-      return ValueText(study, placeholder, std::move(rows));
-    case kBestSpeedup:
-      return BestSpeedup(study, placeholder.selector, std::move(rows));
-    case kPaysUntil:
-      return PaysUntil(study, placeholder.selector, std::move(rows));
-    case kLead:
-      return Lead(study, source, placeholder, std::move(rows));
-    case kLeast:
-      return Least(study, placeholder, std::move(rows));
-    case kWhich:
-      return Which(placeholder, std::move(rows));
-    default:
-      return Statistic(study, placeholder, rows);
-  }
+  absl::StatusOr<std::string> text =
+      Apply(study, source, placeholder, std::move(rows));
+  if (RestsOnOverload(text.status())) return "(overloaded)";
+  if (placeholder.function == kValue) return text;
+  const bool any_void = std::ranges::any_of(
+      CasesOf(study, source, placeholder),
+      [&](const Row* row) { return row->IsVoid(placeholder.quantity); });
+  if (any_void && absl::IsNotFound(text.status())) return "(overloaded)";
+  RETURN_IF_ERROR(text.status());
+  // The other two quote one point, which has its own mark.
+  const bool any_disturbed = placeholder.function != kBestSpeedup &&
+                             placeholder.function != kLead &&
+                             !DisturbanceOf(study, source, placeholder).empty();
+  return absl::StrCat(*text, any_void ? " (overloaded cases aside)" : "",
+                      any_disturbed ? " (some cases disturbed)" : "");
 }
 
 }  // namespace streamlab::analysis

@@ -1,5 +1,7 @@
 // The value of one placeholder in one run. Errors are NotFound if the data is
-// missing, and InvalidArgument if the placeholder doesn't fit the study.
+// missing, InvalidArgument if the placeholder doesn't fit the study, and one
+// for which RestsOnOverload holds if a number would come from an overloaded
+// case.
 
 #ifndef STREAMLAB_ANALYSIS_TEXT_PLACEHOLDERS_H_
 #define STREAMLAB_ANALYSIS_TEXT_PLACEHOLDERS_H_
@@ -7,11 +9,14 @@
 #include <optional>
 #include <string>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "analysis/judge/study_results.h"
 #include "common/presentation/sentence.h"
 
 namespace streamlab::analysis {
+
+bool RestsOnOverload(const absl::Status& status);
 
 // The time, speed-up, floor ratio or metric of one case, divided by `over`.
 absl::StatusOr<double> NumberOf(const StudyResults& study, const Source& source,
@@ -27,7 +32,12 @@ absl::StatusOr<Estimate> EstimateOf(
 Rows CasesOf(const StudyResults& study, const Source& source,
              const Placeholder& placeholder);
 
-// As it stands in a sentence.
+// What disturbed the cases that its value rests on, or "" if nothing did. No
+// disturbance changes a label.
+std::string DisturbanceOf(const StudyResults& study, const Source& source,
+                          const Placeholder& placeholder);
+
+// As it stands in a sentence, where "(overloaded)" takes the place of a number.
 absl::StatusOr<std::string> TextOf(const StudyResults& study,
                                    const Source& source,
                                    const Placeholder& placeholder);

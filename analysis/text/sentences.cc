@@ -10,38 +10,15 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "analysis/text/conditions.h"
 #include "analysis/text/placeholders.h"
+#include "analysis/text/units.h"
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
 #include "common/results/statistics.h"
 
 namespace streamlab::analysis {
 namespace {
-
-// How the run fails the condition, or "" if it meets it.
-absl::StatusOr<std::string> DescribeFailure(const StudyResults& study,
-                                            const Source& source,
-                                            const Condition& condition) {
-  const auto failure = [&](const std::string& measured, const char* relation) {
-    return absl::StrCat(condition.value.text,
-                        condition.over ? " over " + condition.over->text : "",
-                        " is ", measured, ", and not ", relation,
-                        condition.expected);
-  };
-  if (condition.relation == Condition::Relation::kIs) {
-    ASSIGN_OR_RETURN(const std::string text,
-                     TextOf(study, source, condition.value));
-    return text == condition.expected ? "" : failure(text, "");
-  }
-  ASSIGN_OR_RETURN(const double value,
-                   NumberOf(study, source, condition.value, condition.over));
-  if (condition.relation == Condition::Relation::kAtMost) {
-    return value <= condition.bound ? ""
-                                    : failure(absl::StrCat(value), "at most ");
-  }
-  return value >= condition.bound ? ""
-                                  : failure(absl::StrCat(value), "at least ");
-}
 
 absl::StatusOr<std::string> FillParts(const StudyResults& study,
                                       const Source& source,
@@ -101,26 +78,18 @@ absl::StatusOr<std::string> Fill(const StudyResults& study,
                                  const Source& source, std::string_view text) {
   ASSIGN_OR_RETURN(const Sentence sentence, ParseSentence(text));
   absl::StatusOr<std::string> filled = FillParts(study, source, sentence);
-  for (const Condition& condition : sentence.conditions) {
-    ASSIGN_OR_RETURN(const std::string failure,
-                     DescribeFailure(study, source, condition));
-    if (failure.empty()) continue;
+  ASSIGN_OR_RETURN(const Support support, SupportFor(study, source, sentence));
+  if (support.kind == Support::Kind::kFails) {
     // What the sentence would quote may be missing for that very reason.
     return absl::StrCat(
-        "This card differs: ", failure,
+        "This card differs: ", support.reason,
         filled.ok() ? ", so this doesn't hold here: \"" + *filled + "\"" : ".");
   }
-  return filled;
-}
-
-std::string Difference(const StudyResults& study, const Source& source,
-                       const Sentence& sentence) {
-  for (const Condition& condition : sentence.conditions) {
-    std::string failure =
-        DescribeFailure(study, source, condition).value_or("");
-    if (!failure.empty()) return failure;
+  if (support.kind == Support::Kind::kUnsettled && filled.ok()) {
+    return absl::StrCat("This run can't tell whether ", support.condition, ": ",
+                        support.reason, ".");
   }
-  return "";
+  return filled;
 }
 
 std::vector<Sentence> FilledSentences(const StudyResults& study,
@@ -142,7 +111,8 @@ std::string FillAll(const StudyResults& study, const Source& source,
   // failed the whole study.
   const bool measured = std::ranges::any_of(study.rows, [&](const Row& row) {
     return row.source == &source &&
-           (row.median || row.result->status == CaseStatus::kObserved);
+           (row.median || row.overloaded ||
+            row.result->status == CaseStatus::kObserved);
   });
   std::vector<std::string> sentences;
   for (const std::string& text : templates) {
@@ -164,7 +134,16 @@ std::string Finding(const StudyResults& study, const StudyResults::InRun& part,
                     std::vector<std::string>& warnings) {
   const std::string finding =
       FillAll(study, *part.source, part.info.presentation.finding, warnings);
-  return finding.empty() ? DefaultFinding(study, *part.source) : finding;
+  if (!finding.empty()) return finding;
+  const auto overloaded =
+      std::ranges::count_if(study.rows, [&](const Row& row) {
+        return row.source == part.source && row.overloaded;
+      });
+  return DefaultFinding(study, *part.source) +
+         (overloaded > 0
+              ? absl::StrCat(" That leaves out ",
+                             Count(overloaded, "overloaded case"), ".")
+              : "");
 }
 
 }  // namespace streamlab::analysis

@@ -16,13 +16,10 @@
 namespace streamlab::analysis {
 
 // NotFound if the data is missing, and InvalidArgument if `text` is malformed.
-// Where a condition fails, the result says that this card differs.
+// Where a condition fails, the result says that this card differs. Where the
+// run can't settle one, the result says that and why, and draws no conclusion.
 absl::StatusOr<std::string> Fill(const StudyResults& study,
                                  const Source& source, std::string_view text);
-
-// How the run fails one of the sentence's conditions, or "" if it fails none.
-std::string Difference(const StudyResults& study, const Source& source,
-                       const Sentence& sentence);
 
 // Those of `templates` that the run has the data for.
 std::vector<Sentence> FilledSentences(const StudyResults& study,

@@ -133,7 +133,7 @@ TEST_F(Sentences, DropsWhatIsMissingAndWarnsOfWhatIsMalformed) {
 }
 
 TEST_F(Sentences, SaysThatTheCardDiffersWhereAConditionFails) {
-  EXPECT_THAT(Filled("{if speedup fast n=1000 >= 3} {if limit fast n=1000 == "
+  EXPECT_THAT(Filled("{if speedup fast n=1000 >= 2.9} {if limit fast n=1000 == "
                      "launches} Yes."),
               Holds("Yes."));
   EXPECT_THAT(
@@ -147,6 +147,71 @@ TEST_F(Sentences, SaysThatTheCardDiffersWhereAConditionFails) {
       Holds("This card differs: speedup fast n=1 is 1, and not at least 2."));
   EXPECT_THAT(Filled("{if speedup fast n=7 >= 1} Yes."),
               FailsWith("not measured"));
+}
+
+TEST_F(Sentences, DrawsNoConclusionFromAnIntervalThatStraddlesTheBound) {
+  EXPECT_THAT(
+      Filled("{if speedup fast n=1000 >= 3} Yes."),
+      Holds("This run can't tell whether speedup fast n=1000 is at "
+            "least 3: the interval 2.99–3.01 lies on both sides of 3."));
+  for (const char* text :
+       {"{if time fast n=1 <= 2} Yes.", "{if floor fast n=1000 <= 1.25} Yes.",
+        "{if time serial n=1 / time fast n=1 >= 1} Yes.",
+        "{if frames_per_s fast n=1000 >= 12345} Yes.",
+        "{if issue_ms fast n=1000 / time fast n=1000 >= 0.95} Yes."}) {
+    EXPECT_THAT(Filled(text), Holds(HasSubstr("on both sides"))) << text;
+  }
+  EXPECT_THAT(Filled("{if peak_bytes fast n=1000 >= 96e7} Yes."),
+              Holds("Yes."));
+  EXPECT_THAT(Filled("{if time fast n=1 <= 2} {if time fast n=1 <= 1} Yes."),
+              Holds(HasSubstr("This card differs")));
+}
+
+TEST(WeakSentences, DrawNoConclusionFromDisturbedCasesOrTooFewSamples) {
+  Case throttled = Timed("fast", At(1), 2);
+  throttled.labels = {{"disturbed", "it was hot"}, {"output", "right"}};
+  Case brief = Timed("brief", At(1), 2);
+  brief.samples_ms.resize(3);
+  const Analysed data({RunOf({Timed("serial", At(1), 4), throttled, brief})});
+  const auto filled = [&](const char* text) {
+    return Fill(data.study(), data.sources()[0], text).value();
+  };
+  for (const char* text :
+       {"{if speedup fast >= 1} Yes.", "{if speedup fast <= 1} No.",
+        "{if time serial / time fast >= 1} Yes.",
+        "{if verdict fast == faster} Yes."}) {
+    EXPECT_THAT(filled(text), testing::EndsWith(": it was hot.")) << text;
+  }
+  EXPECT_EQ(filled("{if output fast == right} {speedup fast}"),
+            "2.00x (disturbed)");
+  EXPECT_THAT(filled("{pays_until serial,fast}"),
+              testing::EndsWith("(some cases disturbed)"));
+  EXPECT_THAT(filled("{if speedup brief >= 1} Yes."),
+              HasSubstr("fewer than 5 samples"));
+  EXPECT_THAT(filled("{if verdict brief == faster} Yes."),
+              HasSubstr("can't tell"));
+}
+
+TEST(OverloadedSentences, QuoteNoNumberThatRestsOnTheCase) {
+  const Analysed data({RunOf(
+      {Timed("serial", At(1), 4, {{"p99_ms", 5}}),
+       Starved(Timed("slow", At(1), 50, {{"p99_ms", 56}, {"p99_ratio", 11}})),
+       Starved(Timed("serial", At(2), 50)),
+       Timed("fast", At(2), 1, {{"p99_ratio", 0.02}})})});
+  const auto filled = [&](const std::string& text) {
+    return Fill(data.study(), data.sources()[0], text).value();
+  };
+  for (const char* text :
+       {"{time slow}", "{speedup slow}", "{p99_ms slow}", "{p99_ratio slow}",
+        "{speedup fast}", "{p99_ratio fast}", "{best_speedup slow}",
+        "{lead fast serial n=2}", "{lead slow serial n=1}"}) {
+    EXPECT_EQ(filled(text), "(overloaded)") << text;
+  }
+  EXPECT_EQ(filled("{max p99_ms}"), "5.00 ms (overloaded cases aside)");
+  EXPECT_EQ(filled("{if verdict slow == overloaded} {late_fraction slow}"),
+            "100%");
+  EXPECT_THAT(filled("{if p99_ms slow >= 1} Yes."),
+              testing::EndsWith("a case is overloaded."));
 }
 
 TEST(DeclaredUnit, ReplacesTheSuffix) {

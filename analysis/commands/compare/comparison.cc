@@ -13,6 +13,7 @@
 #include "analysis/text/units.h"
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
+#include "common/presentation/overload.h"
 
 namespace streamlab::analysis {
 namespace {
@@ -44,6 +45,7 @@ std::string Name(const Row& row) {
 }
 
 std::string Status(const Row& row) {
+  if (row.overloaded) return kOverloaded;
   const Case& result = *row.result;
   return absl::StrCat(
       ToString(result.status),
@@ -110,8 +112,10 @@ void CompareVerdicts(const Row& before, const Row& after, Changes& changes) {
 
 void CompareRows(const Row& before, const Row& after, Allowance allowed,
                  Changes& changes) {
-  if (before.result->status != after.result->status) {
+  if (before.result->status != after.result->status ||
+      before.overloaded != after.overloaded) {
     (after.result->status == CaseStatus::kFailed ? changes.failing
+     : after.overloaded && before.median         ? changes.slower
                                                  : changes.status)
         .push_back(absl::StrCat(Name(after), ": ", Status(before), " -> ",
                                 Status(after)));

@@ -30,6 +30,15 @@ TEST(Compare, FindsNothingBetweenEqualRuns) {
                 "0 regressions; 0 faster, 2 the same, 0 inconclusive.\n")));
 }
 
+TEST(Compare, CountsANewOverloadButNoChangeOfAnOverloadedTime) {
+  const Case starved = Starved(Timed("serial", At(1), 50));
+  const Comparison worse = Between({Timed("serial", At(1), 2)}, {starved});
+  EXPECT_EQ(worse.regressions, 1);
+  EXPECT_THAT(worse.text, HasSubstr("ok -> overloaded"));
+  EXPECT_EQ(
+      Between({starved}, {Starved(Timed("serial", At(1), 99))}).regressions, 0);
+}
+
 TEST(Compare, ListsEachKindOfChange) {
   const Comparison comparison =
       Between({Timed("serial", At(1), 3), Timed("fast", At(1), 1),

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "analysis/commands/report/folding.h"
 #include "analysis/figures/paper_figure.h"
+#include "analysis/judge/mistyped_names.h"
 #include "analysis/tables/claims.h"
 #include "analysis/text/claim_result.h"
 #include "common/base/status_macros.h"
@@ -73,10 +74,12 @@ void AddUntestedPapers(absl::Span<const Paper> papers,
 }
 
 absl::StatusOr<Report> MakePaperReport(std::vector<Source> sources,
+                                       absl::Span<const Source> recorded,
                                        Figures figures, const Paper& paper) {
   ASSIGN_OR_RETURN(const std::vector<StudyResults> studies,
                    AnalyseInCurrentWords(sources));
   Report report;
+  RETURN_IF_ERROR(CheckNames(sources, recorded, {paper}, report.warnings));
   const std::vector<Figure> plans = PlanPapers({paper}, studies, figures);
   const Table claims =
       ClaimTable({paper}, studies, StemsOf(plans), report.warnings);

@@ -30,8 +30,10 @@ void AddUntestedPapers(absl::Span<const Paper> papers,
                        absl::Span<const Source> sources,
                        absl::Span<const StudyResults> studies, Document& page);
 
-// Only that paper's claims and figure. NotFound if no run tests it.
+// Only that paper's claims and figure. NotFound if no run tests it. The
+// `recorded` runs only show which names the studies have.
 absl::StatusOr<Report> MakePaperReport(std::vector<Source> sources,
+                                       absl::Span<const Source> recorded,
                                        Figures figures, const Paper& paper);
 
 }  // namespace streamlab::analysis

@@ -10,9 +10,13 @@
 #include "analysis/commands/report/report.h"
 #include "analysis/figures/palette.h"
 #include "analysis/input/inputs.h"
+#include "analysis/judge/mistyped_names.h"
+#include "analysis/terminal/summaries.h"
 #include "common/base/data_files.h"
 #include "common/base/files.h"
+#include "common/presentation/overload.h"
 #include "common/results/run.h"
+#include "common/results/serialize.h"
 #include "common/testing/support.h"
 
 namespace streamlab::analysis {
@@ -109,6 +113,60 @@ TEST(RecordedRuns, HaveEveryStudyThatAPaperNames) {
           << paper.name << " names " << title;
     }
   }
+}
+
+TEST(RecordedRuns, HaveEveryNameInThePapersAndTheStudiesFiles) {
+  const std::vector<Source> sources = ReadSources(RecordedRuns()).value();
+  std::vector<std::string> warnings;
+  EXPECT_OK(CheckNames(sources, sources, ShippedPapers().value(), warnings));
+  EXPECT_THAT(warnings, testing::IsEmpty());
+}
+
+// In these runs the two agree, though one late request is not an overload.
+TEST(RecordedRuns, AreOverloadedJustWhereRequestsOutlastedTheBackground) {
+  const std::vector<Source> sources = ReadSources(RecordedRuns()).value();
+  for (const Source& source : sources) {
+    for (const Case& result : source.run.cases) {
+      EXPECT_EQ(IsOverloaded(result),
+                result.Metric("late_fraction").value_or(0) > 0.01)
+          << result.id.Path() << " " << ToString(result.id.params);
+    }
+  }
+}
+
+TEST(RecordedRuns, AnswerForAThrottledRunOnTheTerminalAndInTheReport) {
+  const ScratchDirectory folder;
+  const Params centre = {
+      {"batch", 1000}, {"branches", 6}, {"side", 200}, {"streams", 6}};
+  std::string lines;
+  for (const char* variant : {"serial", "streams", "fused"}) {
+    lines += Dump(ToJson(
+                 Case{.id = {"conv_branches", "dilated", variant, centre},
+                      .baseline = "serial",
+                      .samples_ms = {1, 1, 1, 1, 1},
+                      .metrics = {{"floor_ms", 1}},
+                      .labels = {{"disturbed", "the card was throttled"}}})) +
+             "\n";
+  }
+  folder.Write("conv_branches.jsonl", lines);
+  folder.Write("run.json", R"({"card": "X1", "studies": [
+      {"experiment": "conv_branches", "study": "dilated", "centre":
+       {"batch": 1000, "branches": 6, "side": 200, "streams": 6}}]})");
+  const auto report =
+      MakeReport(ReadSources({folder.path()}).value(),
+                 ReadSources(RecordedRuns()).value(), Figures::kOmit);
+  ASSERT_OK(report);
+  EXPECT_THAT(report->files.at("REPORT.md"),
+              testing::ContainsRegex(
+                  "The run on X1 can't settle this: the card was throttled."
+                  "\n\n..Recorded on NVIDIA [^:]*:.. Because one branch"));
+
+  std::vector<std::filesystem::path> runs = RecordedRuns();
+  runs.insert(runs.begin(), folder.path());
+  EXPECT_THAT(DescribeAnswers(runs),
+              Holds(testing::HasSubstr(
+                  "branches?\n  This run can't settle it: the card was "
+                  "throttled.\n  Because one branch")));
 }
 
 TEST(Readme, HoldsTheHeadlineNumbers) {

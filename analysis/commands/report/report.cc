@@ -21,6 +21,7 @@
 #include "analysis/figures/timelines.h"
 #include "analysis/formats/document.h"
 #include "analysis/formats/escape.h"
+#include "analysis/judge/mistyped_names.h"
 #include "analysis/judge/selection.h"
 #include "analysis/tables/checks.h"
 #include "analysis/tables/claims.h"
@@ -57,6 +58,21 @@ std::vector<std::vector<Figure>> PlanAll(absl::Span<const StudyResults> studies,
   return plans;
 }
 
+// Leaves the recorded cases that may have to answer for one of `studies`.
+void KeepAnsweringStudies(absl::Span<const StudyResults> studies,
+                          std::vector<Source>& recorded) {
+  std::set<std::pair<std::string, std::string>> answering;
+  for (const StudyResults& study : studies) {
+    if (study.info.presentation.answers.empty()) continue;
+    answering.emplace(study.info.experiment, study.info.name);
+  }
+  for (Source& source : recorded) {
+    std::erase_if(source.run.cases, [&](const Case& result) {
+      return !answering.contains({result.id.experiment, result.id.study});
+    });
+  }
+}
+
 struct AnsweredQuestion {
   const Question* question;
   std::vector<Answer> answers;
@@ -76,12 +92,21 @@ void AddAnswers(absl::Span<const AnsweredQuestion> answered,
     page.Heading(3, absl::StrCat(question->id, ". ", question->text),
                  absl::AsciiStrToLower(question->id));
     std::vector<Document::Hyperlink> evidence;
-    for (const auto& [study, source, text] : answers) {
-      if (!text.empty()) {
-        page.Paragraph(source == sources.data() ? "" : source->device + ":",
-                       text);
+    for (const Answer& answer : answers) {
+      if (answer.passed_over != nullptr) {
+        page.Paragraph("",
+                       absl::StrCat("The run on ", answer.passed_over->device,
+                                    " can't settle this: ", answer.doubt, "."));
       }
-      evidence.push_back({study->Title(), "#" + study->Stem()});
+      if (!answer.text.empty()) {
+        page.Paragraph(
+            answer.source == sources.data()
+                ? ""
+                : absl::StrCat(answer.is_recorded ? "Recorded on " : "",
+                               answer.source->device, ":"),
+            answer.text);
+      }
+      evidence.push_back({answer.study->Title(), "#" + answer.study->Stem()});
     }
     if (!question->workload.empty()) {
       page.Paragraph("The workload.", question->workload);
@@ -297,18 +322,25 @@ void AddWarnings(absl::Span<const Source> sources,
 }  // namespace
 
 absl::StatusOr<Report> MakeReport(std::vector<Source> sources,
+                                  std::vector<Source> recorded,
                                   Figures figures) {
   ASSIGN_OR_RETURN(const std::vector<Question> questions, ReadQuestions());
   ASSIGN_OR_RETURN(const std::vector<Paper> papers, ShippedPapers());
-  return MakeReport(std::move(sources), figures, questions, papers);
+  return MakeReport(std::move(sources), figures, questions, papers,
+                    std::move(recorded));
 }
 
 absl::StatusOr<Report> MakeReport(std::vector<Source> sources, Figures figures,
                                   const std::vector<Question>& questions,
-                                  const std::vector<Paper>& papers) {
+                                  const std::vector<Paper>& papers,
+                                  std::vector<Source> recorded) {
   ASSIGN_OR_RETURN(const std::vector<StudyResults> studies,
                    AnalyseInCurrentWords(sources));
   Report report;
+  RETURN_IF_ERROR(CheckNames(sources, recorded, papers, report.warnings));
+  KeepAnsweringStudies(studies, recorded);
+  ASSIGN_OR_RETURN(const std::vector<StudyResults> recorded_studies,
+                   AnalyseInCurrentWords(recorded));
   std::vector<std::vector<Figure>> plans;
   if (figures != Figures::kOmit) plans = PlanAll(studies, report.warnings);
   plans.resize(studies.size());
@@ -323,7 +355,7 @@ absl::StatusOr<Report> MakeReport(std::vector<Source> sources, Figures figures,
   std::vector<AnsweredQuestion> answered;
   for (const Question& question : questions) {
     std::vector<Answer> answers =
-        AnswersTo(question.id, studies, report.warnings);
+        AnswersTo(question.id, studies, report.warnings, recorded_studies);
     if (!answers.empty()) answered.push_back({&question, std::move(answers)});
   }
 

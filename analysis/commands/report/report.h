@@ -26,13 +26,18 @@ enum class Figures { kDraw, kOmit, kWithPanels };
 
 // Every file of the report. A study's own file, where there is one, replaces
 // the words in run.json. The bytes depend on those and on the runs' content
-// alone.
-absl::StatusOr<Report> MakeReport(std::vector<Source> sources, Figures figures);
+// alone. The `recorded` runs show which names the studies have, and give the
+// answers that `sources` measured but can't settle. A mistyped name in a
+// paper's or a study's file is an error.
+absl::StatusOr<Report> MakeReport(std::vector<Source> sources,
+                                  std::vector<Source> recorded,
+                                  Figures figures);
 
 // The same, with only these questions and papers.
 absl::StatusOr<Report> MakeReport(std::vector<Source> sources, Figures figures,
                                   const std::vector<Question>& questions,
-                                  const std::vector<Paper>& papers);
+                                  const std::vector<Paper>& papers,
+                                  std::vector<Source> recorded = {});
 
 }  // namespace streamlab::analysis
 

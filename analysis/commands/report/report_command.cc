@@ -7,6 +7,8 @@
 #include "analysis/commands/command.h"
 #include "analysis/commands/report/paper_section.h"
 #include "analysis/commands/report/report.h"
+#include "analysis/input/inputs.h"
+#include "common/base/data_files.h"
 #include "common/base/files.h"
 #include "common/base/status_macros.h"
 
@@ -33,15 +35,17 @@ absl::StatusOr<Report> OfPaper(const CommandLine& line, Figures figures,
   if (!line.operands.empty()) {
     ASSIGN_OR_RETURN(std::vector<Source> own,
                      ReadAndWarn(line.operands, errors));
+    ASSIGN_OR_RETURN(const std::vector<Source> known,
+                     ReadSources(RecordedRuns()));
     absl::StatusOr<Report> report =
-        MakePaperReport(std::move(own), figures, paper);
+        MakePaperReport(std::move(own), known, figures, paper);
     if (!absl::IsNotFound(report.status())) return report;
     out << "That run timed none of the paper's cases. ";
   }
   out << "These values are from the recorded runs, and not from this "
          "machine.\n";
-  ASSIGN_OR_RETURN(std::vector<Source> recorded, ReadAndWarn({}, errors));
-  return MakePaperReport(std::move(recorded), figures, paper);
+  ASSIGN_OR_RETURN(const std::vector<Source> recorded, ReadAndWarn({}, errors));
+  return MakePaperReport(recorded, recorded, figures, paper);
 }
 
 absl::StatusOr<Report> Make(const CommandLine& line, std::ostream& out,
@@ -57,7 +61,10 @@ absl::StatusOr<Report> Make(const CommandLine& line, std::ostream& out,
   if (line.values.contains("paper")) return OfPaper(line, figures, out, errors);
   ASSIGN_OR_RETURN(std::vector<Source> sources,
                    ReadAndWarn(line.operands, errors));
-  return MakeReport(std::move(sources), figures);
+  ASSIGN_OR_RETURN(
+      std::vector<Source> recorded,
+      line.operands.empty() ? sources : ReadSources(RecordedRuns()));
+  return MakeReport(std::move(sources), std::move(recorded), figures);
 }
 
 absl::StatusOr<int> WriteReport(const CommandLine& line, std::ostream& out,

@@ -14,6 +14,7 @@
 #include "absl/strings/str_split.h"
 #include "common/base/format.h"
 #include "common/presentation/columns.h"
+#include "common/presentation/overload.h"
 #include "common/results/drift.h"
 #include "common/results/statistics.h"
 
@@ -53,14 +54,18 @@ void PrintRows(const std::vector<Cells>& rows, size_t left_aligned,
 }
 
 std::string FormatColumn(const StudyInfo& study, const std::string& name,
-                         const Case& result) {
+                         const Case& result, bool baseline_overloaded) {
   const std::optional<double> value = result.Metric(name);
+  if (value && IsVoidedByOverload(name, /*own=*/false, baseline_overloaded)) {
+    return "";
+  }
   return value ? FormatMetric(MetricInfo(name, study.presentation).unit, *value)
                : result.Label(name);
 }
 
 Cells RowOf(const StudyInfo& study, const Case& result,
-            const std::map<CaseId, double>& medians) {
+            const std::map<CaseId, double>& medians,
+            const std::set<CaseId>& overloaded) {
   Cells row;
   for (const std::string& axis : study.axes) {
     row.push_back(result.id.params.contains(axis)
@@ -70,6 +75,10 @@ Cells RowOf(const StudyInfo& study, const Case& result,
   row.push_back(result.id.variant);
   if (result.status != CaseStatus::kOk) {
     row.push_back(WhyUntimed(result));
+    return row;
+  }
+  if (overloaded.contains(result.id)) {
+    row.push_back(kOverloaded);
     return row;
   }
   CaseId baseline = result.id;
@@ -84,7 +93,8 @@ Cells RowOf(const StudyInfo& study, const Case& result,
                     : "");
   row.push_back(floor ? FormatRatio(median / *floor) : "");
   for (const std::string& metric : study.presentation.columns) {
-    row.push_back(FormatColumn(study, metric, result));
+    row.push_back(
+        FormatColumn(study, metric, result, overloaded.contains(baseline)));
   }
   return row;
 }
@@ -93,8 +103,11 @@ Cells RowOf(const StudyInfo& study, const Case& result,
 
 void PrintTables(const Run& run, std::ostream& out) {
   std::map<CaseId, double> medians;
+  std::set<CaseId> overloaded;
   for (const Case& result : run.cases) {
-    if (result.status == CaseStatus::kOk) {
+    if (IsOverloaded(result)) {
+      overloaded.insert(result.id);
+    } else if (result.status == CaseStatus::kOk) {
       medians[result.id] = Median(result.samples_ms);
     }
   }
@@ -106,6 +119,7 @@ void PrintTables(const Run& run, std::ostream& out) {
                    study.presentation.columns.end());
     std::set<std::string> disturbances;
     bool any_apart = false;
+    bool any_overloaded = false;
     int untimed = 0;
     int inspected = 0;
     for (const Case& result : run.cases) {
@@ -117,7 +131,8 @@ void PrintTables(const Run& run, std::ostream& out) {
         ++untimed;
         if (result.Label("checked") == "yes") ++inspected;
       } else {
-        rows.push_back(RowOf(study, result, medians));
+        rows.push_back(RowOf(study, result, medians, overloaded));
+        any_overloaded |= overloaded.contains(result.id);
         any_apart |= medians.contains(result.id) && !WasInterleaved(result);
         if (result.labels.contains("disturbed")) {
           disturbances.insert(absl::StrCat("  Disturbed at ",
@@ -132,6 +147,7 @@ void PrintTables(const Run& run, std::ostream& out) {
         << "\n";
     if (rows.size() > 1) PrintRows(rows, study.axes.size() + 1, out);
     for (const std::string& line : disturbances) out << OneLine(line) << "\n";
+    if (any_overloaded) out << "  Overloaded: " << kOverloadMeaning << ".\n";
     if (any_apart) {
       out << "  * Not interleaved with its baseline: "
           << Describe(drifts.at({study.experiment, study.name})) << ".\n";

@@ -24,6 +24,25 @@ streamlab::Run RunOn(const std::string& card,
   return run;
 }
 
+TEST(PrintTables, GivesNoNumberThatRestsOnAnOverloadedCase) {
+  auto run = RunOn("X1", {"s"}, 2);
+  run.studies[0].presentation.columns = {"p99_ms"};
+  run.cases.push_back({.id = {"e", "s", "starved"},
+                       .baseline = "serial",
+                       .samples_ms = {40},
+                       .metrics = {{"late_fraction", 1}, {"p99_ms", 56}},
+                       .latencies_ms = {56, 40, 20}});
+  std::ostringstream out;
+  PrintTables(run, out);
+  EXPECT_THAT(out.str(), testing::ContainsRegex("starved +overloaded\n"));
+  EXPECT_THAT(out.str(), HasSubstr("never drained"));
+
+  for (Case& result : run.cases) result.baseline = "starved";
+  out.str("");
+  PrintTables(run, out);
+  EXPECT_THAT(out.str(), testing::ContainsRegex("serial +2.00 ms\n"));
+}
+
 TEST(PrintRecorded, TakesEachStudyFromTheFirstRunThatHasIt) {
   auto here = RunOn("", {"s", "t"}, 1);
   here.provenance["gpu_skipped"] = "no driver";
