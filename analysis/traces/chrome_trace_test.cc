@@ -6,7 +6,9 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "analysis/traces/test_trace.h"
 #include "common/base/status_macros.h"
@@ -162,6 +164,147 @@ TEST(ChromeTrace, SaysWhichCardAndProcessItTook) {
   ASSERT_OK(processes);
   EXPECT_EQ(processes->timeline.operations.size(), 2);
   EXPECT_THAT(processes->notes, ElementsAre(HasSubstr("This is process 9")));
+}
+
+TEST(ChromeTrace, TellsApartProcessesWhoseCorrelationsAreTheSame) {
+  const auto call = [](int64_t start_us, int pid) {
+    return TraceEvent("cuda_runtime", "cudaLaunchKernel", start_us, 1,
+                      R"("correlation": 5)", pid);
+  };
+  const auto kernel = [](int64_t start_us, int64_t length_us, int device) {
+    return TraceEvent("kernel", "k", start_us, length_us,
+                      absl::StrCat(R"("correlation": 5, "device": )", device),
+                      device);
+  };
+  const std::string other_call = TraceEvent("cuda_runtime", "cudaEventRecord",
+                                            3, 1, R"("correlation": 5)", 7);
+  for (const int device : {0, 1}) {
+    // The first two are joined end to end, and the last is sorted by time.
+    for (const std::vector<std::string>& events :
+         std::vector<std::vector<std::string>>{
+             {call(0, 8), kernel(40, 5, 0), call(2, 9), kernel(10, 20, device)},
+             {other_call, kernel(10, 20, device), call(2, 9), kernel(40, 5, 0),
+              call(0, 8)},
+             {call(0, 8), call(2, 9), kernel(5, 5, 0),
+              kernel(10, 20, device)}}) {
+      const absl::StatusOr<LoadedTrace> trace = Load(TraceText(events));
+      ASSERT_OK(trace);
+      EXPECT_EQ(trace->timeline.operations.size(), 1);
+      EXPECT_EQ(trace->timeline.Span(), (Period{10'000, 30'000}));
+      ASSERT_EQ(trace->timeline.calls.size(), 1);
+      EXPECT_EQ(trace->timeline.calls[0].start_ns, 2000);
+      EXPECT_THAT(trace->notes,
+                  ::testing::Contains(HasSubstr("This is process 9")));
+    }
+  }
+}
+
+TEST(ChromeTrace, ReadsPairsOfBeginAndEnd) {
+  const absl::StatusOr<LoadedTrace> trace = Load(R"([
+{"ph": "E", "pid": 5, "tid": 5, "ts": 0},
+{"ph": "B", "cat": "user_annotation", "name": "step", "pid": 5, "tid": 5, "ts": 0},
+{"ph": "B", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "pid": 5, "tid": 5, "ts": 1},
+{"ph": "B", "cat": "kernel", "name": "k", "pid": 0, "tid": 7, "ts": 2,
+ "args": {"device": 0, "correlation": 3}},
+{"ph": "E", "pid": 5, "tid": 5, "ts": 3, "args": {"correlation": 3}},
+{"ph": "B", "cat": "gpu_user_annotation", "name": "a", "pid": 0, "tid": 7, "ts": 4},
+{"ph": "E", "name": "k", "pid": 0, "tid": 7, "ts": 6.5},
+{"ph": "E", "pid": 5, "tid": 5, "ts": 9}])");
+  ASSERT_OK(trace);
+  const Timeline& timeline = trace->timeline;
+  EXPECT_THAT(timeline.steps, ElementsAre(Period{0, 9000}));
+  EXPECT_EQ(timeline.Span(), (Period{2000, 6500}));
+  EXPECT_EQ(timeline.names[timeline.operations[0].name], "k");
+  EXPECT_THAT(FindLaunchCalls(timeline), ElementsAre(0));
+  EXPECT_EQ(trace->damaged_events, 2);  // The halves that have no other.
+}
+
+// Three steps of 100 us, each with ten launches, and the marks first.
+std::string ThreeSteps() {
+  std::vector<std::string> events;
+  for (int64_t at = 0; at < 300; at += 100) {
+    events.push_back(TraceEvent("user_annotation", "step", at, 96));
+  }
+  for (int64_t at = 0; at < 300; at += 10) events.push_back(LaunchEvents(at));
+  return TraceText(events);
+}
+
+TEST(ChromeTrace, UsesOnlyWhatAFileCutShortHasOfBothSides) {
+  const std::string text = ThreeSteps();
+  const auto cut_at = [&](std::string_view where) {
+    return Load(text.substr(0, text.find(where)));
+  };
+  const LoadedTrace late = cut_at(R"("ts": 234)").value();
+  EXPECT_EQ(late.timeline.steps.size(), 2);
+  EXPECT_EQ(late.timeline.calls.size(), late.timeline.operations.size());
+  EXPECT_THAT(late.notes, ElementsAre(HasSubstr("2 of its 3 marked steps")));
+  const LoadedTrace early = cut_at(R"("ts": 50)").value();
+  EXPECT_THAT(early.notes, ElementsAre(HasSubstr("less than a step")));
+  EXPECT_DOUBLE_EQ(diagnosis::Diagnose(early.timeline).traced_step_ms, 0.049);
+  EXPECT_EQ(cut_at("],\n\"traceName").value().timeline.steps.size(), 3);
+  EXPECT_THAT(cut_at("cudaLaunchKernel"), FailsWith("is cut short"));
+}
+
+TEST(ChromeTrace, LeavesOutAnEarlyStepWhoseRecordsWereCutOff) {
+  std::vector<std::string> events;
+  for (const int64_t at : {0, 100, 200}) {
+    events.push_back(TraceEvent("user_annotation", "step", at, 96));
+  }
+  for (const int64_t at : {90, 110, 190, 210, 290, 10})
+    events.push_back(LaunchEvents(at));
+  const std::string text = TraceText(events);
+  EXPECT_THAT(Load(text.substr(0, text.rfind("cudaLaunchKernel")))
+                  .value()
+                  .timeline.steps,
+              ElementsAre(Period{100'000, 196'000}, Period{200'000, 296'000}));
+}
+
+TEST(ChromeTrace, ReadsPyTorchsPythonWriter) {
+  const absl::StatusOr<LoadedTrace> trace = Load(absl::StrCat(
+      R"({"deviceProperties": [{"id": 0, "name": "X1", "computeMajor": 9,
+"computeMinor": 0, "maxThreadsPerMultiprocessor": 66}], "traceEvents": [)",
+      LaunchEvents(0), ",",
+      TraceEvent("cpu_instant_event", "[memory]", 1, 32'000,
+                 R"("Total Reserved": 4, "Device Id": 0, "Device Type": 1)"),
+      "]}"));
+  ASSERT_OK(trace);
+  EXPECT_EQ(trace->card, "X1");
+  EXPECT_EQ(trace->timeline.operations[0].share, 0.5);
+  ASSERT_EQ(trace->timeline.memory.size(), 1);
+  EXPECT_EQ(trace->timeline.memory[0].reserved_bytes, 4);
+}
+
+TEST(ChromeTrace, ReadsPyTorchsCuptiMonitor) {
+  const auto copy = [](int64_t start_us, const char* kind, const char* from,
+                       const char* to) {
+    return TraceEvent(
+        "gpu_memcpy", "Memcpy", start_us, 1,
+        absl::StrFormat(
+            R"("device": 0, "copy kind": "%s", "src kind": "%s", "dst kind": "%s")",
+            kind, from, to));
+  };
+  const absl::StatusOr<LoadedTrace> trace = Load(TraceText(
+      {copy(0, "HtoD", "pageable", "device"),
+       copy(2, "DtoH", "device", "pinned"), copy(4, "PtoP", "device", "device"),
+       TraceEvent("overhead", "Lazy Function Loading", 6, 1, "", -1),
+       TraceEvent("overhead", "Command Buffer Full", 8, 1, "", -1)}));
+  ASSERT_OK(trace);
+  const std::vector<DeviceOperation>& copies = trace->timeline.operations;
+  ASSERT_EQ(copies.size(), 3);
+  EXPECT_EQ(copies[0].kind, Kind::kUpload);
+  EXPECT_TRUE(copies[0].pageable);
+  EXPECT_EQ(copies[1].kind, Kind::kDownload);
+  EXPECT_FALSE(copies[1].pageable);
+  EXPECT_TRUE(copies[2].communicates);
+  EXPECT_THAT(trace->timeline.module_loads, ElementsAre(Period{6000, 7000}));
+}
+
+TEST(ChromeTrace, NamesTheTracesOfOtherFrameworks) {
+  EXPECT_THAT(Load(TraceText({TraceEvent("Op", "MatMul", 0, 1)})),
+              FailsWith("TensorFlow's timeline"));
+  EXPECT_THAT(Load(TraceText(
+                  {TraceEvent("", "fusion", 0, 1, R"("kernel_details": "")")})),
+              FailsWith("JAX"));
 }
 
 TEST(ChromeTrace, LeavesOutWorkFromBeforeTheFirstCall) {

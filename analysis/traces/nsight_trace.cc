@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
@@ -28,6 +29,9 @@ class SqlRow {
   int Count(int column) const {
     return static_cast<int>(std::clamp<int64_t>(Integer(column), 0, INT32_MAX));
   }
+  int64_t Bytes(int column) const {
+    return std::max<int64_t>(0, Integer(column));
+  }
   std::string_view Text(int column) const {
     const auto* text =
         reinterpret_cast<const char*>(sqlite3_column_text(statement_, column));
@@ -45,6 +49,17 @@ class SqlRow {
  private:
   sqlite3_stmt* statement_;
 };
+
+constexpr int64_t kCopyBetweenCards = 10;
+
+// Takes an id of the export's table ENUM_CUDA_MEMCPY_OPER.
+std::pair<DeviceOperation::Kind, std::string_view> KindOfCopy(int64_t id) {
+  using enum DeviceOperation::Kind;
+  if (id == 1 || id == 3) return {kUpload, "upload"};
+  if (id == 2 || id == 4) return {kDownload, "download"};
+  if (id >= 11 && id <= 13) return {kMigration, "migration"};
+  return {kDeviceCopy, "copy"};
+}
 
 class NsightReader {
  public:
@@ -108,6 +123,7 @@ class NsightReader {
 
   // A global id has the process in bits 24 to 47, and the thread below them.
   Recording::Process ProcessOf(int64_t global_id) {
+    if (global_id == 0) return 0;
     return recording_.names().Add(absl::StrCat(global_id >> 24 & 0xFFFFFF));
   }
   int32_t ThreadOf(int64_t global_id) {
@@ -119,53 +135,60 @@ class NsightReader {
   absl::Status ReadOperations() {
     using enum DeviceOperation::Kind;
     const std::string common = "deviceId, globalPid, streamId, correlationId, ";
-    const auto add = [&](const SqlRow& row, DeviceOperation::Kind kind,
-                         std::string_view name, int64_t bytes,
-                         bool pageable = false, const LaunchShape& shape = {}) {
-      recording_.AddOperation(
-          {row.period(), row.Integer(5), std::max<int64_t>(0, bytes), row.Id(4),
-           recording_.names().Add(name), 0, kind, pageable},
-          row.Integer(2), ProcessOf(row.Integer(3)), shape);
+    // `operation` has only what the common columns don't give.
+    const auto add = [&](const SqlRow& row, std::string_view name,
+                         DeviceOperation operation,
+                         const LaunchShape& shape = {}) {
+      static_cast<Period&>(operation) = row.period();
+      operation.correlation = row.Integer(5);
+      operation.stream = row.Id(4);
+      operation.name = recording_.names().Add(name);
+      recording_.AddOperation(operation, row.Integer(2),
+                              ProcessOf(row.Integer(3)), shape);
     };
+    // Only the full name has the namespace, which tells some libraries'
+    // kernels.
+    std::string full_name = "shortName";
+    RETURN_IF_ERROR(Query(
+        "SELECT name FROM pragma_table_info('CUPTI_ACTIVITY_KIND_KERNEL') "
+        "WHERE name = 'demangledName'",
+        [&](const SqlRow& row) { full_name = row.Text(0); }));
     RETURN_IF_ERROR(SelectTimed(
         "CUPTI_ACTIVITY_KIND_KERNEL",
         common + TextOf("shortName") +
             ", gridX * gridY * gridZ, blockX * blockY * blockZ, "
-            "registersPerThread, staticSharedMemory + dynamicSharedMemory",
+            "registersPerThread, staticSharedMemory + dynamicSharedMemory, " +
+            TextOf(full_name),
         [&](const SqlRow& row) {
-          add(row, kKernel, row.Text(6), 0, false,
+          add(row, row.Text(6),
+              {.communicates = recording_.IsCommunication(
+                   recording_.names().Add(row.Text(11)))},
               {row.Count(7), row.Count(8), row.Count(9), row.Count(10)});
         }));
-    // Kinds of copy: 1 and 3 go up, and 2 and 4 down. Memory of kind 0 is
-    // pageable.
+    // Memory of kind 0 is pageable.
     RETURN_IF_ERROR(
         SelectTimed("CUPTI_ACTIVITY_KIND_MEMCPY",
-                    common + "bytes, copyKind IN (1, 3), copyKind IN (2, 4), "
-                             "srcKind = 0 OR dstKind = 0",
+                    common + "bytes, copyKind, srcKind = 0 OR dstKind = 0",
                     [&](const SqlRow& row) {
-                      const bool up = row.Integer(7) == 1;
-                      const bool down = row.Integer(8) == 1;
-                      add(row,
-                          up     ? kUpload
-                          : down ? kDownload
-                                 : kDeviceCopy,
-                          up     ? "upload"
-                          : down ? "download"
-                                 : "copy",
-                          row.Integer(6), (up || down) && row.Integer(9) == 1);
+                      const auto [kind, name] = KindOfCopy(row.Integer(7));
+                      DeviceOperation copy = {
+                          .bytes = row.Bytes(6),
+                          .kind = kind,
+                          .communicates = row.Integer(7) == kCopyBetweenCards};
+                      copy.pageable = copy.uses_bus() && row.Integer(8) == 1;
+                      add(row, name, copy);
                     }));
-    RETURN_IF_ERROR(SelectTimed("CUPTI_ACTIVITY_KIND_MEMSET", common + "bytes",
-                                [&](const SqlRow& row) {
-                                  add(row, kMemset, "memset", row.Integer(6));
-                                }));
+    RETURN_IF_ERROR(SelectTimed(
+        "CUPTI_ACTIVITY_KIND_MEMSET", common + "bytes", [&](const SqlRow& row) {
+          add(row, "memset", {.bytes = row.Bytes(6), .kind = kMemset});
+        }));
     if (tables_.contains("CUPTI_ACTIVITY_KIND_GRAPH_TRACE")) {
       recording_.Note(
           "Each graph counts as one kernel. Trace with --cuda-graph-trace=node "
           "to see inside it.");
     }
-    return SelectTimed(
-        "CUPTI_ACTIVITY_KIND_GRAPH_TRACE", common + "0",
-        [&](const SqlRow& row) { add(row, kKernel, "graph", 0); });
+    return SelectTimed("CUPTI_ACTIVITY_KIND_GRAPH_TRACE", common + "0",
+                       [&](const SqlRow& row) { add(row, "graph", {}); });
   }
 
   absl::Status ReadHost() {
@@ -182,10 +205,18 @@ class NsightReader {
         "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION",
         "correlationId, streamId, globalPid",
         [&](const SqlRow& row) {
-          recording_.AddWait({row.Integer(0), row.Id(1)},
+          recording_.AddWait({row.Integer(0), row.Id(1)}, /*start_ns=*/0,
                              ProcessOf(row.Integer(2)));
         },
         "syncType IN (2, 3)"));
+    // Types of overhead: 2 is compiling, and 6 and 7 are loading a module and a
+    // function.
+    RETURN_IF_ERROR(SelectTimed(
+        "CUPTI_ACTIVITY_KIND_OVERHEAD", "globalTid",
+        [&](const SqlRow& row) {
+          recording_.AddModuleLoad(row.period(), ProcessOf(row.Integer(2)));
+        },
+        "overheadType IN (2, 6, 7)"));
     return SelectTimed(
         "NVTX_EVENTS",
         absl::StrCat("globalTid, coalesce(text, ", TextOf("textId"), ")"),

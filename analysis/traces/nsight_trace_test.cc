@@ -76,6 +76,32 @@ TEST_F(NsightTrace, ReadsAnExport) {
   EXPECT_EQ(timeline.default_stream, 13);
 }
 
+TEST_F(NsightTrace, ReadsMigrationsCommunicationAndLoadsOfOneProcess) {
+  ASSERT_OK(Read(kExport));
+  const absl::StatusOr<LoadedTrace> trace = Read(R"(
+INSERT INTO StringIds VALUES (4, 'deep_ep::intranode::add<8>(int)');
+INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES
+  (20, 30, 0, 67108864, 13, 1, 1, 5, 1, 1, 32, 1, 1, 16, 0, 0);
+ALTER TABLE CUPTI_ACTIVITY_KIND_KERNEL ADD COLUMN demangledName DEFAULT 4;
+INSERT INTO CUPTI_ACTIVITY_KIND_MEMCPY VALUES
+  (25, 40, 0, 50331648, 0, NULL, 4096, 11, 4, 4);
+CREATE TABLE CUPTI_ACTIVITY_KIND_OVERHEAD (start, end, globalTid, overheadType);
+INSERT INTO CUPTI_ACTIVITY_KIND_OVERHEAD VALUES (11, 12, 50331651, 7),
+  (12, 13, 50331651, 8), (13, 14, 67108868, 7);
+)");
+  ASSERT_OK(trace);
+  const Timeline& timeline = trace->timeline;
+  ASSERT_EQ(timeline.operations.size(), 3);
+  EXPECT_TRUE(timeline.operations[0].communicates);
+  EXPECT_EQ(timeline.operations[1].kind, DeviceOperation::Kind::kMigration);
+  EXPECT_THAT(timeline.module_loads, ElementsAre(Period{11, 12}));
+  EXPECT_THAT(trace->notes,
+              ElementsAre(testing::HasSubstr("This is process 3")));
+  EXPECT_THAT(Read("DELETE FROM CUPTI_ACTIVITY_KIND_KERNEL;"
+                   "DELETE FROM CUPTI_ACTIVITY_KIND_MEMCPY WHERE copyKind = 2"),
+              FailsWith("only migrations"));
+}
+
 TEST_F(NsightTrace, SaysWhatIsWrongWithAnotherDatabase) {
   EXPECT_THAT(Read("CREATE TABLE other (a)"), FailsWith("no export"));
   EXPECT_THAT(Read("CREATE TABLE StringIds (id, value)"),

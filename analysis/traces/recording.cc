@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <ranges>
 #include <set>
 #include <string>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -14,10 +14,16 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "analysis/traces/cut_short.h"
+#include "analysis/traces/other_formats.h"
 #include "common/base/status_macros.h"
 
 namespace streamlab::analysis {
 namespace {
+
+constexpr char kCutTooEarly[] =
+    "is cut short, and what is left has no GPU activity to diagnose; copy or "
+    "export it again";
 
 // "ProfilerStep#3", or an annotation such as "step" or "step 3".
 bool IsStepMark(std::string_view name, HostRange::Kind kind) {
@@ -27,7 +33,20 @@ bool IsStepMark(std::string_view name, HostRange::Kind kind) {
          name.find_first_not_of(" _#0123456789") == std::string_view::npos;
 }
 
+Correlated::Sort SortOfOperation(const DeviceOperation& operation) {
+  using enum DeviceOperation::Kind;
+  if (operation.kind == kKernel) return Correlated::Sort::kKernel;
+  return operation.kind == kMemset ? Correlated::Sort::kMemset
+                                   : Correlated::Sort::kCopy;
+}
+
 }  // namespace
+
+bool Recording::IsCommunication(NameId kernel) {
+  const auto [found, is_new] = communication_.try_emplace(kernel);
+  if (is_new) found->second = IsCommunicationKernel(names()[kernel]);
+  return found->second;
+}
 
 int32_t Recording::Thread(Process process, NameId thread) {
   const auto [found, is_new] =
@@ -100,21 +119,24 @@ absl::StatusOr<Recording::Owner> Recording::ChooseOwner(
   if (process != 0 && std::ranges::any_of(owners_, [&](const auto& each) {
         return each.first.second != process;
       })) {
-    Note(absl::StrCat("The trace has several processes. This is process ",
-                      names()[process].substr(0, 40),
-                      ", the busiest on this card."));
+    const bool shared = std::ranges::any_of(owners_, [&](const auto& each) {
+      return each.first.first == card && each.first.second != process;
+    });
+    Note(absl::StrCat(
+        "The trace has several processes. This is process ",
+        names()[process].substr(0, 40), ", the busiest on this card.",
+        shared ? " The others' work on the card is left out." : ""));
   }
   return best->first;
 }
 
 void Recording::TakeOperations(const Owner& owner) {
-  const auto card = cards_.find(owner.first);
+  const std::optional<SmLimits> limits = cards_[owner.first].limits;
   std::vector<float> shares(shapes_.size());
   for (const auto& [shape, index] : shapes_) {
-    shares[index] = ShareOfCard(
-        shape, card == cards_.end() ? SmLimits() : card->second.limits);
+    shares[index] = ShareOfCard(shape, limits.value_or(SmLimits()));
   }
-  if (card == cards_.end() && std::ranges::max(shares) > 0) {
+  if (!limits && std::ranges::max(shares) > 0) {
     Note(
         "The trace doesn't describe the card, so its SMs are assumed to be an "
         "H100's.");
@@ -129,45 +151,62 @@ void Recording::TakeOperations(const Owner& owner) {
   }
 }
 
-// PyTorch gives an operation no process. Its call has one.
-Recording::Process Recording::FindLaunchingProcess() {
-  std::map<Process, int64_t> launches;
+std::vector<Recording::Process> Recording::FindProcesses(
+    const std::vector<Correlated>& records) const {
+  std::vector<Correlated> calls;
+  std::vector<Process> callers;
+  std::set<std::pair<Process, int64_t>> seen;
   for (const HostCall& call : timeline_.calls) {
-    launches.try_emplace(process_of_thread_[call.thread]);
+    const Process process = process_of_thread_[call.thread];
+    if (!seen.emplace(process, call.correlation).second) continue;
+    calls.push_back({call.correlation, call.start_ns,
+                     SortOfCall(timeline_.names[call.name])});
+    callers.push_back(process);
   }
-  if (launches.size() < 2) {
-    return launches.empty() ? 0 : launches.begin()->first;
+  std::vector<Process> processes;
+  processes.reserve(records.size());
+  for (const int32_t call : MatchCalls(records, calls)) {
+    processes.push_back(callers[call == kNoIndex ? 0 : call]);
   }
-  std::unordered_set<int64_t> correlations;
-  for (const DeviceOperation& operation : timeline_.operations) {
-    correlations.insert(operation.correlation);
-  }
+  return processes;
+}
+
+// Gives each operation and wait that names no process that of its call.
+void Recording::AssignProcesses() {
+  std::set<Process> callers;
   for (const HostCall& call : timeline_.calls) {
-    if (correlations.contains(call.correlation)) {
-      ++launches[process_of_thread_[call.thread]];
+    callers.insert(process_of_thread_[call.thread]);
+  }
+  std::vector<Owner> listed(owners_.size());
+  for (const auto& [owner, index] : owners_) listed[index] = owner;
+  if (callers.empty() || std::ranges::count(listed, 0, &Owner::second) == 0)
+    return;
+
+  std::vector<Process> found;  // For the operations, and then the waits.
+  if (callers.size() > 1) {
+    std::vector<Correlated> records;
+    records.reserve(operations_.size() + waits_.size());
+    for (const OwnedOperation& each : operations_) {
+      records.push_back({each.operation.correlation, each.operation.start_ns,
+                         SortOfOperation(each.operation)});
     }
-  }
-  const Process process =
-      std::ranges::max_element(launches, {}, [](const auto& each) {
-        return each.second;
-      })->first;
-  for (const HostCall& call : timeline_.calls) {
-    if (process_of_thread_[call.thread] != process) {
-      correlations.erase(call.correlation);
+    for (const OwnedWait& each : waits_) {
+      records.push_back({each.wait.correlation, each.start_ns});
     }
+    found = FindProcesses(records);
   }
-  for (const HostCall& call : timeline_.calls) {
-    if (process_of_thread_[call.thread] == process) {
-      correlations.insert(call.correlation);
-    }
+  size_t next = 0;
+  const auto assign = [&](Process& process) {
+    if (process == 0) process = found.empty() ? *callers.begin() : found[next];
+    ++next;
+  };
+  owners_.clear();
+  for (OwnedOperation& each : operations_) {
+    Owner owner = listed[each.owner];
+    assign(owner.second);
+    each.owner = owners_.try_emplace(owner, owners_.size()).first->second;
   }
-  std::erase_if(timeline_.operations, [&](const DeviceOperation& operation) {
-    return !correlations.contains(operation.correlation);
-  });
-  Note(absl::StrCat("The trace has several processes. This is process ",
-                    names()[process].substr(0, 40),
-                    ", which launches most on this card."));
-  return process;
+  for (OwnedWait& each : waits_) assign(each.process);
 }
 
 void Recording::KeepProcess(Process process) {
@@ -181,8 +220,11 @@ void Recording::KeepProcess(Process process) {
   for (const auto& [step, thread] : steps_) {
     if (!is_other(thread)) timeline_.steps.push_back(step);
   }
-  for (const auto& [wait, owner] : waits_) {
+  for (const auto& [wait, start_ns, owner] : waits_) {
     if (owner == 0 || owner == process) timeline_.waits.push_back(wait);
+  }
+  for (const auto& [load, owner] : module_loads_) {
+    if (owner == 0 || owner == process) timeline_.module_loads.push_back(load);
   }
   if (default_streams_.contains(process)) {
     timeline_.default_stream = default_streams_[process];
@@ -210,8 +252,7 @@ void Recording::DropEarlierWork() {
                     " operations that were issued before tracing began."));
 }
 
-absl::StatusOr<LoadedTrace> Recording::Choose(
-    std::optional<int64_t> device) && {
+absl::Status Recording::CheckActivity() const {
   if (from_amd_ || std::ranges::any_of(cards_, [](const auto& card) {
         return absl::StartsWith(card.second.name, "AMD");
       })) {
@@ -219,21 +260,52 @@ absl::StatusOr<LoadedTrace> Recording::Choose(
         "comes from an AMD card, and only CUDA traces can be diagnosed; open "
         "it in Perfetto, or trace the program on an NVIDIA card");
   }
-  if (operations_.empty()) {
+  if (!operations_.empty()) return absl::OkStatus();
+  if (!other_tool_.empty()) {
     return absl::InvalidArgumentError(absl::StrCat(
-        "has no GPU activity",
-        damaged_ > 0
-            ? absl::StrCat(" outside its ", damaged_, " damaged events")
-            : "",
-        "; trace on a GPU, with ProfilerActivity.CUDA among PyTorch's "
-        "activities or with nsys profile --trace=cuda"));
+        "is ", other_tool_, ", which can't be diagnosed; ", kTraceWithNsight));
   }
+  if (cut_short_) return absl::InvalidArgumentError(kCutTooEarly);
+  return absl::InvalidArgumentError(absl::StrCat(
+      "has no GPU activity",
+      damaged_ > 0 ? absl::StrCat(" outside its ", damaged_, " damaged events")
+                   : "",
+      "; trace on a GPU, with ProfilerActivity.CUDA among PyTorch's "
+      "activities or with nsys profile --trace=cuda"));
+}
+
+absl::StatusOr<LoadedTrace> Recording::Choose(
+    std::optional<int64_t> device) && {
+  RETURN_IF_ERROR(CheckActivity());
+  AssignProcesses();
   ASSIGN_OR_RETURN(const Owner owner, ChooseOwner(device));
   TakeOperations(owner);
-  KeepProcess(owner.second != 0 ? owner.second : FindLaunchingProcess());
-  timeline_.memory = std::move(memory_[owner.first]);
+  KeepProcess(owner.second);
+  for (const auto& [sampled, samples] : memory_) {
+    if (sampled.first == owner.first &&
+        (sampled.second == owner.second || sampled.second == 0 ||
+         owner.second == 0)) {
+      timeline_.memory.insert(timeline_.memory.end(), samples.begin(),
+                              samples.end());
+    }
+  }
   timeline_.Sort();
+  if (cut_short_) {
+    const auto cards = std::ranges::count_if(owners_, [&](const auto& each) {
+      return each.first.second == owner.second;
+    });
+    Note(KeepRecordedPart(cards == 1, timeline_));
+    if (timeline_.operations.empty())
+      return absl::InvalidArgumentError(kCutTooEarly);
+  }
   DropEarlierWork();
+  if (std::ranges::count(
+          timeline_.operations, DeviceOperation::Kind::kMigration,
+          &DeviceOperation::kind) == std::ssize(timeline_.operations)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "has only migrations of managed memory on card ", owner.first,
+        "; trace the kernels too, or choose another card with --device"));
+  }
   return LoadedTrace{std::move(timeline_), owner.first,
                      cards_[owner.first].name, damaged_, std::move(notes_)};
 }

@@ -13,7 +13,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "analysis/traces/call_matching.h"
 #include "common/timeline/occupancy.h"
 #include "common/timeline/timeline.h"
 
@@ -21,12 +23,12 @@ namespace streamlab::analysis {
 
 struct TracedCard {
   std::string name;
-  SmLimits limits;
+  std::optional<SmLimits> limits;
 };
 
 // One card's part of a trace, in one process.
 struct LoadedTrace {
-  Timeline timeline;  // Sorted, and with an operation.
+  Timeline timeline;  // Sorted, and with an operation that is no migration.
   int64_t device = 0;
   std::string card;  // Empty if the trace doesn't describe it.
   int64_t damaged_events = 0;
@@ -41,6 +43,9 @@ class Recording {
 
   int32_t Thread(Process process, NameId thread);
 
+  // IsCommunicationKernel, computed once for each name.
+  bool IsCommunication(NameId kernel);
+
   // `shape` is a kernel's. One whose share is already known has none.
   void AddOperation(const DeviceOperation& operation, int64_t device,
                     Process process, const LaunchShape& shape = {});
@@ -49,11 +54,14 @@ class Recording {
   // Tells steps and data loaders from other ranges by their names.
   void AddRange(Period period, int32_t thread, std::string_view name,
                 HostRange::Kind kind, std::string_view source = "");
-  void AddWait(const WaitRecord& wait, Process process) {
-    waits_.emplace_back(wait, process);
+  void AddWait(const WaitRecord& wait, int64_t start_ns, Process process) {
+    waits_.push_back({wait, start_ns, process});
   }
-  void AddMemory(const MemorySample& sample, int64_t device) {
-    memory_[device].push_back(sample);
+  void AddModuleLoad(Period period, Process process) {
+    module_loads_.emplace_back(period, process);
+  }
+  void AddMemory(const MemorySample& sample, int64_t device, Process process) {
+    memory_[{device, process}].push_back(sample);
   }
   void AddCard(int64_t device, TracedCard card) {
     cards_[device] = std::move(card);
@@ -62,6 +70,9 @@ class Recording {
     default_streams_.try_emplace(process, stream);
   }
   void SetCompiled() { timeline_.compiled = true; }
+  void SetCutShort() { cut_short_ = true; }
+  // Names a kind of trace that can't be diagnosed. `tool` is a literal.
+  void SetOtherTool(std::string_view tool) { other_tool_ = tool; }
   void CountDamaged(int64_t events) { damaged_ += events; }
   void Note(std::string note) { notes_.push_back(std::move(note)); }
 
@@ -77,9 +88,18 @@ class Recording {
     int32_t shape;
   };
 
+  struct OwnedWait {
+    WaitRecord wait;
+    int64_t start_ns;
+    Process process;
+  };
+
+  absl::Status CheckActivity() const;
+  void AssignProcesses();
+  std::vector<Process> FindProcesses(
+      const std::vector<Correlated>& records) const;
   absl::StatusOr<Owner> ChooseOwner(std::optional<int64_t> device);
   void TakeOperations(const Owner& owner);
-  Process FindLaunchingProcess();
   void KeepProcess(Process process);
   void DropEarlierWork();
 
@@ -91,11 +111,15 @@ class Recording {
   std::vector<Process> process_of_thread_;
   std::unordered_map<NameId, HostCall::Kind> call_kinds_;
   std::vector<std::pair<Period, int32_t>> steps_;  // With their threads.
-  std::vector<std::pair<WaitRecord, Process>> waits_;
-  std::map<int64_t, std::vector<MemorySample>> memory_;
+  std::unordered_map<NameId, bool> communication_;
+  std::vector<OwnedWait> waits_;
+  std::vector<std::pair<Period, Process>> module_loads_;
+  std::map<Owner, std::vector<MemorySample>> memory_;
   std::map<int64_t, TracedCard> cards_;
   std::map<Process, int32_t> default_streams_;
   bool from_amd_ = false;
+  bool cut_short_ = false;
+  std::string_view other_tool_;
   int64_t damaged_ = 0;
   std::vector<std::string> notes_;
 };

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -15,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "analysis/traces/chrome_trace.h"
 #include "analysis/traces/nsight_trace.h"
+#include "analysis/traces/other_formats.h"
 #include "common/base/files.h"
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
@@ -32,11 +34,6 @@ std::string ReadStart(gzFile file) {
   start.resize(std::max(0, gzread(file, start.data(), start.size())));
   gzrewind(file);
   return start;
-}
-
-bool IsNsightReport(const std::filesystem::path& path, std::string_view start) {
-  return path.extension() == ".nsys-rep" || path.extension() == ".qdrep" ||
-         start.starts_with("NVIDIA Tegra Profiler Report");
 }
 
 absl::Status ReadStream(gzFile file, Recording& recording) {
@@ -91,10 +88,9 @@ absl::Status ReadAnyFormat(const std::filesystem::path& path,
   const GzFile file(gzopen(path.c_str(), "rb"), gzclose);
   if (!file) return absl::ErrnoToStatus(errno, "can't be opened");
   const std::string start = ReadStart(file.get());
-  if (IsNsightReport(path, start)) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "is in Nsight Systems' private format; run nsys export --type=sqlite ",
-        path.filename().string(), ", and diagnose the .sqlite file"));
+  if (const std::optional<std::string> other =
+          DescribeOtherFormat(path, start)) {
+    return absl::InvalidArgumentError(*other);
   }
   if (start.starts_with(kSqliteStart)) {
     if (gzdirect(file.get()) == 0) {

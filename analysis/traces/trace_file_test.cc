@@ -92,5 +92,21 @@ TEST_F(TraceFile, IsToldFromOtherFiles) {
   EXPECT_FALSE(LooksLikeTrace(scratch_.Write("b", R"({"schema": 1})")));
 }
 
+TEST_F(TraceFile, NamesProtobufsAndArchives) {
+  const std::string xspace = "\n\x7B\x08\x01\x12\x09/host:CPU";
+  EXPECT_THAT(Read(xspace), FailsWith("JAX"));
+  EXPECT_THAT(Read("bytes", "a.xplane.pb"), FailsWith("nsys profile"));
+  EXPECT_THAT(Read("\n\x04\x50\x01\x68\x01"), FailsWith("Perfetto"));
+  EXPECT_THAT(Read("PK\x03\x04"),
+              FailsWith("zip archive; unpack it with unzip"));
+  std::string tar = "trace.json";
+  tar.resize(257);
+  tar += "ustar" + Text();
+  EXPECT_THAT(Read(tar), FailsWith("tar archive"));
+  EXPECT_THAT(Read(Gzipped(tar)), FailsWith("tar archive"));
+  EXPECT_THAT(Read("\x28\xB5\x2F\xFD"), FailsWith("unzstd"));
+  EXPECT_OK(Read("\n" + Text()));
+}
+
 }  // namespace
 }  // namespace streamlab::analysis

@@ -25,28 +25,56 @@ std::string MetricOf(int part) {
   return absl::StrCat("traced_", NameOf(static_cast<Part>(part)), "_ms");
 }
 
+bool IsMigration(const DeviceOperation& operation) {
+  return operation.kind == DeviceOperation::Kind::kMigration;
+}
+
+bool Computes(const DeviceOperation& operation) {
+  return operation.kind == DeviceOperation::Kind::kKernel &&
+         !operation.communicates;
+}
+
+// The part of an operation that leaves the SMs unfilled.
+Part PartOf(const DeviceOperation& operation) {
+  if (IsMigration(operation)) return Part::kMigrations;
+  if (operation.communicates) return Part::kCommunication;
+  if (!operation.uses_bus()) return Part::kOtherKernels;
+  return operation.pageable ? Part::kPageableCopies : Part::kPinnedCopies;
+}
+
+// The time for which the SMs are full, a kernel computes and no page migrates.
 int64_t FullNs(const Timeline& timeline, Period window) {
-  using End = std::pair<int64_t, float>;
+  using End = std::pair<int64_t, const DeviceOperation*>;
   std::priority_queue<End, std::vector<End>, std::greater<>> running;
   double load = 0;
+  int computing = 0;
+  int migrating = 0;
   int64_t now_ns = window.start_ns;
   int64_t full_ns = 0;
+  const auto count = [&](const DeviceOperation& operation, int sign) {
+    load += sign * double{operation.share};
+    computing += Computes(operation) ? sign : 0;
+    migrating += IsMigration(operation) ? sign : 0;
+  };
   const auto advance = [&](int64_t to_ns) {
     to_ns = std::clamp(to_ns, now_ns, window.end_ns);
-    if (FillsCard(static_cast<float>(load))) full_ns += to_ns - now_ns;
+    if (FillsCard(static_cast<float>(load)) && computing > 0 &&
+        migrating == 0) {
+      full_ns += to_ns - now_ns;
+    }
     now_ns = to_ns;
   };
   const auto end_up_to = [&](int64_t time_ns) {
     for (; !running.empty() && running.top().first <= time_ns; running.pop()) {
       advance(running.top().first);
-      load -= running.top().second;
+      count(*running.top().second, -1);
     }
     advance(time_ns);
   };
   for (const DeviceOperation& operation : timeline.operations) {
     end_up_to(operation.start_ns);
-    load += operation.share;
-    running.emplace(operation.end_ns, operation.share);
+    count(operation, 1);
+    running.emplace(operation.end_ns, &operation);
   }
   end_up_to(INT64_MAX);
   return full_ns;
@@ -104,9 +132,10 @@ void AddIdle(Period gap, const Action& next, bool after_sync,
 
 std::string_view NameOf(Part part) {
   constexpr std::string_view kNames[kPartCount] = {
-      "full_kernels",     "other_kernels",  "pageable_copies", "pinned_copies",
-      "idle_data_loader", "idle_host_work", "idle_staging",    "idle_syncs",
-      "idle_launches",    "idle_queued"};
+      "cold_start",     "migrations",      "full_kernels",  "other_kernels",
+      "communication",  "pageable_copies", "pinned_copies", "idle_data_loader",
+      "idle_host_work", "idle_staging",    "idle_syncs",    "idle_launches",
+      "idle_queued"};
   return kNames[static_cast<int>(part)];
 }
 
@@ -115,26 +144,38 @@ Breakdown BreakDown(const Timeline& timeline, const Replay& replay) {
   const auto busy_ns = [&](auto counts) {
     return static_cast<double>(BusyNs(timeline, window, counts));
   };
-  const double kernels_ns =
-      busy_ns([](const DeviceOperation& o) { return !o.uses_bus(); });
-  const double with_pageable_ns = busy_ns(
-      [](const DeviceOperation& o) { return !o.uses_bus() || o.pageable; });
-  Breakdown parts = {.bus_ms = busy_ns([](const DeviceOperation& o) {
-                       return o.uses_bus() && !o.pageable;
-                     })};
+  using Operation = const DeviceOperation&;
+  Breakdown parts = {
+      .bus_ms =
+          busy_ns([](Operation o) { return o.uses_bus() && !o.pageable; }),
+      .communication_ms = busy_ns([](Operation o) { return o.communicates; })};
+  parts.overlapped_communication_ms =
+      parts.communication_ms + busy_ns(Computes) -
+      busy_ns([](Operation o) { return o.communicates || Computes(o); });
+  double earlier_ns = 0;
+  for (const Part part :
+       {Part::kMigrations, Part::kOtherKernels, Part::kCommunication,
+        Part::kPageableCopies, Part::kPinnedCopies}) {
+    const double ns = busy_ns([&](Operation o) { return PartOf(o) <= part; });
+    parts[part] = ns - std::exchange(earlier_ns, ns);
+  }
   parts[Part::kFullKernels] = static_cast<double>(FullNs(timeline, window));
-  parts[Part::kOtherKernels] = kernels_ns - parts[Part::kFullKernels];
-  parts[Part::kPageableCopies] = with_pageable_ns - kernels_ns;
-  parts[Part::kPinnedCopies] =
-      busy_ns([](const DeviceOperation&) { return true; }) - with_pageable_ns;
+  parts[Part::kOtherKernels] -= parts[Part::kFullKernels];
 
   const std::vector<Issue> issues = FindIssues(timeline, replay);
   const Action end = {.at_ns = window.end_ns,
                       .thread = replay.actions.back().thread};
   int64_t busy_until_ns = window.start_ns;
-  for (size_t index = 0; index < issues.size(); ++index) {
+  for (size_t index = 0, issued = 0; index < issues.size(); ++index) {
     const DeviceOperation& operation = timeline.operations[index];
-    const auto [action, after_sync] = issues[index];
+    // Nothing issues a migration, so the gap before one goes by the operation
+    // after it.
+    issued = std::max(issued, index);
+    while (issued + 1 < issues.size() &&
+           IsMigration(timeline.operations[issued])) {
+      ++issued;
+    }
+    const auto [action, after_sync] = issues[issued];
     AddIdle({busy_until_ns, std::min(operation.start_ns, window.end_ns)},
             action == kNoIndex ? end : replay.actions[action], after_sync,
             replay, parts);
@@ -145,6 +186,8 @@ Breakdown BreakDown(const Timeline& timeline, const Replay& replay) {
   const double divisor = kNsPerMs * replay.step_count();
   for (double& part : parts.parts_ms) part /= divisor;
   parts.bus_ms /= divisor;
+  parts.communication_ms /= divisor;
+  parts.overlapped_communication_ms /= divisor;
   return parts;
 }
 
@@ -172,8 +215,9 @@ std::optional<Bottleneck> FindBottleneck(const Breakdown& traced,
                                          double step_ms) {
   using enum Part;
   const double kernels_ms = traced[kFullKernels] + traced[kOtherKernels];
-  const double busy_ms =
-      kernels_ms + traced[kPageableCopies] + traced[kPinnedCopies];
+  const double busy_ms = kernels_ms + traced[kMigrations] +
+                         traced[kCommunication] + traced[kPageableCopies] +
+                         traced[kPinnedCopies];
   if (busy_ms > 2 * step_ms) return std::nullopt;
   // A profiler leaves the card's work and the host's own as they are. The rest
   // of the step goes to launches and waits, in their traced proportion.

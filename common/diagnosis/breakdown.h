@@ -16,8 +16,11 @@ namespace streamlab::diagnosis {
 
 // Each moment belongs to the first part that applies.
 enum class Part : uint8_t {
+  kColdStart,     // What warming up would remove. Only Diagnose sets it.
+  kMigrations,    // Of managed memory. A kernel that needs those pages stalls.
   kFullKernels,   // The running kernels fill the SMs.
   kOtherKernels,  // With memsets, and copies within the card.
+  kCommunication,
   kPageableCopies,
   kPinnedCopies,
   // The card is idle, and the thread that issues its next operation is:
@@ -44,6 +47,10 @@ struct Breakdown {
 
   std::array<double, kPartCount> parts_ms = {};  // They add up to the step.
   double bus_ms = 0;  // With a pinned copy running, beside kernels or not.
+  // With communication running, and the part of that beside a kernel that
+  // computes.
+  double communication_ms = 0;
+  double overlapped_communication_ms = 0;
 };
 
 Breakdown BreakDown(const Timeline& timeline, const Replay& replay);

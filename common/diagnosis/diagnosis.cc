@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <limits>
 #include <map>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "common/diagnosis/cold_start.h"
+#include "common/diagnosis/replay/actions.h"
 #include "common/timeline/simulator.h"
 
 namespace streamlab::diagnosis {
@@ -16,6 +19,9 @@ namespace {
 
 // A resource is the limit if it is busy for this share of a step.
 constexpr double kLimitShare = 0.6;
+
+// A cause whose cure has no prediction is worth a finding at this share.
+constexpr double kLargeShare = 0.2;
 
 class Diagnoser {
  public:
@@ -26,12 +32,17 @@ class Diagnoser {
   }
 
   Diagnosis Run() && {
+    result_.traced_steps = std::ssize(result_.replay.steps);
     result_.traced_step_ms =
         StepMs(static_cast<double>(result_.replay.window.length_ns()));
     result_.breakdown = BreakDown(timeline_, result_.replay);
     result_.replayed_step_ms =
         Simulated({.keep_profiler = true}, result_.bus.likely);
     result_.step_ms = Simulated({}, result_.bus.likely);
+    // A profiler never speeds a program up, so any excess is the simulator's.
+    if (result_.step_ms > result_.traced_step_ms) {
+      result_.step_ms = ceiling_ms_ = result_.traced_step_ms;
+    }
     result_.stream_bound = BoundStreams();
     AddCures();
     AddLimits();
@@ -44,8 +55,10 @@ class Diagnoser {
   }
 
   double Simulated(const Changes& changes, const BusRates& bus) const {
-    return StepMs(
-        Simulate(MakeProgram(timeline_, result_.replay, bus, changes)).end_ns);
+    return std::min(
+        ceiling_ms_,
+        StepMs(Simulate(MakeProgram(timeline_, result_.replay, bus, changes))
+                   .end_ns));
   }
 
   // Without evidence for its cause, a cure changes nothing.
@@ -107,6 +120,21 @@ class Diagnoser {
     consider(Try(Cause::kConnections, "more_connections",
                  {.enough_connections = true}),
              step_ms);
+    // These rank by their part of the step, which is the most that they can
+    // gain.
+    const auto consider_part = [&](Cause cause, std::string cure, Part part) {
+      const double ms = result_.breakdown[part];
+      if (ms > 0 && ms >= kLargeShare * step_ms) {
+        by_gain.emplace_back(
+            ms, Finding{.cause = cause,
+                        .cure = std::move(cure),
+                        .evidence =
+                            FindEvidence(timeline_, result_.replay, cause)});
+      }
+    };
+    consider_part(Cause::kMigrations, "prefetch_pages", Part::kMigrations);
+    consider_part(Cause::kCommunication, "overlap_communication",
+                  Part::kCommunication);
 
     Evidence growth =
         FindEvidence(timeline_, result_.replay, Cause::kMemoryGrowth);
@@ -162,6 +190,7 @@ class Diagnoser {
 
   const Timeline& timeline_;
   Diagnosis result_;
+  double ceiling_ms_ = std::numeric_limits<double>::infinity();
 };
 
 }  // namespace
@@ -170,9 +199,55 @@ double StreamBound::ms() const {
   return std::max({kernels_ms, copies_ms, host_ms});
 }
 
+bool InferFullKernels(Timeline& timeline) {
+  if (std::ranges::max(timeline.operations, {}, &DeviceOperation::share).share >
+      0) {
+    return false;
+  }
+  const BusRates bus = EstimateBus(timeline, std::nullopt).likely;
+  const auto reproduces = [&](float share) {
+    for (DeviceOperation& operation : timeline.operations) {
+      if (operation.kind == DeviceOperation::Kind::kKernel &&
+          !operation.communicates) {
+        operation.share = share;
+      }
+    }
+    const Replay replay = MakeReplay(timeline, bus);
+    return Simulate(MakeProgram(timeline, replay, bus, {.keep_profiler = true}))
+               .end_ns >= 0.9 * static_cast<double>(replay.window.length_ns());
+  };
+  if (reproduces(0)) return false;
+  if (reproduces(1)) return true;
+  for (DeviceOperation& operation : timeline.operations) operation.share = 0;
+  return false;
+}
+
 Diagnosis Diagnose(const Timeline& timeline,
                    const std::optional<BusRates>& bus) {
-  return Diagnoser(timeline, bus).Run();
+  Replay traced = ListActions(timeline);
+  std::optional<ColdStart> cold = FindColdStart(timeline, traced);
+  const int64_t steps = std::ssize(traced.steps);
+  const double step_ms = static_cast<double>(traced.window.length_ns()) / 1e6 /
+                         traced.step_count();
+  traced = {};  // It is as large as the replay that follows.
+  if (!cold) return Diagnoser(timeline, bus).Run();
+
+  Diagnosis found = Diagnoser(cold->warm, bus).Run();
+  const double cold_ms = step_ms - found.traced_step_ms;
+  if (cold_ms * static_cast<double>(steps) <=
+      kLeastGain * found.traced_step_ms) {
+    return Diagnoser(timeline, bus).Run();
+  }
+  found.warm = std::move(cold->warm);
+  found.traced_steps = steps;
+  found.traced_step_ms = step_ms;
+  found.replayed_step_ms += cold_ms;
+  found.breakdown[Part::kColdStart] = cold_ms;
+  found.findings.insert(found.findings.begin(),
+                        {.cause = Cause::kColdStart,
+                         .cure = "warm_up",
+                         .evidence = std::move(cold->evidence)});
+  return found;
 }
 
 }  // namespace streamlab::diagnosis

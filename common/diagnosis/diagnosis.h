@@ -3,6 +3,7 @@
 #ifndef STREAMLAB_COMMON_DIAGNOSIS_DIAGNOSIS_H_
 #define STREAMLAB_COMMON_DIAGNOSIS_DIAGNOSIS_H_
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -46,22 +47,36 @@ struct StreamBound {
 };
 
 struct Diagnosis {
+  // The mean of a traced step, less the cold start.
+  double WarmStepMs() const {
+    return traced_step_ms - breakdown[Part::kColdStart];
+  }
+
   BusEstimate bus;
+  // If the trace has a cold start, the timeline without it. The replay, the
+  // other findings and all predictions are then of this timeline.
+  std::optional<Timeline> warm;
   Replay replay;
-  double traced_step_ms = 0;    // The mean.
+  int64_t traced_steps = 0;
+  double traced_step_ms = 0;    // Their mean.
   double replayed_step_ms = 0;  // The simulator's version of that.
-  double step_ms = 0;           // Predicted, with no profiler.
+  double step_ms = 0;           // Predicted, warm and with no profiler.
   Breakdown breakdown;
   std::map<std::string, Prediction> what_if;  // By cure.
   StreamBound stream_bound;
-  // Growing memory, which can end a program, then cures by their gain, then
-  // limits that no cure lifts. Never empty.
+  // A cold start, then growing memory, which can end a program, then cures by
+  // their gain, then limits that no cure lifts. Never empty.
   std::vector<Finding> findings;
 };
 
-// `timeline` is sorted, and has an operation.
+// `timeline` is sorted, and has an operation that is no migration.
 Diagnosis Diagnose(const Timeline& timeline,
                    const std::optional<BusRates>& bus = std::nullopt);
+
+// For a timeline that has no kernel's share. If its kernels held each other up,
+// so that the simulator reproduces it only if each fills the card, this gives
+// them that share and returns true.
+bool InferFullKernels(Timeline& timeline);
 
 }  // namespace streamlab::diagnosis
 

@@ -202,6 +202,87 @@ TEST(Diagnose, FindsTheBusAndMemoryThatGrows) {
               ElementsAre(Cause::kMemoryGrowth, Cause::kBus));
 }
 
+TEST(Diagnose, SaysHowMuchCommunicationOverlapsCompute) {
+  const Diagnosis found = Of([](TestProgram& p) {
+    p.Communicate(2, 4000);
+    p.Kernel(1, 1000, 1);
+  });
+  EXPECT_THAT(Causes(found), ElementsAre(Cause::kCommunication));
+  EXPECT_NEAR(found.breakdown.communication_ms, 4, 1e-6);
+  EXPECT_NEAR(found.breakdown.overlapped_communication_ms, 1, 1e-6);
+  EXPECT_NEAR(found.breakdown[Part::kCommunication], 3, 1e-6);
+  EXPECT_NEAR(found.breakdown[Part::kFullKernels], 1, 1e-6);
+  EXPECT_NEAR(found.breakdown[Part::kOtherKernels], 0, 1e-6);
+}
+
+TEST(Diagnose, TellsMigrationsFromTheKernelsThatTheyStall) {
+  const Diagnosis found = Of([](TestProgram& p) {
+    p.Kernel(1, 5000, 1);
+    p.Migrate(1, 4000, kBatchBytes);
+  });
+  ASSERT_THAT(Causes(found), ElementsAre(Cause::kMigrations));
+  EXPECT_NEAR(found.findings[0].evidence.bytes, kBatchBytes, 1);
+  EXPECT_NEAR(found.breakdown[Part::kMigrations], 4, 1e-6);
+  EXPECT_NEAR(found.breakdown[Part::kFullKernels], 1, 1e-6);
+  EXPECT_NEAR(found.replayed_step_ms, 5, 0.02);
+}
+
+TEST(Diagnose, ClosesAStepWithAWaitForOperationsThatHaveNoCall) {
+  Timeline timeline = TestProgram::Trace([](TestProgram& p) {
+    p.Kernel(1, 1000);
+    p.Hold(1, p.EndNs(1) + 30'000);
+    p.Kernel(1, 4000);
+  });
+  for (size_t index = 1; index < timeline.operations.size(); index += 2) {
+    timeline.operations[index].correlation = 0;
+  }
+  const Diagnosis found = Diagnose(timeline);
+  EXPECT_THAT(Causes(found), ElementsAre(Cause::kNothingToGain));
+  EXPECT_NEAR(found.replayed_step_ms, found.traced_step_ms, 0.02);
+  EXPECT_THAT(FindEvidence(timeline, found.replay, Cause::kHiddenSyncs).actions,
+              ElementsAre());
+}
+
+TEST(InferFullKernels, TakesKernelsThatHeldEachOtherUpToFillTheCard) {
+  // Each kernel starts as the last blocks of the one before are running.
+  Timeline crowded = TestProgram::Trace([](TestProgram& p) {
+    for (int32_t stream = 1; stream <= 4; ++stream) {
+      p.Hold(stream, p.EndNs(stream - 1) - 100'000);
+      p.Kernel(stream, 1000, 0);
+    }
+  });
+  EXPECT_TRUE(InferFullKernels(crowded));
+  const Diagnosis found = Diagnose(crowded);
+  EXPECT_THAT(Causes(found),
+              ElementsAre(Cause::kSmsFull, Cause::kNothingToGain));
+  EXPECT_NEAR(found.step_ms, 3.7, 0.05);
+
+  Timeline roomy = TestProgram::Trace([](TestProgram& p) {
+    for (int32_t stream = 1; stream <= 4; ++stream) p.Kernel(stream, 1000, 0);
+  });
+  EXPECT_FALSE(InferFullKernels(roomy));
+  EXPECT_EQ(roomy.operations[0].share, 0);
+}
+
+TEST(Diagnose, NeverPredictsThatTheProfilerSpedAStepUp) {
+  // No call shows which thread feeds stream 2, so the simulator issues that
+  // stream's kernel after the wait for it.
+  Timeline timeline = TestProgram::Trace([](TestProgram& p) {
+    p.Kernel(1, 5000);
+    p.Hold(2, p.EndNs(1) - 4'000'000);
+    p.Kernel(2, 4000);
+  });
+  for (DeviceOperation& operation : timeline.operations) {
+    if (operation.stream == 2) operation.correlation = 0;
+  }
+  const Diagnosis found = Diagnose(timeline);
+  ASSERT_GT(found.replayed_step_ms, 1.1 * found.traced_step_ms);
+  EXPECT_EQ(found.step_ms, found.traced_step_ms);
+  for (const auto& [cure, time] : found.what_if) {
+    EXPECT_LE(time.most_ms, found.traced_step_ms) << cure;
+  }
+}
+
 TEST(Diagnose, GivesARangeOnlyWhereTheBusIsAssumed) {
   const Timeline timeline = TestProgram::Trace(RoundTrips(true));
   const Prediction given = Diagnose(timeline, kBus).what_if.at("pinned");

@@ -52,7 +52,10 @@ std::optional<double> FaultNs(const Timeline& timeline, const Action& action,
       return when(IsBulkCopy(operation) && !operation.pageable,
                   operation.length_ns());
     case Cause::kSmsFull:
-      return when(FillsCard(operation.share), operation.length_ns());
+      return when(FillsCard(operation.share) && !operation.communicates,
+                  operation.length_ns());
+    case Cause::kCommunication:
+      return when(operation.communicates, operation.length_ns());
     case Cause::kLaunches:
       return when(CallKind(timeline, action) != HostCall::Kind::kGraphLaunch,
                   action.launch_ns);
@@ -118,14 +121,28 @@ Evidence FindGrowth(const Timeline& timeline, const Replay& replay) {
              : Evidence();
 }
 
-// Names what the action's thread was in at `time_ns`.
-void Locate(const Timeline& timeline, const Replay& replay,
-            const Action& action, int64_t time_ns, Evidence& evidence) {
+Evidence FindMigrations(const Timeline& timeline, const Replay& replay) {
+  Evidence evidence;
+  for (const DeviceOperation& operation : timeline.operations) {
+    if (operation.kind == DeviceOperation::Kind::kMigration &&
+        operation.end_ns > replay.window.start_ns &&
+        operation.start_ns < replay.window.end_ns) {
+      evidence.count += 1 / replay.step_count();
+      evidence.bytes +=
+          static_cast<double>(operation.bytes) / replay.step_count();
+    }
+  }
+  return evidence;
+}
+
+}  // namespace
+
+void Locate(const Timeline& timeline, const Replay& replay, int32_t thread,
+            int64_t time_ns, Evidence& evidence) {
   NameId annotation = 0;
   for (const HostRange& range : timeline.ranges) {
     if (range.start_ns > time_ns) break;
-    if (range.end_ns < time_ns ||
-        replay.ThreadOf(range.thread) != action.thread) {
+    if (range.end_ns < time_ns || replay.ThreadOf(range.thread) != thread) {
       continue;
     }
     if (range.source != 0) evidence.source = range.source;
@@ -139,18 +156,18 @@ void Locate(const Timeline& timeline, const Replay& replay,
   if (evidence.in_operator == 0) evidence.in_operator = annotation;
 }
 
-}  // namespace
-
 std::string_view NameOf(Cause cause) {
   constexpr std::string_view kNames[kCauseCount] = {
-      "pageable_copies", "copies_in_line", "hidden_syncs",   "default_stream",
-      "launches",        "host_work",      "sms_full",       "bus",
-      "connections",     "memory_growth",  "nothing_to_gain"};
+      "pageable_copies", "copies_in_line", "hidden_syncs", "default_stream",
+      "launches",        "host_work",      "sms_full",     "bus",
+      "connections",     "memory_growth",  "cold_start",   "migrations",
+      "communication",   "nothing_to_gain"};
   return kNames[static_cast<int>(cause)];
 }
 
 Evidence FindEvidence(const Timeline& timeline, const Replay& replay,
                       Cause cause) {
+  if (cause == Cause::kMigrations) return FindMigrations(timeline, replay);
   Evidence evidence;
   int32_t longest = kNoIndex;
   if (cause == Cause::kMemoryGrowth) {
@@ -188,14 +205,16 @@ Evidence FindEvidence(const Timeline& timeline, const Replay& replay,
   }
   const Action& action = replay.actions[longest];
   if (cause == Cause::kHostWork) {
-    Locate(timeline, replay, action,
+    Locate(timeline, replay, action.thread,
            action.at_ns - static_cast<int64_t>(action.work_ns / 2), evidence);
     return evidence;
   }
-  const bool of_operation = action.call == kNoIndex || cause == Cause::kSmsFull;
+  const bool of_operation = action.call == kNoIndex ||
+                            cause == Cause::kSmsFull ||
+                            cause == Cause::kCommunication;
   evidence.example = of_operation ? timeline.operations[action.operation].name
                                   : timeline.calls[action.call].name;
-  Locate(timeline, replay, action, action.at_ns, evidence);
+  Locate(timeline, replay, action.thread, action.at_ns, evidence);
   return evidence;
 }
 

@@ -23,6 +23,9 @@ enum class Cause : uint8_t {
   kBus,
   kConnections,
   kMemoryGrowth,
+  kColdStart,
+  kMigrations,
+  kCommunication,
   kNothingToGain,
 };
 inline constexpr int kCauseCount = static_cast<int>(Cause::kNothingToGain) + 1;
@@ -43,9 +46,15 @@ struct Evidence {
   NameId source = 0;
 };
 
-// No actions if the trace doesn't show `cause`.
+// No actions if the trace doesn't show `cause`. Migrations are no actions, so
+// they have only their figures.
 Evidence FindEvidence(const Timeline& timeline, const Replay& replay,
                       Cause cause);
+
+// Sets the operator and the source to what a thread of the replay was in at
+// `time_ns`.
+void Locate(const Timeline& timeline, const Replay& replay, int32_t thread,
+            int64_t time_ns, Evidence& evidence);
 
 }  // namespace streamlab::diagnosis
 

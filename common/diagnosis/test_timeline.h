@@ -37,6 +37,30 @@ class TestProgram {
     Issue("cudaLaunchKernel", us * 1000,
           {.stream = stream, .name = Name("kernel"), .share = share});
   }
+  // A launch that takes `stall_us` before it issues its kernel.
+  void SlowKernel(std::string_view name, int64_t us, int64_t stall_us) {
+    Work(stall_us);
+    Issue("cudaLaunchKernel", us * 1000, {.stream = 1, .name = Name(name)});
+    timeline_.calls.back().start_ns -= stall_us * 1000;
+  }
+  void Communicate(int32_t stream, int64_t us) {
+    Issue("cudaLaunchKernel", us * 1000,
+          {.stream = stream,
+           .name = Name("nccl"),
+           .share = 1,
+           .communicates = true});
+  }
+  // Pages move for the last `us` of a stream's work.
+  void Migrate(int32_t stream, int64_t us, int64_t bytes) {
+    timeline_.operations.push_back(
+        {{free_ns_[stream] - us * 1000, free_ns_[stream]},
+         0,
+         bytes,
+         0,
+         Name("migration"),
+         0,
+         DeviceOperation::Kind::kMigration});
+  }
   void Upload(int32_t stream, int64_t bytes, bool pageable = false) {
     Copy(DeviceOperation::Kind::kUpload, stream, bytes, pageable);
   }
@@ -66,6 +90,10 @@ class TestProgram {
   void SyncDevice() { Call("cudaDeviceSynchronize", last_end_ns_); }
   void Free() { Call("cudaFree", last_end_ns_); }
   void Allocate() { Call("cudaMalloc"); }
+  // A call that waits for the card, and then takes `us` more.
+  void SlowCall(std::string_view name, int64_t us) {
+    Call(name, std::max(now_ns_, last_end_ns_) + us * 1000);
+  }
   void Work(int64_t us) { now_ns_ += us * 1000; }
 
   void Within(HostRange::Kind kind, std::string_view name,

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 
 namespace streamlab {
@@ -18,6 +21,24 @@ NameId Names::Add(std::string_view name) {
   const auto id = static_cast<NameId>(texts_.size());
   ids_.emplace(texts_.emplace_back(name), id);
   return id;
+}
+
+bool IsCommunicationKernel(std::string_view name) {
+  // Only the function and its namespaces count, and not its arguments' types.
+  std::string function = absl::AsciiStrToLower(
+      absl::StrReplaceAll(name, {{"(anonymous namespace)", ""}, {"_", ""}}));
+  function.resize(std::min(function.size(), function.find_first_of("<(")));
+  const auto has = [&](std::string_view word) {
+    return absl::StrContains(function, word);
+  };
+  // torch.compile names a fused kernel after the collective whose result it
+  // reads, and a product that is fused with a collective computes throughout.
+  if (function.starts_with("triton") || has("gemm")) return false;
+  constexpr std::string_view kWords[] = {
+      "nccl",      "msccl",         "nvshmem",          "deepep",
+      "dpsk::ep:", "userbuffers",   "allreduce",        "allgather",
+      "alltoall",  "reducescatter", "crossdevicereduce"};
+  return std::ranges::any_of(kWords, has);
 }
 
 std::string_view PlainCallName(std::string_view name) {
@@ -66,6 +87,7 @@ void Timeline::Sort() {
   sort(calls);
   sort(ranges);
   sort(steps);
+  sort(module_loads);
   std::ranges::stable_sort(waits, {}, &WaitRecord::correlation);
   std::ranges::stable_sort(memory, {}, &MemorySample::time_ns);
 }

@@ -23,6 +23,9 @@ using NameId = int32_t;  // 0 is the empty name.
 class Names {
  public:
   Names() { Add(""); }
+  Names(const Names& other) {
+    for (const std::string& text : other.texts_) Add(text);
+  }
   Names(Names&&) noexcept = default;
   Names& operator=(Names&&) noexcept = default;
 
@@ -47,7 +50,9 @@ struct DeviceOperation : Period {
     kUpload,
     kDownload,
     kDeviceCopy,
-    kMemset
+    kMemset,
+    // The driver moved pages of managed memory. No stream orders that.
+    kMigration
   };
 
   bool uses_bus() const {
@@ -61,7 +66,11 @@ struct DeviceOperation : Period {
   float share = 0;  // Of the card's room for blocks. See ShareOfCard.
   Kind kind = Kind::kKernel;
   bool pageable = false;
+  bool communicates = false;  // It exchanges data with other cards.
 };
+
+// Whether a kernel of this full name belongs to NCCL or a library like it.
+bool IsCommunicationKernel(std::string_view name);
 
 // A call of CUDA's runtime or driver.
 struct HostCall : Period {
@@ -132,6 +141,8 @@ struct Timeline {
   std::vector<HostCall> calls;
   std::vector<HostRange> ranges;
   std::vector<Period> steps;  // The profiler's marks, on the host.
+  // When the driver loaded or compiled kernels, if the profiler recorded that.
+  std::vector<Period> module_loads;
   std::vector<WaitRecord> waits;
   std::vector<MemorySample> memory;
   // The end of work that was issued before tracing began, and is left out.

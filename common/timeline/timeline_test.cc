@@ -39,5 +39,20 @@ TEST(TimelineTest, BusyTimeIsAUnionWithinTheWindow) {
   EXPECT_EQ(BusyNs(timeline, {2, 40}, [](const auto&) { return true; }), 33);
 }
 
+TEST(IsCommunicationKernel, GoesByTheFunctionAndItsNamespace) {
+  for (const char* name :
+       {"ncclDevKernel_SendRecv(ncclDevComm*)",
+        "void deep_ep::intranode::dispatch<8>(int4*)",
+        "void vllm::cross_device_reduce_1stage<half, 2>(int)",
+        "(anonymous namespace)::one_shot_all_reduce_kernel<float>()"}) {
+    EXPECT_TRUE(IsCommunicationKernel(name)) << name;
+  }
+  for (const char* name :
+       {"void at::native::reduce_kernel<512>(int)", "scale(ncclDataType_t)",
+        "triton_poi_fused_add_all_reduce_0", "all_gather_gemm_kernel", ""}) {
+    EXPECT_FALSE(IsCommunicationKernel(name)) << name;
+  }
+}
+
 }  // namespace
 }  // namespace streamlab

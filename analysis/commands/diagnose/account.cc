@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "common/base/format.h"
+#include "common/base/home_folder.h"
 #include "common/diagnosis/replay/delays.h"
 #include "common/diagnosis/replay/waits.h"
 
@@ -35,16 +36,22 @@ std::string Counted(int64_t count, std::string_view one,
 TraceTotals CountTotals(const Timeline& timeline) {
   using enum DeviceOperation::Kind;
   const Period span = timeline.Span();
+  const std::vector<int32_t> launches = FindLaunchCalls(timeline);
   TraceTotals totals = {
-      .without_launch = std::ranges::count(FindLaunchCalls(timeline), kNoIndex),
       .span_ms = static_cast<double>(span.length_ns()) / 1e6,
       .busy_ms =
           static_cast<double>(BusyNs(
               timeline, span, [](const DeviceOperation&) { return true; })) /
           1e6};
   std::unordered_set<int32_t> streams;
-  for (const DeviceOperation& operation : timeline.operations) {
-    streams.insert(operation.stream);
+  for (size_t index = 0; index < launches.size(); ++index) {
+    const DeviceOperation& operation = timeline.operations[index];
+    if (operation.kind == kMigration) {
+      ++totals.migrations;
+    } else {
+      streams.insert(operation.stream);
+      if (launches[index] == kNoIndex) ++totals.without_launch;
+    }
     if (operation.kind == kKernel) {
       ++totals.kernels;
       totals.kernel_ms += static_cast<double>(operation.length_ns()) / 1e6;
@@ -57,19 +64,73 @@ TraceTotals CountTotals(const Timeline& timeline) {
 }
 
 std::string DescribeStep(const Diagnosis& found) {
-  const size_t steps = found.replay.steps.size();
+  const int64_t steps = found.traced_steps;
   return absl::StrCat(
       !found.replay.marked ? "With no steps marked, the whole trace is one. It"
       : steps == 1         ? "The one marked step"
                    : absl::StrCat("A step, as the mean of ", steps, ","),
       " takes ", FormatMs(found.traced_step_ms), " as traced, and a predicted ",
-      FormatMs(found.step_ms), " with no profiler.");
+      FormatMs(found.step_ms), found.warm ? " once warm and" : "",
+      " with no profiler.");
 }
 
-std::vector<Account::Part> DescribeParts(const Diagnosis& found) {
-  constexpr const char* kLabels[diagnosis::kPartCount] = {
+// False if the trace has kernels and gives the launch shape of none.
+bool KnowsShares(const Timeline& timeline, const TraceTotals& totals) {
+  return totals.kernels == 0 ||
+         std::ranges::max(timeline.operations, {}, &DeviceOperation::share)
+                 .share > 0;
+}
+
+std::string DescribeCommunication(const diagnosis::Breakdown& parts) {
+  if (parts.communication_ms <= 0) return "";
+  return absl::StrFormat(
+      "Communication runs for %s of a step, and %s of that (%.0f%%) overlaps "
+      "compute.",
+      FormatMs(parts.communication_ms),
+      FormatMs(parts.overlapped_communication_ms),
+      100 * parts.overlapped_communication_ms / parts.communication_ms);
+}
+
+std::string DescribeColdStart(const diagnosis::Evidence& seen,
+                              const Diagnosis& found) {
+  const int64_t cold_steps =
+      found.traced_steps - std::ssize(found.replay.steps);
+  return absl::StrCat(
+      "The card idles for ", FormatMs(seen.ms), " during ",
+      Counted(seen.count, "call", "calls"),
+      " of the kind that a program makes as it first loads kernels, sets up a "
+      "library or allocates. The other findings and all predictions leave out ",
+      cold_steps == 0
+          ? absl::StrCat(FormatMs(found.breakdown[diagnosis::Part::kColdStart]),
+                         " of a step")
+      : cold_steps == 1 ? "the first step"
+                        : absl::StrCat("the first ", cold_steps, " steps"),
+      ".");
+}
+
+// A loader's workers help only if the card waits for the loader.
+CauseWords ChooseWords(CauseWords words, Cause cause, const Timeline& timeline,
+                       const diagnosis::Breakdown& parts) {
+  const bool blames_loader =
+      cause == Cause::kHostWork
+          ? 10 * parts[diagnosis::Part::kDataLoader] >
+                parts[diagnosis::Part::kHostWork]
+          : std::ranges::count(timeline.ranges, HostRange::Kind::kDataLoader,
+                               &HostRange::kind) > 0;
+  if (blames_loader && !words.pytorch_with_loader.empty()) {
+    words.pytorch = words.pytorch_with_loader;
+  }
+  return words;
+}
+
+std::vector<Account::Part> DescribeParts(const Diagnosis& found,
+                                         bool knows_shares) {
+  const char* const labels[diagnosis::kPartCount] = {
+      "the cold start",
+      "migrations of managed memory",
       "kernels that fill the SMs",
-      "kernels that leave room",
+      knows_shares ? "kernels that leave room" : "kernels",
+      "communication that nothing hides",
       "pageable copies that nothing hides",
       "pinned copies that nothing hides",
       "idle: the data loader",
@@ -83,7 +144,7 @@ std::vector<Account::Part> DescribeParts(const Diagnosis& found) {
     const double ms = found.breakdown.parts_ms[part];
     if (ms <= 0) continue;
     parts.push_back(
-        {kLabels[part], FormatMs(ms),
+        {labels[part], FormatMs(ms),
          absl::StrFormat("%.1f%%", 100 * ms / found.traced_step_ms)});
   }
   return parts;
@@ -164,6 +225,19 @@ std::string DescribeCause(const diagnosis::Finding& finding,
               ? absl::StrCat(" The reserve outgrows what is in use by ",
                              FormatBytes(seen.bytes), ".")
               : "");
+    case Cause::kColdStart:
+      return DescribeColdStart(seen, found);
+    case Cause::kMigrations:
+      return absl::StrCat(
+          "In a step, ", Counted(seen.count, "migration", "migrations"), " of ",
+          FormatBytes(seen.bytes),
+          " in all: ", FormatMs(found.breakdown[diagnosis::Part::kMigrations]),
+          ". A kernel or a thread that needs those pages stalls meanwhile.");
+    case Cause::kCommunication:
+      return absl::StrCat(
+          "For ", FormatMs(found.breakdown[diagnosis::Part::kCommunication]),
+          " of a step, the card exchanges data with others and computes "
+          "nothing.");
     case Cause::kNothingToGain:
       break;
   }
@@ -183,7 +257,7 @@ std::string DescribePlace(const diagnosis::Evidence& seen, const Names& names) {
              : absl::StrCat(" Longest: ", absl::StrJoin(places, " "), ".");
 }
 
-std::string DescribeStreams(const Diagnosis& found) {
+std::string DescribeStreams(const Diagnosis& found, bool knows_shares) {
   const diagnosis::StreamBound& bound = found.stream_bound;
   const double least_ms = std::min(bound.ms(), found.step_ms);
   const char* floor = bound.ms() == bound.host_ms ? "the host's own time"
@@ -191,6 +265,11 @@ std::string DescribeStreams(const Diagnosis& found) {
                           ? "the copies of one direction"
                           : "the kernels, packed into the SMs";
   const bool helps = least_ms < (1 - 2 * diagnosis::kLeastGain) * found.step_ms;
+  if (helps && !knows_shares) {
+    return "The trace can't tell, because it doesn't give the kernels' launch "
+           "shapes. PyTorch's default profiler does, and so does nsys with "
+           "--cuda-graph-trace=node.";
+  }
   return absl::StrCat(helps ? "Perhaps" : "No", ": at most ",
                       Gain(found.step_ms, least_ms),
                       ", even if no operation needs another, which a trace "
@@ -217,11 +296,17 @@ std::string DescribeBus(const diagnosis::BusEstimate& bus) {
 }
 
 std::vector<std::string> ListAssumptions(const Timeline& timeline,
-                                         const Diagnosis& found) {
+                                         const Diagnosis& found,
+                                         bool knows_shares) {
   using Reason = diagnosis::Dependency::Reason;
   std::vector<std::string> all = {
       "Kernels keep their traced lengths, and each record costs the profiler "
       "the host time that was measured beside an H100."};
+  if (!knows_shares && found.replay.streams > 1) {
+    all.emplace_back(
+        "Kernels of different streams fit side by side, which the trace "
+        "doesn't show.");
+  }
   if (std::ranges::any_of(timeline.operations, diagnosis::IsBulkCopy)) {
     all.push_back(DescribeBus(found.bus));
     all.emplace_back(
@@ -267,7 +352,7 @@ std::vector<std::string> ListNotes(const LoadedTrace& trace,
                                    const TraceTotals& totals,
                                    const Diagnosis& found) {
   std::vector<std::string> notes = trace.notes;
-  for (std::string& note : notes) note = OneLine(note);
+  for (std::string& note : notes) note = OneLine(ShortenHomeFolders(note));
   if (trace.damaged_events > 0) {
     notes.push_back(absl::StrCat(
         "Skipped: ",
@@ -283,13 +368,13 @@ std::vector<std::string> ListNotes(const LoadedTrace& trace,
       static_cast<double>(found.replay.steps.back().end_ns -
                           found.replay.steps.front().start_ns) /
       1e6 / found.replay.step_count();
-  if (found.traced_step_ms > 1.05 * marks_ms) {
+  if (found.WarmStepMs() > 1.05 * marks_ms) {
     notes.push_back(absl::StrCat(
         "The card's work outlasts the steps' marks, which take ",
         FormatMs(marks_ms), " each. A step here includes that work."));
   }
   if (const double ms = UnexplainedIdleMs(found);
-      ms > 0.1 * found.traced_step_ms) {
+      ms > 0.1 * found.WarmStepMs()) {
     notes.push_back(absl::StrCat(
         "For ", FormatMs(ms),
         " of a step, work is queued and the trace shows nothing running. "
@@ -297,7 +382,7 @@ std::vector<std::string> ListNotes(const LoadedTrace& trace,
         "records."));
   }
   if (std::abs(found.replayed_step_ms - found.traced_step_ms) >
-      0.1 * found.traced_step_ms) {
+      0.1 * found.WarmStepMs()) {
     notes.push_back(absl::StrCat("The simulator takes ",
                                  FormatMs(found.replayed_step_ms),
                                  " for the traced step itself, so trust its "
@@ -308,7 +393,9 @@ std::vector<std::string> ListNotes(const LoadedTrace& trace,
 
 }  // namespace
 
-std::string ShortName(std::string_view name) {
+std::string ShortName(std::string_view whole) {
+  // This comes first, since a cut could leave a part of the user's name.
+  const std::string name = ShortenHomeFolders(whole);
   constexpr size_t kMostBytes = 72;
   if (name.size() <= kMostBytes) return OneLine(name);
   // A source line's end says most, and a template's start.
@@ -324,6 +411,7 @@ std::string ShortName(std::string_view name) {
 Account MakeAccount(std::string_view file, const LoadedTrace& trace,
                     const Diagnosis& found, const CureWords& words) {
   const TraceTotals totals = CountTotals(trace.timeline);
+  const bool knows_shares = KnowsShares(trace.timeline, totals);
   Account account = {
       .totals = totals,
       .file = ShortName(file),
@@ -337,13 +425,15 @@ Account MakeAccount(std::string_view file, const LoadedTrace& trace,
           ", busy for ", FormatMs(totals.busy_ms), " of ",
           FormatMs(totals.span_ms), "."),
       .step = DescribeStep(found),
-      .parts = DescribeParts(found),
-      .more_streams = DescribeStreams(found),
-      .assumptions = ListAssumptions(trace.timeline, found),
+      .parts = DescribeParts(found, knows_shares),
+      .communication = DescribeCommunication(found.breakdown),
+      .more_streams = DescribeStreams(found, knows_shares),
+      .assumptions = ListAssumptions(trace.timeline, found, knows_shares),
       .notes = ListNotes(trace, totals, found)};
   for (const diagnosis::Finding& finding : found.findings) {
     account.findings.push_back(
-        {words[static_cast<int>(finding.cause)],
+        {ChooseWords(words[static_cast<int>(finding.cause)], finding.cause,
+                     trace.timeline, found.breakdown),
          finding.after
              ? absl::StrCat("predicted ", DescribeTime(*finding.after), ", ",
                             Gain(found.step_ms, finding.after->ms), ", after ",

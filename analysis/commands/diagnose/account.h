@@ -18,6 +18,7 @@ namespace streamlab::analysis {
 struct TraceTotals {
   int64_t kernels = 0;
   int64_t copies = 0;
+  int64_t migrations = 0;  // They count as copies too.
   int64_t streams = 0;
   int64_t without_launch = 0;
   double kernel_ms = 0;  // Their lengths added up.
@@ -25,7 +26,7 @@ struct TraceTotals {
   double busy_ms = 0;
 };
 
-// All of it is plain text with no control characters.
+// All of it is plain text, with no control characters and no home folder.
 struct Account {
   struct Part {
     std::string label;
@@ -44,6 +45,7 @@ struct Account {
   std::string summary;
   std::string step;
   std::vector<Part> parts;
+  std::string communication;      // Empty if the steps have none.
   std::vector<Finding> findings;  // As in the diagnosis.
   std::string more_streams;
   std::string cures;  // Every cure's predicted time.
@@ -54,8 +56,9 @@ struct Account {
 Account MakeAccount(std::string_view file, const LoadedTrace& trace,
                     const diagnosis::Diagnosis& found, const CureWords& words);
 
-// A name from a trace, on one line and cut to a length that a line can hold.
-std::string ShortName(std::string_view name);
+// A name from a trace, on one line, with "~" for a home folder, and cut to a
+// length that a line can hold.
+std::string ShortName(std::string_view whole);
 
 }  // namespace streamlab::analysis
 

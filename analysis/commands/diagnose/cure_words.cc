@@ -22,9 +22,12 @@ absl::StatusOr<CureWords> ReadCureWords() {
     ASSIGN_OR_RETURN(
         const TomlTable table,
         file.Get<TomlTable>(NameOf(static_cast<diagnosis::Cause>(cause++))));
-    RETURN_IF_ERROR(table.AllowOnly({"title", "pytorch", "cuda", "study"}));
+    RETURN_IF_ERROR(table.AllowOnly(
+        {"title", "pytorch", "pytorch_with_loader", "cuda", "study"}));
     ASSIGN_OR_RETURN(words.title, table.GetLine("title"));
     ASSIGN_OR_RETURN(words.pytorch, table.GetLine("pytorch", ""));
+    ASSIGN_OR_RETURN(words.pytorch_with_loader,
+                     table.GetLine("pytorch_with_loader", ""));
     ASSIGN_OR_RETURN(words.cuda, table.GetLine("cuda", ""));
     ASSIGN_OR_RETURN(words.study, table.GetLine("study", ""));
   }

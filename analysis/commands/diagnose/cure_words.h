@@ -13,8 +13,10 @@ namespace streamlab::analysis {
 struct CauseWords {
   std::string title;
   std::string pytorch;
+  // Replaces `pytorch` where a DataLoader is at fault. It may be empty.
+  std::string pytorch_with_loader;
   std::string cuda;
-  std::string study;  // "experiment/study", which measured the cure.
+  std::string study;  // "experiment/study", if one measured the cure.
 };
 
 using CureWords = std::array<CauseWords, diagnosis::kCauseCount>;

@@ -10,13 +10,14 @@ namespace streamlab::analysis {
 namespace {
 
 // Tests start in the root of the workspace's runfiles.
-TEST(CureWords, GiveEachCauseBothCuresAndAStudyThatExists) {
+TEST(CureWords, GiveEachCauseBothCuresAndNoStudyThatIsMissing) {
   const absl::StatusOr<CureWords> all = ReadCureWords();
   ASSERT_OK(all);
   for (const CauseWords& words : *all) {
     if (&words == &all->back()) continue;  // Nothing to gain.
     EXPECT_NE(words.pytorch, "") << words.title;
     EXPECT_NE(words.cuda, "") << words.title;
+    if (words.study.empty()) continue;
     EXPECT_TRUE(std::filesystem::exists(
         "experiments/" +
         absl::StrReplaceAll(words.study, {{"/", "/studies/"}}) + ".toml"))

@@ -74,7 +74,12 @@ absl::StatusOr<int> PrintDiagnosis(const CommandLine& line, std::ostream& out,
   }
   ASSIGN_OR_RETURN(const CureWords words, ReadCureWords());
   const std::filesystem::path path = UserPath(line.operands[0]);
-  ASSIGN_OR_RETURN(const LoadedTrace trace, ReadTraceFile(path, device));
+  ASSIGN_OR_RETURN(LoadedTrace trace, ReadTraceFile(path, device));
+  if (diagnosis::InferFullKernels(trace.timeline)) {
+    trace.notes.emplace_back(
+        "The trace gives no launch shapes. Its kernels held each other up, so "
+        "each is taken to fill the SMs.");
+  }
   const diagnosis::Diagnosis found = diagnosis::Diagnose(trace.timeline, bus);
   const Account account =
       MakeAccount(path.filename().string(), trace, found, words);

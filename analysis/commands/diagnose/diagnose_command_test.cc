@@ -88,6 +88,72 @@ TEST_F(Diagnose, KeepsNamesAsText) {
             Not(HasSubstr("\x1b")), Not(HasSubstr("src=\"http"))));
 }
 
+TEST_F(Diagnose, KeepsHomeFoldersOutOfPagesAndJson) {
+  const std::string frame =
+      "/home/alice/" + std::string(80, 'a') + ".py(3): step";
+  const std::string trace = scratch_.Write(
+      "frames.json", TraceText({TraceEvent("python_function", frame, 0, 9000),
+                                TraceEvent("user_annotation",
+                                           "read /Users/alice/data", 0, 9000),
+                                LaunchEvents(0), LaunchEvents(8000)}));
+  ASSERT_EQ(Run({trace, "--json", "--out", scratch_.path()}), 0);
+  for (const std::string& text :
+       {out_.str(), scratch_.Read("diagnosis.html")}) {
+    EXPECT_THAT(text, AllOf(HasSubstr("~/aaa"), HasSubstr("read ~/data"),
+                            Not(HasSubstr("alice"))));
+  }
+}
+
+TEST_F(Diagnose, AdvisesWorkersOnlyForALoader) {
+  const auto advice = [&](std::string_view range) {
+    Run({scratch_.Write(
+        "work.json", TraceText({LaunchEvents(0),
+                                TraceEvent("user_annotation", range, 10, 7000),
+                                LaunchEvents(8000)}))});
+    return out_.str();
+  };
+  EXPECT_THAT(advice("schedule"), AllOf(HasSubstr("1. Other host work"),
+                                        Not(HasSubstr("DataLoader"))));
+  EXPECT_THAT(advice("enumerate(DataLoader)#Iter.__next__"),
+              HasSubstr("num_workers"));
+}
+
+TEST_F(Diagnose, SaysToWarmUpAndNamesCommunication) {
+  const std::string trace = scratch_.Write(
+      "cold.json",
+      TraceText({LaunchEvents(0),
+                 TraceEvent("cuda_runtime", "cudaFree", 9, 599'991),
+                 LaunchEvents(600'000, 0, 1000),
+                 TraceEvent("kernel", "ncclDevKernel_AllReduce", 600'504, 2000,
+                            R"("device": 0, "stream": 9)")}));
+  ASSERT_EQ(Run({trace, "--out", scratch_.path()}), 0);
+  for (const std::string& text :
+       {out_.str(), scratch_.Read("diagnosis.html")}) {
+    EXPECT_THAT(text,
+                AllOf(HasSubstr("Cold start: warm up"), HasSubstr("warmup=2"),
+                      HasSubstr("500 us of that (25%) overlaps compute"),
+                      Not(HasSubstr(".item()"))));
+  }
+  ASSERT_EQ(Run({trace, "--json"}), 0);
+  const Json json = Json::parse(out_.str());
+  EXPECT_EQ(json["findings"][0]["cause"], "cold_start");
+  EXPECT_NEAR(json["traced_step_ms"], 602.5, 0.1);
+  EXPECT_NEAR(json["parts_ms"]["cold_start"], 600, 0.1);
+  EXPECT_NEAR(json["parts_ms"]["communication"], 1.5, 1e-6);
+  EXPECT_NEAR(json["step_ms"], 2.5, 0.1);
+}
+
+TEST_F(Diagnose, DoesNotSayThatKernelsOfUnknownShapeLeaveRoom) {
+  const auto kernel = [](int64_t start_us) {
+    return TraceEvent("kernel", "k", start_us, 1000, R"("device": 0)");
+  };
+  ASSERT_EQ(
+      Run({scratch_.Write("bare.json", TraceText({kernel(0), kernel(1001)}))}),
+      0);
+  EXPECT_THAT(out_.str(), AllOf(HasSubstr("help? The trace can't tell"),
+                                Not(HasSubstr("leave room"))));
+}
+
 TEST_F(Diagnose, WarnsOfQueuedWorkThatDidNotRun) {
   const std::string trace = scratch_.Write(
       "gap.json",

@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "analysis/formats/document.h"
 #include "analysis/formats/wrap.h"
+#include "common/base/home_folder.h"
 #include "common/results/json.h"
 
 namespace streamlab::analysis {
@@ -64,15 +65,18 @@ std::string ToScreen(const Account& account) {
     absl::StrAppendFormat(&text, "  %9s %6s  %s\n", part.time, part.share,
                           part.label);
   }
+  if (!account.communication.empty())
+    text += Wrapped("", account.communication);
   text += "\n";
   for (int number = 1; const Account::Finding& finding : account.findings) {
     text += Wrapped(absl::StrCat(number, ". "), FindingTitle(finding));
     if (number++ > kFindingsInFull) continue;
     text += Wrapped("   ", finding.evidence);
-    if (finding.words.study.empty()) continue;
+    if (finding.words.pytorch.empty()) continue;
     absl::StrAppend(&text, Wrapped("   PyTorch: ", finding.words.pytorch),
-                    Wrapped("   CUDA:    ", finding.words.cuda),
-                    Wrapped("   Study:   ", finding.words.study));
+                    Wrapped("   CUDA:    ", finding.words.cuda));
+    if (finding.words.study.empty()) continue;
+    text += Wrapped("   Study:   ", finding.words.study);
   }
   absl::StrAppend(
       &text, "\n",
@@ -90,7 +94,7 @@ std::string ToPage(const Account& account, std::string_view timelines_svg) {
   page.Image("", timelines_svg,
              "One step as it was traced, and as predicted with no profiler, on "
              "one time axis. Red marks the calls and operations that the first "
-             "finding names.",
+             "finding names, other than a cold start.",
              "timelines");
   page.Heading(2, "Where the time goes");
   page.Paragraph("", account.step);
@@ -99,13 +103,15 @@ std::string ToPage(const Account& account, std::string_view timelines_svg) {
     parts.lines.push_back({{part.label, part.time, part.share}});
   }
   page.Add(parts);
+  if (!account.communication.empty()) page.Paragraph("", account.communication);
   page.Heading(2, "Findings");
   for (const Account::Finding& finding : account.findings) {
     page.Heading(3, FindingTitle(finding));
     page.Paragraph("", finding.evidence);
-    if (finding.words.study.empty()) continue;
+    if (finding.words.pytorch.empty()) continue;
     page.Paragraph("PyTorch:", finding.words.pytorch);
     page.Paragraph("CUDA:", finding.words.cuda);
+    if (finding.words.study.empty()) continue;
     page.Paragraph("Study:", finding.words.study);
   }
   page.Heading(2, "Predictions");
@@ -122,17 +128,21 @@ std::string ToJsonText(const LoadedTrace& trace,
   const BusRates& bus = found.bus.likely;
   Json json = {{"schema", 1},
                {"device", trace.device},
-               {"card", trace.card},
+               {"card", ShortenHomeFolders(trace.card)},
                {"operations", trace.timeline.operations.size()},
                {"kernels", totals.kernels},
                {"copies", totals.copies},
+               {"migrations", totals.migrations},
                {"streams", totals.streams},
                {"operations_without_launch", totals.without_launch},
                {"damaged_events", trace.damaged_events},
                {"kernel_ms", totals.kernel_ms},
                {"span_ms", totals.span_ms},
                {"busy_ms", totals.busy_ms},
-               {"steps", found.replay.steps.size()},
+               {"steps", found.traced_steps},
+               {"communication_ms", found.breakdown.communication_ms},
+               {"overlapped_communication_ms",
+                found.breakdown.overlapped_communication_ms},
                {"traced_step_ms", found.traced_step_ms},
                {"replayed_step_ms", found.replayed_step_ms},
                {"step_ms", found.step_ms},
@@ -151,7 +161,9 @@ std::string ToJsonText(const LoadedTrace& trace,
     json["what_if"][cure] = time.ms;
     json["what_if_range"][cure] = {time.least_ms, time.most_ms};
   }
-  const Names& names = trace.timeline.names;
+  const auto name = [&](NameId id) {
+    return ShortenHomeFolders(trace.timeline.names[id]);
+  };
   for (size_t index = 0; const diagnosis::Finding& finding : found.findings) {
     const Account::Finding& told = account.findings[index++];
     Json& entry = json["findings"].emplace_back(
@@ -159,9 +171,9 @@ std::string ToJsonText(const LoadedTrace& trace,
              {"cure", finding.cure},
              {"title", told.words.title},
              {"evidence", told.evidence},
-             {"example", names[finding.evidence.example]},
-             {"operator", names[finding.evidence.in_operator]},
-             {"source", names[finding.evidence.source]},
+             {"example", name(finding.evidence.example)},
+             {"operator", name(finding.evidence.in_operator)},
+             {"source", name(finding.evidence.source)},
              {"pytorch", told.words.pytorch},
              {"cuda", told.words.cuda},
              {"study", told.words.study}});

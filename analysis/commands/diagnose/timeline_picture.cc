@@ -33,6 +33,8 @@ enum Ink : uint8_t {
   kKernelInk,
   kUploadInk,
   kDownloadInk,
+  kCommunicationInk,
+  kMigrationInk,
   kFaultInk,
   kInkCount
 };
@@ -43,9 +45,12 @@ constexpr std::pair<const char*, const char*> kInks[kInkCount] = {
     {"#0072b2", "kernel"},
     {"#009e73", "upload"},
     {"#e69f00", "download"},
+    {"#cc79a7", "communication"},
+    {"#56b4e9", "migration"},
     {"#d7191c", "at fault"}};
 
 Ink InkOf(const DeviceOperation& operation) {
+  if (operation.communicates) return kCommunicationInk;
   if (!operation.uses_bus()) return kKernelInk;
   return operation.kind == DeviceOperation::Kind::kUpload ? kUploadInk
                                                           : kDownloadInk;
@@ -107,9 +112,10 @@ TimelinePanel TracedPanel(const Timeline& timeline,
                           const diagnosis::Diagnosis& found) {
   const diagnosis::Replay& replay = found.replay;
   const auto [first, last] = ActionsToDraw(replay);
-  const diagnosis::Finding& finding = found.findings[0];
-  TimelinePanel panel = {
-      absl::StrCat("As traced: ", FormatMs(found.traced_step_ms), " a step")};
+  const diagnosis::Finding& finding = found.findings[found.warm ? 1 : 0];
+  TimelinePanel panel = {absl::StrCat(
+      found.warm ? "As traced, without the cold start: " : "As traced: ",
+      FormatMs(found.WarmStepMs()), " a step")};
   const Action& opening = replay.actions[first];
   const int64_t origin_ns = std::max(
       opening.at_ns - static_cast<int64_t>(opening.launch_ns + opening.work_ns),
@@ -140,6 +146,14 @@ TimelinePanel TracedPanel(const Timeline& timeline,
       const DeviceOperation& operation = timeline.operations[action.operation];
       add(panel.StreamLane(operation.stream), operation, InkOf(operation),
           at_fault && !of_work && finding.cause != diagnosis::Cause::kLaunches);
+    }
+  }
+  const Period step = replay.steps[replay.steps.size() / 2];
+  for (const DeviceOperation& operation : timeline.operations) {
+    if (operation.kind == DeviceOperation::Kind::kMigration &&
+        operation.end_ns > origin_ns && operation.start_ns < step.end_ns) {
+      add(panel.Lane(2, 0, "managed memory"), operation, kMigrationInk,
+          finding.cause == diagnosis::Cause::kMigrations);
     }
   }
   return panel;
@@ -249,7 +263,7 @@ std::string DrawAxis(double axis_ns, int& y) {
   }
   y += 32;
   for (int ink = kHostInk; ink < kInkCount; ++ink) {
-    const int x = kLeft + (ink - kHostInk) * 110;
+    const int x = 10 + (ink - kHostInk) * 115;
     absl::StrAppend(&svg, SvgBox(x, y, 14, 12, kInks[ink].first),
                     SvgText(x + 19, y + 11, kInks[ink].second));
   }
@@ -259,8 +273,9 @@ std::string DrawAxis(double axis_ns, int& y) {
 
 }  // namespace
 
-std::string DrawTimelines(const Timeline& timeline,
+std::string DrawTimelines(const Timeline& traced,
                           const diagnosis::Diagnosis& found) {
+  const Timeline& timeline = found.warm ? *found.warm : traced;
   std::vector<TimelinePanel> panels = {TracedPanel(timeline, found)};
   for (const diagnosis::Finding& finding : found.findings) {
     if (!finding.after || panels.size() > kMostPredictions) continue;

@@ -9,9 +9,9 @@
 namespace streamlab::analysis {
 
 // An SVG of the middle step as traced and, below it on the same time axis, as
-// predicted after the best cures. Its size is bounded, and it holds no text
-// from the trace.
-std::string DrawTimelines(const Timeline& timeline,
+// predicted after the best cures. A cold start is left out. Its size is
+// bounded, and it holds no text from the trace.
+std::string DrawTimelines(const Timeline& traced,
                           const diagnosis::Diagnosis& found);
 
 }  // namespace streamlab::analysis

@@ -16,6 +16,26 @@ using Role = Action::Role;
 // An operation that starts this soon after the last of its stream was queued.
 constexpr int64_t kBackToBackNs = 10'000;
 
+// A thread issues nothing while it waits. So an operation with no call that ran
+// within a wait for the device was issued before that.
+void IssueBeforeWaits(const Timeline& timeline, std::vector<Action>& actions) {
+  std::vector<const HostCall*> waits;
+  for (const HostCall& call : timeline.calls) {
+    if (call.kind == HostCall::Kind::kDeviceSync) waits.push_back(&call);
+  }
+  for (Action& action : actions) {
+    if (action.call != kNoIndex || action.thread == kNoIndex) continue;
+    const auto next =
+        std::ranges::upper_bound(waits, action.at_ns, {}, &Period::start_ns);
+    if (next == waits.begin()) continue;
+    const HostCall& wait = **(next - 1);
+    if (wait.thread == action.thread &&
+        timeline.operations[action.operation].end_ns <= wait.end_ns) {
+      action.at_ns = wait.start_ns - 1;
+    }
+  }
+}
+
 // One with no call is taken to be issued with the operation that it queued
 // behind, or else as it starts.
 std::vector<Action> OperationActions(const Timeline& timeline) {
@@ -30,6 +50,10 @@ std::vector<Action> OperationActions(const Timeline& timeline) {
                      .call = launches[index],
                      .operation = index,
                      .thread = kNoIndex};
+    if (operation.kind == DeviceOperation::Kind::kMigration) {
+      actions.push_back(action);
+      continue;
+    }
     const auto [last, is_first] =
         last_of_stream.try_emplace(operation.stream, index);
     if (action.call != kNoIndex) {
@@ -45,6 +69,13 @@ std::vector<Action> OperationActions(const Timeline& timeline) {
     last->second = index;
     actions.push_back(action);
   }
+  // A migration's time is already within the kernel, the wait or the host's
+  // work that it held up.
+  std::erase_if(actions, [&](const Action& action) {
+    return timeline.operations[action.operation].kind ==
+           DeviceOperation::Kind::kMigration;
+  });
+  IssueBeforeWaits(timeline, actions);
   return actions;
 }
 
@@ -222,7 +253,9 @@ Replay ListActions(const Timeline& timeline) {
   NumberThreads(timeline, replay);
   AddHostActions(timeline, replay);
   MarkClosingSyncs(timeline, replay);
-  if (replay.marked) {
+  if (replay.marked ||
+      std::ranges::max(timeline.operations, {}, &Period::end_ns).kind ==
+          DeviceOperation::Kind::kMigration) {
     replay.actions.push_back({.at_ns = replay.steps.back().end_ns,
                               .thread = replay.actions.back().thread,
                               .role = Role::kEnd});

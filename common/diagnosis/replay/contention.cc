@@ -23,6 +23,8 @@ class Sweep {
 
   std::vector<Contention> Run() && {
     for (int32_t index = 0; index < std::ssize(operations_); ++index) {
+      if (operations_[index].kind == DeviceOperation::Kind::kMigration)
+        continue;
       EndUpTo(operations_[index].start_ns);
       Start(index);
     }
@@ -82,8 +84,9 @@ class Sweep {
     Contention& contention = result_[index];
     if (running_.empty()) {
       contention.idle_ns =
-          index == 0 ? std::numeric_limits<float>::max()
-                     : static_cast<float>(operation.start_ns - now_ns_);
+          ended_[0].index == kNoIndex
+              ? std::numeric_limits<float>::max()
+              : static_cast<float>(operation.start_ns - now_ns_);
     }
     for (const auto& [other, loads] : ended_) {
       if (other == kNoIndex || operations_[other].stream == operation.stream ||

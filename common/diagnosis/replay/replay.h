@@ -100,8 +100,8 @@ struct Replay {
   int streams = 0;                 // That have an operation in a step.
 };
 
-// `timeline` is sorted, and has an operation. `bus` gives the rate at which
-// copies in opposite directions slowed each other.
+// `timeline` is sorted, and has an operation that is no migration. `bus` gives
+// the rate at which copies in opposite directions slowed each other.
 Replay MakeReplay(const Timeline& timeline, const BusRates& bus);
 
 // Calls `visit(index, dependencies)` for each action in turn.
