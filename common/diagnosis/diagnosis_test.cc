@@ -227,6 +227,22 @@ TEST(Diagnose, TellsMigrationsFromTheKernelsThatTheyStall) {
   EXPECT_NEAR(found.replayed_step_ms, 5, 0.02);
 }
 
+TEST(Diagnose, ReplaysAKernelWithNoCallThatQueuedBehindAMigration) {
+  Timeline timeline = TestProgram::Trace([](TestProgram& p) {
+    p.Kernel(1, 1000);
+    p.Hold(1, p.EndNs(1) + 4'000'000);
+    p.Migrate(1, 4000, kBatchBytes);
+    p.Kernel(1, 1000);
+    p.SyncStream(1);
+  });
+  for (size_t index = 2; index < timeline.operations.size(); index += 3) {
+    timeline.operations[index].correlation = 0;
+  }
+  const Diagnosis found = Diagnose(timeline);
+  EXPECT_THAT(Causes(found), ElementsAre(Cause::kMigrations));
+  EXPECT_NEAR(found.replayed_step_ms, found.traced_step_ms, 0.05);
+}
+
 TEST(Diagnose, ClosesAStepWithAWaitForOperationsThatHaveNoCall) {
   Timeline timeline = TestProgram::Trace([](TestProgram& p) {
     p.Kernel(1, 1000);

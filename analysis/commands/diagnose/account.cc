@@ -337,7 +337,8 @@ std::vector<std::string> ListAssumptions(const Timeline& timeline,
   return all;
 }
 
-// In gaps between queued operations that are too long to be overhead.
+// In gaps between queued operations that are too long to be overhead, less what
+// migrations may explain.
 double UnexplainedIdleMs(const Diagnosis& found) {
   double idle_ns = 0;
   for (const diagnosis::Action& action : found.replay.actions) {
@@ -345,7 +346,8 @@ double UnexplainedIdleMs(const Diagnosis& found) {
       idle_ns += action.gap_ns;
     }
   }
-  return idle_ns / 1e6 / found.replay.step_count();
+  return idle_ns / 1e6 / found.replay.step_count() -
+         found.breakdown[diagnosis::Part::kMigrations];
 }
 
 std::vector<std::string> ListNotes(const LoadedTrace& trace,

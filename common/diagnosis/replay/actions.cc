@@ -44,6 +44,7 @@ std::vector<Action> OperationActions(const Timeline& timeline) {
   // Pages that stay unused cost nothing, and growing would copy the list.
   actions.reserve(2 * launches.size() + timeline.calls.size() + 1);
   std::unordered_map<int32_t, int32_t> last_of_stream;
+  int64_t migrating_until_ns = INT64_MIN;
   for (int32_t index = 0; index < std::ssize(launches); ++index) {
     const DeviceOperation& operation = timeline.operations[index];
     Action action = {.at_ns = operation.start_ns,
@@ -51,6 +52,7 @@ std::vector<Action> OperationActions(const Timeline& timeline) {
                      .operation = index,
                      .thread = kNoIndex};
     if (operation.kind == DeviceOperation::Kind::kMigration) {
+      migrating_until_ns = std::max(migrating_until_ns, operation.end_ns);
       actions.push_back(action);
       continue;
     }
@@ -61,7 +63,9 @@ std::vector<Action> OperationActions(const Timeline& timeline) {
       action.thread = timeline.calls[action.call].thread;
     } else if (!is_first) {
       action.thread = actions[last->second].thread;
-      if (operation.start_ns - timeline.operations[last->second].end_ns <
+      if (operation.start_ns -
+              std::max(migrating_until_ns,
+                       timeline.operations[last->second].end_ns) <
           kBackToBackNs) {
         action.at_ns = actions[last->second].at_ns;
       }
