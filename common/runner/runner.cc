@@ -18,12 +18,11 @@
 #include "common/base/status_macros.h"
 #include "common/harness/protocol/options.h"
 #include "common/presentation/study_files.h"
-#include "common/results/parts.h"
 #include "common/results/run.h"
+#include "common/runner/output/ending.h"
 #include "common/runner/output/progress.h"
 #include "common/runner/output/provenance.h"
 #include "common/runner/output/run_folder.h"
-#include "common/runner/output/summary.h"
 #include "common/runner/peers.h"
 #include "common/runner/point_runner.h"
 #include "common/runner/process/card_lock.h"
@@ -67,84 +66,6 @@ absl::StatusOr<int> Doctor(ExperimentProcess& experiment,
     RETURN_IF_ERROR(DescribeGpu(experiment, options).status());
   }
   return 0;
-}
-
-absl::Status ShowRecorded(const RunnerSetting& setting, const Run& run,
-                          std::ostream& out) {
-  std::vector<RunPart> parts;
-  for (const std::filesystem::path& whole : setting.recorded_runs) {
-    for (const auto& folder : PartsOf(whole)) {
-      ASSIGN_OR_RETURN(Run recorded, ReadRun(folder));
-      parts.push_back({.run = std::move(recorded), .whole = whole});
-    }
-  }
-  PrintRecorded(JoinParts(std::move(parts)), run, out);
-  return absl::OkStatus();
-}
-
-// The tables of all experiments are hundreds of lines, and must be asked for.
-bool WantsTables(const Options& options, const RunnerSetting& setting) {
-  return options.tables || setting.experiments.size() == 1 ||
-         !setting.summaries.answers || options.filter != nullptr ||
-         options.benchmark_filter != nullptr || !options.axes.empty() ||
-         !options.workload.empty() || !options.job_file.empty() ||
-         options.shards > 1;
-}
-
-// The paper's claims, or where there are no tables the answers.
-void PrintAnalysis(const std::filesystem::path& folder, const Options& options,
-                   const RunnerSetting& setting, std::ostream& out) {
-  std::vector<std::filesystem::path> runs = setting.recorded_runs;
-  runs.insert(runs.begin(), folder);
-  absl::StatusOr<std::string> text = "";
-  if (!options.paper.empty() && setting.summaries.claims) {
-    text = setting.summaries.claims(runs, options.paper);
-  } else if (!WantsTables(options, setting)) {
-    text = setting.summaries.answers(runs);
-    if (text.ok()) {
-      *text += R"(
-Next: read analysis/report/REPORT.md, or add --tables or --paper=harris. A report of this run is
-tools/bazel run //analysis -- FOLDER. For your own work:
-  a trace   tools/bazel run //analysis:diagnose -- trace.json.gz
-  a model   tools/bazel run //experiments/... -- --job=FILE.py:NAME
-  a loader  for batch in streamlab.prefetch(loader): ...      (docs/loading.md)
-)";
-    }
-  }
-  if (!text.ok()) {
-    setting.log << "streamlab: " << text.status().message() << "\n";
-  }
-  out << text.value_or("");
-}
-
-// Prints what is on disk, and returns the exit status.
-absl::StatusOr<int> Summarize(const std::filesystem::path& folder,
-                              const Options& options,
-                              const RunnerSetting& setting, std::ostream& out) {
-  ASSIGN_OR_RETURN(const Run run, ReadRun(folder));
-  const bool tables = WantsTables(options, setting);
-  if (const absl::Status shown =
-          tables ? ShowRecorded(setting, run, out) : absl::OkStatus();
-      !shown.ok()) {
-    setting.log << "streamlab: " << shown.message() << "\n";
-  }
-  out << "\n==== Measured here: "
-      << OneLine(absl::StrCat(
-             run.Fact("card").empty() ? "no GPU" : run.Fact("card"), ", ",
-             run.Fact("cores"), " cores of ", run.Fact("cpu")))
-      << " ====\n";
-  (tables ? PrintTables : PrintOverview)(run, out);
-  const auto count = [&](CaseStatus status) {
-    return std::ranges::count(run.cases, status, &Case::status);
-  };
-  out << (tables ? "\n" : "") << "Cases: " << count(CaseStatus::kOk) << " ok, "
-      << count(CaseStatus::kFailed) << " failed, "
-      << count(CaseStatus::kSkipped) << " skipped, "
-      << count(CaseStatus::kObserved) << " observed.\nThe results are in "
-      << folder.string() << "\n";
-  PrintRecommendations(run, out);
-  PrintAnalysis(folder, options, setting, out);
-  return count(CaseStatus::kFailed) > 0 ? 1 : 0;
 }
 
 absl::Status MeasureInto(RunFolder& folder, const WorkList& work,

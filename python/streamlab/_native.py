@@ -1,5 +1,6 @@
 """The C++ programs and libraries that ship in the package."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -15,7 +16,9 @@ def run_native(program: str, *arguments: str, stdin: str = "") -> str:
         input=stdin,
         capture_output=True,
         encoding="utf-8",
-        env={},  # They find their libraries and files beside themselves.
+        # They find their libraries and files beside themselves. HOME is the folder
+        # that they leave out of pages.
+        env={"HOME": os.environ.get("HOME", "")},
         check=False,
     )
     if done.returncode != 0:

@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "common/presentation/overload.h"
+
 namespace streamlab {
 
 void CompareArrangements(const Outcome& outcome) {
@@ -14,6 +16,7 @@ void CompareArrangements(const Outcome& outcome) {
     result->metrics["p99_ratio"] = ratio;
     const double fraction = result->Metric("background_fraction").value_or(0);
     if (fraction >= 0.8 && result->Metric("late_fraction") == 0 &&
+        !IsOverloaded(*result) &&
         ratio <= alone->Metric("best_p99_ratio").value_or(ratio)) {
       alone->labels["best"] = result->id.variant;
       alone->metrics["best_p99_ratio"] = ratio;
