@@ -7,23 +7,22 @@ load("//tools:library.bzl", "join_sources")
 # .bazelrc leaves targets with this tag out of `run`, which takes only one.
 _PART = "experiment_part"
 
-def experiment(name, srcs = None, deps = [], tests = [], data = []):
+def experiment(name, deps = [], tests = [], data = []):
     """An experiment: a program to run, and the tests of its studies.
 
     It defines NAME, which runs this experiment alone; NAME.studies, the program
     that a runner starts; and studies_test, which checks every schedule for races,
     evaluates it, and checks each study's words against its cases.
 
-    Without `srcs` it takes every source and test under studies/ and lib/, and
+    It takes every source and test under studies/ and lib/, and
     every script under torch/. The .cc files of lib/ and of folders within
     studies/ are compiled as one.
 
     Args:
       name: The name of the directory.
-      srcs: For another layout: the studies, their headers, and any .cu files.
       deps: Libraries beyond the harness, the kernels and //common/cuda.
       tests: More GoogleTest files, which go into studies_test.
-      data: Files that the studies read, and torch_peer.py if there is one.
+      data: Files that the studies read.
     """
     if name != native.package_name().split("/")[-1]:
         fail("An experiment must have the name of its directory, not " + name)
@@ -31,11 +30,10 @@ def experiment(name, srcs = None, deps = [], tests = [], data = []):
     def find(*patterns):
         return native.glob(patterns, exclude = ["**/*_test.cc"], allow_empty = True)
 
-    if srcs == None:
-        srcs = find("studies/*.cc", "studies/**/*.h", "studies/**/*.cu", "studies/**/*.cuh", "lib/*.h", "lib/*.cu", "lib/*.cuh")
-        srcs += join_sources("studies", find("lib/*.cc", "studies/*/*.cc"), tags = [_PART])
-        tests = tests + native.glob(["studies/**/*_test.cc", "lib/*_test.cc"], allow_empty = True)
-        data = data + find("torch/*.py")
+    srcs = find("studies/*.cc", "studies/**/*.h", "studies/**/*.cu", "studies/**/*.cuh", "lib/*.h", "lib/*.cu", "lib/*.cuh")
+    srcs += join_sources("studies", find("lib/*.cc", "studies/*/*.cc"), tags = [_PART])
+    tests = tests + native.glob(["studies/**/*_test.cc", "lib/*_test.cc"], allow_empty = True)
+    data = data + find("torch/*.py")
 
     # Apart from the studies, so that rewording compiles and links nothing.
     native.filegroup(

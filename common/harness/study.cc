@@ -20,17 +20,22 @@ std::vector<Study>& Registry() {
 
 }  // namespace
 
+Params Study::Centre() const {
+  Params centre;
+  for (const Axis& axis : axes) {
+    if (axis.centre) centre[axis.name] = *axis.centre;
+  }
+  return centre;
+}
+
 bool RegisterStudy(Study study) {
   const StudyScope scope(study.where);
   CheckName(study.name, study.where);
   CHECK(study.define != nullptr) << study.name << " has no define";
-  FreeUnnamedAxes(study.presentation.timelines);
-  FreeUnnamedAxes(study.presentation.block_timelines);
   for (Axis& axis : study.axes) {
     CheckName(axis.name, study.where);
     CHECK(!IsReservedColumn(axis.name))
         << axis.name << " is a column of the tables, so it can't be an axis";
-    if (axis.centre) study.presentation.centre[axis.name] = *axis.centre;
     if (!study.grids.empty() || axis.optional) continue;
     if (axis.quick.empty()) {
       axis.quick.assign(axis.choices.begin(), axis.choices.end());
@@ -44,7 +49,7 @@ bool RegisterStudy(Study study) {
       CHECK(std::ranges::count(study.axes, name, &Axis::name) > 0)
           << study.name << " has no axis " << name;
     }
-    for (const auto& [name, value] : study.presentation.centre) {
+    for (const auto& [name, value] : study.Centre()) {
       grid.values.try_emplace(name, 1, value);
     }
     std::erase_if(grid.values,

@@ -74,8 +74,10 @@ enum class Sweep {
 };
 
 struct Study {
+  // The value of each axis that has a centre.
+  Params Centre() const;
+
   std::string name;
-  std::string question;
   std::string baseline;
   std::vector<Axis> axes;
   Sweep sweep = Sweep::kOneAxisAtATime;
@@ -89,8 +91,6 @@ struct Study {
   void (*define)(Point& point) = nullptr;
   // For arithmetic that could hide a misplaced chunk. See Pass::exact.
   bool verify_exactly = false;
-  // With `question`, an alternative to the file studies/NAME.toml, which wins.
-  Presentation presentation;
   std::source_location where = std::source_location::current();
   // It runs only with --job, which its peers find in $STREAMLAB_JOB, and then
   // no other study does.

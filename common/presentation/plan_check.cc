@@ -19,12 +19,8 @@ constexpr std::string_view kPlotted[] = {"time", "speedup"};
 class PlanChecker {
  public:
   PlanChecker(const StudyInfo& study,
-              absl::Span<const std::vector<CaseId>> plans,
-              Strictness strictness)
-      : study_(study),
-        shown_(study.presentation),
-        plans_(plans),
-        strict_(strictness == Strictness::kEverything) {
+              absl::Span<const std::vector<CaseId>> plans)
+      : study_(study), shown_(study.presentation), plans_(plans) {
     for (const std::vector<CaseId>& plan : plans) {
       for (const CaseId& id : plan) variants_.insert(id.variant);
     }
@@ -77,7 +73,7 @@ class PlanChecker {
   // `functions` are those of one case that may stand there too.
   void CheckMetric(const std::string& place, const std::string& name,
                    absl::Span<const std::string_view> functions) {
-    if (!strict_ || std::ranges::count(functions, name) > 0) return;
+    if (std::ranges::count(functions, name) > 0) return;
     if (std::ranges::count(kValueFunctions, name) > 0) {
       return Add(place, name + " is not a metric");
     }
@@ -106,7 +102,7 @@ class PlanChecker {
                         return selector->Matches(id, shown_.centre);
                       }));
     }
-    if (most == 0 && strict_) Add(place, "no preset has such a case");
+    if (most == 0) Add(place, "no preset has such a case");
     if (most > 1 && only_one) {
       Add(place, absl::StrCat("that is ", most,
                               " cases; give every axis that varies"));
@@ -151,7 +147,6 @@ class PlanChecker {
   const StudyInfo& study_;
   const Presentation& shown_;
   absl::Span<const std::vector<CaseId>> plans_;
-  bool strict_;
   std::set<std::string> variants_;
   std::vector<std::string> problems_;
 };
@@ -160,8 +155,8 @@ class PlanChecker {
 
 std::vector<std::string> CheckAgainstPlans(
     const StudyInfo& study, absl::Span<const std::vector<CaseId>> plans,
-    absl::Span<const Question> questions, Strictness strictness) {
-  return PlanChecker(study, plans, strictness).Run(questions);
+    absl::Span<const Question> questions) {
+  return PlanChecker(study, plans).Run(questions);
 }
 
 }  // namespace streamlab

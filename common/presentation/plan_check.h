@@ -12,19 +12,14 @@
 
 namespace streamlab {
 
-enum class Strictness {
-  // What is malformed or ambiguous, and unknown variants, axes and questions.
-  kNames,
-  // Also metrics that aren't declared, and selectors that match no case. A C++
-  // Presentation can't be held to this, since its metrics needn't be declared.
-  kEverything,
-};
-
+// Returns what is malformed or ambiguous, unknown variants, axes, metrics and
+// questions, and selectors that match no case.
+//
 // `plans` holds the cases of each preset. If all are empty, as for a study of
 // the user's own file, only what needs no cases is checked.
 std::vector<std::string> CheckAgainstPlans(
     const StudyInfo& study, absl::Span<const std::vector<CaseId>> plans,
-    absl::Span<const Question> questions, Strictness strictness);
+    absl::Span<const Question> questions);
 
 }  // namespace streamlab
 

@@ -12,15 +12,13 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-std::vector<std::string> Problems(
-    const Presentation& shown,
-    Strictness strictness = Strictness::kEverything) {
+std::vector<std::string> Problems(const Presentation& shown) {
   const std::vector<CaseId> small = {{.variant = "a", .params = {{"n", 1}}}};
   const std::vector<CaseId> large = {{.variant = "a", .params = {{"n", 2}}},
                                      {.variant = "b", .params = {{"n", 2}}},
                                      {.variant = "b", .params = {{"n", 3}}}};
   return CheckAgainstPlans({"e", "s", "", {"n"}, shown}, {small, large},
-                           {{"Q1"}}, strictness);
+                           {{"Q1"}});
 }
 
 TEST(PlanCheck, PassesWhatNamesOneCaseInEachPreset) {
@@ -55,12 +53,6 @@ TEST(PlanCheck, NamesEachMistake) {
   for (const auto& [shown, cause] : mistakes) {
     EXPECT_THAT(Problems(shown), ElementsAre(HasSubstr(cause)));
   }
-}
-
-TEST(PlanCheck, AsksACppPresentationToDeclareNothing) {
-  EXPECT_THAT(
-      Problems({.finding = {"{own a n=9}", "{own c}"}}, Strictness::kNames),
-      ElementsAre(HasSubstr("unknown variant c")));
 }
 
 }  // namespace

@@ -85,8 +85,7 @@ TEST(Studies, NameOnlyTheirOwnCasesAndMetricsInTheirWords) {
              info,
              {CasesOf(study, Preset::kSmoke), CasesOf(study, Preset::kQuick),
               CasesOf(study, Preset::kPaper)},
-             *questions,
-             files.Has(info) ? Strictness::kEverything : Strictness::kNames)) {
+             *questions)) {
       ADD_FAILURE() << problem;
     }
   }
@@ -112,7 +111,7 @@ TEST(Studies, HaveExactlyOneCaseForEachValueOfAClaim) {
         EXPECT_EQ(std::ranges::count_if(CasesOf(study, Preset::kPaper),
                                         [&](const CaseId& id) {
                                           return selector->Matches(
-                                              id, study.presentation.centre);
+                                              id, study.Centre());
                                         }),
                   1)
             << paper.name << ": " << text;

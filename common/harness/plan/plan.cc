@@ -68,7 +68,7 @@ absl::StatusOr<Points> Select(const std::string& experiment, const Study& study,
     const auto selected = [&](const std::string& variant) {
       const CaseId id = {experiment, study.name, variant, params};
       return options.Selects(id.Path(), BenchmarkName(id)) &&
-             (!only || MatchesAny(selectors, id, study.presentation.centre));
+             (!only || MatchesAny(selectors, id, study.Centre()));
     };
     const bool only_peers = point.variants.empty();
     if (options.peers || (only_peers && options.is_named)) {
@@ -108,8 +108,7 @@ StudyInfo DescribeStudy(const std::string& experiment, const Study& study,
                         const Options& options) {
   StudyInfo info = {.experiment = experiment,
                     .name = study.name,
-                    .question = study.question,
-                    .presentation = study.presentation};
+                    .presentation = {.centre = study.Centre()}};
   if (study.read_workload != nullptr) info.axes.emplace_back(kWorkloadAxis);
   for (const Axis& axis : study.axes) {
     if (!axis.optional || options.axes.contains(axis.name)) {
