@@ -4,6 +4,7 @@ load("//tools:library.bzl", "library")
 library(
     name = "schedule",
     exclude = ["*_benchmark"],
+    files = ["**/*"],
     visibility = ["//visibility:public"],
     deps = [
         "//common/base",

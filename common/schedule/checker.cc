@@ -2,188 +2,211 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <map>
-#include <ranges>
+#include <optional>
 #include <set>
 #include <string>
 #include <tuple>
 #include <vector>
 
+#include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
+#include "common/schedule/check/step.h"
+#include "common/schedule/check/step_checker.h"
 #include "common/schedule/happens_before.h"
-#include "common/schedule/quick_proof.h"
+#include "common/schedule/lowering.h"
 #include "common/schedule/stretches.h"
 
 namespace streamlab {
 namespace {
 
-// By stream, the operations that touched something, in issue order.
-using Accesses = std::map<int, std::vector<int>>;
-
-// A stretch of a buffer inside which no range starts or ends.
-struct Segment {
-  Range range;
-  Accesses reads;
-  Accesses writes;
-  Accesses atomics;
-};
-
-std::vector<std::vector<Segment>> CutIntoSegments(const Schedule& schedule,
-                                                  const Stretches& stretches) {
-  std::vector<std::set<int64_t>> cuts(schedule.buffers().size(),
-                                      std::set<int64_t>{0});
-  const auto cut = [&](const Range& range) {
-    for (const Range& stretch : stretches.Of(range)) {
-      cuts[range.buffer].insert({stretch.offset, stretch.end()});
-    }
-  };
-  for (int index = 0; const Buffer& buffer : schedule.buffers()) {
-    cut({.buffer = index++, .count = buffer.count});
-  }
-  for (const Operation& op : schedule.operations()) {
-    for (const std::vector<Range>* ranges : op.work.ranges()) {
-      std::ranges::for_each(*ranges, cut);
-    }
-  }
-  std::vector<std::vector<Segment>> segments(cuts.size());
-  for (int buffer = 0; buffer < std::ssize(cuts); ++buffer) {
-    int64_t start = 0;
-    for (const int64_t end : cuts[buffer] | std::views::drop(1)) {
-      segments[buffer].push_back({.range = {buffer, start, end - start}});
-      start = end;
-    }
-  }
-  return segments;
-}
-
-class Checker {
+// WrittenElements is the set of elements that some operations write.
+class WrittenElements {
  public:
-  Checker(const Schedule& schedule, const HappensBefore& order,
-          const Stretches& stretches, int limit)
-      : schedule_(schedule),
-        order_(order),
-        stretches_(stretches),
-        segments_(CutIntoSegments(schedule, stretches)),
-        limit_(limit) {}
+  WrittenElements(const Schedule& schedule, const Stretches& stretches)
+      : stretches_(stretches), buffers_(schedule.buffers().size()) {}
 
-  std::vector<Problem> Run() {
-    for (int op = 0; op < std::ssize(schedule_.operations()) && !Full(); ++op) {
-      if (schedule_.operations()[op].is_work()) Visit(op);
-    }
-    for (int index = 0; index < std::ssize(segments_); ++index) {
-      const Buffer& buffer = schedule_.buffers()[index];
-      if (buffer.role != Role::kOutput) continue;
-      for (const Segment* segment :
-           SegmentsOf({Range{index, 0, buffer.count}})) {
-        if (segment->writes.empty()) {
-          Report({.kind = Problem::Kind::kUnwrittenOutput,
-                  .range = segment->range});
-          break;
+  void Add(const Operation& op) {
+    for (const Range& range : op.work.writes) {
+      std::map<int64_t, int64_t>& ends = buffers_[range.buffer];
+      for (const Range& stretch : stretches_.Of(range)) {
+        auto next = ends.upper_bound(stretch.offset);
+        const auto run =
+            next != ends.begin() && std::prev(next)->second >= stretch.offset
+                ? std::prev(next)
+                : ends.emplace_hint(next, stretch.offset, 0);
+        run->second = std::max(run->second, stretch.end());
+        for (; next != ends.end() && next->first <= run->second;
+             next = ends.erase(next)) {
+          run->second = std::max(run->second, next->second);
         }
       }
     }
+  }
+
+  // Returns the first element of `range` that is not in the set.
+  std::optional<int64_t> FirstMissing(const Range& range) const {
+    const std::map<int64_t, int64_t>& ends = buffers_[range.buffer];
+    for (const Range& stretch : stretches_.Of(range)) {
+      const auto next = ends.upper_bound(stretch.offset);
+      const int64_t end = next == ends.begin() ? 0 : std::prev(next)->second;
+      if (end < stretch.end()) return std::max(end, stretch.offset);
+    }
+    return std::nullopt;
+  }
+
+ private:
+  const Stretches& stretches_;
+  // For each buffer, this maps the start of each run of elements to its end.
+  std::vector<std::map<int64_t, int64_t>> buffers_;
+};
+
+// A ProblemFinder has the step checker find a schedule's races. It adds what
+// only a schedule promises: that all which is read or output has been written,
+// and that the host waits for all work.
+class ProblemFinder {
+ public:
+  ProblemFinder(const Schedule& schedule, int limit)
+      : schedule_(schedule),
+        limit_(limit),
+        order_(schedule),
+        stretches_(schedule),
+        written_(schedule, stretches_) {}
+
+  std::vector<Problem> Run() {
+    check::StepChecker checker;
+    Lower(schedule_, [&](const check::Step& step) {
+      if (Full()) return;
+      const std::vector<check::Fault> races = checker.Add(step);
+      if (step.kind == check::Step::Kind::kWork) Visit(step, races);
+    });
+    for (int index = 0; index < std::ssize(schedule_.buffers()); ++index) {
+      const Buffer& buffer = schedule_.buffers()[index];
+      if (buffer.role != Role::kOutput) continue;
+      if (const auto first = written_.FirstMissing({index, 0, buffer.count})) {
+        Report({.kind = Problem::Kind::kUnwrittenOutput,
+                .range = {index, *first}});
+      }
+    }
+    if (!problems_.empty()) ExtendRanges();
     return problems_;
   }
 
  private:
-  void Visit(int op) {
-    const Operation& operation = schedule_.operations()[op];
-    reported_.clear();
-    const int stream = operation.stream_index();
-    for (Segment* segment : SegmentsOf(operation.work.reads)) {
-      CheckRead(op, *segment);
-      FindRaces(op, segment->atomics, segment->range);
-      segment->reads[stream].push_back(op);
+  // An operation's problems are listed by access, and then by element. At one
+  // element they are listed by cause, then by stream, and then latest first.
+  enum class Cause { kWrite, kNoWrite, kRead, kAtomic };
+  using SortKey = std::tuple<int, int64_t, Cause, int, int>;
+
+  void Visit(const check::Step& step, const std::vector<check::Fault>& races) {
+    using Mode = check::Access::Mode;
+    const int op = step.id;
+    std::map<SortKey, Problem> found;
+    for (const check::Fault& race : races) {
+      CHECK(race.kind == check::Fault::Kind::kRace);
+      const int64_t first = race.byte / ElementBytes(race.buffer);
+      const Cause cause = race.other_mode == Mode::kWrite  ? Cause::kWrite
+                          : race.other_mode == Mode::kRead ? Cause::kRead
+                                                           : Cause::kAtomic;
+      const int stream = schedule_.operations()[race.other].stream_index();
+      found[{race.access, first, cause, stream, -race.other}] = {
+          Problem::Kind::kRace, op, race.other, {race.buffer, first}};
     }
-    for (Segment* segment : SegmentsOf(operation.work.atomics)) {
-      CheckRead(op, *segment);
-      FindRaces(op, segment->reads, segment->range);
-      segment->atomics[stream].push_back(op);
+    // With no race, every earlier write of what it reads is ordered before it.
+    std::optional<WrittenElements> ordered;
+    for (int index = 0; index < std::ssize(step.accesses); ++index) {
+      const auto& [bytes, mode] = step.accesses[index];
+      if (mode == Mode::kWrite) continue;
+      if (!races.empty() && !ordered) ordered.emplace(WrittenBefore(op));
+      const WrittenElements& written = ordered ? *ordered : written_;
+      if (const auto first = written.FirstMissing(ElementsOf(bytes))) {
+        found[{index, *first, Cause::kNoWrite, 0, 0}] = {
+            Problem::Kind::kUnwrittenRead, op, -1, {bytes.buffer, *first}};
+      }
     }
-    for (Segment* segment : SegmentsOf(operation.work.writes)) {
-      FindRaces(op, segment->writes, segment->range);
-      FindRaces(op, segment->reads, segment->range);
-      FindRaces(op, segment->atomics, segment->range);
-      segment->writes[stream].push_back(op);
+    std::set<int> others;
+    for (const auto& [key, problem] : found) {
+      if (Full()) break;
+      if (others.insert(problem.other).second) Report(problem);
     }
     if (!order_.Joined(op)) {
       Report({.kind = Problem::Kind::kUnjoined, .operation = op});
     }
+    written_.Add(schedule_.operations()[op]);
   }
 
-  void CheckRead(int op, const Segment& segment) {
-    FindRaces(op, segment.writes, segment.range);
-    if (!AnyOrderedBefore(op, segment.writes)) {
-      Report({.kind = Problem::Kind::kUnwrittenRead,
-              .operation = op,
-              .range = segment.range});
+  WrittenElements WrittenBefore(int op) const {
+    WrittenElements written(schedule_, stretches_);
+    for (int earlier = 0; earlier < op; ++earlier) {
+      const Operation& other = schedule_.operations()[earlier];
+      if (other.is_work() && order_.Ordered(earlier, op)) written.Add(other);
     }
+    return written;
   }
 
-  std::vector<Segment*> SegmentsOf(const std::vector<Range>& ranges) {
-    std::vector<Segment*> found;
-    for (const Range& range : ranges) {
-      // Inputs are never written, so reading one is always safe.
-      if (schedule_.buffers()[range.buffer].role == Role::kInput) continue;
-      std::vector<Segment>& all = segments_[range.buffer];
+  // Each problem's range has only its start so far. This extends it to the next
+  // place where any range starts or ends, since all those elements fare alike.
+  void ExtendRanges() {
+    std::map<int, std::vector<int64_t>> cuts;
+    for (const Problem& problem : problems_) {
+      const int buffer = problem.range.buffer;
+      if (buffer >= 0) cuts[buffer] = {};
+    }
+    const auto cut = [&](const Range& range) {
+      const auto places = cuts.find(range.buffer);
+      if (places == cuts.end()) return;
       for (const Range& stretch : stretches_.Of(range)) {
-        auto next = std::ranges::partition_point(all, [&](const Segment& s) {
-          return s.range.offset < stretch.offset;
-        });
-        for (; next != all.end() && next->range.offset < stretch.end();
-             ++next) {
-          found.push_back(&*next);
-        }
+        places->second.insert(places->second.end(),
+                              {stretch.offset, stretch.end()});
+      }
+    };
+    for (const Operation& op : schedule_.operations()) {
+      for (const std::vector<Range>* ranges : op.work.ranges()) {
+        std::ranges::for_each(*ranges, cut);
       }
     }
-    return found;
-  }
-
-  // A stream runs in order, so those of its operations that `op` doesn't follow
-  // are its latest ones. A sound schedule costs one look per stream.
-  void FindRaces(int op, const Accesses& accesses, const Range& range) {
-    for (const auto& [stream, others] : accesses) {
-      for (const int other : std::views::reverse(others)) {
-        if (other == op || order_.Ordered(other, op) || Full()) break;
-        Report({.kind = Problem::Kind::kRace,
-                .operation = op,
-                .other = other,
-                .range = range});
-      }
+    for (auto& [buffer, places] : cuts) {
+      cut({buffer, 0, schedule_.buffers()[buffer].count});
+      std::ranges::sort(places);
+    }
+    for (Problem& problem : problems_) {
+      Range& range = problem.range;
+      if (range.buffer < 0) continue;
+      range.count =
+          *std::ranges::upper_bound(cuts[range.buffer], range.offset) -
+          range.offset;
     }
   }
 
-  bool AnyOrderedBefore(int op, const Accesses& accesses) const {
-    return std::ranges::any_of(accesses, [&](const auto& on_stream) {
-      return order_.Ordered(on_stream.second.front(), op);
-    });
+  int64_t ElementBytes(int buffer) const {
+    return SizeOf(schedule_.buffers()[buffer].type);
+  }
+
+  Range ElementsOf(const Range& bytes) const {
+    const int64_t size = ElementBytes(bytes.buffer);
+    return {bytes.buffer, bytes.offset / size, bytes.count / size,
+            bytes.width / size, bytes.pitch / size};
   }
 
   void Report(const Problem& problem) {
-    const bool is_new = problem.operation < 0 ||
-                        reported_.emplace(problem.kind, problem.other).second;
-    if (is_new && !Full()) problems_.push_back(problem);
+    if (!Full()) problems_.push_back(problem);
   }
 
   bool Full() const { return std::ssize(problems_) >= limit_; }
 
   const Schedule& schedule_;
-  const HappensBefore& order_;
-  const Stretches& stretches_;
-  std::vector<std::vector<Segment>> segments_;  // By buffer.
   const int limit_;
-  std::set<std::tuple<Problem::Kind, int>>
-      reported_;  // For the current operation.
+  const HappensBefore order_;
+  const Stretches stretches_;
+  WrittenElements written_;  // It has the writes of the operations so far.
   std::vector<Problem> problems_;
 };
 
 }  // namespace
 
 std::vector<Problem> Check(const Schedule& schedule, int limit) {
-  const HappensBefore order(schedule);
-  const Stretches stretches(schedule);
-  if (PassesFastCheck(schedule, order, stretches)) return {};
-  return Checker(schedule, order, stretches, limit).Run();
+  return ProblemFinder(schedule, limit).Run();
 }
 
 std::string Describe(const Schedule& schedule, const Problem& problem) {

@@ -1,3 +1,5 @@
+// The checker proves that a schedule is sound, or lists its problems.
+
 #ifndef STREAMLAB_COMMON_SCHEDULE_CHECKER_H_
 #define STREAMLAB_COMMON_SCHEDULE_CHECKER_H_
 
@@ -9,6 +11,7 @@
 
 namespace streamlab {
 
+// A problem is one thing that is wrong with a schedule.
 struct Problem {
   enum class Kind {
     kRace,             // Unordered operations share memory, and one changes it.
@@ -19,17 +22,17 @@ struct Problem {
   };
 
   Kind kind = Kind::kRace;
-  int operation = -1;  // None for an unwritten output.
-  int other = -1;      // The earlier operation of a race.
-  Range range;         // The first elements affected. None for kUnjoined.
+  int operation = -1;  // An unwritten output has none.
+  int other = -1;      // This is the earlier operation of a race.
+  Range range;  // These are the first elements affected. kUnjoined has none.
 };
 
 // Proves a schedule free of the problems above, for every timing that CUDA
-// allows, or lists the first `limit` of them. Touches no data, so the size of
-// the buffers costs nothing.
+// allows, or lists the first `limit` of them. It touches no data, so the size
+// of the buffers costs nothing.
 std::vector<Problem> Check(const Schedule& schedule, int limit = 100);
 
-// One line, with the source line of each operation involved.
+// Returns one line, with the source line of each operation involved.
 std::string Describe(const Schedule& schedule, const Problem& problem);
 
 }  // namespace streamlab

@@ -1,6 +1,7 @@
 // How the checker's time grows with the number of operations.
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "absl/log/check.h"
@@ -33,7 +34,7 @@ Schedule Ring(int64_t operations, bool irregular) {
   return s;
 }
 
-// 64 streams write a buffer in small parts, and then read all of it again and
+// 64 streams write a buffer in small pieces, and then read all of it again and
 // again.
 Schedule FanInOut(int64_t operations, bool joined) {
   Schedule s;
@@ -49,6 +50,27 @@ Schedule FanInOut(int64_t operations, bool joined) {
     s.Launch(streams[i % 64],
              {.reads = {x},
               .writes = {s.Scratch(std::to_string(i), Space::kDevice, 1)}});
+  }
+  for (const StreamId stream : streams) s.HostWait(stream);
+  return s;
+}
+
+// Four streams write the tiles of a matrix in a scattered order, as whole rows
+// or as strided ranges. Nothing orders the streams.
+Schedule Tiles(int64_t operations, bool strided) {
+  constexpr int64_t kSide = 16;
+  const int64_t across = strided ? 250 : 1;
+  const int64_t band = across * kSide * kSide;
+  Schedule s;
+  const Range y = s.Output("y", Space::kDevice, operations * kSide * kSide);
+  const std::vector<StreamId> streams = s.AddStreams(4);
+  for (int64_t i = 0; i < operations; ++i) {
+    const int64_t tile = i * 7919 % operations;
+    Range range = y.Slice(tile / across * band, band);
+    if (strided) {
+      range = range.Columns(across * kSide, tile % across * kSide, kSide);
+    }
+    s.Launch(streams[i % 4], {.writes = {range}, .takes_strides = true});
   }
   for (const StreamId stream : streams) s.HostWait(stream);
   return s;
@@ -74,6 +96,8 @@ BENCHMARK_CAPTURE(Checking, ring, Ring, false, 0)->Apply(Sizes);
 BENCHMARK_CAPTURE(Checking, irregular_ring, Ring, true, 0)->Apply(Sizes);
 BENCHMARK_CAPTURE(Checking, fan_in_out, FanInOut, true, 0)->Apply(Sizes);
 BENCHMARK_CAPTURE(Checking, all_races, FanInOut, false, 100)->Apply(Sizes);
+BENCHMARK_CAPTURE(Checking, scattered_rows, Tiles, false, 0)->Apply(Sizes);
+BENCHMARK_CAPTURE(Checking, scattered_tiles, Tiles, true, 0)->Apply(Sizes);
 
 }  // namespace
 }  // namespace streamlab

@@ -64,7 +64,7 @@ TEST(Checker, TakesNoPauseForAWait) {
               testing::Contains(HasSubstr("the host never waits")));
 }
 
-TEST(Checker, FindsTheUnwrittenPartOfAnOutput) {
+TEST(Checker, FindsTheUnwrittenEndOfAnOutput) {
   Schedule s = Relay();
   const Range z = s.Output("z", Space::kDevice, 9);
   s.Copy(StreamId{0}, {.buffer = 0, .count = 8}, z.Slice(0, 8));
@@ -139,18 +139,18 @@ Schedule RandomSchedule(int seed) {
       s.Scratch("t", Space::kDevice, 12 * scale),
       s.Output("y", Space::kDevice, 6 * scale),
       s.Input("x", Space::kDevice, 12)};
-  const auto part_of = [&](int buffer) {
+  const auto slice_of = [&](int buffer) {
     const int start = below(buffers[buffer].count);
-    const Range part =
+    const Range slice =
         buffers[buffer].Slice(start, below(buffers[buffer].count - start + 1));
-    if (seed % 3 == 0 || below(3) == 0) return part;
+    if (seed % 3 == 0 || below(3) == 0) return slice;
     const int pitch = seed % 3 == 1 ? 4 : 1 + below(6);
     const int first = below(pitch);
-    return part.Slice(0, part.count / pitch * pitch)
+    return slice.Slice(0, slice.count / pitch * pitch)
         .Columns(pitch, first, 1 + below(pitch - first));
   };
   const std::vector<StreamId> streams = s.AddStreams(1 + below(4));
-  // These give schedules with one problem or none, as the fast check sees them.
+  // These give schedules with one problem or none.
   const bool nearly_sound = below(2) == 0;
   if (nearly_sound) {
     s.Launch(streams[0], Touching({buffers[0], buffers[1]}));
@@ -162,11 +162,11 @@ Schedule RandomSchedule(int seed) {
     const EventId event = events[below(std::ssize(events))];
     const int choice = below(12);
     if (choice < 2) {
-      s.Launch(stream, Touching({}, {part_of(below(2))}));
+      s.Launch(stream, Touching({}, {slice_of(below(2))}));
     } else if (choice < 5) {
-      Kernel kernel = Touching({part_of(below(2)), part_of(below(2))});
-      kernel.reads = {part_of(below(3)), part_of(2)};
-      if (below(4) == 0) kernel.atomics = {part_of(below(2))};
+      Kernel kernel = Touching({slice_of(below(2)), slice_of(below(2))});
+      kernel.reads = {slice_of(below(3)), slice_of(2)};
+      if (below(4) == 0) kernel.atomics = {slice_of(below(2))};
       s.Launch(stream, kernel);
     } else if (choice < 7) {
       events.push_back(s.Record(stream));

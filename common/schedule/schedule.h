@@ -39,16 +39,16 @@ namespace streamlab {
 enum class Space { kDevice, kPinned, kPageable };
 enum class Role { kInput, kOutput, kScratch };
 
+// A buffer is one named array of a schedule.
 struct Buffer {
   int64_t bytes() const { return count * SizeOf(type); }
-  int64_t float_bytes() const { return count * int64_t{sizeof(float)}; }
   int64_t cpu_bytes() const { return count * SizeOf(CpuTypeOf(type)); }
 
   std::string name;
   Space space = Space::kDevice;
   Role role = Role::kScratch;
   int64_t count = 0;
-  // See InputOptions and OutputOptions.
+  // InputOptions and OutputOptions describe the fields from here on.
   int64_t first = 0;
   float low = 0;
   float high = 0;
@@ -60,31 +60,36 @@ struct Buffer {
   std::function<void(void* values, uint64_t seed)> fill;  // See InputFrom.
 };
 
+// InputOptions say how an input is filled.
 // An input's values are uniform in [low, high), and depend only on the run's
-// seed, the input's name and the position. A worker that holds only a part of
-// an input or output gives the position of the part's first element.
+// seed, the input's name and the position. A worker that holds only a slice of
+// an input or output gives the position of the slice's first element.
 // Integers are rounded down, and with the default bounds take every value.
 struct InputOptions {
   float low = -1;
   float high = 1;
   int64_t first = 0;
   ElementType type = ElementType::kFloat32;
-  // Takes the place of the name, for inputs that are parts of one series.
+  // This takes the place of the name, for inputs that are slices of one series.
   std::string series;
 };
 
+// OutputOptions say how an output is compared with the reference's.
 struct OutputOptions {
   double tolerance = 0;  // The absolute error allowed in each element.
   int64_t first = 0;
-  // For a result that the CPU would take minutes over. The reference need write
-  // only every stride-th element; the others must merely be finite.
+  // A stride is for a result that the CPU would take minutes over. The
+  // reference need write only every stride-th element; the others must merely
+  // be finite.
   int64_t stride = 1;
-  // Whether the tolerance is a multiple of the reference's root mean square.
+  // If this is set, the tolerance is a multiple of the reference's root mean
+  // square.
   bool relative = false;
   ElementType type = ElementType::kFloat32;
 };
 
-// The addresses of a kernel's ranges, in the order that it declared them.
+// KernelArguments holds the addresses of a kernel's ranges, in the order that
+// it declared them.
 struct KernelArguments {
   // T must be the buffer's type. In a reference, that of a 16-bit float is
   // float.
@@ -103,18 +108,22 @@ struct KernelArguments {
                                    reads.size() + writes.size()));
   }
 
-  // As they are, for float32.
+  // These are the ranges' addresses. A kernel whose buffers are all float32 can
+  // use them directly.
   absl::Span<float* const> reads;
   absl::Span<float* const> writes;
   absl::Span<float* const> atomics;
-  absl::Span<const ElementType> types;  // Of all three, in that order.
+  // These are the types of the reads, the writes and the atomics, in that
+  // order.
+  absl::Span<const ElementType> types;
 
  private:
   void* Address(absl::Span<float* const> addresses, size_t index,
                 ElementType type, size_t first_type) const;
 };
 
-// One launch. It must touch only its ranges, and write all of `writes`.
+// A kernel describes one launch. It must touch only its ranges, and write all
+// of `writes`.
 struct Kernel {
   std::array<const std::vector<Range>*, 3> ranges() const {
     return {&reads, &writes, &atomics};
@@ -124,18 +133,21 @@ struct Kernel {
   std::vector<Range> reads;
   std::vector<Range> writes;
   std::function<void(const KernelArguments&, CUstream_st*)> launch;
-  std::function<void(const KernelArguments&)>
-      reference;  // The same on the CPU.
-  // Optional. Called once, before any launch or capture and outside the clock,
-  // to make a library's handle, say. It may write the kernel's ranges. It
-  // returns the bytes of device memory that it added, and that stay with the
-  // kernel. ResourceExhausted skips the case, and another error fails it.
+  // The reference computes the same result on the CPU.
+  std::function<void(const KernelArguments&)> reference;
+  // This is optional. It is called once, before any launch or capture and
+  // outside the clock, to make a library's handle, say. It may write the
+  // kernel's ranges. It returns the bytes of device memory that it added, and
+  // that stay with the kernel. ResourceExhausted skips the case, and another
+  // error fails it.
   std::function<absl::StatusOr<int64_t>(const KernelArguments&, CUstream_st*)>
       prepare;
-  // What it changes only by atomic operations whose order doesn't matter. That
-  // races with plain reads and writes alone, and needs an earlier write.
+  // The kernel changes these ranges only by atomic operations whose order
+  // doesn't matter. Those race only with plain reads and writes, and need an
+  // earlier write.
   std::vector<Range> atomics;
-  // Whether it follows its ranges' pitches. If not, none may be strided.
+  // This says whether the kernel follows its ranges' pitches. If not, none may
+  // be strided.
   bool takes_strides = false;
 };
 
@@ -149,8 +161,8 @@ constexpr Priority PriorityLevel(int level) {
   return Priority{level > 0 ? -level : 0};
 }
 
-// The SMs [first, end) of the card, as a green context. They come in groups of
-// kGroup, and a group counts if its first SM does.
+// An SmRange is the SMs [first, end) of the card, as a green context. They come
+// in groups of kGroup, and a group counts if its first SM does.
 struct SmRange {
   static constexpr int kGroup = 8;
 
@@ -161,6 +173,7 @@ struct SmRange {
 enum class StreamId : int { kNone = -1 };
 enum class EventId : int { kNone = -1 };
 
+// An operation is one thing that the host issues.
 struct Operation {
   enum class Kind { kCopy, kLaunch, kRecord, kWait, kHostWait, kPause };
 
@@ -169,11 +182,11 @@ struct Operation {
   int event_index() const { return static_cast<int>(event); }
 
   Kind kind = Kind::kCopy;
-  StreamId stream = StreamId::kNone;  // None when the host waits for an event.
+  StreamId stream = StreamId::kNone;  // A host's wait for an event has none.
   EventId event = EventId::kNone;
   Kernel work;  // A copy has one range of each kind, and no functions.
-  bool on_host =
-      false;  // Of a launch. It has a stream that stands for the host.
+  // A launch that runs on the host has a stream that stands for the host.
+  bool on_host = false;
   double pause_ms = 0;
   std::source_location where;
 };
@@ -186,8 +199,8 @@ class Schedule {
   // are compared with the reference's of the same name.
   Range Input(std::string name, Space space, int64_t count,
               InputOptions options = {});
-  // An input whose values fill(absl::Span<T>, seed) gives. A point's inputs of
-  // one name share their memory, so they must have the same values.
+  // Adds an input whose values fill(absl::Span<T>, seed) gives. A point's
+  // inputs of one name share their memory, so they must have the same values.
   template <typename T, typename Function>
   Range InputFrom(const std::string& name, Space space, int64_t count,
                   Function fill, ElementType type = ElementTypeOf<T>()) {
@@ -209,7 +222,7 @@ class Schedule {
                 ElementType type = ElementType::kFloat32);
 
   StreamId AddStream(Priority priority = Priority::kOrdinary);
-  // Its kernels run only on those SMs. See CanUseSms in
+  // Adds a stream whose kernels run only on those SMs. See CanUseSms in
   // common/cuda/partitions.h.
   StreamId AddStream(Priority priority, SmRange sms);
   std::vector<StreamId> AddStreams(int64_t count);
@@ -229,7 +242,7 @@ class Schedule {
   void Launch(StreamId stream, Kernel kernel, Where where = Where::current());
 
   // The issuing thread itself runs the kernel's reference, which may touch any
-  // host memory but 16-bit floats. It waits for nothing, and can't be part of a
+  // host memory but 16-bit floats. It waits for nothing, and can't be in a
   // graph.
   void RunOnHost(Kernel kernel, Where where = Where::current());
 
@@ -245,10 +258,10 @@ class Schedule {
   // is issued in one call, and keeps only a pause that is the first operation.
   void Pause(double milliseconds, Where where = Where::current());
 
-  // A copy that lacks the wait at `index`: what if it were forgotten?
+  // Returns a copy that lacks the wait at `index`, as if it had been forgotten.
   Schedule WithoutWait(int index) const;
 
-  // The same buffers, with no streams, events or operations.
+  // Returns the same buffers, with no streams, events or operations.
   Schedule WithoutStreams() const;
 
   const std::vector<Buffer>& buffers() const { return buffers_; }
@@ -260,10 +273,10 @@ class Schedule {
   int partitions() const { return partitions_; }
   bool sleeps() const { return sleeps_; }
 
-  // The size of all buffers in `space`.
+  // Returns the size of all buffers in `space`.
   int64_t Bytes(Space space) const;
 
-  // As in "copy x[0, 8) -> y[0, 8) on stream 1 (study.cc:42)".
+  // Returns text such as "copy x[0, 8) -> y[0, 8) on stream 1 (study.cc:42)".
   std::string Describe(int operation) const;
   std::string Describe(Range range) const;
 
@@ -274,10 +287,11 @@ class Schedule {
   void CheckRange(const Operation& operation, const Range& range) const;
 
   std::vector<Buffer> buffers_;
-  std::set<std::string> names_;  // Of the buffers.
+  std::set<std::string> names_;  // These are the buffers' names.
   std::vector<Operation> operations_;
-  std::vector<Priority> priorities_;         // Of each stream.
-  std::vector<std::optional<SmRange>> sms_;  // Likewise.
+  // These two have an element for each stream.
+  std::vector<Priority> priorities_;
+  std::vector<std::optional<SmRange>> sms_;
   int event_count_ = 0;
   StreamId host_ = StreamId::kNone;
   int partitions_ = 0;
@@ -286,17 +300,18 @@ class Schedule {
 
 std::vector<Buffer> OutputsOf(const Schedule& schedule);
 
-// For the harness. A copy as rows, which are one if neither side is strided.
+// CopyRows describes a copy as rows, for the harness. There is one row if
+// neither side is strided.
 struct CopyRows {
   int64_t count = 0;
-  int64_t bytes = 0;  // Of a row. The pitches are in bytes too.
+  int64_t bytes = 0;  // This is a row's size. The pitches are in bytes too.
   int64_t from_pitch = 0;
   int64_t to_pitch = 0;
 };
 CopyRows RowsOf(const Kernel& copy, ElementType type);
 
-// For the harness. The addresses of a schedule's ranges, worked out ahead so
-// that running them costs no look-ups.
+// BoundRanges holds the addresses of a schedule's ranges, for the harness. They
+// are worked out ahead so that running them costs no look-ups.
 class BoundRanges {
  public:
   // With kFloats, elements are of their CpuTypeOf.

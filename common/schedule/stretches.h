@@ -9,8 +9,8 @@
 
 namespace streamlab {
 
-// Stands for each of a schedule's ranges by a few consecutive ones, which
-// overlap and cover each other exactly as the whole ranges do.
+// Stretches stands for each of a schedule's ranges by a few consecutive ones,
+// which overlap and cover each other exactly as the whole ranges do.
 //
 // A buffer is cut into periods, of a length that all its pitches divide.
 // Periods that follow each other, and in which no range starts or ends, are all
@@ -19,14 +19,14 @@ class Stretches {
  public:
   explicit Stretches(const Schedule& schedule);
 
-  // In rising order, and none is empty. `range` is that of an operation, or a
-  // whole buffer.
+  // Returns the stretches in rising order, and none is empty. `range` is that
+  // of an operation, or a whole buffer.
   absl::InlinedVector<Range, 1> Of(const Range& range) const;
 
  private:
   struct Periods {
-    int64_t length = 0;         // 0 if none of the buffer's ranges is strided.
-    std::vector<int64_t> kept;  // Their numbers, in rising order.
+    int64_t length = 0;         // It is 0 if no range is strided.
+    std::vector<int64_t> kept;  // These are period numbers, in rising order.
   };
 
   std::vector<Periods> buffers_;
