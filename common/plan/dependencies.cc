@@ -35,19 +35,20 @@ struct Graph {
   std::vector<int> in_order;  // Each node is after its predecessors.
 };
 
-// For each part of a block, its last writer and the readers since. It is a
-// segment tree, so an access takes logarithmic time however many parts it has.
-class BlockHistory {
+// A RegionHistory has, for each piece of a region, its last writer and the
+// readers since. It is a segment tree, so an access takes logarithmic time
+// however many pieces it has.
+class RegionHistory {
  public:
   // Every access begins and ends at one of `cuts`, which are sorted.
-  BlockHistory(std::vector<int64_t> cuts, Graph& graph)
+  RegionHistory(std::vector<int64_t> cuts, Graph& graph)
       : cuts_(std::move(cuts)),
-        spans_(std::max(0, 2 * parts() - 1)),
+        spans_(std::max(0, 2 * pieces() - 1)),
         graph_(graph) {}
 
   // Appends the nodes that `access` must follow.
   void FindSources(const Access& access, Nodes& sources) {
-    Visit(access, 0, 0, parts(), false, [&](const Span& span) {
+    Visit(access, 0, 0, pieces(), false, [&](const Span& span) {
       sources.insert(sources.end(), span.writers.begin(), span.writers.end());
       if (!access.writes) return;
       sources.insert(sources.end(), span.readers.begin(), span.readers.end());
@@ -55,7 +56,7 @@ class BlockHistory {
   }
 
   void Add(int task, const Access& access) {
-    Visit(access, 0, 0, parts(), true, [&](Span& span) {
+    Visit(access, 0, 0, pieces(), true, [&](Span& span) {
       if (access.writes) {
         Overwrite(span, {task});
       } else {
@@ -65,16 +66,16 @@ class BlockHistory {
   }
 
  private:
-  // Some neighbouring parts. What happens to all of them at once reaches the
-  // span's two halves only when an access needs one of those.
+  // A span is some neighbouring pieces. What happens to all of them at once
+  // reaches the span's two halves only when an access needs one of those.
   struct Span {
-    Nodes writers;  // Of any of its parts.
+    Nodes writers;  // They wrote any of its pieces.
     Nodes readers;
     bool halves_lack_write = false;
     Nodes readers_that_halves_lack;
   };
 
-  int parts() const { return static_cast<int>(cuts_.size()) - 1; }
+  int pieces() const { return static_cast<int>(cuts_.size()) - 1; }
 
   static void Overwrite(Span& span, const Nodes& writers) {
     span = {.writers = writers, .halves_lack_write = true};
@@ -87,7 +88,7 @@ class BlockHistory {
   }
 
   // Calls `action` on the fewest spans that make up the access, under the span
-  // at `index`, which has the parts [first, last).
+  // at `index`, which has the pieces [first, last).
   template <typename Action>
   void Visit(  // NOLINT(misc-no-recursion): as deep as the tree.
       const Access& access, int index, int first, int last, bool changes,
@@ -119,19 +120,20 @@ class BlockHistory {
   Graph& graph_;
 };
 
-// Earlier work of the allocating stream may still use a fresh block, so
+// Earlier work of the allocating stream may still use a fresh region, so
 // allocating counts as writing all of it.
 std::vector<std::vector<Access>> AccessesWithAllocations(
     const Program& program) {
   std::vector<std::vector<Access>> all;
-  std::vector<bool> used(program.blocks.size());
+  std::vector<bool> used(program.regions.size());
   for (const Task& task : program.tasks) {
     for (Access& access : all.emplace_back(task.accesses)) {
-      const Block& block = program.blocks[access.block];
-      if (!used[access.block] && block.lifetime != Block::Lifetime::kExternal) {
-        access = {.block = access.block, .end = block.bytes, .writes = true};
+      const Region& region = program.regions[access.region];
+      if (!used[access.region] &&
+          region.lifetime != Region::Lifetime::kExternal) {
+        access = {.region = access.region, .end = region.bytes, .writes = true};
       }
-      used[access.block] = true;
+      used[access.region] = true;
     }
   }
   return all;
@@ -139,22 +141,22 @@ std::vector<std::vector<Access>> AccessesWithAllocations(
 
 void FindPredecessors(const Program& program, Graph& graph) {
   const auto accesses = AccessesWithAllocations(program);
-  std::vector<std::vector<int64_t>> cuts(program.blocks.size());
+  std::vector<std::vector<int64_t>> cuts(program.regions.size());
   for (const Access& access : accesses | std::views::join) {
-    cuts[access.block].insert(cuts[access.block].end(),
-                              {access.begin, access.end});
+    cuts[access.region].insert(cuts[access.region].end(),
+                               {access.begin, access.end});
   }
-  std::vector<BlockHistory> histories;
-  for (std::vector<int64_t>& of_block : cuts) {
-    SortUniquely(of_block);
-    histories.emplace_back(std::move(of_block), graph);
+  std::vector<RegionHistory> histories;
+  for (std::vector<int64_t>& of_region : cuts) {
+    SortUniquely(of_region);
+    histories.emplace_back(std::move(of_region), graph);
   }
 
   int last_opaque = -1;
   for (int task = 0; task < std::ssize(accesses); ++task) {
     Nodes sources;
     for (const Access& access : accesses[task]) {
-      histories[access.block].FindSources(access, sources);
+      histories[access.region].FindSources(access, sources);
     }
     if (last_opaque >= 0) sources.push_back(last_opaque);
     if (program.tasks[task].opaque) {
@@ -165,7 +167,7 @@ void FindPredecessors(const Program& program, Graph& graph) {
     graph.in_order.push_back(task);
     // Only now, or the task could follow itself by way of a join.
     for (const Access& access : accesses[task]) {
-      histories[access.block].Add(task, access);
+      histories[access.region].Add(task, access);
     }
   }
 }

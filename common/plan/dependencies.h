@@ -7,9 +7,10 @@
 
 namespace streamlab::plan {
 
-// The order that any plan must keep, as a graph. Its transitive closure has
-// every pair of tasks that share a byte which one of them writes, every pair
-// with an opaque task, and each block's allocation before its other uses.
+// Dependencies is the order that any plan must keep, as a graph. Its transitive
+// closure has every pair of tasks that share a byte which one of them writes,
+// every pair with an opaque task, and each region's allocation before its other
+// uses.
 //
 // The first nodes are the tasks, and the rest are joins. A join does nothing,
 // and ends when its predecessors have. With one, n tasks that each follow n
@@ -19,9 +20,9 @@ struct Dependencies {
   bool IsJoin(int node) const { return node >= tasks; }
 
   int tasks = 0;
-  std::vector<std::vector<int>> predecessors;  // Sorted.
+  std::vector<std::vector<int>> predecessors;  // Each list is sorted.
   std::vector<std::vector<int>> successors;
-  // The longest path from the node's start to the program's end.
+  // This is the longest path from the node's start to the program's end.
   std::vector<double> remaining_ns;
 };
 

@@ -12,19 +12,20 @@ namespace {
 
 struct Uses {
   int first_step = -1;
-  VectorClock last_steps = kNothingEnded;  // On each stream.
+  VectorClock last_steps = kNothingEnded;  // It has one for each stream.
 };
 
-// Of the blocks that the program allocates.
+// Returns the uses of the regions that the program allocates.
 std::vector<Uses> FindUses(const Program& program,
                            const std::vector<Step>& steps) {
-  std::vector<Uses> all(program.blocks.size());
+  std::vector<Uses> all(program.regions.size());
   for (int index = 0; index < std::ssize(steps); ++index) {
     for (const Access& access : program.tasks[steps[index].task].accesses) {
-      if (program.blocks[access.block].lifetime == Block::Lifetime::kExternal) {
+      if (program.regions[access.region].lifetime ==
+          Region::Lifetime::kExternal) {
         continue;
       }
-      Uses& uses = all[access.block];
+      Uses& uses = all[access.region];
       if (uses.first_step < 0) uses.first_step = index;
       uses.last_steps[steps[index].stream] = index;
     }
@@ -43,15 +44,16 @@ Plan PlanMemory(const Program& program, Placement placement) {
   }
 
   const std::vector<Uses> all = FindUses(program, plan.steps);
-  // Of each step's pool, in small blocks and in large ones.
+  // This is how much each step's pool grows, in small regions and in large
+  // ones.
   std::vector<std::array<int64_t, 2>> growth(plan.steps.size());
   for (int id = 0; id < std::ssize(all); ++id) {
     const Uses& uses = all[id];
     if (uses.first_step < 0) continue;
-    const Block& block = program.blocks[id];
-    const bool is_large = block.bytes > program.segments.small_block_bytes;
-    growth[uses.first_step][is_large] += block.bytes;
-    if (block.lifetime != Block::Lifetime::kTemporary) continue;
+    const Region& region = program.regions[id];
+    const bool is_large = region.bytes > program.segments.small_region_bytes;
+    growth[uses.first_step][is_large] += region.bytes;
+    if (region.lifetime != Region::Lifetime::kTemporary) continue;
     const std::vector<int>& own = steps_of[plan.steps[uses.first_step].stream];
     const auto release = std::ranges::partition_point(own, [&](int step) {
       return !std::ranges::equal(placement.at_start[step], uses.last_steps,
@@ -59,7 +61,7 @@ Plan PlanMemory(const Program& program, Placement placement) {
     });
     if (release == own.end()) continue;
     plan.steps[*release].releases.push_back(id);
-    growth[*release][is_large] -= block.bytes;
+    growth[*release][is_large] -= region.bytes;
   }
 
   for (const std::vector<int>& steps : steps_of) {

@@ -1,3 +1,5 @@
+// The memory planner decides where a plan releases its regions.
+
 #ifndef STREAMLAB_COMMON_PLAN_MEMORY_H_
 #define STREAMLAB_COMMON_PLAN_MEMORY_H_
 
@@ -7,9 +9,9 @@
 
 namespace streamlab::plan {
 
-// Releases each temporary block at the first step of its own stream that
-// follows all of its uses, and adds up the memory. It adds no wait, so a block
-// with no such step is held to the end. Leaves `predicted_ns` at 0.
+// Releases each temporary region at the first step of its own stream that
+// follows all of its uses, and adds up the memory. It adds no wait, so a region
+// with no such step is held to the end. It leaves `predicted_ns` at 0.
 Plan PlanMemory(const Program& program, Placement placement);
 
 }  // namespace streamlab::plan

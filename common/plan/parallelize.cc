@@ -89,7 +89,7 @@ absl::StatusOr<Schedule> Parallelize(
   }
   plan::Program program;
   for (const Buffer& buffer : serial.buffers()) {
-    program.blocks.push_back({.bytes = buffer.bytes()});
+    program.regions.push_back({.bytes = buffer.bytes()});
   }
   const Stretches stretches(serial);
   std::vector<const Operation*> work;

@@ -1,4 +1,5 @@
-// What the planner gives: a program's tasks on streams, in launch order.
+// A plan is what the planner gives: a program's tasks on streams, in launch
+// order, with their waits and their memory.
 
 #ifndef STREAMLAB_COMMON_PLAN_PLAN_H_
 #define STREAMLAB_COMMON_PLAN_PLAN_H_
@@ -10,12 +11,13 @@ namespace streamlab::plan {
 
 inline constexpr int kMaxStreams = 16;
 
-// Its stream waits, then takes blocks back into its pool, then runs the task.
+// A step of a plan launches one task. Its stream waits, then takes regions back
+// into its pool, then runs the task.
 struct Step {
   int task = 0;
   int stream = 0;
-  std::vector<int> waits;     // Earlier steps, of other streams.
-  std::vector<int> releases;  // Blocks.
+  std::vector<int> waits;     // These are earlier steps, of other streams.
+  std::vector<int> releases;  // These are regions.
 };
 
 // The streams start together, and the caller waits for all of them.
@@ -23,10 +25,10 @@ struct Plan {
   std::vector<Step> steps;
   int streams = 0;
   double predicted_ns = 0;
-  // The sum of each stream's largest pool and its workspace. External blocks
-  // don't count.
+  // This is the sum of each stream's largest pool and its workspace. External
+  // regions don't count.
   int64_t bytes = 0;
-  int high_priority_stream = -1;  // If there is one.
+  int high_priority_stream = -1;  // It is -1 if there is none.
 };
 
 }  // namespace streamlab::plan

@@ -18,25 +18,25 @@ Program Layered(int tasks, int width) {
   Program program;
   for (int index = 0; index < tasks; ++index) {
     const auto bytes = static_cast<int64_t>(1 + random() % (1 << 20));
-    program.blocks.push_back({bytes, Block::Lifetime::kTemporary});
+    program.regions.push_back({bytes, Region::Lifetime::kTemporary});
     Task task = {.accesses = {{index, 0, bytes, true}},
                  .alone_ns = static_cast<double>(2000 + random() % 20'000),
                  .share = static_cast<double>(random() % 100) / 400,
                  .workspace_bytes = index % 5 == 0 ? 32 << 20 : 0};
     for (int read = 0; read < 2 && index > 0; ++read) {
-      const int block =
+      const int region =
           index - 1 - static_cast<int>(random() % std::min(index, width));
-      task.accesses.push_back({block, 0, program.blocks[block].bytes});
+      task.accesses.push_back({region, 0, program.regions[region].bytes});
     }
     program.tasks.push_back(task);
   }
   return program;
 }
 
-// Half of the tasks read all of one block, and the rest then write a row each.
+// Half of the tasks read all of one region, and the rest then write a row each.
 Program ReadsThenRows(int tasks, int row_bytes) {
   const int64_t bytes = int64_t{tasks} / 2 * row_bytes;
-  Program program = {.blocks = {{bytes}}};
+  Program program = {.regions = {{bytes}}};
   program.tasks.assign(tasks / 2,
                        {.accesses = {{0, 0, bytes}}, .alone_ns = 5000});
   for (int64_t row = 0; row < bytes; row += row_bytes) {

@@ -20,13 +20,13 @@ Program Branches(const std::vector<int>& lengths, double share) {
   Task join = {.alone_ns = kTaskNs, .share = share};
   for (const int length : lengths) {
     for (int i = 0; i < length; ++i) {
-      const int block = static_cast<int>(program.blocks.size());
-      program.blocks.push_back({kBytes, Block::Lifetime::kTemporary});
-      Task task = {.accesses = {{block, 0, kBytes, true}},
+      const int region = static_cast<int>(program.regions.size());
+      program.regions.push_back({kBytes, Region::Lifetime::kTemporary});
+      Task task = {.accesses = {{region, 0, kBytes, true}},
                    .alone_ns = kTaskNs,
                    .share = share};
-      if (i > 0) task.accesses.push_back({block - 1, 0, kBytes});
-      if (i == length - 1) join.accesses.push_back({block, 0, kBytes});
+      if (i > 0) task.accesses.push_back({region - 1, 0, kBytes});
+      if (i == length - 1) join.accesses.push_back({region, 0, kBytes});
       program.tasks.push_back(task);
     }
   }
@@ -55,7 +55,7 @@ TEST(PlannerTest, KernelsThatFillTheCardStayOnOneStream) {
   EXPECT_THAT(plans.parallel, testing::IsEmpty());
 }
 
-TEST(PlannerTest, AChainHoldsTwoBlocksAtATime) {
+TEST(PlannerTest, AChainHoldsTwoRegionsAtATime) {
   const Plans plans = MakePlans(Branches({20}, 0.1)).value();
   EXPECT_EQ(plans.serial.bytes, 2 * kBytes);
   EXPECT_THAT(plans.parallel, testing::IsEmpty());
@@ -96,7 +96,7 @@ TEST(PlannerTest, APoolGrowsInWholeSegments) {
   Program program = Branches({20}, 0.1);
   program.segments = {kBytes, 1500, 7000};
   EXPECT_EQ(MakePlans(program)->serial.bytes, 3000);
-  program.segments.small_block_bytes = kBytes - 1;
+  program.segments.small_region_bytes = kBytes - 1;
   EXPECT_EQ(MakePlans(program)->serial.bytes, 7000);
 }
 
@@ -128,10 +128,10 @@ TEST(PlannerTest, AnEmptyProgramHasAnEmptyPlan) {
 
 TEST(PlannerTest, NamesWhatMakesNoSense) {
   const auto plan = [](const Task& task) {
-    return MakePlans({.blocks = {{8}}, .tasks = {task}});
+    return MakePlans({.regions = {{8}}, .tasks = {task}});
   };
   EXPECT_THAT(plan({"add", {{0, 0, 9}}}), FailsWith("0 (add) has a range"));
-  EXPECT_THAT(plan({"add", {{1, 0, 1}}}), FailsWith("outside its block"));
+  EXPECT_THAT(plan({"add", {{1, 0, 1}}}), FailsWith("outside its region"));
   EXPECT_THAT(plan({.alone_ns = NAN}), FailsWith("finite time"));
   EXPECT_THAT(plan({.share = 2}), FailsWith("share of the card"));
   EXPECT_THAT(MakePlans({}, {.streams = 17}), FailsWith("16 streams, not 17"));

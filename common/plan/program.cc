@@ -28,10 +28,10 @@ absl::Status Validate(const Program& program) {
       return error("needs a share of the card from 0 to 1");
     }
     for (const Access& access : task.accesses) {
-      if (access.block < 0 || access.block >= std::ssize(program.blocks) ||
+      if (access.region < 0 || access.region >= std::ssize(program.regions) ||
           access.begin < 0 || access.begin >= access.end ||
-          access.end > program.blocks[access.block].bytes) {
-        return error("has a range that is empty or outside its block");
+          access.end > program.regions[access.region].bytes) {
+        return error("has a range that is empty or outside its region");
       }
     }
   }

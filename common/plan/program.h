@@ -1,5 +1,5 @@
-// What the planner is given: operations in program order, and the memory that
-// they touch.
+// A program is what the planner is given: operations in program order, and the
+// memory that they touch.
 
 #ifndef STREAMLAB_COMMON_PLAN_PROGRAM_H_
 #define STREAMLAB_COMMON_PLAN_PROGRAM_H_
@@ -13,48 +13,52 @@
 
 namespace streamlab::plan {
 
-// One allocation. Each stream has a pool of its own, as in PyTorch: a block
-// comes from the pool of its first operation's stream, and goes back to it.
-struct Block {
+// A region is one allocation. Each stream has a pool of its own, as in PyTorch:
+// a region comes from the pool of its first operation's stream, and goes back
+// to it.
+struct Region {
   enum class Lifetime {
-    kExternal,   // Exists before the program, and after it.
-    kTemporary,  // Allocated by its first operation, and dead after its last.
-    kResult,     // Allocated likewise, and never released.
+    kExternal,   // It exists before the program, and after it.
+    kTemporary,  // It lives from its first operation to its last.
+    kResult,     // It lives from its first operation on.
   };
 
   int64_t bytes = 0;
   Lifetime lifetime = Lifetime::kExternal;
 };
 
-// The bytes [begin, end) of a block.
+// An access reads or writes the bytes [begin, end) of a region.
 struct Access {
-  int block = 0;
+  int region = 0;
   int64_t begin = 0;
   int64_t end = 0;
   bool writes = false;
 };
 
+// A task is one operation of a program.
 struct Task {
   std::string name;
   std::vector<Access> accesses;
-  // It may touch anything, so it keeps its order with every other task.
+  // An opaque task may touch anything, so it keeps its order with every other
+  // task.
   bool opaque = false;
   SimulatedTask::Kind kind = SimulatedTask::Kind::kKernel;
-  double alone_ns = 0;  // Its length with the card to itself.
-  double share = 0;     // Of the card, from 0 to 1.
-  // What a library keeps for each stream that runs such a task, as cuBLAS does.
+  double alone_ns = 0;  // This is its length with the card to itself.
+  double share = 0;     // This is its share of the card, from 0 to 1.
+  // A library keeps this much for each stream that runs such a task, as cuBLAS
+  // does.
   int64_t workspace_bytes = 0;
 };
 
-// A pool grows in segments, of one size for small blocks and one for the rest.
+// A pool grows in segments, of one size for small regions and one for the rest.
 struct Segments {
-  int64_t small_block_bytes = 0;  // The largest block that is small.
+  int64_t small_region_bytes = 0;  // A region up to this size is small.
   int64_t small_bytes = 1;
   int64_t large_bytes = 1;
 };
 
 struct Program {
-  std::vector<Block> blocks;
+  std::vector<Region> regions;
   std::vector<Task> tasks;
   Segments segments;
 };

@@ -1,9 +1,7 @@
 #include "common/plan/proof.h"
 
 #include <algorithm>
-#include <bit>
-#include <cstddef>
-#include <cstdint>
+#include <iterator>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,8 +9,8 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/status_macros.h"
-#include "common/schedule/happens_before.h"
-#include "common/schedule/schedule.h"
+#include "common/schedule/check/step.h"
+#include "common/schedule/check/step_checker.h"
 
 namespace streamlab::plan {
 namespace {
@@ -31,8 +29,8 @@ absl::Status CheckForm(const Program& program, const Plan& plan) {
         !within(step.stream, plan.streams) ||
         !std::ranges::all_of(step.waits,
                              [&](int wait) { return within(wait, index); }) ||
-        !std::ranges::all_of(step.releases, [&](int block) {
-          return within(block, program.blocks.size());
+        !std::ranges::all_of(step.releases, [&](int region) {
+          return within(region, program.regions.size());
         })) {
       return absl::InternalError(absl::StrCat("step ", index, " is malformed"));
     }
@@ -41,113 +39,131 @@ absl::Status CheckForm(const Program& program, const Plan& plan) {
   return absl::OkStatus();
 }
 
-// Each stream's last step to touch any of a range of segments. The segments are
-// the leaves of a binary tree, in which node n has the children 2n and 2n + 1.
-class LastSteps {
- public:
-  LastSteps(int segments, int streams)
-      : leaves_(static_cast<int>(
-            std::bit_ceil(static_cast<unsigned>(std::max(segments, 1))))),
-        streams_(streams),
-        touched_all_(size_t{2} * leaves_ * streams, -1),
-        touched_any_(touched_all_) {}
-
-  void Add(int begin, int end, int stream, int step) {
-    ForNodes(begin, end, [&](int node, bool is_inside) {
-      const int index = node * streams_ + stream;
-      touched_any_[index] = std::max(touched_any_[index], step);
-      if (is_inside) touched_all_[index] = std::max(touched_all_[index], step);
-    });
-  }
-
-  // By stream, with -1 for none.
-  std::vector<int> In(int begin, int end) const {
-    std::vector<int> last(streams_, -1);
-    ForNodes(begin, end, [&](int node, bool is_inside) {
-      const std::vector<int>& steps = is_inside ? touched_any_ : touched_all_;
-      for (int stream = 0; stream < streams_; ++stream) {
-        last[stream] = std::max(last[stream], steps[node * streams_ + stream]);
-      }
-    });
-    return last;
-  }
-
- private:
-  // Visits the nodes that make up the range, and the ones above its two ends.
-  template <typename Visitor>
-  void ForNodes(int begin, int end, const Visitor& visit) const {
-    for (int low = begin + leaves_, high = end + leaves_; low < high;
-         low /= 2, high /= 2) {
-      if (low % 2 == 1) visit(low++, true);
-      if (high % 2 == 1) visit(--high, true);
-    }
-    for (const int leaf : {begin + leaves_, end - 1 + leaves_}) {
-      for (int node = leaf / 2; node > 0; node /= 2) visit(node, false);
-    }
-  }
-
-  int leaves_;
-  int streams_;
-  // By node and stream, the last step to touch all, or any, of its segments.
-  std::vector<int> touched_all_;
-  std::vector<int> touched_any_;
-};
-
+// A Prover lowers a plan to the checker's steps, and words the first fault. A
+// step's id and rank are the number of its task, and its buffer is a region.
 class Prover {
  public:
   Prover(const Program& program, const Plan& plan)
       : program_(program),
         plan_(plan),
-        step_of_(program.tasks.size()),
-        launch_of_(program.tasks.size()),
-        schedule_(ToSchedule()),
-        order_(schedule_),
-        uses_(program.blocks.size()) {
+        everything_(static_cast<int>(program.regions.size())),
+        lives_(program.regions.size()) {
     for (int task = 0; task < std::ssize(program.tasks); ++task) {
       for (const Access& access : program.tasks[task].accesses) {
-        uses_[access.block].push_back({task, access});
+        Life& life = lives_[access.region];
+        if (life.allocator < 0 && !IsExternal(access.region)) {
+          life.allocator = task;
+        }
       }
     }
   }
 
-  absl::Status Run() const {
-    for (int block = 0; block < std::ssize(uses_); ++block) {
-      RETURN_IF_ERROR(CheckConflicts(block));
-      RETURN_IF_ERROR(CheckAllocation(block));
+  absl::Status Run() {
+    for (int region = 0; region <= everything_; ++region) {
+      if (region == everything_ || IsExternal(region)) {
+        RETURN_IF_ERROR(Add({.kind = Kind::kAllocate, .buffer = region}));
+      }
     }
-    RETURN_IF_ERROR(CheckOpaqueTasks());
-    return CheckReleases();
+    // Each of the plan's steps records the event of its own number.
+    for (int event = 0; const Step& step : plan_.steps) {
+      for (const int source : step.waits) {
+        RETURN_IF_ERROR(
+            Add({.kind = Kind::kWait, .stream = step.stream, .event = source}));
+      }
+      for (const int region : step.releases) {
+        RETURN_IF_ERROR(Release(step, region));
+      }
+      RETURN_IF_ERROR(Launch(step));
+      RETURN_IF_ERROR(Add(
+          {.kind = Kind::kRecord, .stream = step.stream, .event = event++}));
+    }
+    return absl::OkStatus();
   }
 
  private:
-  struct Use {
-    int task;
-    Access access;
+  using Kind = check::Step::Kind;
+  using Mode = check::Access::Mode;
+
+  // A Life has the tasks that allocate and release a region, and the stream
+  // whose pool it comes from. Each is -1 until it is known.
+  struct Life {
+    int allocator = -1;
+    int stream = -1;
+    int releaser = -1;
   };
 
-  // Fills `step_of_` and `launch_of_`.
-  Schedule ToSchedule() {
-    Schedule schedule;
-    const std::vector<StreamId> streams = schedule.AddStreams(plan_.streams);
-    std::vector<EventId> ends;
-    for (const Step& step : plan_.steps) {
-      const StreamId stream = streams[step.stream];
-      for (const int source : step.waits) schedule.Wait(stream, ends[source]);
-      step_of_[step.task] = static_cast<int>(ends.size());
-      launch_of_[step.task] = static_cast<int>(schedule.operations().size());
-      schedule.Launch(stream, {});
-      ends.push_back(schedule.Record(stream));
+  bool IsExternal(int region) const {
+    return program_.regions[region].lifetime == Region::Lifetime::kExternal;
+  }
+
+  absl::Status Release(const Step& step, int region) {
+    Life& life = lives_[region];
+    if (program_.regions[region].lifetime != Region::Lifetime::kTemporary ||
+        life.releaser >= 0 || life.stream != step.stream) {
+      return absl::InternalError(absl::StrCat("region ", region, " isn't for ",
+                                              Name(step.task), " to release"));
     }
-    return schedule;
+    life.releaser = step.task;
+    return Add({.kind = Kind::kFree,
+                .id = step.task,
+                .stream = step.stream,
+                .buffer = region});
   }
 
-  StreamId StreamOf(int task) const {
-    return schedule_.operations()[launch_of_[task]].stream;
+  absl::Status Launch(const Step& step) {
+    const Task& task = program_.tasks[step.task];
+    check::Step work = {
+        .id = step.task, .stream = step.stream, .rank = step.task};
+    work.accesses.reserve(task.accesses.size() + 1);
+    work.accesses.push_back(
+        {{everything_, 0, 1}, task.opaque ? Mode::kWrite : Mode::kRead});
+    for (const Access& access : task.accesses) {
+      Life& life = lives_[access.region];
+      if (life.allocator != step.task) {
+        work.accesses.push_back(
+            {{access.region, access.begin, access.end - access.begin},
+             access.writes ? Mode::kWrite : Mode::kRead});
+      } else if (life.stream < 0) {
+        life.stream = step.stream;
+        RETURN_IF_ERROR(Add({.kind = Kind::kAllocate,
+                             .id = step.task,
+                             .stream = step.stream,
+                             .buffer = access.region}));
+        // Other streams can wait only for the end of the task that allocates,
+        // so it counts as writing the whole region.
+        work.accesses.push_back(
+            {{access.region, 0, program_.regions[access.region].bytes},
+             Mode::kWrite});
+      }
+    }
+    return Add(work);
   }
 
-  bool EndsBefore(int first, int second) const {
-    return launch_of_[first] < launch_of_[second] &&
-           order_.Ordered(launch_of_[first], launch_of_[second]);
+  absl::Status Add(const check::Step& step) {
+    const std::vector<check::Fault> faults = checker_.Add(step);
+    if (faults.empty()) return absl::OkStatus();
+    const check::Fault& fault = faults.front();
+    if (fault.kind == check::Fault::Kind::kFreedEarly) {
+      return Reuse(fault.buffer, fault.other);
+    }
+    if (fault.kind != check::Fault::Kind::kUnallocated) {
+      return Race(fault.other, step.id);
+    }
+    const Life& life = lives_[fault.buffer];
+    return life.releaser >= 0 ? Reuse(fault.buffer, step.id)
+                              : Race(life.allocator, step.id);
+  }
+
+  absl::Status Race(int task, int other) const {
+    return absl::InternalError(
+        absl::StrCat("race: nothing orders ", Name(std::min(task, other)),
+                     " before ", Name(std::max(task, other))));
+  }
+
+  absl::Status Reuse(int region, int user) const {
+    return absl::InternalError(
+        absl::StrCat(Name(lives_[region].releaser), " may reuse region ",
+                     region, " while ", Name(user), " needs it"));
   }
 
   std::string Name(int task) const {
@@ -155,105 +171,26 @@ class Prover {
                         ")");
   }
 
-  absl::Status RequireOrder(int first, int second) const {
-    if (first == second || EndsBefore(first, second)) return absl::OkStatus();
-    return absl::InternalError(absl::StrCat(
-        "race: nothing orders ", Name(first), " before ", Name(second)));
-  }
-
-  // A stream runs in order, so it is enough that each use follows the last of
-  // each stream's uses that conflict with it and come earlier in the program.
-  absl::Status CheckConflicts(int block) const {
-    std::vector<int64_t> cuts;
-    for (const Use& use : uses_[block]) {
-      cuts.insert(cuts.end(), {use.access.begin, use.access.end});
-    }
-    std::ranges::sort(cuts);
-    cuts.erase(std::ranges::unique(cuts).begin(), cuts.end());
-    const auto place = [&](int64_t offset) {
-      return static_cast<int>(std::ranges::lower_bound(cuts, offset) -
-                              cuts.begin());
-    };
-    LastSteps writes(static_cast<int>(cuts.size()) - 1, plan_.streams);
-    LastSteps all = writes;
-    for (const auto& [task, access] : uses_[block]) {
-      const int begin = place(access.begin);
-      const int end = place(access.end);
-      for (const int step : (access.writes ? all : writes).In(begin, end)) {
-        if (step < 0) continue;
-        RETURN_IF_ERROR(RequireOrder(plan_.steps[step].task, task));
-      }
-      const int step = step_of_[task];
-      all.Add(begin, end, plan_.steps[step].stream, step);
-      if (access.writes) writes.Add(begin, end, plan_.steps[step].stream, step);
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status CheckAllocation(int block) const {
-    if (program_.blocks[block].lifetime == Block::Lifetime::kExternal) {
-      return absl::OkStatus();
-    }
-    for (const Use& use : uses_[block]) {
-      RETURN_IF_ERROR(RequireOrder(uses_[block].front().task, use.task));
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status CheckOpaqueTasks() const {
-    const auto count = std::ssize(program_.tasks);
-    for (int task = 0; task < count; ++task) {
-      if (!program_.tasks[task].opaque) continue;
-      for (const int direction : {-1, 1}) {
-        for (int other = task + direction; other >= 0 && other < count;
-             other += direction) {
-          RETURN_IF_ERROR(
-              RequireOrder(std::min(task, other), std::max(task, other)));
-          if (program_.tasks[other].opaque) break;
-        }
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  // A released block may be written by that very step.
-  absl::Status CheckReleases() const {
-    std::vector<bool> released(uses_.size());
-    for (const Step& step : plan_.steps) {
-      for (const int block : step.releases) {
-        const std::vector<Use>& uses = uses_[block];
-        if (program_.blocks[block].lifetime != Block::Lifetime::kTemporary ||
-            released[block] || uses.empty() ||
-            StreamOf(uses.front().task) != StreamOf(step.task)) {
-          return absl::InternalError(absl::StrCat(
-              "block ", block, " isn't for ", Name(step.task), " to release"));
-        }
-        released[block] = true;
-        for (const Use& use : uses) {
-          if (EndsBefore(use.task, step.task)) continue;
-          return absl::InternalError(
-              absl::StrCat(Name(step.task), " may reuse block ", block,
-                           " while ", Name(use.task), " needs it"));
-        }
-      }
-    }
-    return absl::OkStatus();
-  }
-
   const Program& program_;
   const Plan& plan_;
-  std::vector<int> step_of_;    // By task.
-  std::vector<int> launch_of_;  // By task, its operation in `schedule_`.
-  const Schedule schedule_;
-  const HappensBefore order_;
-  std::vector<std::vector<Use>> uses_;  // By block, in program order.
+  // This extra buffer stands for all memory. An opaque task writes it and any
+  // other reads it, so an opaque task conflicts with every task.
+  const int everything_;
+  std::vector<Life> lives_;  // They are indexed by region.
+  check::StepChecker checker_;
 };
 
 }  // namespace
 
 absl::Status Prove(const Program& program, const Plan& plan) {
   RETURN_IF_ERROR(CheckForm(program, plan));
-  return Prover(program, plan).Run();
+  absl::Status status = Prover(program, plan).Run();
+  if (status.ok()) return absl::OkStatus();
+  // A missing wait can also make a release too early, so a race is named first.
+  Plan unreleased = plan;
+  for (Step& step : unreleased.steps) step.releases.clear();
+  RETURN_IF_ERROR(Prover(program, unreleased).Run());
+  return status;
 }
 
 }  // namespace streamlab::plan

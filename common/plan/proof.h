@@ -1,3 +1,5 @@
+// The proof checks a plan against the program that it was made from.
+
 #ifndef STREAMLAB_COMMON_PLAN_PROOF_H_
 #define STREAMLAB_COMMON_PLAN_PROOF_H_
 
@@ -8,10 +10,11 @@
 namespace streamlab::plan {
 
 // Proves, for every timing that CUDA allows, that the plan runs each task once,
-// keeps the program's order of every conflicting pair, and reuses no block
+// keeps the program's order of every conflicting pair, and reuses no region
 // while it is live. The error names the first fault.
 //
-// It shares no logic with the planner: the order is the schedule checker's.
+// It shares no logic with the planner. It lowers the plan to a list of steps,
+// and the checker that reads schedules judges that list.
 absl::Status Prove(const Program& program, const Plan& plan);
 
 }  // namespace streamlab::plan

@@ -19,7 +19,7 @@ namespace streamlab::plan {
 namespace {
 
 constexpr int kMaxTasks = 24;
-constexpr int kBlockBytes = 6;
+constexpr int kRegionBytes = 6;
 
 int Below(std::mt19937& random, int limit) {
   return static_cast<int>(random() % limit);
@@ -28,8 +28,8 @@ int Below(std::mt19937& random, int limit) {
 Program RandomProgram(std::mt19937& random) {
   Program program;
   for (int count = 1 + Below(random, 12); count > 0; --count) {
-    program.blocks.push_back(
-        {kBlockBytes, static_cast<Block::Lifetime>(Below(random, 3))});
+    program.regions.push_back(
+        {kRegionBytes, static_cast<Region::Lifetime>(Below(random, 3))});
   }
   for (int count = 1 + Below(random, kMaxTasks); count > 0; --count) {
     Task task = {.opaque = Below(random, 20) == 0,
@@ -38,10 +38,10 @@ Program RandomProgram(std::mt19937& random) {
                  .share = Below(random, 5) / 4.0,
                  .workspace_bytes = Below(random, 4) == 0 ? 100 : 0};
     for (int accesses = Below(random, 4); accesses > 0; --accesses) {
-      const int begin = Below(random, kBlockBytes);
+      const int begin = Below(random, kRegionBytes);
       task.accesses.push_back(
-          {Below(random, static_cast<int>(program.blocks.size())), begin,
-           begin + 1 + Below(random, kBlockBytes - begin),
+          {Below(random, static_cast<int>(program.regions.size())), begin,
+           begin + 1 + Below(random, kRegionBytes - begin),
            Below(random, 3) == 0});
     }
     program.tasks.push_back(task);
@@ -58,11 +58,11 @@ Plan RandomPlan(const Program& program, std::mt19937& random) {
   return PlanMemory(program, ListSchedule(program, order, policy));
 }
 
-std::vector<int> UsersOf(const Program& program, int block) {
+std::vector<int> UsersOf(const Program& program, int region) {
   std::vector<int> users;
   for (int task = 0; task < std::ssize(program.tasks); ++task) {
-    if (std::ranges::count(program.tasks[task].accesses, block,
-                           &Access::block) > 0) {
+    if (std::ranges::count(program.tasks[task].accesses, region,
+                           &Access::region) > 0) {
       users.push_back(task);
     }
   }
@@ -73,10 +73,10 @@ bool MustPrecede(const Program& program, int first, int second) {
   if (program.tasks[first].opaque || program.tasks[second].opaque) return true;
   for (const Access& a : program.tasks[first].accesses) {
     for (const Access& b : program.tasks[second].accesses) {
-      if (a.block != b.block) continue;
+      if (a.region != b.region) continue;
       const bool allocates =
-          program.blocks[a.block].lifetime != Block::Lifetime::kExternal &&
-          UsersOf(program, a.block).front() == first;
+          program.regions[a.region].lifetime != Region::Lifetime::kExternal &&
+          UsersOf(program, a.region).front() == first;
       if (allocates ||
           ((a.writes || b.writes) && a.begin < b.end && b.begin < a.end)) {
         return true;
@@ -108,8 +108,8 @@ bool SoundByBruteForce(const Program& program, const Plan& plan) {
         return false;
       }
     }
-    for (const int block : step.releases) {
-      const std::vector<int> users = UsersOf(program, block);
+    for (const int region : step.releases) {
+      const std::vector<int> users = UsersOf(program, region);
       if (stream_of[users.front()] != step.stream) return false;
       for (const int user : users) {
         if (!ancestors[step.task][user]) return false;
@@ -150,11 +150,11 @@ TEST(ProofTest, NoReleaseCanComeEarlier) {
     const Program program = RandomProgram(random);
     const Plan plan = RandomPlan(program, random);
     for (int from = 0; from < std::ssize(plan.steps); ++from) {
-      for (const int block : plan.steps[from].releases) {
+      for (const int region : plan.steps[from].releases) {
         for (int to = 0; to < from; ++to) {
           Plan early = plan;
-          std::erase(early.steps[from].releases, block);
-          early.steps[to].releases.push_back(block);
+          std::erase(early.steps[from].releases, region);
+          early.steps[to].releases.push_back(region);
           ASSERT_FALSE(SoundByBruteForce(program, early));
           ASSERT_FALSE(Prove(program, early).ok());
           ++moved;
@@ -214,7 +214,7 @@ TEST(ProofTest, DependenciesOrderOnlyWhatMustBe) {
 TEST(ProofTest, RowsAndWholeReadsTakeFewEdgesInAnyOrder) {
   constexpr int kRows = 1000;
   for (const int run : {kRows, 50, 1}) {
-    Program program = {.blocks = {{kRows}}};
+    Program program = {.regions = {{kRows}}};
     for (int first = 0; first < kRows; first += run) {
       program.tasks.insert(program.tasks.end(), run,
                            {.accesses = {{0, 0, kRows}}});
@@ -254,8 +254,8 @@ TEST(ProofTest, SearchedPlansKeepTheLimitsAndTheBound) {
 }
 
 TEST(ProofTest, NamesAMalformedPlanAndAWrongRelease) {
-  const Program program = {.blocks = {{4, Block::Lifetime::kResult},
-                                      {4, Block::Lifetime::kTemporary}},
+  const Program program = {.regions = {{4, Region::Lifetime::kResult},
+                                       {4, Region::Lifetime::kTemporary}},
                            .tasks = {{"a", {{0, 0, 4, true}, {1, 0, 4, true}}},
                                      {"b", {{1, 0, 4}}},
                                      {"c"}}};
@@ -267,11 +267,11 @@ TEST(ProofTest, NamesAMalformedPlanAndAWrongRelease) {
   EXPECT_THAT(prove({{0}, {1}, {1}}), FailsWith("step 2 is malformed"));
   EXPECT_THAT(prove({{0}, {1, 0, {1}}, {2}}), FailsWith("step 1 is malformed"));
   EXPECT_THAT(prove({{0}, {1}, {.task = 2, .releases = {0}}}),
-              FailsWith("block 0 isn't for operation 2 (c) to release"));
+              FailsWith("region 0 isn't for operation 2 (c) to release"));
   EXPECT_THAT(prove({{0}, {1}, {.task = 2, .releases = {1, 1}}}),
-              FailsWith("block 1 isn't for"));
+              FailsWith("region 1 isn't for"));
   EXPECT_THAT(prove({{0}, {.task = 2, .releases = {1}}, {1}}),
-              FailsWith("may reuse block 1 while operation 1 (b) needs it"));
+              FailsWith("may reuse region 1 while operation 1 (b) needs it"));
 }
 
 }  // namespace

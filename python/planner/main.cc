@@ -12,13 +12,13 @@
 
 namespace streamlab::plan {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Block, bytes, lifetime)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Access, block, begin, end, writes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Region, bytes, lifetime)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Access, region, begin, end, writes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, name, accesses, opaque, alone_ns,
                                    share, workspace_bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Segments, small_block_bytes, small_bytes,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Segments, small_region_bytes, small_bytes,
                                    large_bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, blocks, tasks, segments)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, regions, tasks, segments)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, streams, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Step, task, stream, waits, releases)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, steps, streams, predicted_ns, bytes,
