@@ -13,7 +13,7 @@ UNMEASURED_NS = 1e5
 
 # Of PyTorch's caching allocator.
 _SEGMENTS = {
-    "small_block_bytes": 1 << 20,
+    "small_region_bytes": 1 << 20,
     "small_bytes": 2 << 20,
     "large_bytes": 20 << 20,
 }
@@ -66,10 +66,13 @@ def make_plans(
     blocks = [_to_json(block) for block in program.blocks]
     tasks = []
     for operator, cost in zip(program.operators, costs, strict=True):
-        accesses = [access._asdict() for access in operator.accesses]
+        accesses = [
+            {"region": region, "begin": begin, "end": end, "writes": writes}
+            for region, begin, end, writes in operator.accesses
+        ]
         if cost.scratch_bytes:
             accesses.append(
-                {"block": len(blocks), "begin": 0, "end": 1, "writes": True}
+                {"region": len(blocks), "begin": 0, "end": 1, "writes": True}
             )
             blocks.append(_to_json(Block(cost.scratch_bytes)))
         tasks.append(
@@ -83,7 +86,7 @@ def make_plans(
             }
         )
     request = {
-        "program": {"blocks": blocks, "tasks": tasks, "segments": _SEGMENTS},
+        "program": {"regions": blocks, "tasks": tasks, "segments": _SEGMENTS},
         "limits": {"streams": max_streams, "bytes": max_bytes},
         "greedy": greedy,
     }
