@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/figures/figure_plan.h"
 #include "analysis/figures/panels.h"
+#include "analysis/figures/study_figure.h"
 #include "analysis/judge/selection.h"
 #include "analysis/text/units.h"
 #include "common/presentation/columns.h"
@@ -55,9 +55,9 @@ Panel CurvePanel(const Rows& rows, const ColumnInfo& quantity,
   return panel;
 }
 
-std::optional<Figure> PlanCurves(const StudyResults& study,
-                                 const Palette& palette,
-                                 std::vector<std::string>& warnings) {
+std::optional<Figure> CurveFigure(const StudyResults& study,
+                                  const Palette& palette,
+                                  std::vector<std::string>& warnings) {
   Figure figure = {study.Stem() + ".curves"};
   bool cut = false;
   for (const Presentation::Panel& declared : study.info.presentation.curves) {
@@ -68,10 +68,10 @@ std::optional<Figure> PlanCurves(const StudyResults& study,
                                       selected.status().message()));
       continue;
     }
-    for (const StudyResults::InRun& part : study.parts) {
+    for (const StudyResults::InRun& in_run : study.runs) {
       Rows rows = *selected;
       std::erase_if(rows, [&](const Row* row) {
-        return row->source != part.source || row->result->curve.empty();
+        return row->source != in_run.source || row->result->curve.empty();
       });
       if (rows.empty()) continue;
       if (figure.panels.size() == PanelLimit(study)) {
@@ -81,7 +81,7 @@ std::optional<Figure> PlanCurves(const StudyResults& study,
       figure.panels.push_back(CurvePanel(
           rows, MetricInfo(declared.y, study.info.presentation), palette, cut));
       figure.panels.back().title =
-          JoinWords({declared.title, study.DeviceOf(*part.source)});
+          JoinWords({declared.title, study.DeviceOf(*in_run.source)});
     }
   }
   if (figure.panels.empty()) return std::nullopt;

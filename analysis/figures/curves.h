@@ -1,3 +1,5 @@
+// Describes the figures of quantities that cases plotted against time.
+
 #ifndef STREAMLAB_ANALYSIS_FIGURES_CURVES_H_
 #define STREAMLAB_ANALYSIS_FIGURES_CURVES_H_
 
@@ -11,16 +13,16 @@
 
 namespace streamlab::analysis {
 
-// A line for each of `rows`, of what it plotted against time. Sets `cut` if it
-// leaves some out.
+// Returns a panel with a line for each of `rows`. It sets `cut` if it leaves
+// some out.
 Panel CurvePanel(const Rows& rows, const ColumnInfo& quantity,
                  const Palette& palette, bool& cut);
 
-// For each of the study's `curves`, and each run, a panel with a line for each
-// case that plotted something against time.
-std::optional<Figure> PlanCurves(const StudyResults& study,
-                                 const Palette& palette,
-                                 std::vector<std::string>& warnings);
+// Describes a figure with a panel for each of the study's `curves` in each run.
+// A panel has a line for each case that plotted something.
+std::optional<Figure> CurveFigure(const StudyResults& study,
+                                  const Palette& palette,
+                                  std::vector<std::string>& warnings);
 
 }  // namespace streamlab::analysis
 

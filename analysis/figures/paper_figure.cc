@@ -13,9 +13,9 @@
 #include "absl/strings/str_join.h"
 #include "analysis/figures/bars.h"
 #include "analysis/figures/curves.h"
-#include "analysis/figures/figure_plan.h"
 #include "analysis/figures/palette.h"
 #include "analysis/figures/panels.h"
+#include "analysis/figures/study_figure.h"
 #include "analysis/figures/timelines.h"
 #include "analysis/judge/selection.h"
 #include "analysis/text/claim_result.h"
@@ -224,8 +224,8 @@ bool HasTheirValues(const PublishedSeries& series) {
 
 }  // namespace
 
-std::optional<Figure> PlanPaperFigure(const Paper& paper,
-                                      absl::Span<const StudyResults> studies) {
+std::optional<Figure> PaperFigure(const Paper& paper,
+                                  absl::Span<const StudyResults> studies) {
   if (std::ranges::none_of(SourcesOf(studies), [&](const Source* source) {
         return Tests(studies, *source, paper);
       })) {

@@ -1,3 +1,5 @@
+// Describes the figure that puts a paper's results beside ours.
+
 #ifndef STREAMLAB_ANALYSIS_FIGURES_PAPER_FIGURE_H_
 #define STREAMLAB_ANALYSIS_FIGURES_PAPER_FIGURE_H_
 
@@ -10,10 +12,11 @@
 
 namespace streamlab::analysis {
 
-// The paper's timelines, and its values beside those of each run: its series,
-// or if they have none of its values, its claims. Nothing if no run tests it.
-std::optional<Figure> PlanPaperFigure(const Paper& paper,
-                                      absl::Span<const StudyResults> studies);
+// The figure has the paper's timelines, and its values beside those of each
+// run. The values are its series, or its claims if the series have none of its
+// values. There is no figure if no run tests the paper.
+std::optional<Figure> PaperFigure(const Paper& paper,
+                                  absl::Span<const StudyResults> studies);
 
 }  // namespace streamlab::analysis
 

@@ -8,14 +8,13 @@
 namespace streamlab::analysis {
 namespace {
 
-TEST(PlanPaperFigure, PutsOursBesideTheirsInTheirUnit) {
+TEST(PaperFigure, PutsOursBesideTheirsInTheirUnit) {
   const Analysed data(
       {RunOf({Timed("serial", At(1), 4), Timed("fast", At(1), 2)})});
   Paper paper = {.name = "doe",
                  .claims = {{"Fig. 1", "Gain", "3 to 5", "e/s",
                              "speedup fast n=1", "", 1.8}}};
-  const Panel claim =
-      PlanPaperFigure(paper, data.studies()).value().panels.at(0);
+  const Panel claim = PaperFigure(paper, data.studies()).value().panels.at(0);
   EXPECT_EQ(claim.series.at(0).marks.at(0).interval, (Interval{3, 5}));
   EXPECT_EQ(claim.series.at(1).marks.at(0).x, 2);
 
@@ -23,29 +22,29 @@ TEST(PlanPaperFigure, PutsOursBesideTheirsInTheirUnit) {
                    .study = "e/s",
                    .scale = 1000,
                    .values = {{1.0, 7, "time fast n=1"}, {2.0, 9}}}};
-  const Figure figure = PlanPaperFigure(paper, data.studies()).value();
+  const Figure figure = PaperFigure(paper, data.studies()).value();
   EXPECT_EQ(figure.stem, "papers.doe");
   EXPECT_THAT(figure.panels.at(0).series.at(0).marks, testing::SizeIs(2));
   EXPECT_THAT(figure.panels.at(0).series.at(1).marks,
               testing::ElementsAre(testing::Field(&Mark::y, 2000)));
 
   paper.claims[0].value = "speedup fast n=2";
-  EXPECT_FALSE(PlanPaperFigure(paper, data.studies()));
+  EXPECT_FALSE(PaperFigure(paper, data.studies()));
 }
 
-TEST(PlanPaperFigure, NamesAnOverloadedValueInPlaceOfItsBar) {
+TEST(PaperFigure, NamesAnOverloadedValueInPlaceOfItsBar) {
   const Analysed data(
       {RunOf({Timed("serial", At(1), 4), Starved(Timed("slow", At(1), 50))})});
   const Paper paper = {
       .claims = {{"", "", "", "e/s", "time slow"}},
       .series = {{.study = "e/s", .values = {{"contended", 7, "time slow"}}}}};
-  const Panel panel = PlanPaperFigure(paper, data.studies()).value().panels[0];
+  const Panel panel = PaperFigure(paper, data.studies()).value().panels[0];
   EXPECT_THAT(panel.series,
               testing::ElementsAre(testing::Field(&Series::name, "theirs")));
   EXPECT_EQ(panel.note, "Ours is overloaded: contended");
 }
 
-TEST(PlanPaperFigure, GivesEachSideAPanelOfTheNamedLines) {
+TEST(PaperFigure, GivesEachSideAPanelOfTheNamedLines) {
   const Analysed data(
       {RunOf({Timed("serial", At(1), 4), Timed("fast", At(1), 2)})});
   const Paper paper = {
@@ -54,7 +53,7 @@ TEST(PlanPaperFigure, GivesEachSideAPanelOfTheNamedLines) {
                   .study = "e/s",
                   .values = {{1.0, 7, "time fast n=1", "", "a"},
                              {1.0, {}, "time serial n=1", "", "b"}}}}};
-  const Figure figure = PlanPaperFigure(paper, data.studies()).value();
+  const Figure figure = PaperFigure(paper, data.studies()).value();
   ASSERT_EQ(figure.panels.size(), 2);
   EXPECT_EQ(figure.columns, 2);
   const Panel& theirs = figure.panels[0];
@@ -65,7 +64,7 @@ TEST(PlanPaperFigure, GivesEachSideAPanelOfTheNamedLines) {
   EXPECT_EQ(ours.y.range, theirs.y.range);
 }
 
-TEST(PlanPaperFigure, DrawsTheTimelinesThatARunHasBeforeTheClaims) {
+TEST(PaperFigure, DrawsTheTimelinesThatARunHasBeforeTheClaims) {
   using Kind = PublishedTimeline::Kind;
   Case fast = Timed("fast", At(1), 2);
   fast.blocks = {{7, "A", 0, 4}};
@@ -79,7 +78,7 @@ TEST(PlanPaperFigure, DrawsTheTimelinesThatARunHasBeforeTheClaims) {
     return testing::Field(&Panel::kind, kind);
   };
   EXPECT_THAT(
-      PlanPaperFigure(paper, data.studies()).value().panels,
+      PaperFigure(paper, data.studies()).value().panels,
       testing::ElementsAre(is(Panel::Kind::kTimeline), is(Panel::Kind::kLines),
                            is(Panel::Kind::kBars)));
 }

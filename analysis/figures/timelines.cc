@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/figures/figure_plan.h"
 #include "analysis/figures/panels.h"
+#include "analysis/figures/study_figure.h"
 #include "analysis/text/units.h"
 #include "common/base/format.h"
 #include "common/presentation/columns.h"
@@ -260,7 +260,7 @@ std::vector<Panel> BlockPanels(const StudyResults& study, Rows rows,
   return OnCommonScales(study, rows, BlockExtent, BlockPanel, cut);
 }
 
-std::optional<Figure> PlanTimelines(const StudyResults& study) {
+std::optional<Figure> TimelineFigure(const StudyResults& study) {
   bool cut = false;
   Figure figure = {
       .stem = study.Stem() + ".timeline",
@@ -278,7 +278,7 @@ std::optional<Figure> PlanTimelines(const StudyResults& study) {
   return figure;
 }
 
-std::optional<Figure> PlanBlockTimelines(const StudyResults& study) {
+std::optional<Figure> BlockTimelineFigure(const StudyResults& study) {
   const std::vector<std::string>& named =
       study.info.presentation.block_timelines;
   if (named.empty()) return std::nullopt;

@@ -1,3 +1,5 @@
+// Describes the figures that show what ran when, by stream or by SM.
+
 #ifndef STREAMLAB_ANALYSIS_FIGURES_TIMELINES_H_
 #define STREAMLAB_ANALYSIS_FIGURES_TIMELINES_H_
 
@@ -9,21 +11,24 @@
 
 namespace streamlab::analysis {
 
-// A panel for each of `rows` that has a traced timeline, with a lane for each
-// stream. They share a time scale, or if their lengths are far apart, those of
-// each point do. A case that several runs have is drawn once. Sets `cut` if it
-// leaves any other out.
+// Returns a panel for each of `rows` that has a traced timeline, with a lane
+// for each stream. The panels share a time scale, or if their lengths are far
+// apart, those of each point do. A case that several runs have is drawn once.
+// It sets `cut` if it leaves any other out.
 std::vector<Panel> StreamPanels(const StudyResults& study, Rows rows,
                                 bool& cut);
 
-// The same for those that have stamped their blocks, with lanes for each SM.
+// Does the same for the rows that have stamped their thread blocks, with lanes
+// for each SM.
 std::vector<Panel> BlockPanels(const StudyResults& study, Rows rows, bool& cut);
 
-// Of the cases that the study names in `timelines`, or with none of all.
-std::optional<Figure> PlanTimelines(const StudyResults& study);
+// Describes the timelines of the cases that the study names in `timelines`, or
+// of all if it names none.
+std::optional<Figure> TimelineFigure(const StudyResults& study);
 
-// Of the cases that the study names in `block_timelines`.
-std::optional<Figure> PlanBlockTimelines(const StudyResults& study);
+// Describes the thread blocks of the cases that the study names in
+// `block_timelines`.
+std::optional<Figure> BlockTimelineFigure(const StudyResults& study);
 
 }  // namespace streamlab::analysis
 

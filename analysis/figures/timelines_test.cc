@@ -29,7 +29,7 @@ std::vector<double> Ends(const std::vector<Traced>& cases) {
                           {{0, 0, "kernel", 0, traced.end_us}}});
   }
   const Analysed data({run});
-  const Figure figure = PlanTimelines(data.study()).value();
+  const Figure figure = TimelineFigure(data.study()).value();
   std::vector<double> ends;
   ends.reserve(figure.panels.size());
   for (const Panel& panel : figure.panels) {
@@ -42,47 +42,47 @@ auto Are(double first, double second) {
   return ElementsAre(DoubleEq(first), DoubleEq(second));
 }
 
-TEST(PlanTimelines, HasALaneForEachStream) {
+TEST(TimelineFigure, HasALaneForEachStream) {
   auto run = RunOf({Timed("serial", At(1), 4)});
   run.traces = {{run.cases[0].id,
                  {{"overlap_fraction", 0.5}},
                  {{0, 0, "upload", 0, 30}, {1, 0, "kernel", 10, 40}}}};
   const Analysed data({run});
-  const Panel panel = PlanTimelines(data.study()).value().panels.at(0);
+  const Panel panel = TimelineFigure(data.study()).value().panels.at(0);
   EXPECT_EQ(panel.title, "serial (overlap 50%, 4.00 ms untraced)");
   EXPECT_EQ(panel.y.ticks.at(1).second, "process 1, stream 0");
 }
 
-TEST(PlanTimelines, GivesNoOverlapForSeveralProcesses) {
+TEST(TimelineFigure, GivesNoOverlapForSeveralProcesses) {
   auto run = RunOf({Timed("serial", At(1), 4)});
   run.traces = {
       {run.cases[0].id,
        {{"overlap_fraction", 0.5}, {"idle_fraction", 0.1}, {"processes", 2}},
        {{0, 0, "kernel", 0, 30}, {1, 0, "kernel", 10, 40}}}};
   const Analysed data({run});
-  EXPECT_EQ(PlanTimelines(data.study()).value().panels.at(0).title,
+  EXPECT_EQ(TimelineFigure(data.study()).value().panels.at(0).title,
             "serial (idle 10%, 4.00 ms untraced)");
 }
 
-TEST(PlanTimelines, ShareAScaleUnlessTheirPointsAreFarApart) {
+TEST(TimelineFigure, ShareAScaleUnlessTheirPointsAreFarApart) {
   EXPECT_THAT(Ends({{"serial", 1, 800}, {"fast", 1, 20}}), Are(800, 800));
   EXPECT_THAT(Ends({{"serial", 1, 80}, {"serial", 2, 20}}), Are(80, 80));
   EXPECT_THAT(Ends({{"serial", 1, 800}, {"serial", 2, 20}}), Are(800, 20));
 }
 
-TEST(PlanTimelines, StopWhereOneLacksItsLaterOperationsUnlessAllLackTheSame) {
+TEST(TimelineFigure, StopWhereOneLacksItsLaterOperationsUnlessAllLackTheSame) {
   EXPECT_THAT(Ends({{"serial", 1, 80}, {"fast", 1, 40, 900}}), Are(40, 40));
   EXPECT_THAT(Ends({{"serial", 1, 80, 900}, {"fast", 1, 40, 900}}),
               Are(80, 80));
 }
 
-TEST(PlanBlockTimelines, StacksTheBlocksThatShareAnSm) {
+TEST(BlockTimelineFigure, StacksTheBlocksThatShareAnSm) {
   std::vector<Case> cases = {Timed("serial", At(1), 4),
                              Timed("fast", At(1), 2)};
   cases[0].blocks = cases[1].blocks = {
       {7, "A", 0, 4}, {7, "B", 1, 2}, {7, "B", 2, 3}, {9, "A", 0, 4}};
   const Analysed data({RunOf(cases, {.block_timelines = {"fast"}})});
-  const Figure figure = PlanBlockTimelines(data.study()).value();
+  const Figure figure = BlockTimelineFigure(data.study()).value();
   ASSERT_EQ(figure.panels.size(), 1);
   using ::testing::Pair;
   EXPECT_THAT(figure.panels[0].y.ticks,

@@ -47,25 +47,26 @@ bool IsOneOf(std::string_view word,
 }
 
 // "BM_copy/pinned/size:8/2" is the variant BM_copy/pinned of the study BM_copy,
-// at size=8 and, for the third part after the family, arg3=2.
+// at size=8 and, for the third piece after the family, arg3=2.
 CaseId Identify(const std::string& name) {
-  const std::vector<std::string> parts = absl::StrSplit(name, '/');
-  CaseId id = {kExperiment,
-               parts.size() == 1 || parts[0].empty() ? kPlainStudy : parts[0],
-               parts[0]};
-  for (size_t i = 1; i < parts.size(); ++i) {
-    const size_t colon = parts[i].find(':');
+  const std::vector<std::string> pieces = absl::StrSplit(name, '/');
+  CaseId id = {
+      kExperiment,
+      pieces.size() == 1 || pieces[0].empty() ? kPlainStudy : pieces[0],
+      pieces[0]};
+  for (size_t i = 1; i < pieces.size(); ++i) {
+    const size_t colon = pieces[i].find(':');
     const std::string axis = colon == std::string::npos
                                  ? absl::StrCat("arg", i)
-                                 : parts[i].substr(0, colon);
-    const std::string digits = parts[i].substr(colon + 1);
+                                 : pieces[i].substr(0, colon);
+    const std::string digits = pieces[i].substr(colon + 1);
     int64_t value = 0;
     const bool whole =
         absl::SimpleAtoi(digits, &value) && absl::StrCat(value) == digits;
     const bool setting = IsOneOf(axis, {"", "iterations", "repeats"});
     if (!whole || setting || IsReservedColumn(axis) ||
         !id.params.emplace(axis, value).second) {
-      absl::StrAppend(&id.variant, "/", parts[i]);
+      absl::StrAppend(&id.variant, "/", pieces[i]);
     }
   }
   return id;
@@ -247,7 +248,7 @@ absl::StatusOr<Run> ImportGoogleBenchmark(std::string_view text,
     const auto [position, is_new] = positions.emplace(name, benchmarks.size());
     if (is_new) {
       CaseId id = Identify(name);
-      // Names that differ only in the order of their parts are kept apart.
+      // Names that differ only in the order of their pieces are kept apart.
       if (!ids.insert(id).second) id = {kExperiment, id.study, name};
       benchmarks.push_back({{.id = id, .labels = {{"name", name}}}});
     }

@@ -13,7 +13,7 @@
 #include "analysis/traces/trace_file.h"
 #include "common/base/files.h"
 #include "common/base/status_macros.h"
-#include "common/results/parts.h"
+#include "common/results/folders.h"
 #include "re2/re2.h"
 
 namespace streamlab::analysis {
@@ -28,7 +28,7 @@ struct Input {
   fs::path path;                // As it was given.
   fs::path identity;            // The real folder, or Google Benchmark file.
   std::vector<fs::path> files;  // Of kCaseFiles.
-  fs::path whole;  // The folder of parts that it was found in, if any.
+  fs::path parent;              // Where FoldersOf found it, if it did.
 };
 
 absl::StatusOr<Input> Recognise(const fs::path& path) {
@@ -89,13 +89,13 @@ absl::StatusOr<std::vector<Source>> ReadSources(
     absl::Span<const fs::path> paths) {
   std::vector<Input> inputs;
   for (const fs::path& path : paths) {
-    for (const fs::path& part : PartsOf(path)) {
-      ASSIGN_OR_RETURN(Input input, Recognise(part));
-      if (part != path) input.whole = path;
+    for (const fs::path& folder : FoldersOf(path)) {
+      ASSIGN_OR_RETURN(Input input, Recognise(folder));
+      if (folder != path) input.parent = path;
       Merge(input, inputs);
     }
   }
-  std::vector<RunPart> parts;
+  std::vector<RunInFolder> folders;
   for (const Input& input : inputs) {
     ASSIGN_OR_RETURN(Run run, Read(input));
     // A shard may have been given nothing to do, or not have begun.
@@ -104,9 +104,9 @@ absl::StatusOr<std::vector<Source>> ReadSources(
           input.path.string() + ": holds no cases" +
           (run.warnings.empty() ? "" : "; " + run.warnings[0]));
     }
-    parts.push_back({std::move(run), input.whole});
+    folders.push_back({std::move(run), input.parent});
   }
-  return NameSources(JoinParts(std::move(parts)));
+  return NameSources(JoinFolders(std::move(folders)));
 }
 
 }  // namespace streamlab::analysis

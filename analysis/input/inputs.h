@@ -1,3 +1,5 @@
+// Reads the runs and files that a user names on the command line.
+
 #ifndef STREAMLAB_ANALYSIS_INPUT_INPUTS_H_
 #define STREAMLAB_ANALYSIS_INPUT_INPUTS_H_
 
@@ -12,8 +14,8 @@ namespace streamlab::analysis {
 
 // Reads each of `paths`: a run's folder or its run.json, a file of a run's
 // cases, or Google Benchmark's JSON. Files of cases from one folder make one
-// source, as do the parts of one run, and what is named twice is read once. It
-// is an error if a source has no cases.
+// source, as do the folders of one run, and what is named twice is read once.
+// It is an error if a source has no cases.
 absl::StatusOr<std::vector<Source>> ReadSources(
     absl::Span<const std::filesystem::path> paths);
 

@@ -198,7 +198,7 @@ std::string StudyResults::Stem() const {
 }
 
 std::string StudyResults::DeviceOf(const Source& source) const {
-  return parts.size() > 1 ? source.device : "";
+  return runs.size() > 1 ? source.device : "";
 }
 
 std::string StudyResults::Point(const Params& params) const {
@@ -227,7 +227,7 @@ std::string StudyResults::OffCentre(Params params) const {
 }
 
 StudyResults StudyResults::With(absl::Span<const Row* const> kept) const {
-  StudyResults subset = {.info = info, .parts = parts, .variants = variants};
+  StudyResults subset = {.info = info, .runs = runs, .variants = variants};
   for (const Row* row : kept) subset.rows.push_back(*row);
   FindAxes(subset).IgnoreError();  // It has no more axes than this one.
   return subset;
@@ -236,8 +236,8 @@ StudyResults StudyResults::With(absl::Span<const Row* const> kept) const {
 std::vector<const Source*> SourcesOf(absl::Span<const StudyResults> studies) {
   std::set<const Source*> sources;  // They lie in one array.
   for (const StudyResults& study : studies) {
-    for (const StudyResults::InRun& part : study.parts) {
-      sources.insert(part.source);
+    for (const StudyResults::InRun& in_run : study.runs) {
+      sources.insert(in_run.source);
     }
   }
   return {sources.begin(), sources.end()};
@@ -258,10 +258,10 @@ absl::StatusOr<std::vector<StudyResults>> Analyse(
       const auto [position, is_new] = positions.emplace(key, studies.size());
       if (is_new) studies.push_back({.info = {key.first, key.second}});
       StudyResults& study = studies[position->second];
-      if (study.parts.empty() || study.parts.back().source != &source) {
+      if (study.runs.empty() || study.runs.back().source != &source) {
         const StudyInfo* info = declared[key];
         if (info != nullptr && described.insert(key).second) study.info = *info;
-        study.parts.push_back({&source, info != nullptr ? *info : study.info});
+        study.runs.push_back({&source, info != nullptr ? *info : study.info});
       }
       study.rows.push_back(row);
     }

@@ -1,4 +1,5 @@
-// The cases of one or more runs, grouped by study and judged.
+// Groups the cases of one or more runs by study, and judges them. The report's
+// tables and the terminal's are both made from these rows.
 
 #ifndef STREAMLAB_ANALYSIS_JUDGE_STUDY_RESULTS_H_
 #define STREAMLAB_ANALYSIS_JUDGE_STUDY_RESULTS_H_
@@ -23,32 +24,34 @@ using ::streamlab::ToString;
 
 inline constexpr size_t kMaxAxes = 32;
 
-// Follows a ratio whose sides were timed apart.
+// These words follow a ratio whose sides were timed apart.
 inline constexpr char kNotInterleaved[] = " (not interleaved)";
 
-// One case. It has estimates only if its status is ok, and it is not
+// One judged case. It has estimates only if its status is ok and it is not
 // overloaded.
 struct Row {
   const CaseId& id() const { return result->id; }
   bool IsBaseline() const { return result->baseline == id().variant; }
 
-  // A metric of the case, or else of its trace. Failed and skipped cases have
-  // none, and none is given that is void.
+  // Returns a metric of the case, or else of its trace. Failed and skipped
+  // cases have none, and a void one is never returned.
   std::optional<double> Metric(const std::string& name) const;
 
   // Whether that quantity would rest on an overloaded case.
   bool IsVoid(const std::string& quantity) const;
 
-  // From the metrics NAME_low and NAME_high, if it has both.
+  // Returns the interval that the metrics NAME_low and NAME_high give, if it
+  // has both.
   std::optional<Interval> MetricInterval(const std::string& name) const;
 
-  // "" if the case has no such label.
+  // Returns that label, or "" if the case lacks it.
   std::string Label(const std::string& name) const;
 
-  // The cost of one launch where the case ran, or 0 if it wasn't measured.
+  // Returns the cost of one launch where the case ran, or 0 if it wasn't
+  // measured.
   double LaunchMs() const;
 
-  // The median over the floor.
+  // Returns the median over the floor.
   std::optional<double> FloorRatio() const;
 
   const Source* source = nullptr;
@@ -58,7 +61,8 @@ struct Row {
   std::optional<Estimate> speedup;  // Exactly 1 for a baseline.
   std::optional<Estimate> control;  // A baseline's speed-up over itself.
   Limit limit = Limit::kUnknown;
-  // Set if it wasn't interleaved with its baseline. `speedup` allows for it.
+  // The drift that `speedup` allows for, if the case and its baseline weren't
+  // interleaved.
   std::optional<Drift> drift;
   bool overloaded = false;
   bool baseline_overloaded = false;
@@ -66,6 +70,7 @@ struct Row {
 
 using Rows = std::vector<const Row*>;
 
+// One axis of a study, with the values that its cases have.
 struct AxisValues {
   bool Varies() const { return values.size() > 1 || !everywhere; }
 
@@ -76,6 +81,7 @@ struct AxisValues {
   bool everywhere = true;  // Whether every case has a value on it.
 };
 
+// One study's rows, from every run that has it.
 struct StudyResults {
   // A run that has cases of this study, and how that run declares it.
   struct InRun {
@@ -83,44 +89,44 @@ struct StudyResults {
     StudyInfo info;
   };
 
-  // "experiment/study".
+  // Returns "experiment/study".
   std::string Title() const;
 
-  // What the names of its files start with.
+  // Returns what the names of its files start with.
   std::string Stem() const;
 
-  // The source's name, or "" if the study has no other to tell it from.
+  // Returns the source's name, or "" if the study has no other to tell it from.
   std::string DeviceOf(const Source& source) const;
 
-  // The values of `params` on the axes that vary: "chunks=16".
+  // Spells `params` on the axes that vary, as in "chunks=16".
   std::string Point(const Params& params) const;
 
-  // " at chunks=16", or "" if no axis varies.
+  // Returns " at chunks=16", or "" if no axis varies.
   std::string AtPoint(const Params& params) const;
 
-  // The values of `params` on the axes that vary, less those at the study's
-  // centre.
+  // Spells `params` on the axes that vary, less those at the study's centre.
   std::string OffCentre(Params params) const;
 
-  // This study as if it had only `kept`, which are among its rows.
+  // Returns this study as if it had only `kept`, which are among its rows.
   StudyResults With(absl::Span<const Row* const> kept) const;
 
   StudyInfo info;  // From the first run that declares it.
-  std::vector<InRun> parts;
+  std::vector<InRun> runs;
   std::vector<AxisValues> axes;
   std::vector<std::string> variants;  // Baselines first.
   std::vector<Row> rows;              // By point, then variant, then source.
 };
 
-// Those that have any of the studies, in order.
+// Returns the sources that have any of the studies, in order.
 std::vector<const Source*> SourcesOf(absl::Span<const StudyResults> studies);
 
-// The result points into `sources`, which must outlive it.
+// Judges every case, and groups the rows by study. The result points into
+// `sources`, which must outlive it.
 absl::StatusOr<std::vector<StudyResults>> Analyse(
     absl::Span<const Source> sources);
 
-// The same, once each study's own file, where there is one, has replaced the
-// words that its run stored.
+// Does the same, once each study's own file, where there is one, has replaced
+// the words that its run stored.
 absl::StatusOr<std::vector<StudyResults>> AnalyseInCurrentWords(
     std::vector<Source>& sources);
 

@@ -56,14 +56,14 @@ Table ProvenanceTable(absl::Span<const Source> sources) {
   std::set<std::string> nested;
   std::vector<Run> described;  // Each column's, with only its provenance.
   for (const Source& source : sources) {
-    if (source.run.parts.empty()) {
+    if (source.run.folders.empty()) {
       table.columns.push_back({source.device});
       described.push_back({source.run.provenance});
     }
-    for (int number = 0; const Facts& part : source.run.parts) {
+    for (int number = 0; const Facts& facts : source.run.folders) {
       table.columns.push_back(
-          {absl::StrCat(source.device, ", part ", ++number)});
-      described.push_back({part});
+          {absl::StrCat(source.device, ", folder ", ++number)});
+      described.push_back({facts});
     }
   }
   for (const Run& run : described) {
@@ -98,11 +98,11 @@ Table ControlTable(absl::Span<const StudyResults> studies) {
                              {"at"}}};
   const std::vector<const Source*> sources = SourcesOf(studies);
   for (const StudyResults& study : studies) {
-    for (const StudyResults::InRun& part : study.parts) {
+    for (const StudyResults::InRun& in_run : study.runs) {
       Rows controls;
       std::map<Verdict, int> counts;
       for (const Row& row : study.rows) {
-        if (row.source != part.source || !row.control) continue;
+        if (row.source != in_run.source || !row.control) continue;
         controls.push_back(&row);
         ++counts[Judge(*row.control)];
       }
@@ -114,7 +114,7 @@ Table ControlTable(absl::Span<const StudyResults> studies) {
         return absl::StrCat(counts[verdict]);
       };
       table.lines.push_back(
-          {{study.Title(), sources.size() > 1 ? part.source->device : "",
+          {{study.Title(), sources.size() > 1 ? in_run.source->device : "",
             count(Verdict::kSame), count(Verdict::kInconclusive),
             count(Verdict::kFaster), count(Verdict::kSlower),
             FormatSpeedup(*worst->control), study.Point(worst->id().params)}});

@@ -12,10 +12,11 @@
 
 namespace streamlab::analysis {
 
-// What each run recorded of its machine and build, a column for each run.
+// Lists what each run recorded of its machine and build, with a column for each
+// of its folders.
 Table ProvenanceTable(absl::Span<const Source> sources);
 
-// The verdicts of the controls, a line for each study of each run.
+// Counts the verdicts of the controls, with a line for each study of each run.
 Table ControlTable(absl::Span<const StudyResults> studies);
 
 struct FloorReport {

@@ -68,8 +68,9 @@ std::string Remark(const Row& row) {
         "not interleaved with its baseline: ", Describe(*row.drift),
         ", and the interval allows for that");
   }
-  if (const std::string events = row.Label("disturbed"); !events.empty()) {
-    return "disturbed: " + events;
+  if (const std::string disturbance = row.Label("disturbed");
+      !disturbance.empty()) {
+    return "disturbed: " + disturbance;
   }
   if (row.speedup && !row.speedup->interval) {
     return absl::StrCat("no interval: it takes ", kMinSamples,
@@ -164,9 +165,9 @@ std::string BriefSpeedupCell(const Row& row) {
 // The rows of each of the study's headline cases, in table order.
 std::vector<Rows> HeadlineCases(const StudyResults& study) {
   std::set<const Row*> chosen;  // They lie in one vector.
-  for (const StudyResults::InRun& part : study.parts) {
-    for (const std::string& selector : part.info.presentation.headline) {
-      const auto rows = Select(study, ParseSelector(selector), part.source);
+  for (const StudyResults::InRun& in_run : study.runs) {
+    for (const std::string& selector : in_run.info.presentation.headline) {
+      const auto rows = Select(study, ParseSelector(selector), in_run.source);
       if (rows.ok()) chosen.insert(rows->begin(), rows->end());
     }
   }
@@ -242,8 +243,8 @@ Table ResultTable(const StudyResults& study) {
   }
   table.DropEmptyColumns();
   std::string context =
-      study.parts.size() == 1
-          ? absl::StrCat("On ", study.parts[0].source->device, ". ")
+      study.runs.size() == 1
+          ? absl::StrCat("On ", study.runs[0].source->device, ". ")
           : "";
   if (const std::string constants = Constants(study); !constants.empty()) {
     absl::StrAppend(&context, "Throughout: ", constants, ". ");

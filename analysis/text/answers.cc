@@ -29,8 +29,8 @@ std::string DoubtAbout(const StudyResults& study, const Source& source,
                        const std::string& text) {
   for (const Sentence& sentence : FilledSentences(study, source, {text})) {
     for (const Placeholder& placeholder : sentence.Placeholders()) {
-      std::string events = DisturbanceOf(study, source, placeholder);
-      if (!events.empty()) return events;
+      std::string disturbance = DisturbanceOf(study, source, placeholder);
+      if (!disturbance.empty()) return disturbance;
     }
     const Support support =
         SupportFor(study, source, sentence).value_or(Support());
@@ -42,7 +42,7 @@ std::string DoubtAbout(const StudyResults& study, const Source& source,
 // A run that could give the answer.
 struct Candidate {
   const StudyResults* study;
-  const StudyResults::InRun* part;
+  const StudyResults::InRun* in_run;
   size_t settled = 0;  // How many sentences come before the first doubt.
   std::string doubt;
 };
@@ -50,14 +50,15 @@ struct Candidate {
 // Adds the runs that can fill the first sentence, which is the verdict.
 void AddCandidates(const StudyResults& study, const std::string& question,
                    std::vector<Candidate>& candidates) {
-  for (const StudyResults::InRun& part : study.parts) {
-    const std::vector<std::string> templates = TemplatesOf(part.info, question);
-    if (templates.empty() || !Fill(study, *part.source, templates[0]).ok()) {
+  for (const StudyResults::InRun& in_run : study.runs) {
+    const std::vector<std::string> templates =
+        TemplatesOf(in_run.info, question);
+    if (templates.empty() || !Fill(study, *in_run.source, templates[0]).ok()) {
       continue;
     }
-    Candidate& candidate = candidates.emplace_back(Candidate{&study, &part});
+    Candidate& candidate = candidates.emplace_back(Candidate{&study, &in_run});
     for (const std::string& text : templates) {
-      candidate.doubt = DoubtAbout(study, *part.source, text);
+      candidate.doubt = DoubtAbout(study, *in_run.source, text);
       if (!candidate.doubt.empty()) break;
       ++candidate.settled;
     }
@@ -65,15 +66,15 @@ void AddCandidates(const StudyResults& study, const std::string& question,
 }
 
 // For a study in which no run has the verdict.
-const StudyResults::InRun& PartWithMostToSay(const StudyResults& study,
-                                             const std::string& question) {
+const StudyResults::InRun& RunWithMostToSay(const StudyResults& study,
+                                            const std::string& question) {
   return *std::ranges::max_element(
-      study.parts, {}, [&](const StudyResults::InRun& part) {
-        return std::pair(FilledSentences(study, *part.source,
-                                         TemplatesOf(part.info, question))
+      study.runs, {}, [&](const StudyResults::InRun& in_run) {
+        return std::pair(FilledSentences(study, *in_run.source,
+                                         TemplatesOf(in_run.info, question))
                              .size(),
                          std::ranges::any_of(study.rows, [&](const Row& row) {
-                           return row.source == part.source && row.median;
+                           return row.source == in_run.source && row.median;
                          }));
       });
 }
@@ -83,7 +84,7 @@ const StudyResults::InRun& PartWithMostToSay(const StudyResults& study,
 std::string Differences(const StudyResults& study, const Source& source,
                         const std::vector<Sentence>& sentences) {
   std::string text;
-  for (const StudyResults::InRun& other : study.parts) {
+  for (const StudyResults::InRun& other : study.runs) {
     if (other.source == &source) continue;
     for (const Sentence& sentence : sentences) {
       const Support support =
@@ -104,7 +105,7 @@ std::optional<Answer> AnswerOf(const StudyResults& study,
   std::vector<Candidate> candidates;
   AddCandidates(study, question, candidates);
   if (candidates.empty()) {
-    candidates.push_back({&study, &PartWithMostToSay(study, question)});
+    candidates.push_back({&study, &RunWithMostToSay(study, question)});
   } else if (const auto same = std::ranges::find(recorded, study.Title(),
                                                  &StudyResults::Title);
              same != recorded.end()) {
@@ -116,12 +117,12 @@ std::optional<Answer> AnswerOf(const StudyResults& study,
         return one.doubt.empty() ? std::pair(true, size_t{0})
                                  : std::pair(false, one.settled);
       });
-  if (!chosen.part->info.presentation.answers.contains(question)) {
+  if (!chosen.in_run->info.presentation.answers.contains(question)) {
     return std::nullopt;
   }
-  const Source& source = *chosen.part->source;
+  const Source& source = *chosen.in_run->source;
   const std::vector<std::string> templates =
-      TemplatesOf(chosen.part->info, question);
+      TemplatesOf(chosen.in_run->info, question);
   Answer answer = {.study = &study,
                    .source = &source,
                    .text = FillAll(*chosen.study, source, templates, warnings),
@@ -132,7 +133,7 @@ std::optional<Answer> AnswerOf(const StudyResults& study,
       Differences(study, source,
                   FilledSentences(*chosen.study, source, templates)));
   if (&chosen != candidates.data()) {
-    answer.passed_over = candidates[0].part->source;
+    answer.passed_over = candidates[0].in_run->source;
     answer.doubt = candidates[0].doubt;
   }
   return answer;

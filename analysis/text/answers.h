@@ -1,3 +1,5 @@
+// Answers the report's questions from the studies' templates.
+
 #ifndef STREAMLAB_ANALYSIS_TEXT_ANSWERS_H_
 #define STREAMLAB_ANALYSIS_TEXT_ANSWERS_H_
 
@@ -23,10 +25,10 @@ struct Answer {
   std::string doubt;
 };
 
-// The study with the most to say comes first. Each answers from the first run
-// that settles it, and otherwise from the one that settles most. `recorded` are
-// the studies of other runs, which answer only what `studies` measured and
-// can't settle.
+// Returns each study's answer to a question, starting with the study that has
+// the most to say. Each answers from the first run that settles it, and
+// otherwise from the one that settles most. `recorded` are the studies of other
+// runs, which answer only what `studies` measured and can't settle.
 std::vector<Answer> AnswersTo(const std::string& question,
                               absl::Span<const StudyResults> studies,
                               std::vector<std::string>& warnings,

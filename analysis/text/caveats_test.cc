@@ -15,7 +15,7 @@ TEST(CaveatAfter, CoversOnlyTheCasesOfSentencesThatAreShown) {
   weak.labels["disturbed"] = "the card was throttled";
   const Analysed data({RunOf({sound, weak})});
   const auto after = [&](const std::string& text) {
-    return CaveatAfter(data.study(), *data.study().parts[0].source, {text});
+    return CaveatAfter(data.study(), *data.study().runs[0].source, {text});
   };
   EXPECT_EQ(after("{time serial}."), "");
   EXPECT_EQ(after("{time fast} and {time absent}."), "");

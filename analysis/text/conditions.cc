@@ -143,11 +143,11 @@ absl::StatusOr<Support> JudgeCondition(const StudyResults& study,
                    condition.relation == Condition::Relation::kIs
                        ? JudgeText(study, source, condition)
                        : JudgeBound(study, source, condition));
-  std::string events = DisturbanceOf(study, source, condition.value);
-  if (events.empty() && condition.over) {
-    events = DisturbanceOf(study, source, *condition.over);
+  std::string disturbance = DisturbanceOf(study, source, condition.value);
+  if (disturbance.empty() && condition.over) {
+    disturbance = DisturbanceOf(study, source, *condition.over);
   }
-  return events.empty() ? support : Unsettled(condition, events);
+  return disturbance.empty() ? support : Unsettled(condition, disturbance);
 }
 
 }  // namespace

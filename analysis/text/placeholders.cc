@@ -295,8 +295,8 @@ std::string DisturbanceOf(const StudyResults& study, const Source& source,
   const std::string& name = placeholder.quantity;
   for (const Row* row : CasesOf(study, source, placeholder)) {
     const bool is_label = name != "floor" && !row->Label(name).empty();
-    std::string events = row->Label("disturbed");
-    if (!is_label && !events.empty()) return events;
+    std::string disturbance = row->Label("disturbed");
+    if (!is_label && !disturbance.empty()) return disturbance;
   }
   return "";
 }

@@ -18,26 +18,29 @@ namespace streamlab::analysis {
 
 bool RestsOnOverload(const absl::Status& status);
 
-// The time, speed-up, floor ratio or metric of one case, divided by `over`.
+// Returns the time, speed-up, floor ratio or metric of one case, divided by
+// `over`.
 absl::StatusOr<double> NumberOf(const StudyResults& study, const Source& source,
                                 const Placeholder& value,
                                 const std::optional<Placeholder>& over = {});
 
-// The same, with an interval if its parts have one.
+// Returns the same number, with an interval if its operands have one.
 absl::StatusOr<Estimate> EstimateOf(
     const StudyResults& study, const Source& source, const Placeholder& value,
     const std::optional<Placeholder>& over = {});
 
-// The cases that it selects, with the baselines of their speed-ups.
+// Returns the cases that a placeholder selects, with the baselines of their
+// speed-ups.
 Rows CasesOf(const StudyResults& study, const Source& source,
              const Placeholder& placeholder);
 
-// What disturbed the cases that its value rests on, or "" if nothing did. No
-// disturbance changes a label.
+// Returns what disturbed the cases that its value rests on, or "" if nothing
+// did. No disturbance changes a label.
 std::string DisturbanceOf(const StudyResults& study, const Source& source,
                           const Placeholder& placeholder);
 
-// As it stands in a sentence, where "(overloaded)" takes the place of a number.
+// Returns its value as it stands in a sentence, where "(overloaded)" takes the
+// place of a number.
 absl::StatusOr<std::string> TextOf(const StudyResults& study,
                                    const Source& source,
                                    const Placeholder& placeholder);

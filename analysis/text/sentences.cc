@@ -20,15 +20,15 @@
 namespace streamlab::analysis {
 namespace {
 
-absl::StatusOr<std::string> FillParts(const StudyResults& study,
-                                      const Source& source,
-                                      const Sentence& sentence) {
+absl::StatusOr<std::string> FillPieces(const StudyResults& study,
+                                       const Source& source,
+                                       const Sentence& sentence) {
   std::string filled;
-  for (const auto& part : sentence.parts) {
-    const auto* placeholder = std::get_if<Placeholder>(&part);
+  for (const auto& piece : sentence.pieces) {
+    const auto* placeholder = std::get_if<Placeholder>(&piece);
     ASSIGN_OR_RETURN(const std::string words,
                      placeholder == nullptr
-                         ? std::get<std::string>(part)
+                         ? std::get<std::string>(piece)
                          : TextOf(study, source, *placeholder));
     filled += words;
   }
@@ -77,7 +77,7 @@ std::string DefaultFinding(const StudyResults& study, const Source& source) {
 absl::StatusOr<std::string> Fill(const StudyResults& study,
                                  const Source& source, std::string_view text) {
   ASSIGN_OR_RETURN(const Sentence sentence, ParseSentence(text));
-  absl::StatusOr<std::string> filled = FillParts(study, source, sentence);
+  absl::StatusOr<std::string> filled = FillPieces(study, source, sentence);
   ASSIGN_OR_RETURN(const Support support, SupportFor(study, source, sentence));
   if (support.kind == Support::Kind::kFails) {
     // What the sentence would quote may be missing for that very reason.
@@ -130,16 +130,17 @@ std::string FillAll(const StudyResults& study, const Source& source,
   return absl::StrJoin(sentences, " ");
 }
 
-std::string Finding(const StudyResults& study, const StudyResults::InRun& part,
+std::string Finding(const StudyResults& study,
+                    const StudyResults::InRun& in_run,
                     std::vector<std::string>& warnings) {
-  const std::string finding =
-      FillAll(study, *part.source, part.info.presentation.finding, warnings);
+  const std::string finding = FillAll(
+      study, *in_run.source, in_run.info.presentation.finding, warnings);
   if (!finding.empty()) return finding;
   const auto overloaded =
       std::ranges::count_if(study.rows, [&](const Row& row) {
-        return row.source == part.source && row.overloaded;
+        return row.source == in_run.source && row.overloaded;
       });
-  return DefaultFinding(study, *part.source) +
+  return DefaultFinding(study, *in_run.source) +
          (overloaded > 0
               ? absl::StrCat(" That leaves out ",
                              Count(overloaded, "overloaded case"), ".")

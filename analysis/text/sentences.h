@@ -15,24 +15,27 @@
 
 namespace streamlab::analysis {
 
-// NotFound if the data is missing, and InvalidArgument if `text` is malformed.
-// Where a condition fails, the result says that this card differs. Where the
-// run can't settle one, the result says that and why, and draws no conclusion.
+// Fills one template. The error is NotFound if the data is missing, and
+// InvalidArgument if `text` is malformed. Where a condition fails, the result
+// says that this card differs. Where the run can't settle one, the result says
+// that and why, and draws no conclusion.
 absl::StatusOr<std::string> Fill(const StudyResults& study,
                                  const Source& source, std::string_view text);
 
-// Those of `templates` that the run has the data for.
+// Returns those of `templates` that the run has the data for.
 std::vector<Sentence> FilledSentences(const StudyResults& study,
                                       const Source& source,
                                       absl::Span<const std::string> templates);
 
-// The sentences that can be filled, joined. Malformed ones add to `warnings`.
+// Joins the sentences that can be filled. Malformed ones add to `warnings`.
 std::string FillAll(const StudyResults& study, const Source& source,
                     absl::Span<const std::string> templates,
                     std::vector<std::string>& warnings);
 
-// The declared finding or, if none of it can be filled, a plain summary.
-std::string Finding(const StudyResults& study, const StudyResults::InRun& part,
+// Returns the declared finding or, if none of it can be filled, a plain
+// summary.
+std::string Finding(const StudyResults& study,
+                    const StudyResults::InRun& in_run,
                     std::vector<std::string>& warnings);
 
 }  // namespace streamlab::analysis

@@ -226,7 +226,7 @@ TEST(DeclaredUnit, ReplacesTheSuffix) {
 
 TEST_F(Sentences, HasADefaultFinding) {
   std::vector<std::string> warnings;
-  EXPECT_EQ(Finding(data_.study(), data_.study().parts[0], warnings),
+  EXPECT_EQ(Finding(data_.study(), data_.study().runs[0], warnings),
             "Against the baseline: 1 faster, 1 same. The highest speed-up is "
             "3.00x (faster), for fast at n=1000, limited by launches.");
 }
@@ -238,7 +238,7 @@ TEST(Finding, WarnsOfAnAmbiguousValueUnlessTheUserTypedTheAxis) {
     run.provenance["flags.axes"] = axes;
     const Analysed data({run});
     std::vector<std::string> warnings;
-    Finding(data.study(), data.study().parts[0], warnings);
+    Finding(data.study(), data.study().runs[0], warnings);
     EXPECT_EQ(warnings.empty(), *axes != 0);
   }
 }
@@ -248,7 +248,7 @@ TEST(Finding, ClaimsNothingOfASkippedStudy) {
       {RunOf({Stopped(Timed("serial", {}, 1), CaseStatus::kSkipped, "no GPU")},
              {.finding = {"Streams help."}})});
   std::vector<std::string> warnings;
-  EXPECT_EQ(Finding(data.study(), data.study().parts[0], warnings),
+  EXPECT_EQ(Finding(data.study(), data.study().runs[0], warnings),
             "No case was timed.");
 }
 

@@ -26,6 +26,8 @@ constexpr HarnessMetric kHarnessMetrics[] = {
     {"floor", "time over the floor", "ratio"},
     {"issue_ms", "issuing", "ms"},
     {"host_ms", "host's work", "ms"},
+    {"cpu_ms", "CPU time", "ms"},
+    {"executions", "executions in a sample", ""},
     {"startup_ms", "start-up", "ms"},
     {"graph_build_ms", "building the graph", "ms"},
     {"floor_ms", "floor", "ms"},
@@ -57,20 +59,13 @@ constexpr HarnessMetric kHarnessMetrics[] = {
 };
 
 // These read well under their own names.
-constexpr std::string_view kOtherHarnessNames[] = {"processor",
-                                                   "checked",
-                                                   "l2",
-                                                   "workers",
-                                                   "traced",
-                                                   "disturbed",
-                                                   "output",
-                                                   "error",
-                                                   "interleaved",
-                                                   "recommendation",
-                                                   "recommendation_with_code",
-                                                   "records",
-                                                   "dropped_records",
-                                                   "processes"};
+constexpr std::string_view kOtherHarnessNames[] = {
+    "processor",   "checked",         "l2",
+    "workers",     "traced",          "disturbed",
+    "output",      "error",           "interleaved",
+    "timed_apart", "measured_again",  "verified",
+    "unverified",  "recommendation",  "recommendation_with_code",
+    "records",     "dropped_records", "processes"};
 
 const HarnessMetric* FindHarnessMetric(std::string_view name) {
   const auto* found =

@@ -28,7 +28,7 @@
 #include "common/presentation/selector.h"
 #include "common/presentation/sentence.h"
 #include "common/presentation/spelling.h"
-#include "common/results/parts.h"
+#include "common/results/folders.h"
 
 namespace streamlab {
 namespace {
@@ -346,8 +346,8 @@ absl::Status KnownNames::Check(const StudyInfo& study) const {
 
 absl::StatusOr<KnownNames> ReadRecordedNames() {
   KnownNames names;
-  for (const std::filesystem::path& whole : RecordedRuns()) {
-    for (const std::filesystem::path& folder : PartsOf(whole)) {
+  for (const std::filesystem::path& parent : RecordedRuns()) {
+    for (const std::filesystem::path& folder : FoldersOf(parent)) {
       ASSIGN_OR_RETURN(const Run run, ReadRun(folder));
       names.AddRecorded(run);
     }

@@ -28,10 +28,11 @@ struct StudyNames {
   std::vector<std::vector<CaseId>> runs;  // Those on the study's own axes.
 };
 
-// A name is right if a run, the study's file or its source in the workspace has
-// it. Any other is a mistake if it is a slip for one of those. It is also a
-// mistake if the study has both a recorded run and a source, since those two
-// together have all of its names. Otherwise its cases just weren't run.
+// The names that studies are known to have. A name is right if a run, the
+// study's file or its source in the workspace has it. Any other is a mistake if
+// it is a slip for one of those. It is also a mistake if the study has both a
+// recorded run and a source, since those two together have all of its names.
+// Otherwise its cases just weren't run.
 class KnownNames {
  public:
   // A recorded run has every case of the paper preset, peers included.
@@ -51,7 +52,7 @@ class KnownNames {
   std::map<std::string, StudyNames> studies_;  // By "experiment/study".
 };
 
-// With the recorded runs that ship with this program.
+// Returns the names in the recorded runs that ship with this program.
 absl::StatusOr<KnownNames> ReadRecordedNames();
 
 }  // namespace streamlab

@@ -84,7 +84,7 @@ std::optional<double> FactorOf(const std::string& unit, const Claim& claim) {
   return unit == "ns" ? 1e-6 : unit == "us" ? 1e-3 : unit == "ms" ? 1 : 1e3;
 }
 
-// Whether `text` has a word that is no part of a value's spelling.
+// Whether `text` has a word that is not in any spelling of a value.
 bool IsPhrase(std::string_view text) {
   static const LazyRE2 kWord = {R"((\pL{2,}))"};
   for (std::string word; RE2::FindAndConsume(&text, *kWord, &word);) {

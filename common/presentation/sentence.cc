@@ -76,8 +76,8 @@ std::vector<Placeholder> Sentence::Placeholders() const {
     all.push_back(condition.value);
     if (condition.over) all.push_back(*condition.over);
   }
-  for (const auto& part : parts) {
-    if (const auto* placeholder = std::get_if<Placeholder>(&part)) {
+  for (const auto& piece : pieces) {
+    if (const auto* placeholder = std::get_if<Placeholder>(&piece)) {
       all.push_back(*placeholder);
     }
   }
@@ -127,17 +127,18 @@ absl::StatusOr<Sentence> ParseSentence(std::string_view text) {
         text[close] != '}') {
       return absl::InvalidArgumentError("its braces don't pair up");
     }
-    sentence.parts.emplace_back(std::string(text.substr(0, open)));
+    sentence.pieces.emplace_back(std::string(text.substr(0, open)));
     std::string_view inside = text.substr(open + 1, close - open - 1);
     if (absl::ConsumePrefix(&inside, "if ")) {
       ASSIGN_OR_RETURN(sentence.conditions.emplace_back(),
                        ParseCondition(inside));
     } else {
-      ASSIGN_OR_RETURN(sentence.parts.emplace_back(), ParsePlaceholder(inside));
+      ASSIGN_OR_RETURN(sentence.pieces.emplace_back(),
+                       ParsePlaceholder(inside));
     }
     text.remove_prefix(close + 1);
   }
-  sentence.parts.emplace_back(std::string(text));
+  sentence.pieces.emplace_back(std::string(text));
   return sentence;
 }
 

@@ -37,8 +37,8 @@ struct Placeholder {
   Selector selector;
 };
 
-// "{if VALUE [/ VALUE] <= NUMBER}", the same with ">=", or "{if VALUE ==
-// TEXT}".
+// A condition of a sentence. It is written "{if VALUE [/ VALUE] <= NUMBER}",
+// the same with ">=", or "{if VALUE == TEXT}".
 struct Condition {
   enum class Relation { kAtMost, kAtLeast, kIs };
 
@@ -49,18 +49,20 @@ struct Condition {
   double bound = 0;  // `expected` as a number, unless the relation is kIs.
 };
 
+// A parsed template: its text and placeholders in order, and its conditions.
 struct Sentence {
-  // Those of its conditions, and then those of its parts.
+  // Returns the placeholders of its conditions, and then those among its
+  // pieces.
   std::vector<Placeholder> Placeholders() const;
 
-  std::vector<std::variant<std::string, Placeholder>> parts;
+  std::vector<std::variant<std::string, Placeholder>> pieces;
   std::vector<Condition> conditions;  // It is true only where all of them are.
 };
 
 absl::StatusOr<Placeholder> ParsePlaceholder(std::string_view text);
 absl::StatusOr<Sentence> ParseSentence(std::string_view text);
 
-// The selector of a kLead's own case.
+// Returns the selector of a kLead's own case.
 Selector LeaderOf(const Placeholder& lead);
 
 }  // namespace streamlab

@@ -1,5 +1,5 @@
-// Interleaving protects a ratio from drift: a change in the machine's speed
-// over time. A peer is timed after its baseline, so its ratio is not protected.
+// Drift is a change in the machine's speed over time. Interleaving protects a
+// ratio from it, so a ratio whose sides were timed apart must allow for it.
 
 #ifndef STREAMLAB_COMMON_RESULTS_DRIFT_H_
 #define STREAMLAB_COMMON_RESULTS_DRIFT_H_
@@ -18,8 +18,9 @@ namespace streamlab {
 // The least drift allowed for where a run measured none.
 inline constexpr double kAssumedDrift = 1.25;
 
+// How far the timings of one study's baselines moved during a run.
 struct Drift {
-  // What a verdict must allow for.
+  // Returns the factor that a verdict must allow for.
   double factor() const {
     return measured ? seen : std::max(seen, kAssumedDrift);
   }
@@ -28,15 +29,17 @@ struct Drift {
   bool measured = false;
 };
 
-// As in "the baselines drifted by up to 1.04x during the run".
+// Puts it in words, as in "the baselines drifted by up to 1.04x during the
+// run".
 std::string Describe(const Drift& drift);
 
-// False if the case was timed apart from the others of its point.
+// Whether the case was timed among the others of its point, and not apart.
 bool WasInterleaved(const Case& result);
 
-// By experiment and study, the largest drift among the timings of any one of
-// its baselines: its samples, its control and its repeats. It counts as
-// measured if a baseline was repeated both before and after the peers.
+// Returns each study's drift, by experiment and study. That is the largest
+// among the timings of any one of its baselines: its samples, its control and
+// its repeats. It counts as measured only if a baseline was repeated both
+// before and after the peers, as in older runs.
 std::map<std::pair<std::string, std::string>, Drift> DriftByStudy(
     const Run& run);
 

@@ -1,3 +1,5 @@
+// What a run records about its GPU.
+
 #ifndef STREAMLAB_COMMON_RESULTS_GPU_FACTS_H_
 #define STREAMLAB_COMMON_RESULTS_GPU_FACTS_H_
 
@@ -18,7 +20,7 @@ struct Ceilings {
   double launch_ms = 0;  // Launching an empty kernel and waiting for it.
 };
 
-// The part of run.json that needs CUDA. The names are its keys, which
+// The facts in run.json that take CUDA to find. The names are its keys, which
 // docs/results.md describes.
 struct GpuFacts {
   std::string toolkit;

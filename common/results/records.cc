@@ -5,7 +5,6 @@
 #include <string>
 #include <string_view>
 #include <variant>
-#include <vector>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
@@ -38,10 +37,6 @@ bool IsReservedColumn(std::string_view name) {
 
 std::string CaseId::Path() const {
   return absl::StrCat(experiment, "/", study, "/", variant);
-}
-
-void FreeUnnamedAxes(std::vector<std::string>& selectors) {
-  for (std::string& selector : selectors) selector += " *";
 }
 
 std::string_view ToString(CaseStatus status) {

@@ -1,4 +1,5 @@
-// What a run holds. docs/results.md gives the format on disk.
+// The records that a run holds: its cases, its studies and its traces'
+// summaries. docs/results.md gives their format on disk.
 
 #ifndef STREAMLAB_COMMON_RESULTS_RECORDS_H_
 #define STREAMLAB_COMMON_RESULTS_RECORDS_H_
@@ -25,7 +26,7 @@ using Metrics = std::map<std::string, double>;
 
 std::string ToString(const ParamValue& value);
 
-// As on the command line: "instances=4 processor=gpu".
+// Spells a point as the command line does: "instances=4 processor=gpu".
 std::string ToString(const Params& params);
 
 // Whether `name` is a column of the CSV tables, and so can't be an axis.
@@ -33,7 +34,7 @@ bool IsReservedColumn(std::string_view name);
 
 // One variant at one point of a study.
 struct CaseId {
-  // "experiment/study/variant", which is what --filter matches.
+  // Returns "experiment/study/variant", which is what --filter matches.
   std::string Path() const;
   auto operator<=>(const CaseId&) const = default;
 
@@ -43,7 +44,8 @@ struct CaseId {
   Params params;
 };
 
-// Where and when one block of a kernel ran. Times count from the case's first.
+// Where and when one thread block of a kernel ran. Times count from the start
+// of the case's first block.
 struct Block {
   bool operator==(const Block&) const = default;
 
@@ -61,14 +63,17 @@ struct PartSamples {
   std::vector<double> alone_ms;
 };
 
-// kObserved is a demonstration: it says what happened, and gets no speed-up.
+// How a case ended. kObserved is for a demonstration, which says what happened
+// and gets no speed-up.
 enum class CaseStatus { kOk, kFailed, kSkipped, kObserved };
 
 std::string_view ToString(CaseStatus status);
 
+// The result of one variant at one point.
 struct Case {
   std::optional<double> Metric(const std::string& name) const;
-  std::string Label(const std::string& name) const;  // "" if it has none.
+  // Returns that label, or "" if the case lacks it.
+  std::string Label(const std::string& name) const;
   // Skips the case for want of memory or of a feature, and otherwise fails it.
   void End(const absl::Status& error);
   bool operator==(const Case&) const = default;
@@ -79,17 +84,21 @@ struct Case {
   std::string reason;
   std::vector<double> samples_ms;
   Metrics metrics;
-  // Of a baseline: more samples of the same thing, taken as if of a variant.
+  // A baseline's control: more samples of the same thing, taken as if they were
+  // a variant's.
   std::vector<double> control_ms;
   // Facts that aren't numbers, such as processor=gpu and l2=warm.
   std::map<std::string, std::string> labels;
-  std::vector<Block> blocks;  // Of a few SMs in one execution, if stamped.
+  // The thread blocks on a few SMs in one execution, if the study stamps them.
+  std::vector<Block> blocks;
   // A quantity during one execution, as (ms, value), if the study plots one.
   std::vector<std::pair<double, double>> curve;
-  // Of the first of a point's cases that share a floor: that floor's samples.
+  // The samples of the floor. Of a point's cases that share a floor, only the
+  // first has them.
   std::vector<double> floor_samples_ms;
   std::map<std::string, PartSamples> parts;
-  std::vector<double> latencies_ms;  // Of every request, as they arrived.
+  // The latency of every request, in the order of arrival.
+  std::vector<double> latencies_ms;
 };
 
 // How an axis or a metric is named for readers.
@@ -111,7 +120,7 @@ struct Presentation {
     std::string y = "time";  // "time", "speedup", or the name of a metric.
   };
 
-  // A part of the figure, for a study whose points form no single sweep.
+  // One panel of the figure, for a study whose points form no single sweep.
   struct Panel {
     bool operator==(const Panel&) const = default;
 
@@ -137,16 +146,14 @@ struct Presentation {
   std::map<std::string, std::vector<std::string>> answers;
   // The cases whose timelines explain the finding, as "variant axis=value ...".
   std::vector<std::string> timelines;
-  std::vector<std::string> block_timelines;  // Likewise, drawn from `blocks`.
+  // The cases whose thread blocks are drawn, named in the same way.
+  std::vector<std::string> block_timelines;
   std::vector<std::string> headline;  // The cases for the headline table.
   std::map<std::string, ColumnInfo> axis_info;
   std::map<std::string, ColumnInfo> metric_info;  // Also of labels.
 };
 
-// In a C++ Presentation, and in a run.json with no "metric_info", an axis that
-// a timeline's selector leaves out may have any value. This spells that out.
-void FreeUnnamedAxes(std::vector<std::string>& selectors);
-
+// A study as a run declares it.
 struct StudyInfo {
   bool operator==(const StudyInfo&) const = default;
 
@@ -157,7 +164,8 @@ struct StudyInfo {
   Presentation presentation;
 };
 
-// One kernel or copy on the card. Times count from the case's first.
+// One kernel or copy on the card. Times count from the start of the case's
+// first.
 struct Span {
   bool operator==(const Span&) const = default;
 
@@ -174,7 +182,8 @@ struct TraceSummary {
 
   CaseId id;
   Metrics metrics;
-  std::vector<Span> timeline;  // Its start, if the study asks for this case.
+  // The first operations, if the study asks for this case's timeline.
+  std::vector<Span> timeline;
 };
 
 }  // namespace streamlab

@@ -10,13 +10,13 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "common/base/files.h"
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
+#include "common/results/older_forms.h"
 #include "common/results/serialize.h"
 
 namespace streamlab {
@@ -109,6 +109,7 @@ absl::Status ReadDescription(const fs::path& file, Run& run) {
       return ErrorAt(place("studies"), absl::StrCat("in \"studies\", ",
                                                     study.status().message()));
     }
+    UpgradeStudy(item, *study);
     run.studies.push_back(*std::move(study));
   }
   json->erase("studies");
@@ -124,10 +125,15 @@ std::string Run::Fact(const std::string& key) const {
 }
 
 std::string Run::Fact(const std::string& key, const CaseId& id) const {
-  const auto part = part_of.find(id);
-  if (part == part_of.end()) return Fact(key);
-  const Facts& facts = parts[part->second];
+  const auto folder = folder_of.find(id);
+  if (folder == folder_of.end()) return Fact(key);
+  const Facts& facts = folders[folder->second];
   return facts.contains(key) ? facts.at(key) : "";
+}
+
+bool Run::LackedAGpu(const Case& result) const {
+  return result.status == CaseStatus::kSkipped && !result.reason.empty() &&
+         result.reason == Fact("gpu_skipped");
 }
 
 // Hidden files are what editors and macOS leave beside the real ones.
@@ -154,14 +160,15 @@ absl::StatusOr<Run> ReadRun(const fs::path& path) {
   } else if (Exists(path / kRunFile)) {
     RETURN_IF_ERROR(ReadDescription(path / kRunFile, run));
   }
-  size_t planned = 0;
-  if (!absl::SimpleAtoi(run.Fact("planned_cases"), &planned) && files.empty()) {
+  size_t expected = 0;
+  if (!absl::SimpleAtoi(run.Fact("planned_cases"), &expected) &&
+      files.empty()) {
     return absl::NotFoundError(path.string() +
                                ": no .jsonl file of results is there");
   }
-  if (run.cases.size() < planned) {
+  if (run.cases.size() < expected) {
     run.warnings.push_back(absl::StrCat(path.filename().string(), " has only ",
-                                        run.cases.size(), " of its ", planned,
+                                        run.cases.size(), " of its ", expected,
                                         " cases; --resume finishes it"));
   }
   return run;
@@ -179,9 +186,8 @@ absl::StatusOr<Run> ReadRunFiles(absl::Span<const fs::path> files) {
     const size_t first = run.cases.size();
     RETURN_IF_ERROR(
         ReadLines(file, CaseFromJson, &seen, run.cases, run.warnings));
-    if (!absl::EndsWithIgnoreCase(file.native(), kPeerExtension)) continue;
     for (size_t i = first; i < run.cases.size(); ++i) {
-      run.cases[i].labels.emplace("interleaved", "no");
+      UpgradeCase(file, run.cases[i]);
     }
   }
   if (Exists(folder / kRepeatFile)) {

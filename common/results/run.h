@@ -16,30 +16,33 @@ namespace streamlab {
 
 inline constexpr char kRunFile[] = "run.json";
 inline constexpr char kTraceFile[] = "traces/summaries.jsonl";
-inline constexpr char kRepeatFile[] = "repeats/baselines.jsonl";
-inline constexpr char kPeerExtension[] = ".torch.jsonl";
 inline constexpr int kMaxLineBytes = 16'000'000;
 
 using Facts = std::map<std::string, std::string>;
 
+// Everything that one run stored.
 struct Run {
-  // The value at `key` of the provenance, or "" if it wasn't recorded.
+  // Returns the provenance's value at `key`, or "" if it wasn't recorded.
   std::string Fact(const std::string& key) const;
 
-  // The same, from the part in which that case was measured.
+  // Returns that value as the folder in which the case was measured has it.
   std::string Fact(const std::string& key, const CaseId& id) const;
 
-  // run.json but for its studies, with nested keys joined:
+  // Whether that case was skipped only because the machine had no usable GPU.
+  bool LackedAGpu(const Case& result) const;
+
+  // The keys of run.json other than its studies. Nested keys are joined, as in
   // "ceilings.launch_ms".
   Facts provenance;
-  // Of a run that was joined from several folders, each one's own.
-  std::vector<Facts> parts;
-  std::map<CaseId, size_t> part_of;  // An index into `parts`.
+  // Each folder's own provenance, if the run was joined from several.
+  std::vector<Facts> folders;
+  std::map<CaseId, size_t> folder_of;  // An index into `folders`.
   std::vector<StudyInfo> studies;
   std::vector<Case> cases;  // By file name, and then in the order written.
   std::vector<TraceSummary> traces;
   std::vector<std::string> warnings;
-  // Baselines that were timed again, before and after their peers.
+  // Baselines that were timed again before and after their peers. Only older
+  // runs have them.
   std::vector<Case> repeats;
 };
 
@@ -48,10 +51,10 @@ struct Run {
 // damage is an error that starts with "file:line: ".
 absl::StatusOr<Run> ReadRun(const std::filesystem::path& path);
 
-// The same for one or more files of cases, all in one folder.
+// Reads one or more files of cases, all in one folder, as ReadRun does.
 absl::StatusOr<Run> ReadRunFiles(absl::Span<const std::filesystem::path> files);
 
-// The folder's files of cases, sorted.
+// Returns the folder's files of cases, sorted.
 std::vector<std::filesystem::path> CaseFiles(
     const std::filesystem::path& folder);
 

@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "common/base/home_folder.h"
 #include "common/base/status_macros.h"
+#include "common/results/older_forms.h"
 #include "common/results/run.h"
 #include "common/results/serialize.h"
 

@@ -1,3 +1,5 @@
+// Writes a run's folder, a point at a time.
+
 #ifndef STREAMLAB_COMMON_RESULTS_RUN_WRITER_H_
 #define STREAMLAB_COMMON_RESULTS_RUN_WRITER_H_
 
@@ -20,10 +22,11 @@ namespace streamlab {
 // What run.json holds from the claim until the run is described.
 inline constexpr char kBareClaim[] = "{}\n";
 
+// The one writer of a run's folder. It holds the folder's lock while it lives.
 class RunWriter {
  public:
-  // Makes `folder` if need be and claims it, which only one writer can do.
-  // AlreadyExists if it holds an earlier run.
+  // Makes `folder` if need be and claims it, which only one writer can do. The
+  // error is AlreadyExists if it holds an earlier run.
   static absl::StatusOr<RunWriter> Claim(const std::filesystem::path& folder);
 
   // Claims a folder whatever it holds, unless another writer is at work there.
@@ -32,6 +35,7 @@ class RunWriter {
   // Removes the records that `keep` rejects, and any line cut short.
   absl::Status Retain(absl::FunctionRef<bool(const CaseId&)> keep) const;
 
+  // Replaces run.json.
   absl::Status Describe(nlohmann::json provenance,
                         absl::Span<const StudyInfo> studies) const;
 

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "common/base/home_folder.h"
 #include "common/base/status_macros.h"
 
 namespace streamlab {
@@ -240,8 +239,6 @@ absl::StatusOr<Case> CaseFromJson(const Json& json) {
   RETURN_IF_ERROR(Name(json, "status", status));
   RETURN_IF_ERROR(Optional(json, "baseline", result.baseline));
   RETURN_IF_ERROR(Optional(json, "reason", result.reason));
-  // An earlier release stored tracebacks whole, and a report would repeat them.
-  result.reason = ShortenHomeFolders(result.reason);
   RETURN_IF_ERROR(Times(json, "samples_ms", result.samples_ms));
   RETURN_IF_ERROR(Times(json, "control_ms", result.control_ms));
   RETURN_IF_ERROR(Times(json, "floor_samples_ms", result.floor_samples_ms));
@@ -318,10 +315,6 @@ absl::StatusOr<StudyInfo> StudyFromJson(const Json& json) {
   RETURN_IF_ERROR(Optional(json, "timelines", shown.timelines));
   RETURN_IF_ERROR(Optional(json, "axis_info", shown.axis_info));
   RETURN_IF_ERROR(Optional(json, "metric_info", shown.metric_info));
-  if (!json.contains("metric_info")) {
-    FreeUnnamedAxes(shown.timelines);
-    FreeUnnamedAxes(shown.block_timelines);
-  }
   return study;
 }
 

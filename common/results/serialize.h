@@ -1,5 +1,5 @@
-// Records to and from JSON. Unknown keys are ignored, and an error names the
-// key at fault.
+// Turns records into JSON and back. Unknown keys are ignored, and an error
+// names the key at fault.
 
 #ifndef STREAMLAB_COMMON_RESULTS_SERIALIZE_H_
 #define STREAMLAB_COMMON_RESULTS_SERIALIZE_H_

@@ -16,13 +16,13 @@
 
 namespace streamlab::analysis {
 
-std::vector<Figure> PlanPapers(absl::Span<const Paper> papers,
-                               absl::Span<const StudyResults> studies,
-                               Figures wanted) {
+std::vector<Figure> PaperFigures(absl::Span<const Paper> papers,
+                                 absl::Span<const StudyResults> studies,
+                                 Figures wanted) {
   if (wanted == Figures::kOmit) return {};
   std::vector<Figure> figures;
   for (const Paper& paper : papers) {
-    if (const std::optional<Figure> figure = PlanPaperFigure(paper, studies)) {
+    if (const std::optional<Figure> figure = PaperFigure(paper, studies)) {
       figures.push_back(*figure);
     }
   }
@@ -80,16 +80,16 @@ absl::StatusOr<Report> MakePaperReport(std::vector<Source> sources,
                    AnalyseInCurrentWords(sources));
   Report report;
   RETURN_IF_ERROR(CheckNames(sources, recorded, {paper}, report.warnings));
-  const std::vector<Figure> plans = PlanPapers({paper}, studies, figures);
+  const std::vector<Figure> described = PaperFigures({paper}, studies, figures);
   const Table claims =
-      ClaimTable({paper}, studies, StemsOf(plans), report.warnings);
+      ClaimTable({paper}, studies, StemsOf(described), report.warnings);
   if (claims.lines.empty()) {
     return absl::NotFoundError("no run has the cases that test the paper " +
                                paper.name);
   }
-  ASSIGN_OR_RETURN(report.files, DrawPages(plans, figures));
+  ASSIGN_OR_RETURN(report.files, DrawPages(described, figures));
   Document page(paper.source);
-  AddClaims(claims, plans, report.files, page);
+  AddClaims(claims, described, report.files, page);
   report.files["REPORT.md"] = page.Markdown();
   report.files["index.html"] = page.Html();
   return report;

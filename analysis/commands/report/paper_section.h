@@ -1,4 +1,4 @@
-// The report's part on published claims, which can also stand alone.
+// The report's section on published claims, which can also stand alone.
 
 #ifndef STREAMLAB_ANALYSIS_COMMANDS_REPORT_PAPER_SECTION_H_
 #define STREAMLAB_ANALYSIS_COMMANDS_REPORT_PAPER_SECTION_H_
@@ -15,14 +15,15 @@
 
 namespace streamlab::analysis {
 
-// A figure for each paper that a run tests.
-std::vector<Figure> PlanPapers(absl::Span<const Paper> papers,
-                               absl::Span<const StudyResults> studies,
-                               Figures wanted);
+// Describes a figure for each paper that a run tests.
+std::vector<Figure> PaperFigures(absl::Span<const Paper> papers,
+                                 absl::Span<const StudyResults> studies,
+                                 Figures wanted);
 
 std::set<std::string> StemsOf(absl::Span<const Figure> figures);
 
-// Adds nothing if `claims` is empty.
+// Adds the table of claims and the papers' figures, or nothing if `claims` is
+// empty.
 void AddClaims(const Table& claims, absl::Span<const Figure> figures,
                const Files& files, Document& page);
 
@@ -30,8 +31,9 @@ void AddUntestedPapers(absl::Span<const Paper> papers,
                        absl::Span<const Source> sources,
                        absl::Span<const StudyResults> studies, Document& page);
 
-// Only that paper's claims and figure. NotFound if no run tests it. The
-// `recorded` runs only show which names the studies have.
+// Makes a report of only that paper's claims and figure. The error is NotFound
+// if no run tests it. The `recorded` runs only show which names the studies
+// have.
 absl::StatusOr<Report> MakePaperReport(std::vector<Source> sources,
                                        absl::Span<const Source> recorded,
                                        Figures figures, const Paper& paper);

@@ -55,7 +55,7 @@ TEST(RecordedReport, IsWhatTheRecordedRunsGive) {
     const std::string name = entry.path().lexically_relative(kFolder);
     EXPECT_TRUE(entry.is_directory() || name == kManifest ||
                 report->files.contains(name))
-        << name << " is no part of the report";
+        << name << " does not belong to the report";
   }
 }
 

@@ -16,8 +16,8 @@
 #include "analysis/commands/report/folding.h"
 #include "analysis/commands/report/paper_section.h"
 #include "analysis/figures/curves.h"
-#include "analysis/figures/figure_plan.h"
 #include "analysis/figures/palette.h"
+#include "analysis/figures/study_figure.h"
 #include "analysis/figures/timelines.h"
 #include "analysis/formats/document.h"
 #include "analysis/formats/escape.h"
@@ -36,8 +36,9 @@ namespace streamlab::analysis {
 namespace {
 
 // The figures of each study.
-std::vector<std::vector<Figure>> PlanAll(absl::Span<const StudyResults> studies,
-                                         std::vector<std::string>& warnings) {
+std::vector<std::vector<Figure>> FiguresByStudy(
+    absl::Span<const StudyResults> studies,
+    std::vector<std::string>& warnings) {
   const absl::Span<const StudyResults> drawn =
       studies.subspan(0, kMaxDrawnStudies);
   if (drawn.size() < studies.size()) {
@@ -45,17 +46,17 @@ std::vector<std::vector<Figure>> PlanAll(absl::Span<const StudyResults> studies,
                                     studies.size(), " studies have figures"));
   }
   const Palette palette = ChooseStyles(drawn);
-  std::vector<std::vector<Figure>> plans;
+  std::vector<std::vector<Figure>> by_study;
   for (const StudyResults& study : drawn) {
-    std::vector<Figure>& figures = plans.emplace_back();
+    std::vector<Figure>& figures = by_study.emplace_back();
     for (const std::optional<Figure>& figure :
-         {PlanCurves(study, palette, warnings),
-          PlanFigure(study, palette, warnings), PlanTimelines(study),
-          PlanBlockTimelines(study)}) {
+         {CurveFigure(study, palette, warnings),
+          StudyFigure(study, palette, warnings), TimelineFigure(study),
+          BlockTimelineFigure(study)}) {
       if (figure) figures.push_back(*figure);
     }
   }
-  return plans;
+  return by_study;
 }
 
 // Leaves the recorded cases that may have to answer for one of `studies`.
@@ -164,12 +165,12 @@ void AddOverview(absl::Span<const Source> sources, Document& page) {
 std::string ReplacedAxes(const StudyResults& study, const Run& run) {
   std::string words;
   for (const std::string_view word : absl::StrSplit(run.Fact("command"), ' ')) {
-    const std::vector<std::string_view> parts =
+    const std::vector<std::string_view> pieces =
         absl::StrSplit(word, absl::ByAnyChar("=,."));
     const bool names_axis =
-        parts.size() > 1 &&
-        std::ranges::count(study.axes, parts[0], &AxisValues::name) > 0;
-    if (names_axis && std::ranges::all_of(parts, IsPlainName)) {
+        pieces.size() > 1 &&
+        std::ranges::count(study.axes, pieces[0], &AxisValues::name) > 0;
+    if (names_axis && std::ranges::all_of(pieces, IsPlainName)) {
       absl::StrAppend(&words, " ", word);
     }
   }
@@ -178,7 +179,7 @@ std::string ReplacedAxes(const StudyResults& study, const Run& run) {
 
 // Empty for a study that no command of this project can have run.
 std::string RerunCommand(const StudyResults& study) {
-  const Run& run = study.parts[0].source->run;
+  const Run& run = study.runs[0].source->run;
   if (!run.Fact("imported_from").empty() ||
       !IsPlainName(study.info.experiment) || !IsPlainName(study.info.name)) {
     return "";
@@ -213,14 +214,14 @@ void AddStudy(const StudyResults& study, absl::Span<const Figure> figures,
   if (!study.info.question.empty()) {
     page.Paragraph("Question.", study.info.question);
   }
-  for (const StudyResults::InRun& part : study.parts) {
-    page.Paragraph(
-        study.parts.size() > 1
-            ? absl::StrCat("Finding on ", part.source->device, ".")
-            : "Finding.",
-        Finding(study, part, report.warnings) +
-            CaveatAfter(study, *part.source, part.info.presentation.finding));
-    for (const std::string& selector : part.info.presentation.headline) {
+  for (const StudyResults::InRun& in_run : study.runs) {
+    page.Paragraph(study.runs.size() > 1
+                       ? absl::StrCat("Finding on ", in_run.source->device, ".")
+                       : "Finding.",
+                   Finding(study, in_run, report.warnings) +
+                       CaveatAfter(study, *in_run.source,
+                                   in_run.info.presentation.finding));
+    for (const std::string& selector : in_run.info.presentation.headline) {
       if (const auto rows = Select(study, ParseSelector(selector));
           !rows.ok()) {
         report.warnings.push_back(
@@ -245,12 +246,13 @@ void AddStudy(const StudyResults& study, absl::Span<const Figure> figures,
                               {"LaTeX", path + ".tex"},
                               {"Markdown", path + ".md"}});
   std::vector<std::string> commits;
-  for (const StudyResults::InRun& part : study.parts) {
-    const Row& row = *std::ranges::find(study.rows, part.source, &Row::source);
-    const std::string commit = part.source->run.Fact("commit", row.id());
+  for (const StudyResults::InRun& in_run : study.runs) {
+    const Row& row =
+        *std::ranges::find(study.rows, in_run.source, &Row::source);
+    const std::string commit = in_run.source->run.Fact("commit", row.id());
     if (commit.empty()) continue;
     commits.push_back(
-        absl::StrCat(commit.substr(0, 10), " on ", part.source->device));
+        absl::StrCat(commit.substr(0, 10), " on ", in_run.source->device));
   }
   if (!commits.empty()) {
     page.Paragraph(
@@ -308,7 +310,7 @@ void AddWarnings(absl::Span<const Source> sources,
                  absl::Span<const std::string> own, Document& page) {
   std::vector<std::string> warnings;
   for (const Source& source : sources) {
-    // These start with a path, and where the run lay is no part of the report.
+    // These start with a path, and where the run lay is left out of the report.
     for (const std::string& warning : source.run.warnings) {
       warnings.push_back(absl::StrCat(source.device, ": ",
                                       warning.substr(warning.rfind('/') + 1)));
@@ -341,13 +343,14 @@ absl::StatusOr<Report> MakeReport(std::vector<Source> sources, Figures figures,
   KeepAnsweringStudies(studies, recorded);
   ASSIGN_OR_RETURN(const std::vector<StudyResults> recorded_studies,
                    AnalyseInCurrentWords(recorded));
-  std::vector<std::vector<Figure>> plans;
-  if (figures != Figures::kOmit) plans = PlanAll(studies, report.warnings);
-  plans.resize(studies.size());
-  const std::vector<Figure> of_papers = PlanPapers(papers, studies, figures);
+  std::vector<std::vector<Figure>> by_study;
+  if (figures != Figures::kOmit)
+    by_study = FiguresByStudy(studies, report.warnings);
+  by_study.resize(studies.size());
+  const std::vector<Figure> of_papers = PaperFigures(papers, studies, figures);
   std::vector<Figure> all = of_papers;
-  for (const std::vector<Figure>& plan : plans) {
-    all.insert(all.end(), plan.begin(), plan.end());
+  for (const std::vector<Figure>& own : by_study) {
+    all.insert(all.end(), own.begin(), own.end());
   }
   ASSIGN_OR_RETURN(report.files, DrawPages(all, figures));
   const Table claims =
@@ -370,7 +373,7 @@ absl::StatusOr<Report> MakeReport(std::vector<Source> sources, Figures figures,
   }
   AddClaims(claims, of_papers, report.files, page);
   for (size_t i = 0; i < studies.size(); ++i) {
-    AddStudy(studies[i], plans[i], page, report);
+    AddStudy(studies[i], by_study[i], page, report);
   }
   AddMethod(sources, studies, page);
   AddUntestedPapers(papers, sources, studies, page);

@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
-#include "common/results/parts.h"
+#include "common/results/folders.h"
 #include "common/results/run.h"
 #include "common/runner/output/summary.h"
 
@@ -19,14 +19,14 @@ namespace {
 
 absl::Status ShowRecorded(const RunnerSetting& setting, const Run& run,
                           std::ostream& out) {
-  std::vector<RunPart> parts;
+  std::vector<RunInFolder> parts;
   for (const std::filesystem::path& whole : setting.recorded_runs) {
-    for (const auto& folder : PartsOf(whole)) {
+    for (const auto& folder : FoldersOf(whole)) {
       ASSIGN_OR_RETURN(Run recorded, ReadRun(folder));
-      parts.push_back({.run = std::move(recorded), .whole = whole});
+      parts.push_back({.run = std::move(recorded), .parent = whole});
     }
   }
-  PrintRecorded(JoinParts(std::move(parts)), run, out);
+  PrintRecorded(JoinFolders(std::move(parts)), run, out);
   return absl::OkStatus();
 }
 

@@ -1,4 +1,4 @@
-#include "common/results/parts.h"
+#include "common/results/folders.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -49,31 +49,31 @@ bool IsCopy(const Run& copy, const Run& original) {
 }
 
 // Leaves one of each set of copies, the one that had got furthest.
-void DropCopies(std::vector<RunPart>& parts) {
+void DropCopies(std::vector<RunInFolder>& folders) {
   std::multimap<std::pair<Facts, std::string>, size_t> kept;
-  for (RunPart& part : std::exchange(parts, {})) {
-    const Facts job = JobOf(part.run);
+  for (RunInFolder& folder : std::exchange(folders, {})) {
+    const Facts job = JobOf(folder.run);
     const std::pair key = {
-        job, job.empty() ? part.whole.string() : part.run.Fact("shard")};
+        job, job.empty() ? folder.parent.string() : folder.run.Fact("shard")};
     const auto [first, last] = kept.equal_range(key);
     const auto same = std::find_if(first, last, [&](const auto& entry) {
-      const Run& other = parts[entry.second].run;
-      return IsCopy(part.run, other) || IsCopy(other, part.run);
+      const Run& other = folders[entry.second].run;
+      return IsCopy(folder.run, other) || IsCopy(other, folder.run);
     });
     if (same == last) {
-      if (!key.second.empty()) kept.emplace(key, parts.size());
-      parts.push_back(std::move(part));
+      if (!key.second.empty()) kept.emplace(key, folders.size());
+      folders.push_back(std::move(folder));
       continue;
     }
-    Run& run = parts[same->second].run;
-    if (part.run.cases.size() > run.cases.size()) run = std::move(part.run);
-    run.warnings.push_back((job.empty() ? "a part" : "shard " + key.second) +
+    Run& run = folders[same->second].run;
+    if (folder.run.cases.size() > run.cases.size()) run = std::move(folder.run);
+    run.warnings.push_back((job.empty() ? "a folder" : "shard " + key.second) +
                            " is there twice, and the copy is left out");
   }
 }
 
-bool BelongTogether(const RunPart& a, const RunPart& b) {
-  const bool related = (!a.whole.empty() && a.whole == b.whole) ||
+bool BelongTogether(const RunInFolder& a, const RunInFolder& b) {
+  const bool related = (!a.parent.empty() && a.parent == b.parent) ||
                        (!JobOf(a.run).empty() && JobOf(a.run) == JobOf(b.run));
   const auto same = [&](const char* key) {
     return a.run.Fact(key) == b.run.Fact(key);
@@ -85,26 +85,26 @@ bool BelongTogether(const RunPart& a, const RunPart& b) {
   if (any_shard && !std::ranges::all_of(kBuildAndSeed, same)) return false;
   // Many shards join one run, so its cases aren't listed again for each.
   std::set<CaseId> ids;
-  if (a.run.parts.empty()) {
+  if (a.run.folders.empty()) {
     for (const Case& result : a.run.cases) ids.insert(result.id);
   }
   return std::ranges::none_of(b.run.cases, [&](const Case& result) {
-    return ids.contains(result.id) || a.run.part_of.contains(result.id);
+    return ids.contains(result.id) || a.run.folder_of.contains(result.id);
   });
 }
 
-void ListPart(const Run& part, Run& run) {
-  for (const Case& result : part.cases) {
-    run.part_of[result.id] = run.parts.size();
+void ListFolder(const Run& folder, Run& run) {
+  for (const Case& result : folder.cases) {
+    run.folder_of[result.id] = run.folders.size();
   }
-  run.parts.push_back(part.provenance);
+  run.folders.push_back(folder.provenance);
 }
 
-void MergeInto(Run part, Run& run) {
-  if (run.parts.empty()) ListPart(run, run);
-  ListPart(part, run);
-  // A part may declare a study that it has no case of, and differently.
-  for (Run* either : {&run, &part}) {
+void MergeInto(Run folder, Run& run) {
+  if (run.folders.empty()) ListFolder(run, run);
+  ListFolder(folder, run);
+  // A folder may declare a study that it has no case of, and differently.
+  for (Run* either : {&run, &folder}) {
     std::erase_if(either->studies, [&](const StudyInfo& study) {
       return std::ranges::none_of(either->cases, [&](const Case& result) {
         return result.id.experiment == study.experiment &&
@@ -112,15 +112,15 @@ void MergeInto(Run part, Run& run) {
       });
     });
   }
-  for (StudyInfo& study : part.studies) {
+  for (StudyInfo& study : folder.studies) {
     if (std::ranges::count(run.studies, study) == 0) {
       run.studies.push_back(std::move(study));
     }
   }
-  std::ranges::move(part.cases, std::back_inserter(run.cases));
-  std::ranges::move(part.traces, std::back_inserter(run.traces));
-  std::ranges::move(part.repeats, std::back_inserter(run.repeats));
-  std::ranges::move(part.warnings, std::back_inserter(run.warnings));
+  std::ranges::move(folder.cases, std::back_inserter(run.cases));
+  std::ranges::move(folder.traces, std::back_inserter(run.traces));
+  std::ranges::move(folder.repeats, std::back_inserter(run.repeats));
+  std::ranges::move(folder.warnings, std::back_inserter(run.warnings));
 }
 
 std::string NameShards(const std::vector<int>& numbers, int shards) {
@@ -156,42 +156,44 @@ std::string DescribeGaps(const Facts& job, const std::set<std::string>& present,
 
 }  // namespace
 
-std::vector<fs::path> PartsOf(const fs::path& path) {
-  std::vector<fs::path> parts;
+std::vector<fs::path> FoldersOf(const fs::path& path) {
+  std::vector<fs::path> folders;
   std::error_code ignored;
   if (!HoldsRun(path)) {
     for (const fs::path& entry : fs::directory_iterator(path, ignored)) {
       if (HoldsRun(entry) && !entry.filename().native().starts_with('.')) {
-        parts.push_back(entry);
+        folders.push_back(entry);
       }
     }
   }
-  if (parts.empty()) return {path};
-  std::ranges::sort(parts);
-  return parts;
+  if (folders.empty()) return {path};
+  std::ranges::sort(folders);
+  return folders;
 }
 
-std::vector<Run> JoinParts(std::vector<RunPart> parts) {
-  DropCopies(parts);
+std::vector<Run> JoinFolders(std::vector<RunInFolder> folders) {
+  DropCopies(folders);
   std::map<Facts, std::set<std::string>> shards;  // By job.
   std::map<Facts, std::set<std::string>> given;   // Of any build and seed.
-  for (const RunPart& part : parts) {
-    shards[JobOf(part.run)].insert(part.run.Fact("shard"));
-    given[WithoutBuildAndSeed(JobOf(part.run))].insert(part.run.Fact("shard"));
+  for (const RunInFolder& folder : folders) {
+    shards[JobOf(folder.run)].insert(folder.run.Fact("shard"));
+    given[WithoutBuildAndSeed(JobOf(folder.run))].insert(
+        folder.run.Fact("shard"));
   }
-  std::vector<RunPart> joined;
-  for (RunPart& part : parts) {
+  std::vector<RunInFolder> joined;
+  for (RunInFolder& folder : folders) {
     // Only the first shard of each job finds it.
-    const auto job = shards.extract(JobOf(part.run));
-    const auto whole = std::ranges::find_if(joined, [&](const RunPart& other) {
-      return BelongTogether(other, part);
-    });
+    const auto job = shards.extract(JobOf(folder.run));
+    const auto same_run =
+        std::ranges::find_if(joined, [&](const RunInFolder& other) {
+          return BelongTogether(other, folder);
+        });
     Run* run = nullptr;
-    if (whole == joined.end()) {
-      run = &joined.emplace_back(std::move(part)).run;
+    if (same_run == joined.end()) {
+      run = &joined.emplace_back(std::move(folder)).run;
     } else {
-      run = &whole->run;
-      MergeInto(std::move(part.run), *run);
+      run = &same_run->run;
+      MergeInto(std::move(folder.run), *run);
     }
     if (job.empty() || job.key().empty()) continue;
     if (const std::string gap = DescribeGaps(
@@ -203,7 +205,7 @@ std::vector<Run> JoinParts(std::vector<RunPart> parts) {
   }
   std::vector<Run> runs;
   runs.reserve(joined.size());
-  for (RunPart& part : joined) runs.push_back(std::move(part.run));
+  for (RunInFolder& folder : joined) runs.push_back(std::move(folder.run));
   return runs;
 }
 

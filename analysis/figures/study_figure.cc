@@ -1,4 +1,4 @@
-#include "analysis/figures/figure_plan.h"
+#include "analysis/figures/study_figure.h"
 
 #include <algorithm>
 #include <map>
@@ -213,8 +213,8 @@ void AddDeclaredPanels(const StudyResults& study, const Palette& palette,
       figure.panels[i].title =
           JoinWords({declared.title, figure.panels[i].title});
     }
-    // Otherwise a panel that one run lacks would part all later pairs.
-    if ((figure.panels.size() - first) % study.parts.size() != 0) {
+    // Otherwise a panel that one run lacks would split all later pairs.
+    if ((figure.panels.size() - first) % study.runs.size() != 0) {
       const auto own = figure.panels.begin() + static_cast<ptrdiff_t>(first);
       unpaired.insert(unpaired.end(), own, figure.panels.end());
       figure.panels.resize(first);
@@ -229,7 +229,7 @@ void AddDeclaredPanels(const StudyResults& study, const Palette& palette,
 // tall as its tallest panel.
 int ColumnsFor(const StudyResults& study, const std::vector<Panel>& panels) {
   if (panels.size() == 1) return 1;
-  if (study.parts.size() == 2) return 2;
+  if (study.runs.size() == 2) return 2;
   if (std::ranges::count(panels, Panel::Kind::kBars, &Panel::kind) > 0) {
     return 1;
   }
@@ -253,8 +253,7 @@ std::string Caption(const StudyResults& study, const Figure& figure,
   }
   std::string caption = absl::StrCat(
       study.Title(), ": ", subject,
-      study.parts.size() == 1 ? " on " + study.parts[0].source->device : "",
-      ".");
+      study.runs.size() == 1 ? " on " + study.runs[0].source->device : "", ".");
   if (intervals) {
     caption +=
         " Whiskers are 95% intervals, and may be smaller than the markers.";
@@ -289,9 +288,9 @@ std::string OverloadCaption(const Figure& figure) {
                    " An overloaded case has no mark: ", kOverloadMeaning, ".");
 }
 
-std::optional<Figure> PlanFigure(const StudyResults& study,
-                                 const Palette& palette,
-                                 std::vector<std::string>& warnings) {
+std::optional<Figure> StudyFigure(const StudyResults& study,
+                                  const Palette& palette,
+                                  std::vector<std::string>& warnings) {
   const Presentation::Figure& declared = study.info.presentation.figure;
   const PlotAxes layout = ChooseLayout(study);
   Figure figure = {study.Stem()};
@@ -328,7 +327,7 @@ std::optional<Figure> PlanFigure(const StudyResults& study,
     AddPanels(study, Quantity(study, "speedup"), layout, palette, figure, cut);
   }
   // Bars need room for their names, and two runs belong side by side.
-  const bool wide = bars || study.parts.size() == 2;
+  const bool wide = bars || study.runs.size() == 2;
   figure.columns = !wide && (count == 3 || count > kMaxPairedPanels) ? 3 : 2;
   if (figure.panels.size() == 1) figure.columns = 1;
   const bool paired = figure.panels.size() > count;

@@ -1,4 +1,4 @@
-#include "analysis/figures/figure_plan.h"
+#include "analysis/figures/study_figure.h"
 
 #include <set>
 #include <string>
@@ -31,17 +31,17 @@ std::vector<Case> Pairs(const std::vector<Params>& points) {
 
 Params Cell(int64_t n, const ParamValue& m) { return {{"n", n}, {"m", m}}; }
 
-Figure Plan(const std::vector<streamlab::Run>& runs) {
+Figure FigureOf(const std::vector<streamlab::Run>& runs) {
   const Analysed data(runs);
   std::vector<std::string> warnings;
-  return PlanFigure(data.study(), ChooseStyles(data.studies()), warnings)
+  return StudyFigure(data.study(), ChooseStyles(data.studies()), warnings)
       .value();
 }
 
 auto Named(const char* name) { return Field(&Series::name, name); }
 
-TEST(PlanFigure, DrawsANumericAxisAsLinesWithTheFloor) {
-  const Figure figure = Plan({RunOf(Pairs({At(1), At(4), At(16)}))});
+TEST(StudyFigure, DrawsANumericAxisAsLinesWithTheFloor) {
+  const Figure figure = FigureOf({RunOf(Pairs({At(1), At(4), At(16)}))});
   ASSERT_EQ(figure.panels.size(), 2);
   const Panel& time = figure.panels[0];
   EXPECT_TRUE(time.x.log);
@@ -53,27 +53,29 @@ TEST(PlanFigure, DrawsANumericAxisAsLinesWithTheFloor) {
   EXPECT_EQ(figure.panels[1].series[1].marks[2].y, 2);
 }
 
-TEST(PlanFigure, JoinsNoPointsThatAreOverADecadeApart) {
-  const Figure figure = Plan({RunOf(Pairs({At(1), At(10), At(101), At(200)}))});
+TEST(StudyFigure, JoinsNoPointsThatAreOverADecadeApart) {
+  const Figure figure =
+      FigureOf({RunOf(Pairs({At(1), At(10), At(101), At(200)}))});
   for (const Series& series : figure.panels.at(0).series) {
     EXPECT_TRUE(series.marks.at(1).joined);
     EXPECT_FALSE(series.marks.at(2).joined);
   }
 }
 
-TEST(PlanFigure, GivesEachTextAndCardAPanel) {
+TEST(StudyFigure, GivesEachTextAndCardAPanel) {
   const std::vector<Case> cases = Pairs(
       {Cell(1, "a"), Cell(2, "a"), Cell(3, "a"), Cell(1, "b"), Cell(2, "b")});
-  const Figure figure = Plan({RunOf(cases, {.figure = {"n", "frames_per_s"}}),
-                              RunOf(cases, {}, "X2")});
+  const Figure figure =
+      FigureOf({RunOf(cases, {.figure = {"n", "frames_per_s"}}),
+                RunOf(cases, {}, "X2")});
   EXPECT_EQ(figure.panels.at(0).y.label, "frames/s");
   EXPECT_EQ(figure.panels.at(0).title, "m=a, X1");
   EXPECT_EQ(figure.panels.at(1).title, "m=a, X2");
   EXPECT_EQ(figure.panels.at(2).title, "m=b, X1");
 }
 
-TEST(PlanFigure, DrawsOneQuantityAgainstAnotherOnEqualAxes) {
-  const Figure figure = Plan(
+TEST(StudyFigure, DrawsOneQuantityAgainstAnotherOnEqualAxes) {
+  const Figure figure = FigureOf(
       {RunOf(Pairs({At(1), At(2)}),
              {.panels = {{.x = "n", .y = "floor_ms", .against = "time"}}})});
   const Panel& panel = figure.panels.at(0);
@@ -86,9 +88,9 @@ TEST(PlanFigure, DrawsOneQuantityAgainstAnotherOnEqualAxes) {
   EXPECT_EQ(panel.x.range.value().high, panel.y.range.value().high);
 }
 
-TEST(PlanFigure, ChoosesByTheShapeOfTheSweep) {
+TEST(StudyFigure, ChoosesByTheShapeOfTheSweep) {
   const auto kind = [](const std::vector<Params>& points) {
-    return Plan({RunOf(Pairs(points))}).panels[0].kind;
+    return FigureOf({RunOf(Pairs(points))}).panels[0].kind;
   };
   EXPECT_EQ(kind({At(1)}), Panel::Kind::kBars);
   EXPECT_EQ(kind({Cell(1, "a"), Cell(1, "b")}), Panel::Kind::kBars);
@@ -102,10 +104,10 @@ TEST(PlanFigure, ChoosesByTheShapeOfTheSweep) {
             Panel::Kind::kHeat);
 }
 
-TEST(PlanFigure, ThinsAHugeSweepAndSaysSo) {
+TEST(StudyFigure, ThinsAHugeSweepAndSaysSo) {
   std::vector<Params> points(500);
   for (int n = 0; n < 500; ++n) points[n] = At(n);
-  const Figure figure = Plan({RunOf(Pairs(points))});
+  const Figure figure = FigureOf({RunOf(Pairs(points))});
   EXPECT_EQ(figure.panels[0].series[0].marks.size(), kMaxPointsPerLine);
   EXPECT_EQ(figure.panels[0].series[0].marks.back().x, 499);
   EXPECT_THAT(figure.caption, HasSubstr("Only some of the cases fit"));
@@ -129,16 +131,16 @@ TEST(ChooseStyles, KeepsTheVariantsOfEachStudyApart) {
 
 TEST(FigurePlan, DrawsTheDeclaredPanelsThroughTheCentre) {
   const Figure figure =
-      Plan({RunOf(Pairs({Cell(1, 5),
-                         Cell(2, 5),
-                         Cell(1, 6),
-                         Cell(2, 6),
-                         Cell(1, 7),
-                         {{"k", 1}}}),
-                  {.panels = {{.title = "along n", .x = "n"},
-                              {.x = "n", .where = "m=7"},
-                              {.x = "m", .y = "speedup", .rows = "n"}},
-                   .centre = Cell(1, 5)})});
+      FigureOf({RunOf(Pairs({Cell(1, 5),
+                             Cell(2, 5),
+                             Cell(1, 6),
+                             Cell(2, 6),
+                             Cell(1, 7),
+                             {{"k", 1}}}),
+                      {.panels = {{.title = "along n", .x = "n"},
+                                  {.x = "n", .where = "m=7"},
+                                  {.x = "m", .y = "speedup", .rows = "n"}},
+                       .centre = Cell(1, 5)})});
   ASSERT_EQ(figure.panels.size(), 2) << "one point is no line";
   EXPECT_EQ(figure.panels[0].title, "along n");
   EXPECT_EQ(figure.panels[0].series[0].marks.size(), 2);
@@ -149,8 +151,8 @@ TEST(FigurePlan, DrawsTheDeclaredPanelsThroughTheCentre) {
 TEST(FigurePlan, KeepsTwoRunsSideBySideWhereOneLacksAPanel) {
   const Presentation shown = {.panels = {{.title = "a", .where = "n=1"},
                                          {.title = "b", .where = "n=2"}}};
-  const Figure figure = Plan({RunOf(Pairs({At(1), At(2)}), shown),
-                              RunOf(Pairs({At(2)}), shown, "X2")});
+  const Figure figure = FigureOf({RunOf(Pairs({At(1), At(2)}), shown),
+                                  RunOf(Pairs({At(2)}), shown, "X2")});
   EXPECT_THAT(figure.panels, ElementsAre(Field(&Panel::title, "b, X1"),
                                          Field(&Panel::title, "b, X2"),
                                          Field(&Panel::title, "a, X1")));
@@ -163,12 +165,12 @@ TEST(FigurePlan, PutsAHeatMapsSparseTextsLast) {
     for (const char* n : {"b", "c"}) points.push_back({{"m", m}, {"n", n}});
   }
   const Figure figure =
-      Plan({RunOf(Pairs(points), {.panels = {{.x = "n", .rows = "m"}}})});
+      FigureOf({RunOf(Pairs(points), {.panels = {{.x = "n", .rows = "m"}}})});
   EXPECT_EQ(figure.panels.at(0).x.ticks.back().second, "a");
   EXPECT_EQ(figure.panels.at(0).y.ticks.back().second, "a");
 }
 
-TEST(PlanCurves, DrawsTheChosenCasesInReadableUnits) {
+TEST(CurveFigure, DrawsTheChosenCasesInReadableUnits) {
   Case growing = Timed("serial", At(1), 9);
   growing.curve = {{0, 0}, {2, 8e6}, {9, 1e6}};
   Case other = Timed("serial", At(2), 9);
@@ -179,7 +181,7 @@ TEST(PlanCurves, DrawsTheChosenCasesInReadableUnits) {
                          {.where = "bogus=1"}}})});
   std::vector<std::string> warnings;
   const Figure figure =
-      PlanCurves(data.study(), ChooseStyles(data.studies()), warnings).value();
+      CurveFigure(data.study(), ChooseStyles(data.studies()), warnings).value();
   EXPECT_THAT(warnings, testing::SizeIs(1));
   EXPECT_EQ(figure.panels.at(0).y.label, "reserved (MB)");
   ASSERT_THAT(figure.panels[0].series, testing::SizeIs(1));
@@ -194,12 +196,12 @@ TEST(OverloadedCase, IsNamedUnderItsPanelAndHasNoMark) {
   std::vector<Case> cases = Pairs({At(1), At(2), At(3)});
   cases.back() = Starved(cases.back());
   cases.push_back(Starved(Timed("slow", At(1), 50)));
-  const Figure figure = Plan({RunOf(cases)});
+  const Figure figure = FigureOf({RunOf(cases)});
   const Panel& panel = figure.panels.at(0);
   EXPECT_EQ(panel.note, "Overloaded: slow, fast at n=3");
   EXPECT_EQ(panel.series.at(1).marks.size(), 2);
   EXPECT_THAT(figure.caption, HasSubstr("never drained"));
-  EXPECT_EQ(Plan({RunOf({cases.back()})}).panels.at(0).note,
+  EXPECT_EQ(FigureOf({RunOf({cases.back()})}).panels.at(0).note,
             "Overloaded: slow");
 }
 

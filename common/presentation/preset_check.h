@@ -1,7 +1,7 @@
 // Finds the mistakes in a study's words before anything is measured.
 
-#ifndef STREAMLAB_COMMON_PRESENTATION_PLAN_CHECK_H_
-#define STREAMLAB_COMMON_PRESENTATION_PLAN_CHECK_H_
+#ifndef STREAMLAB_COMMON_PRESENTATION_PRESET_CHECK_H_
+#define STREAMLAB_COMMON_PRESENTATION_PRESET_CHECK_H_
 
 #include <string>
 #include <vector>
@@ -15,12 +15,12 @@ namespace streamlab {
 // Returns what is malformed or ambiguous, unknown variants, axes, metrics and
 // questions, and selectors that match no case.
 //
-// `plans` holds the cases of each preset. If all are empty, as for a study of
+// `presets` holds the cases of each preset. If all are empty, as for a study of
 // the user's own file, only what needs no cases is checked.
-std::vector<std::string> CheckAgainstPlans(
-    const StudyInfo& study, absl::Span<const std::vector<CaseId>> plans,
+std::vector<std::string> CheckAgainstPresets(
+    const StudyInfo& study, absl::Span<const std::vector<CaseId>> presets,
     absl::Span<const Question> questions);
 
 }  // namespace streamlab
 
-#endif  // STREAMLAB_COMMON_PRESENTATION_PLAN_CHECK_H_
+#endif  // STREAMLAB_COMMON_PRESENTATION_PRESET_CHECK_H_

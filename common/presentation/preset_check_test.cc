@@ -1,4 +1,4 @@
-#include "common/presentation/plan_check.h"
+#include "common/presentation/preset_check.h"
 
 #include <string>
 #include <vector>
@@ -17,11 +17,11 @@ std::vector<std::string> Problems(const Presentation& shown) {
   const std::vector<CaseId> large = {{.variant = "a", .params = {{"n", 2}}},
                                      {.variant = "b", .params = {{"n", 2}}},
                                      {.variant = "b", .params = {{"n", 3}}}};
-  return CheckAgainstPlans({"e", "s", "", {"n"}, shown}, {small, large},
-                           {{"Q1"}});
+  return CheckAgainstPresets({"e", "s", "", {"n"}, shown}, {small, large},
+                             {{"Q1"}});
 }
 
-TEST(PlanCheck, PassesWhatNamesOneCaseInEachPreset) {
+TEST(PresetCheck, PassesWhatNamesOneCaseInEachPreset) {
   EXPECT_THAT(
       Problems({.panels = {{.x = "n", .y = "own"}},
                 .finding = {"{if own a / time b n=3 <= 1} {best_speedup b} "
@@ -31,7 +31,7 @@ TEST(PlanCheck, PassesWhatNamesOneCaseInEachPreset) {
       IsEmpty());
 }
 
-TEST(PlanCheck, NamesEachMistake) {
+TEST(PresetCheck, NamesEachMistake) {
   const std::pair<Presentation, const char*> mistakes[] = {
       {{.finding = {"{time c}"}}, "unknown variant c; the study has a, b"},
       {{.finding = {"{time a m=1}"}}, "unknown axis m"},

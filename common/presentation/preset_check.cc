@@ -1,4 +1,4 @@
-#include "common/presentation/plan_check.h"
+#include "common/presentation/preset_check.h"
 
 #include <algorithm>
 #include <set>
@@ -16,13 +16,13 @@ constexpr std::string_view kValueFunctions[] = {"time", "speedup", "floor",
                                                 "verdict", "limit"};
 constexpr std::string_view kPlotted[] = {"time", "speedup"};
 
-class PlanChecker {
+class PresetChecker {
  public:
-  PlanChecker(const StudyInfo& study,
-              absl::Span<const std::vector<CaseId>> plans)
-      : study_(study), shown_(study.presentation), plans_(plans) {
-    for (const std::vector<CaseId>& plan : plans) {
-      for (const CaseId& id : plan) variants_.insert(id.variant);
+  PresetChecker(const StudyInfo& study,
+                absl::Span<const std::vector<CaseId>> presets)
+      : study_(study), shown_(study.presentation), presets_(presets) {
+    for (const std::vector<CaseId>& preset : presets) {
+      for (const CaseId& id : preset) variants_.insert(id.variant);
     }
   }
 
@@ -97,10 +97,11 @@ class PlanChecker {
     }
     if (problems_.size() > before) return;
     ptrdiff_t most = 0;
-    for (const std::vector<CaseId>& plan : plans_) {
-      most = std::max(most, std::ranges::count_if(plan, [&](const CaseId& id) {
-                        return selector->Matches(id, shown_.centre);
-                      }));
+    for (const std::vector<CaseId>& preset : presets_) {
+      most =
+          std::max(most, std::ranges::count_if(preset, [&](const CaseId& id) {
+                     return selector->Matches(id, shown_.centre);
+                   }));
     }
     if (most == 0) Add(place, "no preset has such a case");
     if (most > 1 && only_one) {
@@ -128,8 +129,8 @@ class PlanChecker {
   void CheckSentence(const std::string& text) {
     const absl::StatusOr<Sentence> sentence = ParseSentence(text);
     if (!sentence.ok()) return Add(text, sentence.status().message());
-    for (const auto& part : sentence->parts) {
-      if (const auto* placeholder = std::get_if<Placeholder>(&part)) {
+    for (const auto& piece : sentence->pieces) {
+      if (const auto* placeholder = std::get_if<Placeholder>(&piece)) {
         CheckPlaceholder(*placeholder);
       }
     }
@@ -146,17 +147,17 @@ class PlanChecker {
 
   const StudyInfo& study_;
   const Presentation& shown_;
-  absl::Span<const std::vector<CaseId>> plans_;
+  absl::Span<const std::vector<CaseId>> presets_;
   std::set<std::string> variants_;
   std::vector<std::string> problems_;
 };
 
 }  // namespace
 
-std::vector<std::string> CheckAgainstPlans(
-    const StudyInfo& study, absl::Span<const std::vector<CaseId>> plans,
+std::vector<std::string> CheckAgainstPresets(
+    const StudyInfo& study, absl::Span<const std::vector<CaseId>> presets,
     absl::Span<const Question> questions) {
-  return PlanChecker(study, plans).Run(questions);
+  return PresetChecker(study, presets).Run(questions);
 }
 
 }  // namespace streamlab
