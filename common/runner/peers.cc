@@ -22,6 +22,7 @@
 #include "common/base/host_memory.h"
 #include "common/base/python.h"
 #include "common/base/status_macros.h"
+#include "common/results/older_forms.h"
 #include "common/results/serialize.h"
 #include "common/runner/process/suspension.h"
 #include "common/workers/child_process.h"

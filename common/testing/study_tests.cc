@@ -11,7 +11,7 @@
 #include "common/harness/plan/inspect.h"
 #include "common/harness/plan/plan.h"
 #include "common/presentation/papers.h"
-#include "common/presentation/plan_check.h"
+#include "common/presentation/preset_check.h"
 #include "common/presentation/selector.h"
 #include "common/presentation/study_files.h"
 #include "common/schedule/checker.h"
@@ -81,7 +81,7 @@ TEST(Studies, NameOnlyTheirOwnCasesAndMetricsInTheirWords) {
   for (const Study& study : AllStudies()) {
     StudyInfo info = InfoOf(study);
     ASSERT_OK(files.Apply(info));
-    for (const std::string& problem : CheckAgainstPlans(
+    for (const std::string& problem : CheckAgainstPresets(
              info,
              {CasesOf(study, Preset::kSmoke), CasesOf(study, Preset::kQuick),
               CasesOf(study, Preset::kPaper)},

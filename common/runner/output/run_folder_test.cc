@@ -21,7 +21,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 #include "common/base/data_files.h"
-#include "common/results/parts.h"
+#include "common/results/folders.h"
 #include "common/results/run_writer.h"
 #include "common/runner/runner.h"
 #include "common/testing/support.h"
@@ -231,7 +231,7 @@ TEST_F(RunFolderTest, RefusesAFolderThatIsBeingWritten) {
 }
 
 TEST_F(RunFolderTest, ShardsMakeUpTheRunAndKeepComparisonsWhole) {
-  std::vector<RunPart> parts;
+  std::vector<RunInFolder> parts;
   for (int shard = 1; shard <= 4; ++shard) {
     const std::string folder = absl::StrCat("all/", shard);
     ASSERT_EQ(
@@ -245,7 +245,7 @@ TEST_F(RunFolderTest, ShardsMakeUpTheRunAndKeepComparisonsWhole) {
               SizeIs(4));  // The calibration, and what needs it.
   EXPECT_THAT(parts[1].run.cases, SizeIs(2));
   EXPECT_THAT(parts[3].run.cases, IsEmpty());
-  const std::vector<::streamlab::Run> joined = JoinParts(parts);
+  const std::vector<::streamlab::Run> joined = JoinFolders(parts);
   ASSERT_THAT(joined, SizeIs(1));
   EXPECT_THAT(joined[0].cases, SizeIs(8));
   EXPECT_THAT(joined[0].warnings, IsEmpty());
