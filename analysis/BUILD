@@ -18,7 +18,6 @@ cc_binary(
         ":recorded_runs",
         "//experiments:words",
     ],
-    visibility = ["//compatibility:__subpackages__"],
     deps = [":commands"],
 )
 
@@ -208,6 +207,7 @@ unit_test(
         ["**/*_test.cc"],
         exclude = [
             "**/recorded_report_test.cc",
+            "**/stored_runs_test.cc",
             "commands/diagnose/*",
             "traces/*",
         ],
@@ -217,6 +217,17 @@ unit_test(
         ":commands",
         "//common/model:test_calibration",
     ],
+)
+
+unit_test(
+    name = "stored_runs_test",
+    srcs = ["commands/report/stored_runs_test.cc"],
+    data = [
+        ":recorded_runs",
+        "//common/results:stored_runs",
+        "//experiments:words",
+    ],
+    deps = [":commands"],
 )
 
 unit_test(

@@ -12,10 +12,7 @@ cc_binary(
         "questions.toml",
         "//analysis:recorded_runs",
     ] + ["//experiments/%s:%s.studies" % (name, name) for name in EXPERIMENTS],
-    visibility = [
-        "//:__pkg__",
-        "//compatibility:__subpackages__",
-    ],
+    visibility = ["//:__pkg__"],
     deps = ["//tools:runner_main"],
 )
 

@@ -17,6 +17,16 @@ library(
 
 unit_test(
     name = "presentation_test",
-    srcs = glob(["**/*_test.cc"]),
+    srcs = glob(
+        ["**/*_test.cc"],
+        exclude = ["stored_files_test.cc"],
+    ),
+    deps = [":presentation"],
+)
+
+# A program of its own, since every study's file among a program's data is read.
+unit_test(
+    name = "stored_files_test",
+    data = glob(["testdata/**"]),
     deps = [":presentation"],
 )

@@ -10,3 +10,13 @@ experiment(
         "//third_party:json",
     ],
 )
+
+sh_test(
+    name = "stored_files_test",
+    srcs = ["workloads/stored_files_test.sh"],
+    data = [":conv_branches"] + glob(["workloads/testdata/**"]),
+    tags = [
+        "experiment_part",
+        "no_asan",
+    ],
+)
