@@ -107,7 +107,7 @@ library(
     name = "terminal",
     files = ["terminal/*"],
     visibility = ["//tools:__pkg__"],
-    deps = [":text"],
+    deps = [":tables"],
 )
 
 library(
@@ -215,6 +215,7 @@ unit_test(
     data = ["//experiments:questions.toml"],
     deps = [
         ":commands",
+        ":terminal",
         "//common/model:test_calibration",
     ],
 )

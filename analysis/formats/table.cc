@@ -5,9 +5,11 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/formats/escape.h"
+#include "common/base/format.h"
 
 namespace streamlab::analysis {
 namespace {
@@ -46,6 +48,12 @@ std::string HtmlCells(const Table& table, const std::vector<std::string>& cells,
   return html;
 }
 
+// Counts the characters of UTF-8 text, by leaving out continuation bytes.
+size_t TextWidth(std::string_view text) {
+  return std::ranges::count_if(text,
+                               [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
 }  // namespace
 
 void Table::DropEmptyColumns() {
@@ -57,6 +65,37 @@ void Table::DropEmptyColumns() {
     columns.erase(columns.begin() + i);
     for (Line& line : lines) line.cells.erase(line.cells.begin() + i);
   }
+}
+
+std::string ToText(const Table& table) {
+  std::vector<Table::Line> lines = table.lines;
+  if (!lines.empty()) lines.insert(lines.begin(), {.cells = Titles(table)});
+  std::vector<size_t> widths(table.columns.size());
+  for (Table::Line& line : lines) {
+    while (!line.cells.empty() && line.cells.back().empty())
+      line.cells.pop_back();
+    for (size_t i = 0; i < line.cells.size(); ++i) {
+      line.cells[i] = OneLine(line.cells[i]);
+      widths[i] = std::max(widths[i], TextWidth(line.cells[i]));
+    }
+  }
+  std::string text;
+  for (const Table::Line& line : lines) {
+    std::string row;
+    for (size_t i = 0; i < line.cells.size(); ++i) {
+      const std::string& cell = line.cells[i];
+      const std::string padding(widths[i] - TextWidth(cell), ' ');
+      absl::StrAppend(
+          &row, "  ",
+          table.columns[i].numeric ? padding + cell : cell + padding);
+    }
+    absl::StrAppend(&row, "  ", OneLine(line.remark));
+    absl::StrAppend(&text, absl::StripTrailingAsciiWhitespace(row), "\n");
+  }
+  for (const std::string& note : table.notes) {
+    absl::StrAppend(&text, "  ", OneLine(note), "\n");
+  }
+  return text;
 }
 
 std::string ToMarkdown(const Table& table) {

@@ -74,7 +74,9 @@ std::vector<Row> JudgeCases(const Source& source) {
                baseline != timed.end()) {
       row.speedup =
           EstimateSpeedup(baseline->second->samples_ms, result.samples_ms);
-      if (row.speedup && !WasInterleaved(result)) {
+      const Case& apart = WasInterleaved(result) ? *baseline->second : result;
+      if (row.speedup && !WasInterleaved(apart)) {
+        row.timed_apart = apart.Label("timed_apart");
         row.drift = drifts.at({result.id.experiment, result.id.study});
         row.speedup = AllowForDrift(*row.speedup, row.drift->factor());
       }

@@ -64,6 +64,7 @@ struct Row {
   // The drift that `speedup` allows for, if the case and its baseline weren't
   // interleaved.
   std::optional<Drift> drift;
+  std::string timed_apart;  // Why they weren't, if the run says.
   bool overloaded = false;
   bool baseline_overloaded = false;
 };

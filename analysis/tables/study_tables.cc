@@ -40,6 +40,12 @@ std::string MetricCell(const Row& row, const std::string& metric,
                       FormatMetric(unit, ends->high), ")");
 }
 
+bool IsLabel(const StudyResults& study, const std::string& name) {
+  return std::ranges::any_of(study.rows, [&](const Row& row) {
+    return row.result->labels.contains(name);
+  });
+}
+
 std::string FloorCell(const Row& row) {
   return row.FloorRatio() ? FormatRatio(*row.FloorRatio()) : "";
 }
@@ -50,6 +56,14 @@ std::string VerdictCell(const Row& row) {
   if (row.IsBaseline()) return "baseline";
   if (row.speedup) return std::string(ToString(Judge(*row.speedup)));
   return row.result->baseline.empty() ? "" : "no speed-up";
+}
+
+// Returns what follows "not interleaved" for a row that has a drift.
+std::string DriftWords(const Row& row) {
+  return absl::StrCat(
+      "with its baseline",
+      row.timed_apart.empty() ? "" : " (" + row.timed_apart + ")", ": ",
+      Describe(*row.drift));
 }
 
 // What a reader must know about this row, if anything.
@@ -64,9 +78,8 @@ std::string Remark(const Row& row) {
         ", has no time at this point of the run, or a median is zero");
   }
   if (row.drift) {
-    return absl::StrCat(
-        "not interleaved with its baseline: ", Describe(*row.drift),
-        ", and the interval allows for that");
+    return absl::StrCat("not interleaved ", DriftWords(row),
+                        ", and the interval allows for that");
   }
   if (const std::string disturbance = row.Label("disturbed");
       !disturbance.empty()) {
@@ -162,6 +175,33 @@ std::string BriefSpeedupCell(const Row& row) {
          (row.drift ? kNotInterleaved : "");
 }
 
+// Returns a row's line in BriefTable, less the empty cells at its end.
+Table::Line BriefLine(const StudyResults& study, const Row& row) {
+  Table::Line line;
+  for (const AxisValues& axis : study.axes) {
+    line.cells.push_back(axis.Varies() ? ParamCell(row, axis) : "");
+  }
+  line.cells.push_back(row.id().variant);
+  if (!row.median) {
+    line.remark = row.overloaded ? kOverloaded : WhyUntimed(*row.result);
+    return line;
+  }
+  const std::string ratio =
+      row.speedup ? FormatRatio(row.speedup->value) + (row.drift ? "*" : "")
+                  : "";
+  line.cells.insert(
+      line.cells.end(),
+      {MedianCell(row), row.IsBaseline() ? "baseline" : ratio, FloorCell(row)});
+  const Presentation& shown = study.info.presentation;
+  for (const std::string& metric : shown.columns) {
+    const std::optional<double> value = row.Metric(metric);
+    line.cells.push_back(
+        value ? FormatMetric(MetricInfo(metric, shown).unit, *value)
+              : row.Label(metric));
+  }
+  return line;
+}
+
 // The rows of each of the study's headline cases, in table order.
 std::vector<Rows> HeadlineCases(const StudyResults& study) {
   std::set<const Row*> chosen;  // They lie in one vector.
@@ -200,11 +240,8 @@ Table ResultTable(const StudyResults& study) {
                                              {"x floor", true},
                                              {"limited by"}});
   for (const std::string& metric : metrics) {
-    const bool is_label = std::ranges::any_of(study.rows, [&](const Row& row) {
-      return row.result->labels.contains(metric);
-    });
     table.columns.push_back(
-        {MetricTitle(MetricInfo(metric, shown)), !is_label});
+        {MetricTitle(MetricInfo(metric, shown)), !IsLabel(study, metric)});
   }
   table.columns.push_back({"note"});
 
@@ -261,6 +298,38 @@ Table ResultTable(const StudyResults& study) {
   }
   if (!context.empty()) {
     table.notes.push_back(context.substr(0, context.size() - 1));
+  }
+  return table;
+}
+
+Table BriefTable(const StudyResults& study) {
+  Table table;
+  for (const AxisValues& axis : study.axes) {
+    table.columns.push_back({axis.name, axis.numeric});
+  }
+  table.columns.insert(
+      table.columns.end(),
+      {{"variant"}, {"median", true}, {"speed-up", true}, {"x floor", true}});
+  for (const std::string& metric : study.info.presentation.columns) {
+    table.columns.push_back({metric, !IsLabel(study, metric)});
+  }
+  std::set<std::string> notes;
+  for (const Row& row : study.rows) {
+    table.lines.push_back(BriefLine(study, row));
+    table.lines.back().cells.resize(table.columns.size());
+    if (const std::string cause = row.Label("disturbed"); !cause.empty()) {
+      notes.insert(absl::StrCat("Disturbed at ", ToString(row.id().params),
+                                ": ", cause, "."));
+    }
+    if (row.overloaded)
+      notes.insert(absl::StrCat("Overloaded: ", kOverloadMeaning, "."));
+    if (row.drift)
+      notes.insert(absl::StrCat("* Not interleaved ", DriftWords(row), "."));
+  }
+  table.DropEmptyColumns();
+  table.notes.assign(notes.begin(), notes.end());
+  if (const std::string constants = Constants(study); !constants.empty()) {
+    table.notes.push_back(absl::StrCat("Throughout: ", constants, "."));
   }
   return table;
 }

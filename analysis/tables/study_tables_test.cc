@@ -90,5 +90,18 @@ TEST(OverloadedCase, HasNoNumberInAnyTable) {
   }
 }
 
+TEST(ResultTable, AllowsForDriftWhicheverSideWasTimedApartAndSaysWhy) {
+  for (const int apart : {0, 1}) {
+    auto run = RunOf({Timed("serial", {}, 11), Timed("torch", {}, 10)});
+    run.cases[apart].labels = {{"interleaved", "no"},
+                               {"timed_apart", "no room"}};
+    const Analysed data({run});
+    EXPECT_EQ(Judge(*data.study().rows[1].speedup), Verdict::kInconclusive);
+    EXPECT_THAT(
+        ResultTable(data.study()).notes.at(0),
+        testing::HasSubstr("not interleaved with its baseline (no room): "));
+  }
+}
+
 }  // namespace
 }  // namespace streamlab::analysis

@@ -19,10 +19,7 @@ library(
         "streamlab_worker.py",
         ":build_info",
     ],
-    exclude = [
-        "faulty_studies",
-        "main",
-    ],
+    exclude = ["faulty_studies"],
     files = ["**/*"],
     visibility = ["//tools:__pkg__"],
     deps = [
@@ -34,14 +31,6 @@ library(
         "//third_party:abseil",
         "//third_party:re2",
     ],
-)
-
-# As //tools:runner_main, but with no answers or claims at its end.
-cc_library(
-    name = "main",
-    srcs = ["main.cc"],
-    visibility = ["//visibility:public"],
-    deps = [":runner"],
 )
 
 cc_binary(

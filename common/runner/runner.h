@@ -13,19 +13,29 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "common/results/run.h"
 
 namespace streamlab {
 
-// Text from the analysis, which this package can't depend on. Each is given the
-// run that has ended and then the recorded ones, and may be null.
+// The text that the analysis gives for the end of a run. This package can't
+// depend on the analysis, so //tools:runner_main supplies these functions. One
+// that is left out gives no text.
 struct Summaries {
-  using Runs = absl::Span<const std::filesystem::path>;
+  using Folders = absl::Span<const std::filesystem::path>;
+  using Text = absl::StatusOr<std::string>;
 
-  std::function<absl::StatusOr<std::string>(Runs)> answers;
-  std::function<absl::StatusOr<std::string>(Runs, const std::string& paper)>
-      claims;
+  static constexpr auto kNoText = [](const auto&...) { return Text(""); };
+
+  // Returns a table for each study of the run.
+  std::function<Text(const Run&)> tables = kNoText;
+  // Returns the recorded runs' tables of what the run had no GPU for.
+  std::function<Text(const Run&, Folders recorded)> recorded_tables = kNoText;
+  // These two take the run's folder, and then those of the recorded runs.
+  std::function<Text(Folders)> answers = kNoText;
+  std::function<Text(Folders, const std::string& paper)> claims = kNoText;
 };
 
+// What the runner works with, apart from its command line.
 struct RunnerSetting {
   std::vector<std::filesystem::path> experiments;  // Each a NAME.studies.
   std::vector<std::filesystem::path> peers;        // In NAME/torch/ or NAME/.
@@ -37,12 +47,14 @@ struct RunnerSetting {
   Summaries summaries;
 };
 
-// Returns the exit status: 0 all is well, 1 a case failed, 2 misuse.
+// Does what `arguments` ask, and returns the exit status: 0 if all is well, 1
+// if a case failed, and 2 on misuse.
 int RunExperiments(const std::vector<std::string>& arguments,
                    const RunnerSetting& setting);
 
-// The same for a program, with the experiments that are among its data.
-int RunnerMain(int argc, char** argv, const Summaries& summaries = {});
+// Does the same as a program's main, with the experiments that are among its
+// data.
+int RunnerMain(int argc, char** argv, const Summaries& summaries);
 
 }  // namespace streamlab
 

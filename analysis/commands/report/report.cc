@@ -288,11 +288,10 @@ void AddMethod(absl::Span<const Source> sources,
                    "leaves out 1, and \"inconclusive\" if it doesn't or either "
                    "side has fewer than ",
                    kMinSamples, " samples."));
-  page.Paragraph(
-      "Not interleaved.",
-      "A PyTorch peer is timed after its baseline, in another "
-      "process. Its interval is widened by the machine's drift, so it "
-      "is faster or slower only beyond that.");
+  page.Paragraph("Not interleaved.",
+                 "Such a case was timed apart from its baseline, and not in "
+                 "turns with it. Its interval is widened by the machine's "
+                 "drift, so it is faster or slower only beyond that.");
   page.Paragraph("x floor.",
                  "The median over the time of a bare kernel or bare copies "
                  "with the same traffic, in the same run.");

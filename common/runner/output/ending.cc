@@ -4,40 +4,83 @@
 #include <filesystem>
 #include <ostream>
 #include <string>
-#include <utility>
+#include <string_view>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
-#include "common/results/folders.h"
 #include "common/results/run.h"
-#include "common/runner/output/summary.h"
 
 namespace streamlab {
 namespace {
 
-absl::Status ShowRecorded(const RunnerSetting& setting, const Run& run,
-                          std::ostream& out) {
-  std::vector<RunInFolder> parts;
-  for (const std::filesystem::path& whole : setting.recorded_runs) {
-    for (const auto& folder : FoldersOf(whole)) {
-      ASSIGN_OR_RETURN(Run recorded, ReadRun(folder));
-      parts.push_back({.run = std::move(recorded), .parent = whole});
+// Prints what was checked, timed and failed, in a few short lines.
+void PrintOverview(const Run& run, std::ostream& out) {
+  constexpr size_t kMostColumns = 100;
+  constexpr int kMostFailuresShown = 3;
+  int checked = 0;
+  int untimed = 0;
+  int failed = 0;
+  int wrong_on_purpose = 0;
+  for (const Case& result : run.cases) {
+    untimed += run.LackedAGpu(result) ? 1 : 0;
+    wrong_on_purpose += result.status == CaseStatus::kObserved ? 1 : 0;
+    if (result.status != CaseStatus::kFailed) {
+      checked += result.Label("checked") == "yes" ? 1 : 0;
+    } else if (++failed <= kMostFailuresShown) {
+      out << OneLine(absl::StrCat("Failed: ", result.id.experiment, "/",
+                                  result.id.study, "/", result.id.variant, ": ",
+                                  result.reason))
+                 .substr(0, kMostColumns)
+          << "\n";
     }
   }
-  PrintRecorded(JoinFolders(std::move(parts)), run, out);
-  return absl::OkStatus();
+  out << checked
+      << " schedules were checked for races, and evaluated on the CPU at small "
+         "sizes.\n";
+  if (untimed > 0) {
+    out << untimed
+        << " GPU cases weren't timed. Their CUDA code didn't run, so it is "
+           "unverified.\n";
+  }
+  if (wrong_on_purpose > 0) {
+    out << wrong_on_purpose
+        << " demonstrations are wrong on purpose, and were observed and not "
+           "timed.\n";
+  }
 }
 
-// The paper's claims, or where there are no tables the answers.
+// Prints the recommendation of each case that has one among its labels.
+void PrintRecommendations(const Run& run, std::ostream& out) {
+  for (const Case& result : run.cases) {
+    if (!result.labels.contains("recommendation")) continue;
+    const auto count = std::ranges::count_if(run.cases, [&](const Case& other) {
+      return other.id.study == result.id.study &&
+             other.labels.contains("recommendation");
+    });
+    out << "\n"
+        << (count > 1 ? OneLine(ToString(result.id.params)) + ": " : "");
+    if (!result.labels.contains("recommendation_with_code")) {
+      out << OneLine(result.Label("recommendation")) << "\n";
+      continue;
+    }
+    for (const std::string_view line :
+         absl::StrSplit(result.labels.at("recommendation_with_code"), '\n')) {
+      out << OneLine(line) << "\n";
+    }
+  }
+}
+
+// Prints the paper's claims or, where there are no tables, the answers.
 absl::Status PrintAnalysis(const std::filesystem::path& folder,
                            const Options& options, const RunnerSetting& setting,
                            std::ostream& out) {
   std::vector<std::filesystem::path> runs = setting.recorded_runs;
   runs.insert(runs.begin(), folder);
   absl::StatusOr<std::string> text = "";
-  if (!options.paper.empty() && setting.summaries.claims) {
+  if (!options.paper.empty()) {
     text = setting.summaries.claims(runs, options.paper);
   } else if (!WantsTables(options, setting)) {
     text = setting.summaries.answers(runs);
@@ -59,10 +102,9 @@ tools/bazel run //analysis -- FOLDER. For your own work:
 
 bool WantsTables(const Options& options, const RunnerSetting& setting) {
   return options.tables || setting.experiments.size() == 1 ||
-         !setting.summaries.answers || options.filter != nullptr ||
-         options.benchmark_filter != nullptr || !options.axes.empty() ||
-         !options.workload.empty() || !options.job_file.empty() ||
-         options.shards > 1;
+         options.filter != nullptr || options.benchmark_filter != nullptr ||
+         !options.axes.empty() || !options.workload.empty() ||
+         !options.job_file.empty() || options.shards > 1;
 }
 
 absl::StatusOr<int> Summarize(const std::filesystem::path& folder,
@@ -70,17 +112,24 @@ absl::StatusOr<int> Summarize(const std::filesystem::path& folder,
                               const RunnerSetting& setting, std::ostream& out) {
   ASSIGN_OR_RETURN(const Run run, ReadRun(folder));
   const bool tables = WantsTables(options, setting);
-  if (const absl::Status shown =
-          tables ? ShowRecorded(setting, run, out) : absl::OkStatus();
-      !shown.ok()) {
-    setting.log << "streamlab: " << shown.message() << "\n";
-  }
+  // The results are stored, so tables that can't be made don't fail the run.
+  const auto print = [&](const Summaries::Text& text) {
+    out << text.value_or("");
+    if (!text.ok())
+      setting.log << "streamlab: " << OneLine(text.status().message()) << "\n";
+  };
+  if (tables)
+    print(setting.summaries.recorded_tables(run, setting.recorded_runs));
   out << "\n==== Measured here: "
       << OneLine(absl::StrCat(
              run.Fact("card").empty() ? "no GPU" : run.Fact("card"), ", ",
              run.Fact("cores"), " cores of ", run.Fact("cpu")))
       << " ====\n";
-  (tables ? PrintTables : PrintOverview)(run, out);
+  if (tables) {
+    print(setting.summaries.tables(run));
+  } else {
+    PrintOverview(run, out);
+  }
   const auto count = [&](CaseStatus status) {
     return std::ranges::count(run.cases, status, &Case::status);
   };

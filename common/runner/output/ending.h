@@ -1,4 +1,5 @@
-// What the runner prints once a run has ended.
+// Prints the end of a run: its tables or an overview, its counts of cases, and
+// any recommendations, answers or claims.
 
 #ifndef STREAMLAB_COMMON_RUNNER_OUTPUT_ENDING_H_
 #define STREAMLAB_COMMON_RUNNER_OUTPUT_ENDING_H_
