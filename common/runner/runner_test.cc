@@ -46,7 +46,8 @@ class RunnerTest : public testing::Test {
                                       .recorded_runs = recorded_,
                                       .out = out_,
                                       .log = log_,
-                                      .max_silence_ms = max_silence_ms});
+                                      .max_silence_ms = max_silence_ms,
+                                      .summaries = summaries_});
   }
 
   // By variant, the last case in the folder "out".
@@ -59,6 +60,7 @@ class RunnerTest : public testing::Test {
 
   const ScratchDirectory here_;
   std::vector<std::filesystem::path> recorded_;
+  Summaries summaries_;
   std::ostringstream out_;
   std::ostringstream log_;
 };
@@ -182,7 +184,7 @@ TEST_F(RunnerTest, MeasuresSoundCasesAndSaysWhereTheyAre) {
   }
   EXPECT_THAT(cases.at("base").control_ms, SizeIs(3));
   EXPECT_GT(cases.at("twin").Metric("floor_ms"), 0);
-  EXPECT_THAT(out_.str(), AllOf(ContainsRegex("cpu +100 +twin .*x .*x\n"),
+  EXPECT_THAT(out_.str(), AllOf(HasSubstr("Cases: 4 ok, 0 failed"),
                                 HasSubstr((here_ / "out").string())));
   EXPECT_THAT(here_.Read("out/run.json"),
               Not(HasSubstr(here_.path().string())));
@@ -221,19 +223,20 @@ TEST_F(RunnerTest, SkipsWhatDoesNotFit) {
 }
 
 TEST_F(RunnerTest, WithoutAGpuRecordedTimesStandApart) {
-  here_.Write(
-      "old/run.json",
-      R"({"card": "Old Card", "studies": [{"experiment": "faulty", "study": "sound"}]})");
-  here_.Write(
-      "old/faulty.jsonl",
-      R"({"schema": 1, "experiment": "faulty", "study": "sound", "variant": "base", "status": "ok", )"
-      R"("params": {"processor": "gpu", "count": 100}, "samples_ms": [777]})");
-  recorded_ = {here_ / "old"};
+  recorded_ = {"old"};
+  summaries_.recorded_tables = [](const streamlab::Run&,
+                                  Summaries::Folders recorded) {
+    return "777 ms in " + recorded[0].string();
+  };
+  summaries_.tables = [](const streamlab::Run& run) {
+    return run.LackedAGpu(run.cases.at(0)) ? "not timed" : "timed";
+  };
   EXPECT_EQ(
       Execute({"--filter=sound", "processor=gpu", "--out=out", "--trace"}), 0);
-  EXPECT_THAT(out_.str(), ContainsRegex("Not measured here: recorded on Old "
-                                        "Card.*777 ms.*Measured here: no GPU"));
-  EXPECT_THAT(out_.str(), HasSubstr("Their CUDA code didn't run"));
+  EXPECT_THAT(
+      out_.str(),
+      ContainsRegex(
+          "777 ms in old.*Measured here: no GPU.*not timed.*Cases: 0 ok"));
   EXPECT_THAT(log_.str(), AllOf(HasSubstr("checked, but not timed: no "),
                                 HasSubstr("No traces")));
   EXPECT_EQ(Cases().at("base").status, CaseStatus::kSkipped);
