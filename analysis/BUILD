@@ -241,9 +241,15 @@ unit_test(
     ] + glob(
         ["report/**"],
         allow_empty = True,
+        exclude = [
+            "**/*.html",
+            "**/*.pdf",
+            "**/*.tex",
+        ],
     ),
     deps = [
         ":commands",
         ":terminal",
+        "//third_party:re2",
     ],
 )

@@ -2,9 +2,11 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "analysis/formats/escape.h"
 #include "common/base/format.h"
 
@@ -71,18 +73,20 @@ void Document::Paragraph(std::string_view lead, std::string_view text) {
 }
 
 void Document::Links(std::string_view lead, absl::Span<const Hyperlink> links) {
-  absl::StrAppend(&markdown_, "\n", EscapeMarkdown(lead));
-  absl::StrAppend(&body_, "<p class=\"note\">", EscapeHtml(lead));
-  std::string_view separator = " ";
+  std::vector<std::string> markdown;
+  std::vector<std::string> html;
   for (const Hyperlink& link : links) {
-    absl::StrAppend(&markdown_, separator, "[", EscapeMarkdown(link.text), "](",
-                    link.target, ")");
-    absl::StrAppend(&body_, separator, "<a href=\"", link.target, "\">",
-                    EscapeHtml(link.text), "</a>");
-    separator = ", ";
+    html.push_back(absl::StrCat("<a href=\"", link.target, "\">",
+                                EscapeHtml(link.text), "</a>"));
+    if (link.html_only) continue;
+    markdown.push_back(
+        absl::StrCat("[", EscapeMarkdown(link.text), "](", link.target, ")"));
   }
-  markdown_ += "\n";
-  body_ += "</p>\n";
+  absl::StrAppend(&body_, "<p class=\"note\">", EscapeHtml(lead), " ",
+                  absl::StrJoin(html, ", "), "</p>\n");
+  if (markdown.empty()) return;
+  absl::StrAppend(&markdown_, "\n", EscapeMarkdown(lead), " ",
+                  absl::StrJoin(markdown, ", "), "\n");
 }
 
 void Document::Command(std::string_view command) {

@@ -1,3 +1,5 @@
+// The model of a report's page.
+
 #ifndef STREAMLAB_ANALYSIS_FORMATS_DOCUMENT_H_
 #define STREAMLAB_ANALYSIS_FORMATS_DOCUMENT_H_
 
@@ -13,14 +15,20 @@ namespace streamlab::analysis {
 // disagree. All arguments are plain text.
 class Document {
  public:
-  using Hyperlink = Table::Hyperlink;
+  struct Hyperlink {
+    std::string text;
+    std::string target;  // It is trusted, so never a name from a result file.
+    // Whether the Markdown leaves it out. Markdown is often kept in git without
+    // the PDFs and the LaTeX, so it never links to those.
+    bool html_only = false;
+  };
 
   explicit Document(std::string_view title);
 
-  // Links reach a heading with an `anchor` as "#anchor".
+  // Adds a heading. If it has an `anchor`, links reach it as "#anchor".
   void Heading(int level, std::string_view text, std::string_view anchor = "");
 
-  // `lead` is bold, and may be empty.
+  // Adds a paragraph. Its `lead` is bold, and may be empty.
   void Paragraph(std::string_view lead, std::string_view text);
   void Links(std::string_view lead, absl::Span<const Hyperlink> links);
   void Command(std::string_view command);
@@ -30,13 +38,13 @@ class Document {
   void BeginFold(std::string_view summary);
   void EndFold();
 
-  // The Markdown refers to `path`, and the HTML embeds `svg`.
+  // Adds a figure. The Markdown refers to `path`, and the HTML embeds `svg`.
   void Image(std::string_view path, std::string_view svg,
              std::string_view caption, std::string_view anchor);
 
   const std::string& Markdown() const { return markdown_; }
 
-  // One file, which loads nothing else and runs no script.
+  // Returns one file, which loads nothing else and runs no script.
   std::string Html() const;
 
  private:

@@ -16,11 +16,6 @@ struct Table {
     bool numeric = false;  // Aligned to the right.
   };
 
-  struct Hyperlink {
-    std::string text;
-    std::string target;  // Trusted: never a name from a result file.
-  };
-
   struct Line {
     std::vector<std::string> cells;  // One for each column.
     bool starts_group = false;       // Set off from the line above.

@@ -29,7 +29,7 @@ void AddFigure(const Figure& figure, const Files& files, Document& page) {
     const std::string name = "figures/" + pages[i].stem;
     page.Image(name + ".svg", files.at(name + ".svg"), pages[i].caption,
                "figure." + pages[i].stem);
-    page.Links("This figure as", {{"PDF", name + ".pdf"}});
+    page.Links("This figure as", {{"PDF", name + ".pdf", /*html_only=*/true}});
   }
   if (pages.size() > 1) page.EndFold();
 }

@@ -18,6 +18,7 @@
 #include "common/results/run.h"
 #include "common/results/serialize.h"
 #include "common/testing/support.h"
+#include "re2/re2.h"
 
 namespace streamlab::analysis {
 namespace {
@@ -26,6 +27,12 @@ namespace {
 constexpr char kFolder[] = "analysis/report/";
 constexpr char kAdvice[] =
     "; refresh it with: tools/bazel run //analysis -- --out=analysis/report";
+
+// Whether git keeps that file of the report. .gitignore names the other kinds.
+bool IsCommitted(std::string_view name) {
+  return name.ends_with(".md") || name.ends_with(".csv") ||
+         name.ends_with(".svg");
+}
 
 TEST(RecordedReport, IsWhatTheRecordedRunsGive) {
   const auto sources = ReadSources(RecordedRuns());
@@ -47,6 +54,7 @@ TEST(RecordedReport, IsWhatTheRecordedRunsGive) {
   ASSERT_OK(report);
   EXPECT_THAT(report->warnings, testing::IsEmpty());
   for (const auto& [name, bytes] : report->files) {
+    if (!IsCommitted(name)) continue;
     EXPECT_TRUE(ReadFile(kFolder + name).value_or("") == bytes)
         << name << " is out of date" << kAdvice;
   }
@@ -57,6 +65,17 @@ TEST(RecordedReport, IsWhatTheRecordedRunsGive) {
                 report->files.contains(name))
         << name << " does not belong to the report";
   }
+}
+
+TEST(RecordedReport, LinksOnlyToCommittedFiles) {
+  const std::string page = ReadText(std::string(kFolder) + "REPORT.md").value();
+  const RE2 link(R"(\]\(([^#)][^)]*)\))");
+  std::string_view rest = page;
+  int links = 0;
+  for (std::string target; RE2::FindAndConsume(&rest, link, &target); ++links) {
+    EXPECT_TRUE(IsCommitted(target) && Exists(kFolder + target)) << target;
+  }
+  EXPECT_GT(links, 0);
 }
 
 // Each panel of this figure has floors.

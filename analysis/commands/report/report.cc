@@ -243,7 +243,7 @@ void AddStudy(const StudyResults& study, absl::Span<const Figure> figures,
     if (!floors.flagged.lines.empty()) AddFolded(floors.flagged, page);
   }
   page.Links("The table as", {{"CSV", path + ".csv"},
-                              {"LaTeX", path + ".tex"},
+                              {"LaTeX", path + ".tex", /*html_only=*/true},
                               {"Markdown", path + ".md"}});
   std::vector<std::string> commits;
   for (const StudyResults::InRun& in_run : study.runs) {
