@@ -11,8 +11,9 @@ namespace streamlab {
 void UpgradeCase(const std::filesystem::path& file, Case& result) {
   // Tracebacks were stored whole, and a report would repeat their paths.
   result.reason = ShortenHomeFolders(result.reason);
-  // A peer that doesn't say otherwise was timed after its baseline.
-  if (absl::EndsWithIgnoreCase(file.native(), kPeerExtension)) {
+  // PyTorch variants had a file of their own. One that doesn't say otherwise
+  // was timed after its baseline.
+  if (absl::EndsWithIgnoreCase(file.native(), ".torch.jsonl")) {
     result.labels.emplace("interleaved", "no");
   }
 }

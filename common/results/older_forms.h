@@ -12,12 +12,8 @@
 
 namespace streamlab {
 
-// The ending of the file that held the PyTorch variants, when they were timed
-// after all the others.
-inline constexpr char kPeerExtension[] = ".torch.jsonl";
-
-// The file of the baselines that were timed again before and after those
-// variants. It is read into Run::repeats.
+// The file of the baselines that were timed again before and after the PyTorch
+// variants, when those came after all others. It is read into Run::repeats.
 inline constexpr char kRepeatFile[] = "repeats/baselines.jsonl";
 
 // Brings a case that was read from `file` to today's form.

@@ -11,7 +11,6 @@
 #include "absl/strings/str_split.h"
 #include "common/base/home_folder.h"
 #include "common/base/status_macros.h"
-#include "common/results/older_forms.h"
 #include "common/results/run.h"
 #include "common/results/serialize.h"
 
@@ -48,9 +47,7 @@ absl::StatusOr<RunWriter> RunWriter::Reopen(const fs::path& folder) {
 absl::Status RunWriter::Retain(
     absl::FunctionRef<bool(const CaseId&)> keep) const {
   std::vector<fs::path> files = CaseFiles(folder_);
-  for (const char* file : {kTraceFile, kRepeatFile}) {
-    if (Exists(folder_ / file)) files.push_back(folder_ / file);
-  }
+  if (Exists(folder_ / kTraceFile)) files.push_back(folder_ / kTraceFile);
   for (const fs::path& file : files) {
     ASSIGN_OR_RETURN(const std::string text, ReadText(file));
     std::string kept;
@@ -93,21 +90,14 @@ absl::Status RunWriter::Describe(Json provenance,
                    WriteMode::kAtomic);
 }
 
-absl::Status RunWriter::Append(absl::Span<const Case> cases,
-                               std::string_view extension) const {
+absl::Status RunWriter::Append(absl::Span<const Case> cases) const {
   if (cases.empty()) return absl::OkStatus();
   std::string lines;
   for (const Case& result : cases) {
     absl::StrAppend(&lines, Dump(WithShortPaths(ToJson(result))), "\n");
   }
-  return WriteFile(folder_ / absl::StrCat(cases[0].id.experiment, extension),
-                   lines, WriteMode::kAppend);
-}
-
-absl::Status RunWriter::AddRepeat(const Case& baseline) const {
-  const fs::path file = folder_ / kRepeatFile;
-  RETURN_IF_ERROR(MakeDirectories(file.parent_path()));
-  return WriteFile(file, Dump(ToJson(baseline)) + "\n", WriteMode::kAppend);
+  return WriteFile(folder_ / (cases[0].id.experiment + ".jsonl"), lines,
+                   WriteMode::kAppend);
 }
 
 absl::Status RunWriter::AddTrace(const TraceSummary& summary,

@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
@@ -40,11 +39,7 @@ class RunWriter {
                         absl::Span<const StudyInfo> studies) const;
 
   // Adds the cases of one point to their experiment's file, all or none.
-  absl::Status Append(absl::Span<const Case> cases,
-                      std::string_view extension = ".jsonl") const;
-
-  // See Run::repeats.
-  absl::Status AddRepeat(const Case& baseline) const;
+  absl::Status Append(absl::Span<const Case> cases) const;
 
   // Adds a summary, and the whole trace in the format that Perfetto opens.
   absl::Status AddTrace(const TraceSummary& summary,
