@@ -1,12 +1,15 @@
 #include "experiments/conv_branches/lib/recommendation.h"
 
+#include <algorithm>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/base/format.h"
+#include "common/results/recommendation.h"
 #include "common/results/statistics.h"
 
 namespace streamlab {
@@ -48,28 +51,19 @@ std::string Reason(const Outcome& outcome, const std::string& variant) {
 
 std::string Recommend(const Outcome& outcome) {
   const Case& serial = *outcome.Find("serial");
-  if (serial.samples_ms.size() < kMinSamples) {
-    return "There are too few samples for a recommendation; use "
-           "--preset=quick.";
-  }
-  const Case* best = &serial;
-  const Case* runner_up = nullptr;
-  for (const char* variant : {"serial_graph", "streams", "merged",
+  std::vector<const Case*> candidates;
+  for (const char* variant : {"serial", "serial_graph", "streams", "merged",
                               "branch_graph", "planned", "merged_graph"}) {
-    const Case* candidate = outcome.Find(variant);
-    if (candidate == nullptr) continue;
-    const Estimate gain = Speedup(*best, *candidate);
-    if (Judge(gain) == Verdict::kFaster && gain.value > 1 + kSameWithin) {
-      best = candidate;
-    }
-    if (runner_up == nullptr ||
-        Median(candidate->samples_ms) < Median(runner_up->samples_ms)) {
-      runner_up = candidate;
-    }
+    if (const Case* timed = outcome.Find(variant)) candidates.push_back(timed);
   }
-  if (runner_up == nullptr) {
+  const std::vector<Gain> gains = GainsOverBaselines(candidates);
+  if (gains.empty()) return kTooFewSamples;
+  if (gains.size() == 1) {
     return "Only serial was timed, so there is nothing to recommend.";
   }
+  const Case* best = Choose(gains).result;
+  const Case* runner_up =
+      std::ranges::max(gains | std::views::drop(1), {}, &Gain::value).result;
   if (best == &serial) {
     return absl::StrCat(
         "Use serial, which needs no extra memory: the best of the others, ",

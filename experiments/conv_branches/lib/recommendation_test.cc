@@ -16,6 +16,7 @@ std::string For(const std::map<std::string, double>& times,
   Outcome outcome;
   for (const auto& [variant, ms] : times) {
     cases.push_back({.id = {.variant = variant},
+                     .baseline = "serial",
                      .samples_ms = std::vector(samples, ms),
                      .metrics = {{"peak_device_bytes",
                                   variant == "branch_graph" ? 3e6 : 1e6}}});

@@ -10,14 +10,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/base/format.h"
-#include "common/results/statistics.h"
+#include "common/results/recommendation.h"
 #include "experiments/threads_vs_processes/lib/sharing_code.h"
 
 namespace streamlab {
 namespace {
-
-// What a more laborious way, or a further instance, must add.
-constexpr double kLeastGain = 1.05;
 
 // A way that seems this much better than the chosen one gets a warning.
 constexpr double kDoubtfulGain = 1.25;
@@ -25,52 +22,27 @@ constexpr double kDoubtfulGain = 1.25;
 // The share of the cores from which they count as busy.
 constexpr double kBusyShare = 0.8;
 
-struct SharingGain {
-  const Case* result = nullptr;
-  int64_t instances = 0;
-  double value = 1;  // Over serial, as is the interval.
-  Interval interval = {1, 1};
-  double noise = 1;  // The factor between the baseline and its control.
+int64_t InstancesOf(const Gain& gain) {
+  return std::get<int64_t>(gain.result->id.params.at("instances"));
+}
 
-  bool Beats(const SharingGain& other) const {
-    return value > kLeastGain * std::max(noise, other.noise) * other.value &&
-           interval.low > other.value;
-  }
-};
-
-// Of each way, by rising number of instances.
-using SharingGains = std::map<std::string, std::vector<SharingGain>>;
+// The gains of each way, by rising number of instances.
+using SharingGains = std::map<std::string, std::vector<Gain>>;
 
 SharingGains GainsOf(const std::vector<const Case*>& cases) {
   SharingGains gains;
-  for (const Case* serial : cases) {
-    if (serial->id.variant != serial->baseline) continue;
-    const double control =
-        serial->control_ms.empty()
-            ? 1
-            : Median(serial->control_ms) / Median(serial->samples_ms);
-    for (const Case* result : cases) {
-      const auto speedup =
-          result->id.params == serial->id.params
-              ? EstimateSpeedup(serial->samples_ms, result->samples_ms)
-              : std::nullopt;
-      if (!speedup || !speedup->interval) continue;
-      gains[result->id.variant].push_back(
-          {result, std::get<int64_t>(result->id.params.at("instances")),
-           speedup->value, *speedup->interval, std::max(control, 1 / control)});
-    }
+  for (const Gain& gain : GainsOverBaselines(cases)) {
+    gains[gain.result->id.variant].push_back(gain);
   }
-  for (auto& [way, points] : gains) {
-    std::ranges::sort(points, {}, &SharingGain::instances);
-  }
+  for (auto& [way, points] : gains) std::ranges::sort(points, {}, InstancesOf);
   return gains;
 }
 
-// The fewest instances that no other number beats.
-const SharingGain& Plateau(const std::vector<SharingGain>& points) {
-  return *std::ranges::find_if(points, [&](const SharingGain& point) {
+// Returns the fewest instances that no other number beats.
+const Gain& Plateau(const std::vector<Gain>& points) {
+  return *std::ranges::find_if(points, [&](const Gain& point) {
     return std::ranges::none_of(
-        points, [&](const SharingGain& other) { return other.Beats(point); });
+        points, [&](const Gain& other) { return ClearlyBeats(other, point); });
   });
 }
 
@@ -80,7 +52,7 @@ std::string CountOfInstances(int64_t count) {
 
 // Whether that way was timed with more than one instance.
 bool WasShared(const SharingGains& gains, const std::string& way) {
-  return gains.contains(way) && gains.at(way).back().instances > 1;
+  return gains.contains(way) && InstancesOf(gains.at(way).back()) > 1;
 }
 
 // Why nothing beats one instance, as far as the measurements show it.
@@ -160,26 +132,26 @@ std::string Unverified(const std::vector<const Case*>& cases) {
   return "";
 }
 
-std::string Choice(const SharingGain& best, const SharingGains& gains) {
+std::string Choice(const Gain& best, const SharingGains& gains) {
   const std::string& way = best.result->id.variant;
   if (way == "serial") {
     return "Use serial: no other way is clearly faster, so nothing is gained "
            "past 1 instance.";
   }
-  const int64_t most = gains.at(way).back().instances;
+  const int64_t most = InstancesOf(gains.at(way).back());
   return absl::StrCat(
-      "Use ", way, ", with ", CountOfInstances(best.instances),
+      "Use ", way, ", with ", CountOfInstances(InstancesOf(best)),
       ": that serves ", FormatRatio(best.value),
       " the requests of as many in turn (95% interval ",
       FormatNumber(best.interval.low), " to ", FormatNumber(best.interval.high),
       "). ",
-      best.instances < most
-          ? absl::StrCat("Nothing is gained past ", best.instances,
+      InstancesOf(best) < most
+          ? absl::StrCat("Nothing is gained past ", InstancesOf(best),
                          ", up to the ", most, " tried.")
           : "That is the most that ran, so more may gain further.");
 }
 
-std::string Alternatives(const SharingGain& best, const SharingGains& gains) {
+std::string Alternatives(const Gain& best, const SharingGains& gains) {
   std::vector<std::string> others;
   for (const auto& [way, points] : gains) {
     if (way == "serial" || way == "batched" || way == best.result->id.variant) {
@@ -187,17 +159,18 @@ std::string Alternatives(const SharingGain& best, const SharingGains& gains) {
     }
     others.push_back(absl::StrCat(
         way, " ",
-        FormatRatio(std::ranges::max(points, {}, &SharingGain::value).value)));
+        FormatRatio(std::ranges::max(points, {}, &Gain::value).value)));
   }
   std::string text;
   if (!others.empty()) {
     text = absl::StrCat(
         " At best the others give: ", absl::StrJoin(others, ", "), ".");
   }
-  if (gains.contains("batched") && Plateau(gains.at("batched")).Beats(best)) {
-    const SharingGain& batched = Plateau(gains.at("batched"));
+  if (gains.contains("batched") &&
+      ClearlyBeats(Plateau(gains.at("batched")), best)) {
+    const Gain& batched = Plateau(gains.at("batched"));
     absl::StrAppend(&text, " If the instances have the same weights, one at ",
-                    batched.instances,
+                    InstancesOf(batched),
                     " times the batch is better still, with ",
                     FormatRatio(batched.value), ".");
   }
@@ -205,25 +178,25 @@ std::string Alternatives(const SharingGain& best, const SharingGains& gains) {
 }
 
 // Why the choice may be wrong, if there is a reason.
-std::string Doubts(const SharingGain& best, const SharingGains& gains) {
+std::string Doubts(const Gain& best, const SharingGains& gains) {
   std::string text;
   std::string disturbed;
   for (const auto& [way, points] : gains) {
-    const double peak = std::ranges::max(points, {}, &SharingGain::value).value;
+    const double peak = std::ranges::max(points, {}, &Gain::value).value;
     if (way != "batched" && peak > kDoubtfulGain * best.value) {
       absl::StrAppend(&text, " The samples of ", way,
                       " vary too much to show that it is better; run again.");
     }
-    for (const SharingGain& point : points) {
+    for (const Gain& point : points) {
       if (disturbed.empty()) disturbed = point.result->Label("disturbed");
     }
   }
-  const SharingGain& fewest = gains.at("serial")[0];
+  const Gain& fewest = gains.at("serial")[0];
   const double rate = best.result->Metric("requests_per_s").value_or(0);
   const double plain = fewest.result->Metric("requests_per_s").value_or(0);
   if (plain > rate) {
     absl::StrAppend(&text, " Yet serial served more with ",
-                    CountOfInstances(fewest.instances), ": ",
+                    CountOfInstances(InstancesOf(fewest)), ": ",
                     FormatNumber(plain), " requests/s against ",
                     FormatNumber(rate),
                     ". Use that, unless you need the others.");
@@ -234,26 +207,25 @@ std::string Doubts(const SharingGain& best, const SharingGains& gains) {
   return text;
 }
 
-std::string AdviseOnBatch(int64_t batch,
-                          const std::vector<const Case*>& cases) {
+std::string ChooseWay(int64_t batch, const std::vector<const Case*>& cases) {
   const SharingGains gains = GainsOf(cases);
   if (gains.empty()) {
-    return std::ranges::count(
-               cases, "serial",
-               [](const Case* result) { return result->id.variant; }) > 0
-               ? "There are too few samples for a recommendation; use "
-                 "--preset=quick."
+    return std::ranges::any_of(cases,
+                               [](const Case* result) {
+                                 return result->id.variant == "serial" &&
+                                        result->status == CaseStatus::kOk;
+                               })
+               ? kTooFewSamples
                : "The job didn't run, so there is nothing to recommend.";
   }
   if (gains.size() == 1) {
     return "Only serial was timed, so there is nothing to recommend.";
   }
-  SharingGain best = {.result = gains.at("serial")[0].result, .instances = 1};
+  std::vector<Gain> ways = {gains.at("serial")[0]};
   for (const char* way : {"streams", "threads", "graphs", "processes", "mps"}) {
-    if (gains.contains(way) && Plateau(gains.at(way)).Beats(best)) {
-      best = Plateau(gains.at(way));
-    }
+    if (gains.contains(way)) ways.push_back(Plateau(gains.at(way)));
   }
+  const Gain& best = Choose(ways);
   const Case& result = *best.result;
   const bool on_gpu = result.Label("processor") == "gpu";
   return absl::StrCat(
@@ -261,25 +233,16 @@ std::string AdviseOnBatch(int64_t batch,
       Choice(best, gains), " ", WhyItWins(result, on_gpu, gains),
       Alternatives(best, gains), Doubts(best, gains), "\n",
       CodeForSharing(result.id.variant, result.Label("function"), batch,
-                     best.instances, on_gpu));
+                     &best == ways.data() ? 1 : InstancesOf(best), on_gpu));
 }
 
 }  // namespace
 
 std::string AdviseOnSharing(absl::Span<const Case> cases) {
-  std::map<int64_t, std::vector<const Case*>> by_batch;
-  for (const Case& result : cases) {
-    auto& timed = by_batch[std::get<int64_t>(result.id.params.at("batch"))];
-    if (result.status == CaseStatus::kOk) timed.push_back(&result);
-  }
-  std::vector<std::string> parts;
-  parts.reserve(by_batch.size());
-  for (const auto& [batch, timed] : by_batch) {
-    parts.push_back(
-        (by_batch.size() > 1 ? absl::StrCat("At batch ", batch, ": ") : "") +
-        Unverified(timed) + AdviseOnBatch(batch, timed));
-  }
-  return absl::StrJoin(parts, "\n");
+  return AdviseOnEachBatch(
+      cases, [](int64_t batch, const std::vector<const Case*>& all) {
+        return Unverified(all) + ChooseWay(batch, all);
+      });
 }
 
 }  // namespace streamlab

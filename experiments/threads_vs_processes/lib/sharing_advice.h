@@ -8,11 +8,8 @@
 
 namespace streamlab {
 
-// From the cases of own_job: for each batch, a line with the way, the number of
-// instances and the reason, and then code that does it.
-//
-// Points are measured minutes apart, so only speed-ups over a point's own
-// baseline are compared, and a gain must exceed what its control differs by.
+// Returns the advice that ends a run of own_job. For each batch it has a line
+// with the way, the number of instances and the reason, and then the code.
 std::string AdviseOnSharing(absl::Span<const Case> cases);
 
 }  // namespace streamlab
