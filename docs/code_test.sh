@@ -27,3 +27,6 @@ for start in 'model.cuda()':docs/pytorch.md 'first_epoch = 0':docs/loading.md; d
   diff <(sed -n "/^${start%:*}\$/,"'/^```$/p' "${start#*:}" | head -n -1) \
     <(sed -n "/^${start%:*}\$/,\$p" examples/training/train.py)
 done
+
+# shellcheck disable=SC2016  # The backquotes are Markdown's.
+sed -n '/^"""The guide/,/^```$/p' docs/adding_an_experiment.md | head -n -1 | diff - examples/guide/torch/torch_peer.py

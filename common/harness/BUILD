@@ -6,7 +6,6 @@ library(
     name = "harness",
     files = [
         "define/*",
-        "external",
         "point",
         "preset",
         "study",
@@ -69,7 +68,6 @@ library(
         ":plan",
         "//common/cuda",
         "//common/trace",
-        "//third_party:benchmark",
     ],
 )
 

@@ -46,7 +46,7 @@ void RejectIf(const VariantDefinition& variant, bool wrong, const char* cause) {
 
 constexpr char kNoGraphOnCpu[] = "AsGraph and OnCpu exclude each other";
 
-OnWorkers Workers(const LocatedName& name, WorkerKind kind, int count) {
+Workers CheckedWorkers(const LocatedName& name, WorkerKind kind, int count) {
   if (count < 1) ExitOnMisuse(name.where, name.text + ": needs a worker");
   return {kind, count};
 }
@@ -95,10 +95,10 @@ Variant::Variant(VariantDefinition definition)
     : definition_(std::make_shared<VariantDefinition>(std::move(definition))) {}
 
 Variant& Variant::AsGraph() {
-  RejectIf(*definition_, definition_->is_plain(),
-           "AsGraph needs a schedule; plain CUDA must capture its own graph");
+  RejectIf(*definition_, !definition_->has_schedule(),
+           "AsGraph needs a schedule; other code must capture its own graph");
   RejectIf(*definition_, !definition_->on_gpu(), kNoGraphOnCpu);
-  std::get<ScheduledBody>(definition_->body).execution = Execution::kGraph;
+  std::get<ScheduleBody>(definition_->body).as_graph = true;
   return *this;
 }
 
@@ -113,19 +113,21 @@ Variant& Variant::WithMetrics(Reporter add_metrics) {
 }
 
 Variant& Variant::WithProbe(std::string buffer, Probe look) {
-  RejectIf(*definition_, definition_->workers() != nullptr,
-           "the buffers of workers can't be probed");
-  definition_->host = OnHarnessThread{std::move(buffer), std::move(look)};
+  RejectIf(*definition_, definition_->workers || definition_->is_python(),
+           "the buffers of workers and peers can't be probed");
+  definition_->probed_buffer = std::move(buffer);
+  definition_->probe = std::move(look);
   return *this;
 }
 
 Variant& Variant::WithWorkerTimeout(double milliseconds) {
-  RejectIf(*definition_, definition_->workers() == nullptr, "has no workers");
-  std::get<OnWorkers>(definition_->host).timeout_ms = milliseconds;
+  RejectIf(*definition_, !definition_->workers, "has no workers");
+  definition_->workers->timeout_ms = milliseconds;
   return *this;
 }
 
 Variant& Variant::AsDemonstration(int runs) {
+  RejectIf(*definition_, definition_->is_python(), "a peer can't be observed");
   RejectIf(*definition_, runs < 1, "a demonstration needs a run");
   definition_->demonstration_runs = runs;
   return *this;
@@ -149,7 +151,7 @@ Variant& Variant::WithOthersIdle() {
 
 Variant& Variant::OnCpu() {
   RejectIf(*definition_, definition_->is_graph(), kNoGraphOnCpu);
-  definition_->MoveToCpu();
+  definition_->processor = Processor::kCpu;
   return *this;
 }
 
@@ -165,7 +167,7 @@ Variant& Variant::Needs(std::function<absl::Status()> feature) {
 
 Variant& Floor::AddCandidate(std::function<Schedule()> make) {
   return candidates.emplace_back(
-      Variant({"floor", where, ScheduledBody{ForAnyWorker(std::move(make))}}));
+      Variant({"floor", where, BodyOf(std::move(make))}));
 }
 
 Point::Point(Params params, Pass pass, Card card)
@@ -201,8 +203,18 @@ void Point::TakeAtLeast(int samples) { definition_->least_samples = samples; }
 
 void Point::RunOn(Processor processor) { processor_ = processor; }
 
-void Point::AddPeer(std::string name) {
-  definition_->peers.push_back(std::move(name));
+Variant& Point::AddPeer(const LocatedName& name) {
+  return Insert({name.text, name.where, PythonBody()}).Untraced();
+}
+
+Variant& Point::AddPeer(const LocatedName& name, WorkerKind kind, int count) {
+  Variant& variant = AddPeer(name);
+  variant.definition_->workers = CheckedWorkers(name, kind, count);
+  return variant;
+}
+
+void Point::SetPeerReference(std::string name) {
+  definition_->peer_reference = std::move(name);
 }
 
 void Point::SetPeerJob(std::string json) {
@@ -232,15 +244,14 @@ Floor& Point::AddFloor(Floor::Resource resource, int64_t bytes,
 
 Variant& Point::AddScheduled(const LocatedName& name,
                              std::function<Schedule()> make) {
-  return Insert(
-      {name.text, name.where, ScheduledBody{ForAnyWorker(std::move(make))}});
+  return Insert({name.text, name.where, BodyOf(std::move(make))});
 }
 
 Variant& Point::AddScheduledWorkers(const LocatedName& name, WorkerKind kind,
                                     int count,
                                     std::function<Schedule(int)> make) {
-  return Insert({name.text, name.where, ScheduledBody{std::move(make)},
-                 Workers(name, kind, count)});
+  return Insert({name.text, name.where, ScheduleBody{std::move(make)},
+                 CheckedWorkers(name, kind, count)});
 }
 
 Variant& Point::AddPlainJob(const LocatedName& name,
@@ -254,15 +265,15 @@ Variant& Point::AddPlainWorkers(
     std::function<PlainJob(const NamedBuffers&)> make) {
   return Insert({name.text, name.where,
                  PlainBody{std::move(make), std::move(buffers)},
-                 Workers(name, kind, count)});
+                 CheckedWorkers(name, kind, count)});
 }
 
 Variant& Point::AddParts(const LocatedName& name, WorkerKind kind,
                          std::vector<JobPart> parts) {
   VariantDefinition variant = {
       name.text, name.where,
-      ScheduledBody{[parts](int part) { return parts[part].schedule(); }},
-      Workers(name, kind, static_cast<int>(parts.size()))};
+      ScheduleBody{[parts](int part) { return parts[part].schedule(); }},
+      CheckedWorkers(name, kind, static_cast<int>(parts.size()))};
   for (const JobPart& part : parts) {
     CheckName(part.name, name.where);
     RejectIf(variant, !part.schedule, "a part has no schedule");
@@ -273,13 +284,6 @@ Variant& Point::AddParts(const LocatedName& name, WorkerKind kind,
   }
   variant.parts = std::move(parts);
   return Insert(std::move(variant));
-}
-
-Variant& Point::AddExternal(const LocatedName& name, External external) {
-  VariantDefinition variant = {
-      name.text, name.where, PlainBody{.external = std::move(external.set_up)}};
-  if (external.workers) variant.host = Workers(name, *external.workers, 1);
-  return Insert(std::move(variant)).Untraced();
 }
 
 Variant& Point::Insert(VariantDefinition variant) {

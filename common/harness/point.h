@@ -1,6 +1,7 @@
-// What a study does at one point of its axes: its variants, their floors and
-// their reference. Each is given as a function and its arguments, as to
-// std::thread, and is called only when needed. The arguments are copied.
+// A Point is what a study fills in at one point of its axes: its variants,
+// their floors and their reference. Each is given as a function and its
+// arguments, as to std::thread, and is called only when needed. The arguments
+// are copied.
 
 #ifndef STREAMLAB_COMMON_HARNESS_POINT_H_
 #define STREAMLAB_COMMON_HARNESS_POINT_H_
@@ -38,7 +39,7 @@ using Sample = std::vector<Timing>;
 // From the first worker's start to the last one's end.
 double WallMs(const Sample& sample);
 
-// For plain CUDA: the address of each of the reference's buffers, by name.
+// The address of each of the reference's buffers, by name, for plain CUDA.
 using NamedBuffers = std::map<std::string, float*>;
 
 // One execution of a plain job. The clock covers all of it, unless the job
@@ -92,7 +93,7 @@ struct Card {
   bool is_present = false;
 };
 
-// The timed cases of a point, to which a study may add metrics and labels.
+// The timed C++ cases of a point, to which a study may add metrics and labels.
 struct Outcome {
   Case* Find(const std::string& variant) const;  // Null if it wasn't timed.
 
@@ -110,16 +111,9 @@ struct JobPart {
   Environment environment;  // Set before CUDA starts. Not for threads.
 };
 
-struct External;
 struct Floor;
 struct PointDefinition;
 struct VariantDefinition;
-
-// For AddPlainWorkers, where all workers have the same buffers.
-inline std::function<Schedule(int)> ForAnyWorker(
-    std::function<Schedule()> make) {
-  return [make = std::move(make)](int) { return make(); };
-}
 
 // A name, with the place in the study that gave it, for error messages.
 struct LocatedName {
@@ -155,7 +149,7 @@ class Variant {
   // case gets the median of each metric, and the last blocks. Not for workers.
   Variant& WithProbe(std::string buffer, Probe look);
 
-  // How long a worker may take to answer. By default, a minute.
+  // Sets how long a worker may take to answer. The default is a minute.
   Variant& WithWorkerTimeout(double milliseconds);
 
   // For a schedule that is wrong on purpose. It is observed and not timed: the
@@ -215,7 +209,8 @@ struct Floor {
   Variant& AddCandidate(std::function<Schedule()> make);
 };
 
-// A study is defined several times over for each point.
+// Says which of a point's definitions is wanted. A study is defined several
+// times over for each point.
 struct Pass {
   // For evaluating on the CPU. Use tiny, uneven sizes.
   bool small = false;
@@ -294,17 +289,25 @@ class Point {
   Variant& AddParts(const LocatedName& name, WorkerKind kind,
                     std::vector<JobPart> parts);
 
-  // Internal; see external.h. If the baseline is one, all must be.
-  Variant& AddExternal(const LocatedName& name, External external);
+  // A variant in Python, which is called a peer. The experiment's
+  // torch/torch_peer.py sets it up and verifies it, and it is timed among the
+  // others under --peers. If the baseline is one, all must be, and they also
+  // run when the user names the experiment. RunOn doesn't apply to it.
+  Variant& AddPeer(const LocatedName& name);
 
-  // A variant that the experiment's torch_peer.py measures, under --peers. If
-  // the baseline is one, all must be, and they also run when the user names the
-  // experiment.
-  void AddPeer(std::string name);
+  // The same in several processes or MPS clients, each of which runs the
+  // script. With kThreads there is one process, and the script starts them.
+  Variant& AddPeer(const LocatedName& name, WorkerKind kind, int count);
 
   // What the peers need beyond the point's values, as one line of JSON. They
   // find it in their case, under "job".
   void SetPeerJob(std::string json);
+
+  // Has the script first answer an untimed case with this variant's name, in a
+  // process of its own. The peers find that answer in their case, under
+  // "reference". If the answer has the key "again", a new process is asked,
+  // which finds the last answer there too.
+  void SetPeerReference(std::string name);
 
   // For values that the study can't measure as they were given. The run ends
   // before it starts, with this reason. The point needs no variants.

@@ -15,11 +15,15 @@ library(
     data = [
         "streamlab_job.py",
         "streamlab_peer.py",
+        "streamlab_script.py",
         "streamlab_values.py",
         "streamlab_worker.py",
         ":build_info",
     ],
-    exclude = ["faulty_studies"],
+    exclude = [
+        "faulty_studies",
+        "peer_studies",
+    ],
     files = ["**/*"],
     visibility = ["//tools:__pkg__"],
     deps = [
@@ -29,6 +33,7 @@ library(
         "//common/results",
         "//common/workers",
         "//third_party:abseil",
+        "//third_party:benchmark",
         "//third_party:re2",
     ],
 )
@@ -43,10 +48,34 @@ cc_binary(
     ],
 )
 
+cc_binary(
+    name = "peers.studies",
+    testonly = True,
+    srcs = ["peer_studies.cc"],
+    data = ["testdata/peers/torch/torch_peer.py"],
+    deps = [
+        "//common/harness",
+        "//common/harness:main",
+    ],
+)
+
+unit_test(
+    name = "peers_test",
+    srcs = ["peers_test.cc"],
+    data = [
+        ":peers.studies",
+        "//third_party:python",
+    ],
+    deps = [":runner"],
+)
+
 # A program each, since they change the environment and adopt orphans.
 [unit_test(
     name = file.split("/")[-1].removesuffix(".cc"),
     srcs = [file],
     data = [":faulty.studies"],
     deps = [":runner"],
-) for file in glob(["**/*_test.cc"])]
+) for file in glob(
+    ["**/*_test.cc"],
+    exclude = ["peers_test.cc"],
+)]

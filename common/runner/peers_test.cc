@@ -1,131 +1,153 @@
-#include "common/runner/peers.h"
+// Runs Python variants from end to end, with a stand-in for PyTorch.
 
+#include <sys/wait.h>
+
+#include <cerrno>
 #include <cstdlib>
 #include <filesystem>
+#include <map>
 #include <sstream>
 #include <string>
-#include <vector>
 
-#include "absl/strings/str_cat.h"
-#include "common/results/run_writer.h"
+#include "common/base/data_files.h"
+#include "common/results/run.h"
+#include "common/runner/runner.h"
 #include "common/testing/support.h"
 
 namespace streamlab {
 namespace {
 
+using ::testing::ContainsRegex;
+using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::SizeIs;
 
-// A stand-in for a peer, in the shell's language.
-constexpr char kScript[] = R"(out=$2; shift 8
-for case; do
-  case $case in
-  *torch_crash*) printf '{"half' >>"$out"; echo 'out of memory' >&2; exit 3 ;;
-    *torch_misuse*) echo 'no function f' >&2; exit 2 ;;
-  *torch_hang*) exec sleep 100 ;;
-  *torch_only*) [ $# = 1 ] || exit 1 ;;
-  *torch_slow*) sleep 0.7 ;;
-  *torch_job*) grep -qx '"the job"' "$STREAMLAB_PEER_JOBS" || exit 1 ;;
-  *torch_stopped*) # It dies of having been suspended, once.
-    [ -e "$0.stopped" ] || { touch "$0.stopped"; kill -CONT $PPID; exit 1; } ;;
-  *torch_absent*) echo "No module named 'torch'" >&2; exit 1 ;;
-  esac
-  echo "$case" | sed 's/"samples_ms":\[/&2/' >>"$out"
-done)";
+constexpr char kTorch[] = R"(from unittest import mock
+__version__ = "2.9"
+backends, device, manual_seed = mock.Mock(), object, mock.Mock()
+cuda = mock.Mock(is_available=lambda: False, OutOfMemoryError=MemoryError)
+)";
 
-struct Ran {
-  absl::Status status;
-  std::vector<Case> cases;
+class PeersTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    here_.Write("torch.py", kTorch);
+    setenv("BUILD_WORKING_DIRECTORY", here_.path().c_str(), 1);
+    setenv("CUDA_VISIBLE_DEVICES", "", 1);
+    setenv("DIARY", (here_ / "diary").c_str(), 1);
+    setenv("PYTHONPATH", here_.path().c_str(), 1);
+    setenv("STREAMLAB_PYTHON", FindDataFiles("/bin/python3").at(0).c_str(), 1);
+  }
+
+  void TearDown() override {
+    EXPECT_TRUE(waitpid(-1, nullptr, WNOHANG) == -1 && errno == ECHILD)
+        << "a child is left";
+  }
+
+  // Runs the variants that match, and returns their cases by name.
+  std::map<std::string, Case> Measure(const std::string& filter,
+                                      double max_silence_ms = 60e3) {
+    std::filesystem::remove_all(here_ / "out");
+    std::ostringstream log;
+    RunExperiments(
+        {"--peers", "--preset=smoke", "--out=out", "--filter=" + filter},
+        {.experiments = FindDataFiles(".studies"),
+         .out = log,
+         .log = log,
+         .max_silence_ms = max_silence_ms});
+    const absl::StatusOr<streamlab::Run> run = ReadRun(here_ / "out");
+    EXPECT_OK(run) << log.str();
+    std::map<std::string, Case> cases;
+    for (const Case& result : run.value().cases)
+      cases[result.id.variant] = result;
+    return cases;
+  }
+
+  const ScratchDirectory here_;
 };
 
-Ran RunScript(std::vector<WorkItem> items, const Options& options = {},
-              const char* python = "sh", const std::string& no_gpu = "") {
-  setenv("STREAMLAB_PYTHON", python, 1);
-  const ScratchDirectory folder;
-  ExperimentProcess experiment("e.studies", {}, 0);
-  for (WorkItem& item : items) item.experiment = &experiment;
-  std::ostringstream log;
-  Progress progress(log, Progress::Style::kEveryStep);
-  const absl::Status status =
-      RunPeers({.items = items},
-               {{folder.Write("e/torch_peer.py", kScript)},
-                options,
-                no_gpu,
-                /*timeout_ms=*/2000,
-                progress},
-               RunWriter::Claim(folder / "run").value());
-  return {status, ReadRun(folder / "run/e.torch.jsonl").value().cases};
-}
-
-// "status: reason" of each case.
-std::vector<std::string> Outcomes(const std::vector<std::string>& peers,
-                                  const char* python = "sh",
-                                  const std::string& no_gpu = "") {
-  const Ran ran = RunScript(
-      {{{.variants = {"serial"}, .peers = peers, .peer_job = R"("the job")"},
-        nullptr,
-        "s"}},
-      {}, python, no_gpu);
-  EXPECT_OK(ran.status);
-  std::vector<std::string> outcomes;
-  for (const Case& result : ran.cases) {
-    EXPECT_EQ(result.baseline, "serial");
-    outcomes.push_back(
-        absl::StrCat(ToString(result.status), ": ", result.reason));
+TEST_F(PeersTest, AreSampledAmongTheCppVariantsEachInItsOwnProcess) {
+  const auto cases = Measure("mixed/(sound|other)");
+  for (const char* name : {"sound", "other"}) {
+    EXPECT_THAT(cases.at(name).samples_ms, ElementsAre(30, 30, 30));
+    EXPECT_EQ(cases.at(name).Label("interleaved"), "yes");
   }
-  return outcomes;
+  EXPECT_NE(cases.at("sound").Metric("process"),
+            cases.at("other").Metric("process"));
+  // A round has each peer once, and the baseline and its control twice each.
+  const std::string diary = here_.Read("diary");
+  for (int round = 1; round <= 3; ++round) {
+    EXPECT_THAT(diary.substr(diary.size() - size_t{6} * round, 6),
+                testing::UnorderedElementsAreArray(std::string("ccccso")));
+  }
 }
 
-TEST(Peers, ACrashOrAHangFailsOnlyItsOwnCase) {
-  EXPECT_THAT(
-      Outcomes({"torch_a", "torch_crash", "torch_b", "torch_hang", "torch_c"}),
-      ElementsAre(
-          "ok: ", "failed: the peer exited with status 3: out of memory",
-          "ok: ", "failed: the peer gave no answer within 2.00 s", "ok: "));
+TEST_F(PeersTest, SayWhenTheyWereTimedApart) {
+  const auto cases = Measure("mixed/(scaled|self_timed|raw|large)");
+  EXPECT_THAT(cases.at("scaled").samples_ms, Each(3));
+  EXPECT_EQ(cases.at("scaled").Label("interleaved"), "yes");
+  EXPECT_THAT(cases.at("raw").samples_ms, ElementsAre(7));
+  for (const auto& [name, why] :
+       std::map<std::string, std::string>{{"self_timed", "its own samples"},
+                                          {"raw", "its own samples"},
+                                          {"large", "bytes of host memory"}}) {
+    EXPECT_EQ(cases.at(name).status, CaseStatus::kOk) << name;
+    EXPECT_EQ(cases.at(name).Label("interleaved"), "no");
+    EXPECT_THAT(cases.at(name).Label("timed_apart"), HasSubstr(why));
+  }
 }
 
-TEST(Peers, EachCaseHasItsJobAndADeadlineOfItsOwn) {
-  EXPECT_THAT(Outcomes({"torch_job", "torch_slow_1", "torch_slow_2",
-                        "torch_slow_3", "torch_slow_4"}),
-              testing::Each("ok: "));
+TEST_F(PeersTest, OnWorkersTakeAsLongAsTheSlowest) {
+  EXPECT_THAT(Measure("mixed/pair").at("pair").samples_ms,
+              ElementsAre(31, 31, 31));
 }
 
-TEST(Peers, ACaseThatWasSuspendedIsMeasuredAgain) {
-  EXPECT_THAT(Outcomes({"torch_a", "torch_stopped"}),
-              ElementsAre("ok: ", "ok: "));
+TEST_F(PeersTest, AFaultFailsOnlyItsOwnCase) {
+  const auto cases =
+      Measure("mixed/(sound|silent|wrong|raises|crashes|on_card)");
+  for (const auto& [name, reason] : std::map<std::string, std::string>{
+           {"silent", "without answering"},
+           {"wrong", "^wrong result: off by 1$"},
+           {"raises",
+            "torch_peer.py:[0-9]+ in measure .*ValueError: no weights"},
+           {"crashes", "died of signal 9"},
+           {"crashes_late", "died of signal 9"}}) {
+    EXPECT_EQ(cases.at(name).status, CaseStatus::kFailed) << name;
+    EXPECT_THAT(cases.at(name).reason, ContainsRegex(reason));
+  }
+  EXPECT_EQ(cases.at("on_card").status, CaseStatus::kSkipped);
+  EXPECT_THAT(cases.at("sound").samples_ms, SizeIs(3));
 }
 
-TEST(Peers, OfEachStudyHaveAProcessOfTheirOwn) {
-  const auto ok = testing::Field(&Case::status, CaseStatus::kOk);
-  EXPECT_THAT(RunScript({{{.peers = {"torch_only"}}, nullptr, "s"},
-                         {{.peers = {"torch_only"}}, nullptr, "t"}})
-                  .cases,
-              ElementsAre(ok, ok));
+TEST_F(PeersTest, AHangFailsOnlyItsOwnCase) {
+  const auto cases = Measure("mixed/hangs", /*max_silence_ms=*/5000);
+  EXPECT_THAT(cases.at("hangs").reason, HasSubstr("no sign of life"));
+  EXPECT_EQ(cases.at("base").status, CaseStatus::kOk);
 }
 
-TEST(Peers, OfAJobRunWithNoGpuAndCanReportAMisuse) {
-  const Ran ran =
-      RunScript({{{.peers = {"torch_a", "torch_misuse"}}, nullptr, "s"}},
-                {.job_file = "job.py", .job_name = "f"}, "sh", "no driver");
-  EXPECT_THAT(ran.status, FailsWith("--job: no function f"));
-  EXPECT_EQ(ran.cases.at(0).baseline, "torch_a");
+TEST_F(PeersTest, MayShareAProcessAndAReference) {
+  const auto cases = Measure("whole");
+  EXPECT_EQ(cases.at("base").Metric("process"),
+            cases.at("sound").Metric("process"));
+  EXPECT_EQ(cases.at("sound").Metric("tries"), 2);
+  EXPECT_THAT(cases.at("base").control_ms, SizeIs(3));
+  EXPECT_THAT(cases.at("sound").samples_ms, SizeIs(3));
+  EXPECT_EQ(cases.at("wrong").reason, "wrong result: off by 1");
 }
 
-TEST(Peers, ThatFailOnAnOldPythonAreSkipped) {
-  const ScratchDirectory folder;
-  const auto python = folder.Write("python", "#!/bin/sh\necho 3.8.10; exit 1");
-  std::filesystem::permissions(python, std::filesystem::perms::owner_all);
-  EXPECT_THAT(Outcomes({"torch_a"}, python.c_str()),
-              ElementsAre(HasSubstr("skipped: Python 3.8.10 is too old")));
-}
-
-TEST(Peers, AreSkippedWithoutPythonPyTorchOrAGpu) {
-  EXPECT_THAT(Outcomes({"torch_a"}, "no_such_python"),
-              ElementsAre(HasSubstr("skipped: can't start no_such_python")));
-  EXPECT_THAT(Outcomes({"torch_absent", "torch_a"}),
-              testing::Each(HasSubstr("skipped: PyTorch isn't installed")));
-  EXPECT_THAT(Outcomes({"torch_a"}, "sh", "no driver"),
-              ElementsAre("skipped: no driver"));
+TEST_F(PeersTest, AreSkippedWithoutARecentPythonAndPyTorch) {
+  const auto expect_skip = [&](const char* reason) {
+    const Case result = Measure("mixed/sound").at("sound");
+    EXPECT_EQ(result.status, CaseStatus::kSkipped);
+    EXPECT_THAT(result.reason, HasSubstr(reason));
+  };
+  here_.Write("torch.py", std::string(kTorch) + "__version__ = '2.4'");
+  expect_skip("PyTorch 2.4 is too old");
+  std::filesystem::remove(here_ / "torch.py");
+  expect_skip("PyTorch isn't installed");
+  setenv("STREAMLAB_PYTHON", "no_such_python", 1);
+  expect_skip("can't start no_such_python");
 }
 
 }  // namespace

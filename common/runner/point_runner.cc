@@ -13,7 +13,6 @@
 #include "common/base/status_macros.h"
 #include "common/presentation/selector.h"
 #include "common/results/statistics.h"
-#include "common/runner/output/benchmark_report.h"
 
 namespace streamlab {
 namespace {
@@ -45,7 +44,7 @@ absl::Status PointRunner::MeasureAll() {
   std::deque<double> durations_ms;  // Of the latest points.
   for (size_t done = 0; done < work_.items.size(); ++done) {
     const WorkItem& item = work_.items[done];
-    if (item.variants.empty() || measured_.contains(item.Id(item.baseline()))) {
+    if (measured_.contains(item.Id(item.baseline()))) {
       continue;
     }
     const double start_ms = NowMs();
@@ -109,33 +108,6 @@ absl::Status PointRunner::Recommend(const WorkItem& item,
   return absl::OkStatus();
 }
 
-absl::Status PointRunner::RepeatBaselines() {
-  for (const WorkItem& item : work_.items) {
-    if (item.variants.empty()) continue;
-    const Case& baseline = measured_.at(item.Id(item.baseline()));
-    if (baseline.status != CaseStatus::kOk ||
-        std::ranges::all_of(item.peers, [&](const std::string& peer) {
-          return measured_.contains(item.Id(peer));
-        })) {
-      continue;
-    }
-    progress_.Step("baselines again", "[repeat] " + item.Title());
-    SwitchTo(item.experiment);
-    const absl::StatusOr<std::vector<double>> samples_ms =
-        item.experiment->Ask(RepeatTask{baseline.id, gpu_}, item.environment);
-    if (!samples_ms.ok()) {
-      progress_.Note(absl::StrCat(
-          item.Title(), " was not repeated: ", samples_ms.status().message()));
-      continue;
-    }
-    RETURN_IF_ERROR(writer_.AddRepeat({.id = baseline.id,
-                                       .baseline = baseline.baseline,
-                                       .samples_ms = *samples_ms}));
-  }
-  SwitchTo(nullptr);
-  return absl::OkStatus();
-}
-
 absl::StatusOr<std::string> PointRunner::TraceAll() {
   std::vector<std::pair<const WorkItem*, std::string>> wanted;
   for (const WorkItem& item : work_.items) {
@@ -171,21 +143,12 @@ absl::StatusOr<std::string> PointRunner::TraceAll() {
   return obstacle;
 }
 
-absl::StatusOr<std::string> PointRunner::BenchmarkReport(
-    const std::string& format) {
-  std::vector<std::string> reports;
+std::vector<Case> PointRunner::AllCases() const {
+  std::vector<Case> cases;
   for (const WorkItem& item : work_.items) {
-    if (item.variants.empty()) continue;
-    if (!benchmark_reports_.contains(&item)) {
-      SwitchTo(item.experiment);
-      ASSIGN_OR_RETURN(benchmark_reports_[&item],
-                       item.experiment->Ask(ReportTask{CasesOf(item)}));
-    }
-    const BenchmarkReports& by_format = benchmark_reports_[&item];
-    if (by_format.contains(format)) reports.push_back(by_format.at(format));
+    std::ranges::move(CasesOf(item), std::back_inserter(cases));
   }
-  SwitchTo(nullptr);
-  return JoinBenchmarkReports(format, reports);
+  return cases;
 }
 
 bool PointRunner::WantsTimeline(const CaseId& id) const {
@@ -241,12 +204,35 @@ absl::StatusOr<std::vector<Case>> PointRunner::Measure(
   return cases;
 }
 
-// If the process is lost, that ends the variant that was running, and the
-// others start again without it. If none was running, it ends them all.
+// A peer for which there is no room beside the others is timed after them, by
+// itself and from a new process, and says so.
 absl::StatusOr<std::vector<Case>> PointRunner::MeasureOnce(
     const WorkItem& item, const std::vector<std::string>& variants,
     const ExperimentProcess::Listener& listener) {
-  std::vector<Case> cases;
+  // A context that an earlier point left open would lock the peers out.
+  if (gpu_.exclusive_process && !item.peers.empty()) item.experiment->Stop();
+  ASSIGN_OR_RETURN(PointResult point,
+                   MeasureTogether(item, variants, listener));
+  for (const std::string& peer : point.crowded_out) {
+    if (variants.size() == 1) break;
+    item.experiment->Stop();
+    ASSIGN_OR_RETURN(PointResult alone,
+                     MeasureTogether(item, {peer}, listener));
+    Case& result = *std::ranges::find(point.cases, item.Id(peer), &Case::id);
+    const std::string why = std::exchange(result, alone.cases[0]).reason;
+    if (result.status != CaseStatus::kOk) continue;
+    result.labels["interleaved"] = "no";
+    result.labels["timed_apart"] = why;
+  }
+  return std::move(point.cases);
+}
+
+// If the process is lost, that ends the variant that was running, and the
+// others start again without it. If none was running, it ends them all.
+absl::StatusOr<PointResult> PointRunner::MeasureTogether(
+    const WorkItem& item, const std::vector<std::string>& variants,
+    const ExperimentProcess::Listener& listener) {
+  PointResult point;
   MeasureTask task = {.gpu = gpu_,
                       .calibration = CalibrationFor(item),
                       .force_control = item.is_first_of_study};
@@ -257,8 +243,9 @@ absl::StatusOr<std::vector<Case>> PointRunner::MeasureOnce(
     absl::StatusOr<PointResult> answer =
         item.experiment->Ask(task, item.environment, listener);
     if (answer.ok()) {
-      std::ranges::move(answer->cases, std::back_inserter(cases));
-      benchmark_reports_[&item] = answer->benchmark_reports;
+      std::ranges::move(answer->cases, std::back_inserter(point.cases));
+      std::ranges::move(answer->crowded_out,
+                        std::back_inserter(point.crowded_out));
       break;
     }
     if (item.needs_job && absl::IsInvalidArgument(answer.status())) {
@@ -266,17 +253,21 @@ absl::StatusOr<std::vector<Case>> PointRunner::MeasureOnce(
           absl::StrCat("--job: ", answer.status().message()));
     }
     const std::string& running = item.experiment->running();
+    if (absl::IsResourceExhausted(answer.status()) &&
+        std::ranges::count(item.peers, running) > 0) {
+      point.crowded_out.push_back(running);
+    }
     std::erase_if(task.cases, [&](const CaseId& id) {
       if (!running.empty() && id.variant != running) return false;
-      cases.push_back({.id = id, .baseline = item.baseline()});
-      cases.back().End(answer.status());
+      point.cases.push_back({.id = id, .baseline = item.baseline()});
+      point.cases.back().End(answer.status());
       return true;
     });
   }
-  std::ranges::sort(cases, {}, [&](const Case& result) {
+  std::ranges::sort(point.cases, {}, [&](const Case& result) {
     return std::ranges::find(item.variants, result.id.variant);
   });
-  return cases;
+  return point;
 }
 
 }  // namespace streamlab

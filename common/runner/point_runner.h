@@ -25,20 +25,20 @@ class PointRunner {
 
   absl::Status MeasureAll();
 
-  // Times again each baseline that has peers still to run, to show the drift.
-  absl::Status RepeatBaselines();
-
   // Traces each timed GPU case, in processes that time nothing. Returns why
   // there could be no traces, or "".
   absl::StatusOr<std::string> TraceAll();
 
-  // Google Benchmark's report of every point, the earlier ones too.
-  absl::StatusOr<std::string> BenchmarkReport(const std::string& format);
+  // Returns the cases of every point, the earlier ones too.
+  std::vector<Case> AllCases() const;
 
  private:
   absl::StatusOr<std::vector<Case>> Measure(
       const WorkItem& item, const ExperimentProcess::Listener& listener);
   absl::StatusOr<std::vector<Case>> MeasureOnce(
+      const WorkItem& item, const std::vector<std::string>& variants,
+      const ExperimentProcess::Listener& listener);
+  absl::StatusOr<PointResult> MeasureTogether(
       const WorkItem& item, const std::vector<std::string>& variants,
       const ExperimentProcess::Listener& listener);
   // If this is the study's last point, its baseline gets the advice.
@@ -57,7 +57,6 @@ class PointRunner {
   ExperimentProcess* current_ = nullptr;
   std::map<std::pair<std::string, std::string>, std::vector<Case>>
       calibrations_;
-  std::map<const WorkItem*, BenchmarkReports> benchmark_reports_;
 };
 
 }  // namespace streamlab

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <iterator>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,13 +18,14 @@
 #include "common/base/resource_limits.h"
 #include "common/base/status_macros.h"
 #include "common/harness/protocol/options.h"
+#include "common/harness/protocol/peer_script.h"
 #include "common/presentation/study_files.h"
 #include "common/results/run.h"
+#include "common/runner/output/benchmark_report.h"
 #include "common/runner/output/ending.h"
 #include "common/runner/output/progress.h"
 #include "common/runner/output/provenance.h"
 #include "common/runner/output/run_folder.h"
-#include "common/runner/peers.h"
 #include "common/runner/point_runner.h"
 #include "common/runner/process/card_lock.h"
 #include "common/runner/process/orphans.h"
@@ -84,20 +86,10 @@ absl::Status MeasureInto(RunFolder& folder, const WorkList& work,
   PointRunner points(work, gpu, folder.earlier, folder.writer, progress);
   RETURN_IF_ERROR(points.MeasureAll());
   if (!options.benchmark_out.empty()) {
-    ASSIGN_OR_RETURN(const std::string report,
-                     points.BenchmarkReport(options.benchmark_out_format));
-    RETURN_IF_ERROR(WriteFile(UserPath(options.benchmark_out), report));
+    RETURN_IF_ERROR(WriteFile(
+        UserPath(options.benchmark_out),
+        BenchmarkReport(points.AllCases(), options.benchmark_file, options)));
   }
-  PeerSetting peers = {.scripts = setting.peers,
-                       .options = options,
-                       .no_gpu = no_gpu,
-                       .timeout_ms = setting.max_silence_ms,
-                       .progress = progress,
-                       .exclusive_process = gpu.exclusive_process};
-  for (const Case& result : folder.earlier.cases) peers.done.insert(result.id);
-  if (no_gpu.empty()) RETURN_IF_ERROR(points.RepeatBaselines());
-  RETURN_IF_ERROR(RunPeers(work, peers, folder.writer));
-  if (no_gpu.empty()) RETURN_IF_ERROR(points.RepeatBaselines());
   if (options.trace) {
     ASSIGN_OR_RETURN(const std::string obstacle, points.TraceAll());
     if (!obstacle.empty()) {
@@ -106,11 +98,10 @@ absl::Status MeasureInto(RunFolder& folder, const WorkList& work,
       RETURN_IF_ERROR(folder.writer.Describe(folder.provenance, work.studies));
     }
   }
-  if (!options.benchmark_format.empty()) {
-    ASSIGN_OR_RETURN(const std::string report,
-                     points.BenchmarkReport(options.benchmark_format));
+  if (!options.benchmark_display.format.empty()) {
     progress.Clear();
-    setting.out << report;
+    setting.out << BenchmarkReport(points.AllCases(), options.benchmark_display,
+                                   options);
   }
   return absl::OkStatus();
 }
@@ -150,7 +141,13 @@ absl::StatusOr<int> Perform(const std::vector<std::string>& arguments,
     card.emplace(std::move(lock));
   }
   // Every mistake is found before anything is measured.
-  RETURN_IF_ERROR(CheckPeerScripts(work, setting.peers));
+  std::set<std::string> with_peers;
+  for (const WorkItem& item : work.items) {
+    if (!item.peers.empty() &&
+        with_peers.insert(item.experiment->name()).second) {
+      RETURN_IF_ERROR(FindPeerScript(item.experiment->name()).status());
+    }
+  }
   ASSIGN_OR_RETURN(const GpuFacts gpu, DescribeGpu(experiments[0], options));
   std::vector<std::filesystem::path> programs = setting.experiments;
   // Peers, their modules, and the workloads and papers that ship with studies.
@@ -178,7 +175,7 @@ absl::StatusOr<int> Perform(const std::vector<std::string>& arguments,
   }
   return Summarize(
       folder.writer.folder(), options, setting,
-      options.benchmark_format.empty() ? setting.out : setting.log);
+      options.benchmark_display.format.empty() ? setting.out : setting.log);
 }
 
 }  // namespace
@@ -200,7 +197,6 @@ int RunnerMain(int argc, char** argv, const Summaries& summaries) {
   ShareDataFilesWithChildren();
   return RunExperiments({argv + 1, argv + argc},
                         {.experiments = FindDataFiles(".studies"),
-                         .peers = FindDataFiles("/torch_peer.py"),
                          .recorded_runs = RecordedRuns(),
                          .log_is_terminal = isatty(STDERR_FILENO) != 0,
                          .summaries = summaries});

@@ -140,7 +140,7 @@ TEST_F(RunnerTest, StoresNoHomeFolder) {
 
 TEST_F(RunnerTest, FindsAMissingPeerBeforeItMeasures) {
   EXPECT_EQ(Execute({"--filter=cramped", "--peers", "--out=out"}), 2);
-  EXPECT_THAT(log_.str(), HasSubstr("no torch_peer.py"));
+  EXPECT_THAT(log_.str(), HasSubstr("no torch/torch_peer.py"));
   EXPECT_FALSE(std::filesystem::exists(here_ / "out"));
 }
 
@@ -248,7 +248,7 @@ TEST_F(RunnerTest, MisuseGetsOneLineAndLeavesNoRun) {
   const std::vector<std::pair<std::string, std::string>> mistakes = {
       {"--bogus", "unknown flag --bogus"},
       {"--benchmark_bogus=1", "--benchmark_bogus"},
-      {"--benchmark_time_unit=years", "Google Benchmark rejects"},
+      {"--benchmark_time_unit=years", "choose ns, us, ms or s"},
       {"bogus=1",
        "unknown axis bogus; the selected studies have count, layout, "
        "processor, times"},

@@ -10,12 +10,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import streamlab_worker
 import torch
 from streamlab_peer import Misuse
 
 Job = tuple[Callable[..., Any], tuple[Any, ...]]
-
-_OWN_FOLDERS = Path(__file__).parent, Path(sys.argv[0]).parent
 
 
 def file_and_name() -> tuple[Path, str]:
@@ -52,13 +51,23 @@ def make(batch: int, device: torch.device) -> Job:
 
 
 def users_frames(frames: Iterable[traceback.FrameSummary]) -> str:
-    """Those in the job's folder, outermost first, with the last one's source line."""
-    file, _ = file_and_name()
+    """Names those in the job's folder, outermost first, with the last one's line.
+
+    Without --job, the user's code is the experiment's script.
+    """
+    worker = streamlab_worker.current
+    script = Path(worker.first_request["script"] if worker else sys.argv[0])
+    own_folders = {Path(__file__).parent}
+    if os.environ.get("STREAMLAB_JOB"):
+        file, _ = file_and_name()
+        own_folders.add(script.parent)
+    else:
+        file = script
 
     def is_users(path: Path) -> bool:
         return path == file or (
             path.is_relative_to(file.parent)
-            and path.parent not in _OWN_FOLDERS
+            and path.parent not in own_folders
             and not any(
                 part.startswith("python") or part.endswith("-packages")
                 for part in path.relative_to(file.parent).parent.parts

@@ -1,32 +1,33 @@
-"""The command line and the clock that every torch_peer.py shares.
+"""What every torch_peer.py shares: its command line, its clock and its errors.
 
-The runner puts this module on the path. A peer calls `main` with a function that
-measures one case.
+The harness puts this module on the path. A script calls `main` with a function that
+measures one case. That function sets the case up, verifies it, and calls `sample_ms`,
+which waits while the harness samples the job among the point's other variants.
 """
 
 import argparse
 import ctypes
+import functools
 import itertools
 import json
-import multiprocessing
 import os
-import random
 import signal
-import sys
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from pathlib import Path
 from typing import Any
 
+import streamlab_worker
 import torch
 
 Case = dict[str, Any]
+Timing = dict[str, Any]  # It has the fields of common/schedule/timing.h.
 
-MIN_SAMPLES = 5
-TIME_PER_CASE_MS = 1000
 REWARM_BELOW_MS = 20
 PR_SET_PDEATHSIG = 1
+
+# The variants that the harness is waiting to sample, and the number of samples that the
+# script was asked for. It is None once they have been sampled, or with no harness.
+_awaited: tuple[list[str], int] | None = None
 
 
 class WrongResult(Exception):
@@ -37,15 +38,19 @@ class Unsupported(Exception):
     """Skips the case that is being measured."""
 
 
+class _OutOfMemory(Unsupported):
+    """Skips the case, which the harness then tries by itself."""
+
+
 class Misuse(Exception):
     """The user's --job isn't one. It ends the run, with exit status 2."""
 
 
 def require_host_memory(needed: int) -> None:
-    """Skips the case unless that many bytes were free when this process started."""
+    """Skips the case unless that many bytes were free when this script started."""
     free = int(os.environ.get("STREAMLAB_FREE_HOST_BYTES", needed))
     if needed > free:
-        raise Unsupported(f"needs {needed} bytes of host memory, and {free} are free")
+        raise _OutOfMemory(f"needs {needed} bytes of host memory, and {free} are free")
 
 
 def require_several_processes() -> None:
@@ -63,26 +68,59 @@ def die_with_parent() -> None:
 
 
 def time_ms(job: Callable[[], object]) -> float:
-    torch.cuda.synchronize()
+    """Returns the wall time of one call and of the work that it queued on the card."""
+    wait = torch.cuda.synchronize if torch.cuda.is_available() else lambda: None
+    wait()
     start = time.perf_counter()
     job()
-    torch.cuda.synchronize()
+    wait()
     return 1e3 * (time.perf_counter() - start)
 
 
+def take_samples(
+    jobs: Mapping[str, Callable[[], list[Timing]]], count: int
+) -> dict[str, Case]:
+    """Returns the `samples_ms` of each job, and a baseline's `control_ms`.
+
+    A job gives a timing for each of its threads. The harness chooses when each runs,
+    and how often, if `jobs` are the variants that it is waiting for. Otherwise, as in
+    a trial of which form is fastest, each runs `count` times here.
+    """
+    global _awaited
+    worker = streamlab_worker.current
+    if worker and _awaited and set(jobs) <= set(_awaited[0]):
+        _awaited = None
+        request = worker.reply({"sampled": list(jobs)})
+        while "run" in request:
+            request = worker.reply({"timings": jobs[request["run"]]()})
+        return {
+            name: {
+                key: case[key] for key in ("samples_ms", "control_ms") if key in case
+            }
+            for name, case in request["samples"].items()
+        }
+    rounds = [{name: job() for name, job in jobs.items()} for _ in range(count)]
+    return {
+        name: {"samples_ms": [max(t["total_ms"] for t in one[name]) for one in rounds]}
+        for name in jobs
+    }
+
+
 def collect(sample: Callable[[], float], count: int) -> list[float]:
-    """`count` samples, or fewer of a slow job, but enough for a verdict."""
-    samples: list[float] = []
-    while len(samples) < count:
-        samples.append(sample())
-        if len(samples) >= MIN_SAMPLES and sum(samples) > TIME_PER_CASE_MS:
-            break
-    return samples
+    """Returns samples of a function that times itself, in milliseconds.
+
+    Pass on the `samples` that `measure` was given, and the harness interleaves these
+    with the point's other variants. Any other count is taken here and now.
+    """
+    name = ""
+    if _awaited and len(_awaited[0]) == 1 and count == _awaited[1]:
+        name = _awaited[0][0]
+    taken = take_samples({name: lambda: [{"total_ms": sample()}]}, count)
+    return list(taken[name]["samples_ms"])
 
 
 def sample_ms(job: Callable[[], object], count: int) -> list[float]:
-    """Times a job that has been warmed, as the harness would."""
-
+    """Like `collect`, for a job that has been warmed. A short one is warmed each time."""
     last = 0.0
 
     def sample() -> float:
@@ -104,31 +142,31 @@ def time_interleaved(
 ) -> None:
     """Gives each call's answer its samples, and the baseline's a control too.
 
-    Each round has an order of its own. `warm_ups` calls come before each sample.
+    `warm_ups` calls come before each sample. The harness chooses the number of rounds.
     """
-    entries = [(name, "samples_ms") for name in calls]
-    entries += [(baseline, "control_ms")] if baseline in calls else []
-    order = random.Random(torch.initial_seed())
-    for _ in range(rounds):
-        for name, key in order.sample(entries, len(entries)):
-            times = [time_ms(calls[name]) for _ in range(warm_ups + 1)]
-            answers[name].setdefault(key, []).append(times[-1])
-            answers[name]["labels"]["interleaved"] = "yes"
+
+    def sample(call: Callable[[], object]) -> list[Timing]:
+        return [{"total_ms": [time_ms(call) for _ in range(warm_ups + 1)][-1]}]
+
+    jobs = {name: functools.partial(sample, call) for name, call in calls.items()}
+    for name, samples in take_samples(jobs, rounds).items():
+        answers[name].update(samples)
 
 
 def answer(measure: Callable[[Case, int], Case], case: Case, samples: int) -> Case:
-    """The keys of a case that `measure` fills in, or why it couldn't."""
-    if not torch.cuda.is_available():
+    """Returns the keys of a case that `measure` fills in, or why it couldn't."""
+    labels = {"processor": "gpu", "checked": "no"} | case.get("labels", {})
+    if labels["processor"] == "gpu" and not torch.cuda.is_available():
         return {"status": "skipped", "reason": "this PyTorch has no CUDA"}
     try:
         result = measure(case, samples)
     except WrongResult as error:
         return {"status": "failed", "reason": f"wrong result: {error}"}
+    except (_OutOfMemory, torch.cuda.OutOfMemoryError) as error:
+        reason = str(error).split(" GPU ")[0]
+        return {"status": "skipped", "reason": reason, "out_of_memory": True}
     except Unsupported as error:
         return {"status": "skipped", "reason": str(error)}
-    except torch.cuda.OutOfMemoryError as error:
-        return {"status": "skipped", "reason": str(error).split(" GPU ")[0]}
-    labels = {"processor": "gpu", "checked": "no", "l2": "warm", "interleaved": "no"}
     labels["torch"] = str(torch.__version__)
     return result | {"labels": labels | result.get("labels", {})}
 
@@ -137,76 +175,72 @@ def main(
     measure: Callable[[Case, int], Case],
     by_point: Mapping[str, Callable[[list[Case], int], list[Case]]] | None = None,
 ) -> None:
-    """`measure(case, samples)` returns the keys of the case that it fills in.
+    """Answers each case with `measure(case, samples)`, which returns the keys to fill in.
 
-    A study in `by_point` has a function that answers all of a point's cases instead.
+    Each case has a process of its own. A study in `by_point` has a function that
+    answers all of a point's cases in one process instead.
     """
-    options = _read_options()
-    _start(options)
-    for cases in _points(options):
+    options = _start()
+    for cases in _points(options.cases):
         if together := (by_point or {}).get(cases[0].get("study", "")):
-            results = iter(together(cases, options.samples))
-        else:
-            results = (answer(measure, case, options.samples) for case in cases)
-        for case, result in zip(cases, results, strict=True):
-            _write(options, case, result)
+            _answer_together(together, cases, options)
+            continue
+        for case in cases[:1] if streamlab_worker.current else cases:
+            _answer_together(
+                lambda one, samples: [answer(measure, one[0], samples)], [case], options
+            )
 
 
 def main_by_point(measure: Callable[[list[Case], int], list[Case]]) -> None:
-    """`measure(cases, samples)` answers all of a point's cases.
-
-    Each point gets a forked process, so the script must not start CUDA itself.
-    """
-    options = _read_options()
-    fork = multiprocessing.get_context("fork")
-    for cases in _points(options):
-        with ProcessPoolExecutor(1, fork, _start, (options,)) as process:
-            try:
-                results = process.submit(measure, cases, options.samples).result()
-            except Misuse as error:
-                print(error, file=sys.stderr)
-                sys.exit(2)
-            except BrokenProcessPool:
-                results = [{"status": "failed", "reason": "its process crashed"}] * len(
-                    cases
-                )
-        for case, result in zip(cases, results, strict=True):
-            _write(options, case, result)
+    """Answers all of a point's cases with `measure(cases, samples)`, in one process."""
+    options = _start()
+    for cases in _points(options.cases):
+        _answer_together(measure, cases, options)
 
 
-def _points(options: argparse.Namespace) -> list[list[Case]]:
-    points = itertools.groupby(
-        options.cases, lambda c: (c.get("study"), c.get("params"))
-    )
-    return [list(cases) for _, cases in points]
+def _points(cases: list[Case]) -> list[list[Case]]:
+    points = itertools.groupby(cases, lambda c: (c.get("study"), c.get("params")))
+    return [list(point) for _, point in points]
 
 
-def _read_options() -> argparse.Namespace:
-    die_with_parent()
+def _start() -> argparse.Namespace:
+    """Reads the command line, and sets PyTorch up as every peer has it."""
     # Otherwise torch.compile starts a process for each core, beside what is timed.
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
-    parser = argparse.ArgumentParser(description="The runner starts this script.")
+    parser = argparse.ArgumentParser(description="The harness starts this script.")
     parser.add_argument("--out", required=True, help="gets a line for each case")
     parser.add_argument("--device", type=int, default=0)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--samples", type=int, default=30)
     parser.add_argument("cases", nargs="+", type=json.loads, help="as JSON")
     options = parser.parse_args()
-    jobs = Path(os.environ.get("STREAMLAB_PEER_JOBS", os.devnull)).read_bytes()
-    for case, job in itertools.zip_longest(options.cases, jobs.splitlines()):
-        case["job"] = json.loads(job or "null")
-    return options
-
-
-def _start(options: argparse.Namespace) -> None:
-    die_with_parent()
+    extras = {"job": None, "reference": None}
+    if streamlab_worker.current:
+        request = streamlab_worker.current.first_request
+        options.cases = request["cases"]
+        extras = {
+            "job": json.loads(request["job"] or "null"),
+            "reference": request["reference"],
+        }
+    options.cases = [extras | case for case in options.cases]
     if torch.cuda.is_available():
         torch.cuda.set_device(options.device)
     torch.manual_seed(options.seed)
     torch.backends.cudnn.benchmark = True
+    return options
 
 
-def _write(options: argparse.Namespace, case: Case, result: Case) -> None:
-    del case["job"]
+def _answer_together(
+    measure: Callable[[list[Case], int], list[Case]],
+    cases: list[Case],
+    options: argparse.Namespace,
+) -> None:
+    global _awaited
+    if streamlab_worker.current:
+        _awaited = [case["variant"] for case in cases], options.samples
+        streamlab_worker.current.reply({"takes": _awaited[0]})
+    results = measure(cases, options.samples)
     with open(options.out, "a") as out:
-        print(json.dumps(case | result, allow_nan=False), file=out)
+        for case, result in zip(cases, results, strict=True):
+            line = {k: v for k, v in case.items() if k not in ("job", "reference")}
+            print(json.dumps(line | result, allow_nan=False), file=out)

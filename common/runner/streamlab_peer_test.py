@@ -6,7 +6,7 @@ import streamlab_peer as peer
 
 class AnswerTest(unittest.TestCase):
     @mock.patch("torch.cuda.is_available", lambda: True)
-    def test_it_hands_on_the_case_and_the_samples_as_released(self):
+    def test_it_hands_on_the_case_and_the_samples(self):
         def measure(case, samples):
             return {"samples_ms": [case["ms"]] * samples}
 

@@ -7,6 +7,7 @@ import contextlib
 import ctypes
 import enum
 import functools
+import json
 import os
 import select
 import socket
@@ -16,9 +17,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn
 
-Body = Callable[[bytes], bytes]
+Message = dict[str, Any]
 
 _CHANNEL = 3
 _HEADER = struct.Struct("qq")
@@ -33,14 +34,17 @@ class Code(enum.IntEnum):
     OK = 0
     INVALID_ARGUMENT = 3
     RESOURCE_EXHAUSTED = 8
-    OUT_OF_RANGE = 11
     UNIMPLEMENTED = 12
     INTERNAL = 13
     UNAVAILABLE = 14  # A heartbeat, and no error.
 
 
 class Worker:
+    """This process's end of the channel. It replies to each request before the next."""
+
     def __init__(self) -> None:
+        self.index = int(sys.argv[-1])  # Its number among the pool's workers.
+        self.first_request: Message = {}
         self.is_mps_client = False
         self._socket = socket.socket(fileno=_CHANNEL)
         self._socket.set_inheritable(False)
@@ -56,21 +60,13 @@ class Worker:
     def note_progress(self) -> None:
         self._progressed = time.monotonic()
 
-    def serve(
-        self,
-        set_up: Callable[[bytes], Body],
-        explain: Callable[[BaseException], tuple[Code, str]],
-    ) -> NoReturn:
-        try:
-            body = set_up(self._receive())
-            self._send(Code.OK, b"ready")
-            while True:
-                start_ms, request = float(self._receive()), self._receive()
-                self._send_heartbeat()
-                time.sleep(max(0, start_ms / 1e3 - time.monotonic()))
-                self._send(Code.OK, body(request))
-        except BaseException as error:  # noqa: BLE001
-            self._end(explain(error))
+    def reply(self, message: Message) -> Message:
+        """Answers the latest request, and returns the next when its time has come."""
+        self._send(Code.OK, json.dumps(message, allow_nan=False).encode())
+        start_ms, request = float(self._receive()), json.loads(self._receive())
+        self._send_heartbeat()
+        time.sleep(max(0, start_ms / 1e3 - time.monotonic()))
+        return dict(request)
 
     def watch(self, patience_s: float, explain_hang: Callable[[], str]) -> None:
         """Ends the process after that long without progress, or once its parent has gone.
@@ -94,6 +90,8 @@ class Worker:
         threading.Thread(target=watch, daemon=True).start()
 
     def _leave_channel(self) -> None:
+        global current
+        current = None
         # A forked child that held it open would hide this process's death.
         os.dup2(os.open(os.devnull, os.O_RDONLY), _CHANNEL)
 
@@ -152,5 +150,21 @@ def _exit_once_the_card_is_idle() -> None:
     )
 
 
-def index() -> int:
-    return int(sys.argv[-1])
+# The worker that this process is, or None if the harness didn't start it.
+current: Worker | None = None
+
+
+def serve(
+    work: Callable[[Worker], Message],
+    explain: Callable[[BaseException], tuple[Code, str]],
+) -> NoReturn:
+    """Calls `work` on the first request. What it returns or raises is the last reply."""
+    global current
+    worker = current = Worker()
+    try:
+        worker._receive()  # The pool's config, which is empty.
+        worker.first_request = worker.reply({})
+        worker.reply(work(worker))
+    except BaseException as error:  # noqa: BLE001
+        worker._end(explain(error))
+    worker._end(None)

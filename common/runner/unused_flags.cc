@@ -26,7 +26,7 @@ std::vector<std::string> UnusedFlags(const Options& options,
           {options.mps, "--mps"},
           {options.require_gpu && !options.doctor, "--require_gpu"},
           {!options.benchmark_out.empty(), "--benchmark_out"},
-          {!options.benchmark_format.empty(), "--benchmark_format"}}) {
+          {!options.benchmark_display.format.empty(), "--benchmark_format"}}) {
       notice(given, flag, "nothing is measured");
     }
   } else {
@@ -54,7 +54,7 @@ std::vector<std::string> UnusedFlags(const Options& options,
                                               }),
          "--peers", "no selected case has a PyTorch peer");
   notice(
-      options.benchmark_out_format != "json" && options.benchmark_out.empty(),
+      options.benchmark_file.format != "json" && options.benchmark_out.empty(),
       "--benchmark_out_format", "there is no --benchmark_out");
   return notices;
 }

@@ -133,9 +133,6 @@ absl::Status PrintWork(const WorkList& work, bool explain, std::ostream& out) {
                                             item.environment));
       out << text << "\n";
     }
-    for (const std::string& peer : item.peers) {
-      out << item.Id(peer).Path() << " " << ToString(item.params) << "\n";
-    }
   }
   return absl::OkStatus();
 }

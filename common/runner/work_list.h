@@ -19,11 +19,7 @@ struct WorkItem : PlannedPoint {
     return {experiment->name(), study, variant, params};
   }
 
-  const std::string& baseline() const {
-    return variants.empty() ? peers[0] : variants[0];
-  }
-
-  size_t case_count() const { return variants.size() + peers.size(); }
+  const std::string& baseline() const { return variants[0]; }
 
   // "experiment/study axis=value".
   std::string Title() const;

@@ -65,10 +65,8 @@ std::vector<CaseId> CasesOf(const Study& study, Preset preset) {
           .value();
   std::vector<CaseId> cases;
   for (const PlannedPoint& point : plan) {
-    for (const auto* names : {&point.variants, &point.peers}) {
-      for (const std::string& name : *names) {
-        cases.push_back({"", study.name, name, point.params});
-      }
+    for (const std::string& name : point.variants) {
+      cases.push_back({"", study.name, name, point.params});
     }
   }
   return cases;

@@ -59,6 +59,13 @@ absl::StatusOr<std::string> ReceiveAnswer(Channel& channel,
 
 absl::StatusOr<std::unique_ptr<WorkerPool>> WorkerPool::Start(
     const WorkerOptions& options) {
+  ASSIGN_OR_RETURN(std::unique_ptr<WorkerPool> pool, Launch(options));
+  RETURN_IF_ERROR(pool->AwaitSetUp());
+  return pool;
+}
+
+absl::StatusOr<std::unique_ptr<WorkerPool>> WorkerPool::Launch(
+    const WorkerOptions& options) {
   std::unique_ptr<WorkerPool> pool(new WorkerPool(options.timeout_ms));
   if (options.kind == WorkerKind::kMpsClients) {
     ASSIGN_OR_RETURN(pool->daemon_,
@@ -80,7 +87,6 @@ absl::StatusOr<std::unique_ptr<WorkerPool>> WorkerPool::Start(
     member.channel().Send(options.config);
     pool->members_.push_back(std::move(member));
   }
-  RETURN_IF_ERROR(pool->Gather().status());
   return pool;
 }
 

@@ -50,6 +50,11 @@ class WorkerPool {
   static absl::StatusOr<std::unique_ptr<WorkerPool>> Start(
       const WorkerOptions& options);
 
+  // Start in two steps, so that several pools can set up at once.
+  static absl::StatusOr<std::unique_ptr<WorkerPool>> Launch(
+      const WorkerOptions& options);
+  absl::Status AwaitSetUp() { return Gather().status(); }
+
   WorkerPool(const WorkerPool&) = delete;
   WorkerPool& operator=(const WorkerPool&) = delete;
   ~WorkerPool();

@@ -10,6 +10,7 @@ filegroup(
     srcs = glob([
         "lib/*",
         "studies/*",
+        "torch/*",
     ]),
     visibility = ["//docs:__pkg__"],
 )

@@ -1,6 +1,11 @@
 #include "common/harness/define/definition.h"
 
 #include <algorithm>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/log/check.h"
 #include "common/harness/define/misuse.h"
@@ -21,29 +26,13 @@ std::function<Schedule()> InScope(const Study& study,
 
 }  // namespace
 
-bool VariantDefinition::is_graph() const {
-  return !is_plain() &&
-         std::get<ScheduledBody>(body).execution == Execution::kGraph;
-}
-
-bool VariantDefinition::on_gpu() const {
-  return is_plain()
-             ? std::get<PlainBody>(body).processor == Processor::kGpu
-             : std::get<ScheduledBody>(body).execution != Execution::kCpu;
-}
-
-void VariantDefinition::MoveToCpu() {
-  if (!parts.empty()) ExitOnMisuse(where, name + ": parts need the card");
-  if (is_plain()) {
-    std::get<PlainBody>(body).processor = Processor::kCpu;
-  } else {
-    std::get<ScheduledBody>(body).execution = Execution::kCpu;
-  }
+ScheduleBody BodyOf(std::function<Schedule()> make) {
+  return {[make = std::move(make)](int) { return make(); }};
 }
 
 Schedule VariantDefinition::MakeSchedule(int worker) const {
   Schedule schedule = CallStudy(
-      where, [&] { return std::get<ScheduledBody>(body).schedule(worker); });
+      where, [&] { return std::get<ScheduleBody>(body).schedule(worker); });
   if (parts.empty()) return schedule;
   const std::string part = name + ": the part " + parts[worker].name;
   if (!is_graph() && schedule.stream_count() != 1) {
@@ -59,9 +48,7 @@ Schedule VariantDefinition::MakeSchedule(int worker) const {
 
 std::vector<Schedule> VariantDefinition::MakeSchedules() const {
   std::vector<Schedule> schedules;
-  const int count = is_plain()             ? 0
-                    : workers() == nullptr ? 1
-                                           : workers()->count;
+  const int count = !has_schedule() ? 0 : workers ? workers->count : 1;
   schedules.reserve(count);
   for (int i = 0; i < count; ++i) schedules.push_back(MakeSchedule(i));
   return schedules;
@@ -89,10 +76,14 @@ PointDefinition PointDefinition::Of(const Study& study, const Params& params,
   PointDefinition point = *builder->definition_;
   point.builder = builder;
   const auto place = [&](const Variant& variant) -> const VariantDefinition& {
-    if (builder->processor_ == Processor::kCpu) {
-      variant.definition_->MoveToCpu();
+    VariantDefinition& placed = *variant.definition_;
+    if (builder->processor_ == Processor::kCpu && !placed.is_python()) {
+      placed.processor = Processor::kCpu;
     }
-    return *variant.definition_;
+    if (!placed.on_gpu() && !placed.parts.empty()) {
+      ExitOnMisuse(placed.where, placed.name + ": parts need the card");
+    }
+    return placed;
   };
   for (const Variant& variant : builder->variants_) {
     point.variants.push_back(place(variant));
@@ -101,22 +92,21 @@ PointDefinition PointDefinition::Of(const Study& study, const Params& params,
     std::ranges::for_each(floor.candidates, place);
   }
   if (!point.refusal.empty()) return point;
-  if (std::ranges::count(point.peers, study.baseline) > 0) {
-    CHECK(point.variants.empty()) << "a peer is the baseline of " << study.name
-                                  << ", so all of its variants must be peers";
-    return point;
-  }
   point.reference = InScope(study, builder->reference_);
   point.short_reference = InScope(study, builder->short_reference_);
   const VariantDefinition& baseline = point.variant(study.baseline);
   point.baseline = study.baseline;
-  if (!point.reference && !baseline.parts.empty()) {
+  if (baseline.is_python()) {
+    CHECK(std::ranges::all_of(point.variants, &VariantDefinition::is_python))
+        << "a peer is the baseline of " << study.name
+        << ", so all of its variants must be peers";
+  } else if (!point.reference && !baseline.parts.empty()) {
     for (const VariantDefinition& variant : point.variants) {
       CHECK(!variant.is_plain())
           << variant.name << " needs SetReference, for its buffers";
     }
-  } else if (!point.reference && !baseline.is_external()) {
-    CHECK(!baseline.is_plain() && baseline.workers() == nullptr)
+  } else if (!point.reference) {
+    CHECK(baseline.has_schedule() && !baseline.workers)
         << study.name
         << " needs SetReference: its baseline is not one schedule";
     point.reference = [baseline] { return baseline.MakeSchedule(); };

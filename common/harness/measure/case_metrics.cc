@@ -58,7 +58,11 @@ void AddSampleMetrics(const VariantDefinition& variant,
       seen.push_back(timing.metrics);
       cpu_ms += timing.cpu_ms;
     }
-    if (variant.is_plain() || !variant.parts.empty()) continue;
+    if (cpu_ms > 0) seen.push_back({{"cpu_ms", cpu_ms}});
+    if (!variant.has_schedule() || !variant.on_gpu() ||
+        !variant.parts.empty()) {
+      continue;
+    }
     // The thread's clock also runs for a moment before and after the sample.
     const auto threads = static_cast<double>(sample.size());
     seen.push_back(
@@ -97,12 +101,11 @@ void AddFloorMetrics(const Floor& floor, double floor_ms, int64_t operations,
 absl::Status Probe(const VariantDefinition& variant, Trial& trial,
                    Case& result) {
   constexpr int kProbeRuns = 5;
-  const auto* local = std::get_if<OnHarnessThread>(&variant.host);
-  if (local == nullptr || !local->probe) return absl::OkStatus();
+  if (!variant.probe) return absl::OkStatus();
   std::vector<Metrics> seen;
   for (int i = 0; i < kProbeRuns; ++i) {
     const StudyScope scope(variant.where);
-    ASSIGN_OR_RETURN(Observation observation, trial.RunAndProbe(*local));
+    ASSIGN_OR_RETURN(Observation observation, trial.RunAndProbe(variant));
     seen.push_back(std::move(observation.metrics));
     result.blocks = std::move(observation.blocks);
   }

@@ -43,7 +43,7 @@ absl::Status Observe(const VariantDefinition& variant, Trial& trial,
                      const Evaluation& expected, Case& result) {
   const absl::StatusOr<Sample> warm_up = trial.Run();
   if (!warm_up.ok()) {
-    if (!variant.is_plain() || variant.workers() != nullptr) {
+    if (!variant.is_plain() || variant.workers) {
       return warm_up.status();
     }
     result.status = CaseStatus::kObserved;

@@ -9,11 +9,11 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <random>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "common/base/clock.h"
 #include "common/base/status_macros.h"
 #include "common/cuda/card/nvml.h"
@@ -27,9 +27,9 @@
 #include "common/harness/measure/sampler.h"
 #include "common/harness/measure/trial/expectation.h"
 #include "common/harness/measure/trial/memory.h"
+#include "common/harness/measure/trial/python_trials.h"
 #include "common/harness/measure/trial/worker_trial.h"
 #include "common/harness/plan/inspect.h"
-#include "common/harness/plan/plan.h"
 #include "common/results/statistics.h"
 #include "common/schedule/checker.h"
 
@@ -37,13 +37,21 @@ namespace streamlab {
 namespace {
 
 // A case shorter than this runs once more before each sample, so that no sample
-// pays for the caches that its neighbour left.
+// pays for the caches that its neighbour left, or for the card's switching from
+// a peer's process.
 constexpr double kRewarmBelowMs = 20;
 
 // A baseline shorter than this always gets a control.
 constexpr double kControlBelowMs = 100;
 
+// A first run that is shorter than this may be mostly the loading of kernels, so
+// a second gives the estimate.
+constexpr double kMayBeLoadingBelowMs = 1000;
+
 constexpr int kGraphBuilds = 5;
+
+// Which of a point's cases a step is for.
+enum class Language { kCpp, kPython, kEither };
 
 // A trial that has been verified and warmed.
 struct PreparedTrial {
@@ -65,17 +73,19 @@ class PointMeasurement {
         study_(FindStudy(task.cases[0].study)),
         point_(PointDefinition::Of(study_, task.cases[0].params)),
         on_card_(Processor::kGpu, options.seed),
-        on_host_(Processor::kCpu, options.seed) {
+        on_host_(Processor::kCpu, options.seed),
+        python_(study_, point_, cases_, options, task.gpu) {
     for (const CaseId& id : task.cases) {
       cases_.push_back(NewCase(point_.variant(id.variant)));
     }
   }
 
   PointResult Run() && {
-    ForEachOkCase([&](Case& result) {
+    ForEachOkCase(Language::kCpp, [&](Case& result) {
       return Inspect(study_, point_.params, result.id.variant, options_.seed);
     });
-    ForEachOkCase([&](Case& result) { return OpenCardFor(result); });
+    ForEachOkCase(Language::kEither,
+                  [&](Case& result) { return OpenCardFor(result); });
     if (nvml_) {
       // Before verifying, so that the card is at work again when timing starts.
       static Cooldown cooldown;
@@ -85,27 +95,28 @@ class PointMeasurement {
     for (const Pass pass : VerifyingPasses(study_, /*small=*/false)) {
       Verify(pass);
     }
-    ForEachOkCase([&](Case& result) {
-      return ChooseFloor(point_.variant(result.id.variant));
-    });
-    auto reports = Time();
-    ForEachOkCase([&](Case& result) {
-      Record(result);
-      RETURN_IF_ERROR(TimeGraphBuilding(result));
-      return Probe(point_.variant(result.id.variant),
-                   *prepared_.at(result.id.variant).trial, result);
-    });
+    ForEachOkCase(Language::kEither,
+                  [&](Case& result) { return ChooseFloor(VariantOf(result)); });
+    // Last, so that a peer is what gives way if memory runs short.
+    ForEachOkCase(Language::kPython,
+                  [&](Case& result) { return SetUpPeer(VariantOf(result)); });
+    Time();
+    for (Case* result : OkCases(Language::kEither)) Record(*result);
+    ForEachOkCase(Language::kPython,
+                  [&](Case& result) { return python_.Finish(result); });
+    ForEachOkCase(Language::kEither,
+                  [&](Case& result) { return AddLateMetrics(result); });
     RunAfterTiming();
     // Our own workers must be gone before others can be counted.
     prepared_.clear();
+    python_.Stop();
     if (nvml_) disturbance_.NoteOthers(nvml_->OtherProcesses());
     for (Case& result : cases_) {
-      const VariantDefinition& variant = point_.variant(result.id.variant);
+      const VariantDefinition& variant = VariantOf(result);
       if (variant.on_gpu()) disturbance_.Mark(result);
       if (variant.is_demonstration()) CloseDemonstration(variant, result);
     }
-    return {.cases = std::move(cases_),
-            .benchmark_reports = std::move(reports)};
+    return {std::move(cases_), std::move(crowded_out_)};
   }
 
  private:
@@ -114,13 +125,14 @@ class PointMeasurement {
   }
 
   Case NewCase(const VariantDefinition& variant) const {
-    Case result = {.id = {task_.cases[0].experiment, study_.name, variant.name,
-                          point_.params},
-                   .baseline = study_.baseline,
-                   .labels = {{"processor", variant.on_gpu() ? "gpu" : "cpu"},
-                              {"checked", variant.is_plain() ? "no" : "yes"}}};
-    if (variant.workers() != nullptr) {
-      result.labels["workers"] = ToString(variant.workers()->kind);
+    Case result = {
+        .id = {task_.cases[0].experiment, study_.name, variant.name,
+               point_.params},
+        .baseline = study_.baseline,
+        .labels = {{"processor", variant.on_gpu() ? "gpu" : "cpu"},
+                   {"checked", variant.has_schedule() ? "yes" : "no"}}};
+    if (variant.workers) {
+      result.labels["workers"] = ToString(variant.workers->kind);
     }
     if (!variant.traced || variant.RunsOn(WorkerKind::kMpsClients)) {
       result.labels["traced"] = "no";
@@ -132,33 +144,68 @@ class PointMeasurement {
     hooks_.announce({variant, std::max(0.0, expected_end_ms_ - NowMs())});
   }
 
-  // Applies `step` to each case that is still ok, and ends those that fail.
-  void ForEachOkCase(absl::FunctionRef<absl::Status(Case&)> step) {
+  const VariantDefinition& VariantOf(const Case& result) const {
+    return point_.variant(result.id.variant);
+  }
+
+  std::vector<Case*> OkCases(Language language) {
+    std::vector<Case*> found;
     for (Case& result : cases_) {
-      if (result.status != CaseStatus::kOk) continue;
-      Announce(result.id.variant);
-      const absl::Status status = step(result);
+      const Language own =
+          VariantOf(result).is_python() ? Language::kPython : Language::kCpp;
+      if (result.status == CaseStatus::kOk &&
+          (language == own || language == Language::kEither)) {
+        found.push_back(&result);
+      }
+    }
+    return found;
+  }
+
+  // Applies `step` to each case that is still ok, and ends those that fail.
+  void ForEachOkCase(Language language,
+                     absl::FunctionRef<absl::Status(Case&)> step) {
+    const std::vector<Case*> chosen = OkCases(language);
+    const double start_ms = NowMs();
+    for (double done = 0; Case* result : chosen) {
+      const VariantDefinition& variant = VariantOf(*result);
+      Announce(variant.name);
+      const absl::Status status = step(*result);
+      // The cases that are left are taken to be as slow as those so far.
+      expected_end_ms_ = start_ms + (NowMs() - start_ms) *
+                                        static_cast<double>(chosen.size()) /
+                                        ++done;
       if (absl::IsDeadlineExceeded(status) ||
           (absl::IsInvalidArgument(status) && study_.needs_job)) {
         hooks_.exit_with_error(status);
       }
       if (status.ok()) continue;
-      result = NewCase(point_.variant(result.id.variant));
-      result.End(status);
-      prepared_.erase(result.id.variant);
+      if (variant.is_python() && absl::IsResourceExhausted(status)) {
+        crowded_out_.push_back(variant.name);
+      }
+      *result = NewCase(variant);
+      result->End(status);
+      prepared_.erase(variant.name);
     }
     Announce("");
   }
 
   // Opens the card. Unimplemented if there is none, or it lacks a feature.
   absl::Status OpenCardFor(const Case& result) {
-    const VariantDefinition& variant = point_.variant(result.id.variant);
+    const VariantDefinition& variant = VariantOf(result);
     if (!variant.on_gpu()) return absl::OkStatus();
     if (!task_.gpu.gpu_skipped.empty()) {
       return absl::UnimplementedError(task_.gpu.gpu_skipped);
     }
     if (variant.RunsOn(WorkerKind::kMpsClients) && !options_.mps) {
       return absl::UnimplementedError("MPS runs only with --mps");
+    }
+    if (variant.is_python() && task_.gpu.exclusive_process) {
+      // A context in this process would lock the script out.
+      return !variant.workers || variant.RunsOn(WorkerKind::kThreads)
+                 ? absl::OkStatus()
+                 : absl::UnimplementedError(
+                       "the card is in exclusive-process mode, so only one "
+                       "process can use it");
     }
     RETURN_IF_ERROR(OpenDevice(options_.device));
     const Machine machine = CurrentMachine();
@@ -177,21 +224,13 @@ class PointMeasurement {
   }
 
   void Verify(Pass pass) {
-    if (std::ranges::count(cases_, CaseStatus::kOk, &Case::status) == 0) return;
+    if (OkCases(Language::kCpp).empty()) return;
     const PointDefinition point =
         PointDefinition::Of(study_, point_.params, pass);
     const absl::StatusOr<Evaluation> expected =
         Expect(point, options_.seed, on_card_);
-    const double start_ms = NowMs();
-    const auto total = static_cast<double>(
-        std::ranges::count(cases_, CaseStatus::kOk, &Case::status));
-    double begun = 0;
-    ForEachOkCase([&](Case& result) -> absl::Status {
+    ForEachOkCase(Language::kCpp, [&](Case& result) -> absl::Status {
       RETURN_IF_ERROR(expected.status());
-      // The variants that are left are taken to be as slow to set up.
-      const absl::Cleanup estimate = [&] {
-        expected_end_ms_ = start_ms + (NowMs() - start_ms) * total / ++begun;
-      };
       const std::string& name = result.id.variant;
       const VariantDefinition& variant = point.variant(name);
       ASSIGN_OR_RETURN(std::unique_ptr<Trial> trial,
@@ -205,16 +244,31 @@ class PointMeasurement {
       // race.
       ASSIGN_OR_RETURN(const Sample warm_up, trial->Run());
       RETURN_IF_ERROR(trial->Verify(*expected));
-      PreparedTrial& prepared =
-          prepared_[name] = {.variant = name,
-                             .trial = std::move(trial),
-                             .estimate_ms = WallMs(warm_up)};
-      if (prepared.estimate_ms < kControlBelowMs) {
-        ASSIGN_OR_RETURN(const Sample warm, prepared.trial->Run());
-        prepared.estimate_ms = WallMs(warm);
-      }
-      return absl::OkStatus();
+      return Keep(name, std::move(trial), warm_up);
     });
+  }
+
+  // The script verifies its variant itself, before it lets it be sampled.
+  absl::Status SetUpPeer(const VariantDefinition& variant) {
+    ASSIGN_OR_RETURN(std::unique_ptr<Trial> trial,
+                     python_.SetUp(variant, nvml_.has_value()));
+    if (trial == nullptr) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Sample warm_up, trial->Run());
+    return Keep(variant.name, std::move(trial), warm_up);
+  }
+
+  // Keeps a verified trial for timing, with an estimate of how long it takes.
+  absl::Status Keep(const std::string& name, std::unique_ptr<Trial> trial,
+                    const Sample& warm_up) {
+    PreparedTrial& prepared =
+        prepared_[name] = {.variant = name,
+                           .trial = std::move(trial),
+                           .estimate_ms = WallMs(warm_up)};
+    if (prepared.estimate_ms < kMayBeLoadingBelowMs) {
+      ASSIGN_OR_RETURN(const Sample warm, prepared.trial->Run());
+      prepared.estimate_ms = WallMs(warm);
+    }
+    return absl::OkStatus();
   }
 
   // Keeps the fastest of the floor's candidates, to be timed with the variants.
@@ -248,17 +302,16 @@ class PointMeasurement {
     return absl::OkStatus();
   }
 
-  SampledJob JobFor(const PreparedTrial& prepared, const std::string& name) {
+  // `blamed` is the variant that fails if the job crashes, or "" for all.
+  SampledJob JobFor(const PreparedTrial& prepared, const std::string& blamed) {
     const auto run = [this, &prepared] {
       absl::StatusOr<Sample> sample = prepared.trial->Run();
       if (!sample.ok()) hooks_.exit_with_error(sample.status());
       return std::move(sample).value();
     };
-    return {.name = BenchmarkName(
-                {task_.cases[0].experiment, study_.name, name, point_.params}),
-            .prepare =
-                [this, &prepared, run, is_floor = name.ends_with(".floor")] {
-                  Announce(is_floor ? "" : prepared.variant);
+    return {.prepare =
+                [this, &prepared, run, blamed] {
+                  Announce(blamed);
                   if (nvml_ && disturbance_.IsDue()) {
                     disturbance_.NoteThrottling(nvml_->Throttling());
                   }
@@ -268,8 +321,7 @@ class PointMeasurement {
   }
 
   SampledJob AloneJobFor(const PreparedTrial& prepared, int part) {
-    const std::string& name = point_.variant(prepared.variant).parts[part].name;
-    SampledJob job = JobFor(prepared, prepared.variant + "." + name + "_alone");
+    SampledJob job = JobFor(prepared, prepared.variant);
     job.run = [this, &prepared, part] {
       const absl::StatusOr<double> card_ms = prepared.trial->RunAlone(part);
       if (!card_ms.ok()) hooks_.exit_with_error(card_ms.status());
@@ -278,53 +330,59 @@ class PointMeasurement {
     return job;
   }
 
-  std::map<std::string, std::string> Time() {
+  void Time() {
     std::vector<SampledJob*> jobs;
     double round_ms = 0;
     const auto enter = [&](const PreparedTrial& prepared, SampledJob& job,
-                           const std::string& name) {
-      if (!job.name.empty()) return;
-      job = JobFor(prepared, name);
+                           const std::string& blamed) {
+      job = JobFor(prepared, blamed);
       jobs.push_back(&job);
       round_ms += prepared.estimate_ms *
                   (prepared.estimate_ms < kRewarmBelowMs ? 2 : 1);
     };
     for (const Case& result : cases_) {
-      if (result.status != CaseStatus::kOk) continue;
       const std::string& name = result.id.variant;
+      if (!prepared_.contains(name)) continue;
       PreparedTrial& prepared = prepared_.at(name);
       enter(prepared, prepared.job, name);
       if (name == study_.baseline && (task_.force_control || study_.needs_job ||
                                       prepared.estimate_ms < kControlBelowMs)) {
-        enter(prepared, control_, name + ".control");
+        enter(prepared, control_, name);
       }
-      const int parts = static_cast<int>(point_.variant(name).parts.size());
+      const int parts = static_cast<int>(VariantOf(result).parts.size());
       for (int part = 0; parts > 1 && part < parts; ++part) {
         jobs.push_back(
             &prepared.alone.emplace_back(AloneJobFor(prepared, part)));
         round_ms += prepared.estimate_ms;
       }
-      if (const Floor* floor = point_.variant(name).floor;
-          floors_.contains(floor)) {
-        enter(floors_.at(floor), floors_.at(floor).job, name + ".floor");
+      const auto floor = floors_.find(VariantOf(result).floor);
+      if (floor != floors_.end() && !floor->second.job.run) {
+        enter(floor->second, floor->second.job, "");
       }
     }
-    if (jobs.empty()) return {};
+    if (jobs.empty()) return;
     const int least =
         options_.preset == Preset::kSmoke ? 0 : point_.least_samples;
     const int count = std::max(least, SampleCount(options_.preset, round_ms));
     expected_end_ms_ = NowMs() + count * round_ms;
-    return TakeSamples(jobs, count, options_);
+    static std::mt19937_64 random(options_.seed);
+    TakeSamples(jobs, count, options_.sampling, random);
   }
 
   void Record(Case& result) const {
-    const VariantDefinition& variant = point_.variant(result.id.variant);
+    const VariantDefinition& variant = VariantOf(result);
+    if (!prepared_.contains(variant.name)) return;
     const PreparedTrial& prepared = prepared_.at(variant.name);
     result.samples_ms = prepared.job.samples_ms;
     if (variant.name == study_.baseline) {
       result.control_ms = control_.samples_ms;
     }
-    result.metrics["startup_ms"] = prepared.trial->startup_ms;
+    if (const double runs = Median(prepared.job.executions); runs != 1) {
+      result.metrics["executions"] = runs;
+    }
+    if (!variant.is_python() || prepared.trial->startup_ms > 0) {
+      result.metrics["startup_ms"] = prepared.trial->startup_ms;
+    }
     result.metrics.insert(prepared.trial->metrics.begin(),
                           prepared.trial->metrics.end());
     if (variant.on_gpu()) {
@@ -334,9 +392,7 @@ class PointMeasurement {
         result.metrics["peak_device_bytes"] += static_cast<double>(more);
       }
     }
-    if (variant.on_gpu() || variant.is_plain()) {
-      AddSampleMetrics(variant, prepared.job.samples, result);
-    }
+    AddSampleMetrics(variant, prepared.job.samples, result);
     std::vector<std::vector<double>> alone_ms;
     alone_ms.reserve(prepared.alone.size());
     for (const SampledJob& job : prepared.alone) {
@@ -351,17 +407,26 @@ class PointMeasurement {
         result.floor_samples_ms = floor.job.samples_ms;
       }
     }
+  }
+
+  // Adds the study's own metrics, and those that take further runs.
+  absl::Status AddLateMetrics(Case& result) {
+    const VariantDefinition& variant = VariantOf(result);
+    if (!prepared_.contains(variant.name)) return absl::OkStatus();
+    const PreparedTrial& prepared = prepared_.at(variant.name);
     for (const Variant::Reporter& reporter : variant.reporters) {
       CallStudy(variant.where,
                 [&] { reporter(prepared.job.samples, result.metrics); });
     }
+    RETURN_IF_ERROR(TimeGraphBuilding(result));
+    return Probe(variant, *prepared.trial, result);
   }
 
   // The first graph of a process pays for more than itself, so these are later
   // ones.
   absl::Status TimeGraphBuilding(Case& result) {
-    const VariantDefinition& variant = point_.variant(result.id.variant);
-    if (!variant.is_graph() || variant.workers() != nullptr) {
+    const VariantDefinition& variant = VariantOf(result);
+    if (!variant.is_graph() || variant.workers) {
       return absl::OkStatus();
     }
     std::vector<double> times;
@@ -380,9 +445,7 @@ class PointMeasurement {
       outcome.arithmetic_tflop_per_s =
           task_.gpu.ceilings->arithmetic_tflop_per_s;
     }
-    for (Case& result : cases_) {
-      if (result.status == CaseStatus::kOk) outcome.cases.push_back(&result);
-    }
+    outcome.cases = OkCases(Language::kCpp);
     if (outcome.cases.empty()) return;
     if (const Case* baseline = outcome.Find(study_.baseline)) {
       for (Case* result : outcome.cases) {
@@ -405,6 +468,8 @@ class PointMeasurement {
   std::optional<Nvml> nvml_;  // Once the card is open.
   Disturbance disturbance_;
   std::vector<Case> cases_;
+  PythonTrials python_;
+  std::vector<std::string> crowded_out_;
   std::map<std::string, PreparedTrial> prepared_;
   std::map<const Floor*, PreparedTrial> floors_;
   SampledJob control_;

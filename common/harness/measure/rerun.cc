@@ -10,7 +10,6 @@
 #include "common/base/clock.h"
 #include "common/base/status_macros.h"
 #include "common/cuda/device.h"
-#include "common/harness/measure/sampler.h"
 #include "common/harness/measure/trial/memory.h"
 #include "common/harness/measure/trial/worker_trial.h"
 
@@ -18,24 +17,6 @@ namespace streamlab {
 namespace {
 
 constexpr double kShortTraceMs = 500;
-
-// Sets the case up, runs it once, and returns use(trial, that run's time).
-template <typename Result>
-absl::StatusOr<Result> WithWarmTrial(
-    const CaseId& id, const GpuFacts& gpu, const Options& options,
-    absl::FunctionRef<absl::StatusOr<Result>(Trial&, double)> use) {
-  const Study& study = FindStudy(id.study);
-  const PointDefinition point = PointDefinition::Of(study, id.params);
-  const VariantDefinition& variant = point.variant(id.variant);
-  if (variant.on_gpu()) {
-    RETURN_IF_ERROR(OpenDevice(options.device));
-  }
-  Memory memory(variant.processor(), options.seed);
-  ASSIGN_OR_RETURN(const std::unique_ptr<Trial> trial,
-                   MakeTrial(study, point, variant, options, gpu, memory));
-  ASSIGN_OR_RETURN(const Sample warm_up, trial->Run());
-  return use(*trial, WallMs(warm_up));
-}
 
 absl::StatusOr<Trace> TraceOnce(Trial& trial, double estimate_ms) {
   RETURN_IF_ERROR(trial.TakeTrace().status());  // Drops what came so far.
@@ -69,7 +50,15 @@ absl::StatusOr<Trace> TraceOnce(Trial& trial, double estimate_ms) {
 
 absl::StatusOr<Trace> TraceCase(const TraceTask& task, const Options& options) {
   RETURN_IF_ERROR(StartTracing());
-  return WithWarmTrial<Trace>(task.id, task.gpu, options, TraceOnce);
+  const Study& study = FindStudy(task.id.study);
+  const PointDefinition point = PointDefinition::Of(study, task.id.params);
+  const VariantDefinition& variant = point.variant(task.id.variant);
+  RETURN_IF_ERROR(OpenDevice(options.device));
+  Memory memory(Processor::kGpu, options.seed);
+  ASSIGN_OR_RETURN(const std::unique_ptr<Trial> trial,
+                   MakeTrial(study, point, variant, options, task.gpu, memory));
+  ASSIGN_OR_RETURN(const Sample warm_up, trial->Run());
+  return TraceOnce(*trial, WallMs(warm_up));
 }
 
 absl::StatusOr<std::vector<Trace>> TraceInNewProcess(const CaseId& id,
@@ -77,9 +66,9 @@ absl::StatusOr<std::vector<Trace>> TraceInNewProcess(const CaseId& id,
   const Study& study = FindStudy(id.study);
   const PointDefinition point = PointDefinition::Of(study, id.params);
   VariantDefinition variant = point.variant(id.variant);
-  CHECK(variant.on_gpu() && variant.workers() == nullptr);
-  variant.host =
-      OnWorkers{.kind = WorkerKind::kProcesses, .count = 1, .traced = true};
+  CHECK(variant.on_gpu() && !variant.workers);
+  variant.workers = {
+      .kind = WorkerKind::kProcesses, .count = 1, .traced = true};
   RETURN_IF_ERROR(CanRunSeveralProcesses(CurrentMachine()));
   const Options options = {.device = CurrentDevice()};
   Memory memory(Processor::kGpu, options.seed);
@@ -92,22 +81,6 @@ absl::StatusOr<std::vector<Trace>> TraceInNewProcess(const CaseId& id,
     ASSIGN_OR_RETURN(trace, TraceOnce(*trial, WallMs(warm_up)));
   }
   return traces;
-}
-
-absl::StatusOr<std::vector<double>> RepeatCase(const RepeatTask& task,
-                                               const Options& options) {
-  return WithWarmTrial<std::vector<double>>(
-      task.id, task.gpu, options,
-      [](Trial& trial,
-         double estimate_ms) -> absl::StatusOr<std::vector<double>> {
-        std::vector<double> samples_ms(
-            SampleCount(Preset::kQuick, estimate_ms));
-        for (double& sample_ms : samples_ms) {
-          ASSIGN_OR_RETURN(const Sample sample, trial.Run());
-          sample_ms = SampleMs(sample);
-        }
-        return samples_ms;
-      });
 }
 
 }  // namespace streamlab

@@ -20,10 +20,6 @@ absl::StatusOr<Trace> TraceCase(const TraceTask& task, const Options& options);
 absl::StatusOr<std::vector<Trace>> TraceInNewProcess(const CaseId& id,
                                                      int executions);
 
-// New samples, taken back to back as a peer's are.
-absl::StatusOr<std::vector<double>> RepeatCase(const RepeatTask& task,
-                                               const Options& options);
-
 }  // namespace streamlab
 
 #endif  // STREAMLAB_COMMON_HARNESS_MEASURE_RERUN_H_

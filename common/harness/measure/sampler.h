@@ -1,45 +1,37 @@
-// Has Google Benchmark take the samples of one point, in random interleaving.
+// The one loop that takes samples. It serves every variant of a point, whether
+// that is a schedule, plain code or Python.
 
 #ifndef STREAMLAB_COMMON_HARNESS_MEASURE_SAMPLER_H_
 #define STREAMLAB_COMMON_HARNESS_MEASURE_SAMPLER_H_
 
 #include <functional>
-#include <map>
-#include <string>
+#include <random>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/types/span.h"
 #include "common/harness/point.h"
 #include "common/harness/protocol/options.h"
 
 namespace streamlab {
 
-// Hands Google Benchmark its flags. A value that it rejects makes it end the
-// process, after calling `on_bad_value`.
-absl::Status InitializeSampler(const Options& options, void (*on_bad_value)());
-
-// As many samples as the preset's time for a point allows, within its limits.
-int SampleCount(Preset preset, double round_ms);
-
+// Something to be timed, and its samples so far.
 struct SampledJob {
-  std::string name;
-  // Called before each sample, outside the clock.
-  std::function<void()> prepare;
+  std::function<void()> prepare;  // It runs before each sample, untimed.
   std::function<Sample()> run;
 
   std::vector<double> samples_ms;
-  std::vector<Sample> samples;  // The last execution of each sample.
+  std::vector<Sample> samples;     // The last execution of each sample.
+  std::vector<double> executions;  // How many each sample is the mean of.
 };
 
-// Takes `count` samples of one execution each, unless Google Benchmark's flags
-// say otherwise. Returns its report in each format that the options ask for.
-std::map<std::string, std::string> TakeSamples(
-    const std::vector<SampledJob*>& jobs, int count, const Options& options);
+// Returns as many samples as the preset's time for a point allows.
+int SampleCount(Preset preset, double round_ms);
 
-// The same reports for a point that was measured earlier. A run doesn't store
-// CPU times, so those are 0.
-std::map<std::string, std::string> ReportStoredSamples(
-    const std::vector<Case>& cases, const Options& options);
+// Takes `rounds` samples of each job, unless `sampling` asks for another
+// number. Each round has every job once, in an order of its own, so a machine
+// whose speed drifts affects them all alike.
+void TakeSamples(absl::Span<SampledJob* const> jobs, int rounds,
+                 const Sampling& sampling, std::mt19937_64& random);
 
 }  // namespace streamlab
 

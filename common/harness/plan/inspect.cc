@@ -84,7 +84,7 @@ std::vector<Pass> VerifyingPasses(const Study& study, bool small) {
 absl::Status Inspect(const Study& study, const Params& params,
                      const std::string& variant, uint64_t seed) {
   const PointDefinition full = PointDefinition::Of(study, params);
-  if (full.variant(variant).is_plain()) return absl::OkStatus();
+  if (!full.variant(variant).has_schedule()) return absl::OkStatus();
   if (!full.variant(variant).is_demonstration()) {
     RETURN_IF_ERROR(CheckAll(full.variant(variant).MakeSchedules()));
   }
@@ -97,8 +97,8 @@ absl::Status Inspect(const Study& study, const Params& params,
 }
 
 std::string Explain(const VariantDefinition& variant) {
-  if (variant.is_external()) {
-    return "  another program: verified, but not checked for races\n";
+  if (variant.is_python()) {
+    return "  Python: verified by its script, but not checked for races\n";
   }
   if (variant.is_plain()) {
     return "  plain CUDA: verified on the GPU, but not checked for races\n";
@@ -111,14 +111,14 @@ std::string Explain(const VariantDefinition& variant) {
     for (int index = 0; const JobPart& part : variant.parts) {
       absl::StrAppend(&text, "  the part ", part.name, ", on one of ",
                       variant.parts.size(), " ",
-                      ToString(variant.workers()->kind), ":\n");
+                      ToString(variant.workers->kind), ":\n");
       AppendSchedule(variant.MakeSchedule(index++), text);
     }
     return text;
   }
-  if (variant.workers() != nullptr) {
-    absl::StrAppend(&text, "  on ", variant.workers()->count, " ",
-                    ToString(variant.workers()->kind),
+  if (variant.workers) {
+    absl::StrAppend(&text, "  on ", variant.workers->count, " ",
+                    ToString(variant.workers->kind),
                     ", of which the first runs:\n");
   }
   if (!variant.on_gpu()) text += "  on the CPU\n";

@@ -67,28 +67,28 @@ absl::StatusOr<Points> Select(const std::string& experiment, const Study& study,
                             .recommends = study.recommend != nullptr};
     const auto selected = [&](const std::string& variant) {
       const CaseId id = {experiment, study.name, variant, params};
-      return options.Selects(id.Path(), BenchmarkName(id)) &&
+      return options.Selects(id) &&
              (!only || MatchesAny(selectors, id, study.Centre()));
     };
-    const bool only_peers = point.variants.empty();
-    if (options.peers || (only_peers && options.is_named)) {
-      std::ranges::copy_if(point.peers, std::back_inserter(planned.peers),
-                           selected);
-    }
-    bool any = !planned.peers.empty();
-    if (any) planned.peer_job = point.peer_job;
-    std::erase(planned.peers, study.baseline);
-    std::vector<std::string>& with_baseline =
-        only_peers ? planned.peers : planned.variants;
-    with_baseline.insert(with_baseline.begin(), study.baseline);
+    const bool baseline_is_peer = point.variant(study.baseline).is_python();
+    const bool with_peers =
+        options.peers || (baseline_is_peer && options.is_named);
+    planned.variants = {study.baseline};
+    bool any = false;
     for (const VariantDefinition& variant : point.variants) {
-      if (!selected(variant.name)) continue;
+      if (!selected(variant.name) || (variant.is_python() && !with_peers)) {
+        continue;
+      }
       any = true;
       planned.uses_mps |= variant.RunsOn(WorkerKind::kMpsClients);
       if (variant.name != study.baseline) {
         planned.variants.push_back(variant.name);
       }
     }
+    std::ranges::copy_if(planned.variants, std::back_inserter(planned.peers),
+                         [&](const std::string& name) {
+                           return point.variant(name).is_python();
+                         });
     if (any) plan.push_back(std::move(planned));
   }
   // Each change of environment starts a process.
@@ -164,14 +164,6 @@ absl::StatusOr<std::vector<PlannedStudy>> PlanExperiment(
                 Planned(experiment, needed, options, std::move(points)));
   }
   return plan;
-}
-
-std::string BenchmarkName(const CaseId& id) {
-  std::string name = id.Path();
-  for (const auto& [axis, value] : id.params) {
-    absl::StrAppend(&name, "/", axis, ":", ToString(value));
-  }
-  return name;
 }
 
 }  // namespace streamlab

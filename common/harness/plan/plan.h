@@ -32,9 +32,6 @@ absl::StatusOr<std::vector<PlannedStudy>> PlanExperiment(
     const std::string& experiment, const Options& options,
     const std::optional<Selection>& only = {});
 
-// A case's name in Google Benchmark: "experiment/study/variant/axis:value".
-std::string BenchmarkName(const CaseId& id);
-
 }  // namespace streamlab
 
 #endif  // STREAMLAB_COMMON_HARNESS_PLAN_PLAN_H_

@@ -181,7 +181,7 @@ TEST(Plan, AStudyOfPeersRunsIfNamedAndKeepsItsBaselineFirst) {
   options.is_named = true;
   const std::vector<PlannedPoint> plan = PlanStudy("e", study, options).value();
   ASSERT_THAT(plan, SizeIs(1));
-  EXPECT_THAT(plan[0].variants, IsEmpty());
+  EXPECT_THAT(plan[0].variants, ElementsAre("base", "two"));
   EXPECT_THAT(plan[0].peers, ElementsAre("base", "two"));
 
   options.axes["m"] = {"b"};

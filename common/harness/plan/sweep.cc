@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <filesystem>
+#include <ranges>
 #include <set>
 #include <string>
 #include <utility>
@@ -78,49 +79,41 @@ absl::Status CheckPointCount(const Study& study, size_t count) {
       FormatNumber(kMaxPoints), " points; give fewer values in each run"));
 }
 
-absl::StatusOr<std::vector<Params>> SweepPoints(const Study& study,
-                                                const Options& options) {
-  struct Partial {
-    Params params;
-    bool off_centre = false;
-  };
-  std::vector<Partial> points = {{}};
-  if (study.read_workload != nullptr) {
-    points[0].params[kWorkloadAxis] =
-        OneLine(std::filesystem::path(options.workload).stem().string());
-  }
+// Returns the grids that a study with none stands for. A map is one grid. One
+// axis at a time is a grid for each axis, in which the others have their first
+// value. Whoever types the values of two axes wants every combination, so each
+// grid has all of those.
+absl::StatusOr<std::vector<Grid>> GridsOfSweep(const Study& study,
+                                               const Options& options) {
+  Grid centre = {.from = options.preset};
+  std::vector<std::pair<std::string, std::vector<ParamValue>>> swept;
   for (const Axis& axis : study.axes) {
-    if (axis.optional && !options.axes.contains(axis.name)) continue;
-    ASSIGN_OR_RETURN(const std::vector<ParamValue> values,
-                     ValuesOf(axis, options));
-    // Whoever types the values of two axes wants every combination.
-    const bool crossed =
-        study.sweep == Sweep::kMap || options.axes.contains(axis.name);
-    RETURN_IF_ERROR(
-        CheckPointCount(study, points.size() * (crossed ? values.size() : 1)));
-    std::vector<Partial> extended;
-    for (const Partial& point : points) {
-      for (const ParamValue& value : values) {
-        const bool moves = !crossed && value != values.front();
-        if (moves && point.off_centre) continue;
-        extended.push_back({point.params, point.off_centre || moves});
-        extended.back().params[axis.name] = value;
-      }
-    }
-    points = std::move(extended);
+    const bool typed = options.axes.contains(axis.name);
+    if (axis.optional && !typed) continue;
+    std::vector<ParamValue>& values = centre.values[axis.name];
+    ASSIGN_OR_RETURN(values, ValuesOf(axis, options));
+    if (typed || study.sweep == Sweep::kMap) continue;
+    swept.emplace_back(axis.name, values);
+    values.resize(1);
   }
-  std::vector<Params> params(points.size());
-  std::ranges::transform(points, params.begin(), &Partial::params);
-  return params;
+  std::vector<Grid> grids = {centre};
+  for (const auto& [name, values] : std::views::reverse(swept)) {
+    grids.emplace_back(centre).values[name] = values;
+  }
+  return grids;
 }
 
-// A typed number replaces the grid's. A typed text picks among the grid's,
-// since texts tell kinds of point apart. A grid that lacks a typed axis has no
-// points.
+// Returns the points of one grid. A typed number replaces the grid's. A typed
+// text picks among the grid's, since texts tell kinds of point apart. A grid
+// that lacks a typed axis has no points.
 absl::StatusOr<std::vector<Params>> GridPoints(const Study& study,
                                                const Grid& grid,
                                                const Options& options) {
   std::vector<Params> points = {{}};
+  if (study.read_workload != nullptr) {
+    points[0][kWorkloadAxis] =
+        OneLine(std::filesystem::path(options.workload).stem().string());
+  }
   for (const Axis& axis : study.axes) {
     const bool present = grid.values.contains(axis.name);
     std::vector<ParamValue> values;
@@ -150,12 +143,15 @@ absl::StatusOr<std::vector<Params>> GridPoints(const Study& study,
 
 absl::StatusOr<std::vector<Params>> PointsOf(const Study& study,
                                              const Options& options) {
-  if (study.grids.empty()) return SweepPoints(study, options);
+  std::vector<Grid> grids = study.grids;
+  if (grids.empty()) {
+    ASSIGN_OR_RETURN(grids, GridsOfSweep(study, options));
+  }
   // What the user typed may be only in a larger preset.
   for (const bool is_fallback : {false, true}) {
     std::vector<Params> points;
     std::set<Params> seen;
-    for (const Grid& grid : study.grids) {
+    for (const Grid& grid : grids) {
       if (!is_fallback && (grid.on_request || grid.from > options.preset)) {
         continue;
       }

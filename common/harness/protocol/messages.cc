@@ -49,18 +49,16 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuFacts, toolkit, gpu_skipped, card, driver,
                                    exclusive_process, other_processes, ceilings,
                                    ceilings_skipped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlannedPoint, params, variants, peers,
-                                   environment, peer_job, uses_mps, notices,
-                                   needs_job, recommends)
+                                   environment, uses_mps, notices, needs_job,
+                                   recommends)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlannedStudy, info, calibrated_by, points)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PointResult, cases, benchmark_reports)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PointResult, cases, crowded_out)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TraceResult, summary, perfetto)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanTask, experiment, only, is_named)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExplainTask, id)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MeasureTask, cases, gpu, calibration,
                                    force_control)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RepeatTask, id, gpu)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TraceTask, id, gpu, with_timeline)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReportTask, cases)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RecommendTask, cases)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Running, variant, left_ms)
 

@@ -21,11 +21,9 @@ namespace streamlab {
 
 struct PlannedPoint {
   Params params;
-  // The baseline is the first of these, or of the peers if there are none.
-  std::vector<std::string> variants;
-  std::vector<std::string> peers;
+  std::vector<std::string> variants;  // The baseline is the first.
+  std::vector<std::string> peers;     // Those of the variants that are Python.
   Environment environment;
-  std::string peer_job;  // See Point::SetPeerJob.
   bool uses_mps = false;
   std::vector<std::string> notices;
   bool needs_job = false;  // These two are the study's.
@@ -41,12 +39,10 @@ struct PlannedStudy {
 // Selectors of cases, by "experiment/study".
 using Selection = std::map<std::string, std::vector<std::string>>;
 
-// Google Benchmark's output, by format.
-using BenchmarkReports = std::map<std::string, std::string>;
-
 struct PointResult {
   std::vector<Case> cases;
-  BenchmarkReports benchmark_reports;
+  // The peers that were skipped for want of room, and may fit by themselves.
+  std::vector<std::string> crowded_out;
 };
 
 struct TraceResult {
@@ -90,24 +86,11 @@ struct MeasureTask {
   bool force_control = false;
 };
 
-// New samples of a case that has been verified.
-struct RepeatTask {
-  using Answer = std::vector<double>;
-  CaseId id;
-  GpuFacts gpu;
-};
-
 struct TraceTask {
   using Answer = TraceResult;
   CaseId id;
   GpuFacts gpu;
   bool with_timeline = false;
-};
-
-// Google Benchmark's output for a point that was measured earlier.
-struct ReportTask {
-  using Answer = BenchmarkReports;
-  std::vector<Case> cases;
 };
 
 // See Study::recommend.
@@ -123,12 +106,11 @@ struct Running {
   double left_ms = 0;
 };
 
-using Task = std::variant<DoctorTask, IdentifyGpuTask, DescribeGpuTask,
-                          PlanTask, ExplainTask, MeasureTask, RepeatTask,
-                          TraceTask, ReportTask, RecommendTask>;
+using Task =
+    std::variant<DoctorTask, IdentifyGpuTask, DescribeGpuTask, PlanTask,
+                 ExplainTask, MeasureTask, TraceTask, RecommendTask>;
 using Reply = std::variant<Running, std::string, GpuFacts,
-                           std::vector<PlannedStudy>, PointResult,
-                           std::vector<double>, TraceResult, BenchmarkReports>;
+                           std::vector<PlannedStudy>, PointResult, TraceResult>;
 
 // Both ends are of one build, so a message is trusted.
 std::string EncodeTask(const Task& task);

@@ -43,38 +43,90 @@ constexpr std::pair<const char*, bool Options::*> kSwitches[] = {
     {"mps", &Options::mps},         {"resume", &Options::resume},
     {"doctor", &Options::doctor},   {"tables", &Options::tables}};
 
+// Reads a value as Google Benchmark does, for which an empty one is true.
+bool IsTruthy(std::string_view value) {
+  return !RE2::FullMatch(value, "(?i)0|f|n|false|no|off");
+}
+
+// Sets `sampling` from a flag. NotFound means that the flag is of another kind.
+absl::Status SetSamplingFlag(std::string_view name, std::string_view value,
+                             Sampling& sampling) {
+  const char* const kSeconds = R"(([0-9]*\.?[0-9]+(?:e-?[0-9])?)s?)";
+  double seconds = 0;
+  if (name == "benchmark_repetitions") {
+    if (!RE2::FullMatch(value, "([1-9][0-9]{0,4})", &sampling.samples)) {
+      return Misuse(name, value, "needs a count from 1 to 99999");
+    }
+  } else if (name == "benchmark_min_time") {
+    sampling.executions = 1;
+    if (!RE2::FullMatch(value, "([1-9][0-9]{0,8})x", &sampling.executions) &&
+        !RE2::FullMatch(value, kSeconds, &seconds)) {
+      return Misuse(name, value,
+                    "needs seconds, as in 0.1s, or iterations, as in 10x");
+    }
+    sampling.least_ms = 1e3 * seconds;
+  } else if (name == "benchmark_min_warmup_time") {
+    if (!RE2::FullMatch(value, kSeconds, &seconds)) {
+      return Misuse(name, value, "needs seconds, as in 0.1");
+    }
+    sampling.warm_up_ms = 1e3 * seconds;
+  } else if (name == "benchmark_enable_random_interleaving") {
+    sampling.interleaved = IsTruthy(value);
+  } else if (name == "benchmark_dry_run") {
+    sampling.dry_run = IsTruthy(value);
+  } else {
+    return absl::NotFoundError(name);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status SetBenchmarkFlag(const std::string& argument, Options& options) {
   auto [name, value] =
       std::pair<std::string_view, std::string_view>(absl::StrSplit(
           absl::StripPrefix(argument, "--"), absl::MaxSplits('=', 1)));
+  if (absl::Status set = SetSamplingFlag(name, value, options.sampling);
+      !absl::IsNotFound(set)) {
+    options.sampling_flags.push_back(argument);
+    return set;
+  }
   if (name == "benchmark_filter") {
     options.benchmark_filter_excludes = absl::ConsumePrefix(&value, "-");
     return Compile(name, value == "all" ? "" : value, options.benchmark_filter);
   }
   if (name == "benchmark_out") {
+    if (value.empty()) return Misuse(name, value, "needs a file");
     options.benchmark_out = value;
-    return value.empty() ? Misuse(name, value, "needs a file")
-                         : absl::OkStatus();
+  } else if (name == "benchmark_format" || name == "benchmark_out_format") {
+    if (!RE2::FullMatch(value, "json|csv|console")) {
+      return Misuse(name, value, "choose json, csv or console");
+    }
+    (name == "benchmark_format" ? options.benchmark_display
+                                : options.benchmark_file)
+        .format = value;
+  } else if (name == "benchmark_report_aggregates_only") {
+    options.benchmark_file.aggregates_only = IsTruthy(value);
+  } else if (name == "benchmark_display_aggregates_only") {
+    options.benchmark_display.aggregates_only = IsTruthy(value);
+  } else if (name == "benchmark_time_unit") {
+    if (!RE2::FullMatch(value, "[num]?s")) {
+      return Misuse(name, value, "choose ns, us, ms or s");
+    }
+    options.benchmark_time_unit = value;
+  } else if (name == "benchmark_context") {
+    for (const std::string_view pair : absl::StrSplit(value, ',')) {
+      if (std::ranges::count(pair, '=') != 1) {
+        return Misuse(name, value, "needs KEY=VALUE, with commas between");
+      }
+      options.benchmark_context.insert(
+          std::pair<std::string, std::string>(absl::StrSplit(pair, '=')));
+    }
+  } else if (RE2::FullMatch(
+                 name, "benchmark_(color|counters_tabular|perf_counters)")) {
+    options.notices.push_back(absl::StrCat(
+        "--", name, " has no effect: the reports have no colour or counters"));
+  } else {
+    return absl::InvalidArgumentError(absl::StrCat("unknown flag --", name));
   }
-  if (name == "benchmark_format" || name == "benchmark_out_format") {
-    (name == "benchmark_format" ? options.benchmark_format
-                                : options.benchmark_out_format) = value;
-    const bool known = value == "json" || value == "csv" || value == "console";
-    return known ? absl::OkStatus()
-                 : Misuse(name, value, "choose json, csv or console");
-  }
-  // The library takes nonsense in these two without a word.
-  if (name == "benchmark_repetitions" &&
-      !RE2::FullMatch(value, "[1-9][0-9]{0,4}")) {
-    return Misuse(name, value, "needs a count from 1 to 99999");
-  }
-  if (name == "benchmark_min_time" &&
-      !RE2::FullMatch(value,
-                      R"([1-9][0-9]{0,8}x|[0-9]*\.?[0-9]+(e-?[0-9])?s?)")) {
-    return Misuse(name, value,
-                  "needs seconds, as in 0.1s, or iterations, as in 10x");
-  }
-  options.benchmark_flags.push_back(argument);
   return absl::OkStatus();
 }
 
@@ -144,11 +196,18 @@ std::string Options::Job() const {
   return job_file.empty() ? "" : UserPath(job_file).string() + ":" + job_name;
 }
 
-bool Options::Selects(const std::string& path,
-                      const std::string& benchmark_name) const {
-  return (!filter || RE2::PartialMatch(path, *filter)) &&
+std::string BenchmarkName(const CaseId& id) {
+  std::string name = id.Path();
+  for (const auto& [axis, value] : id.params) {
+    absl::StrAppend(&name, "/", axis, ":", ToString(value));
+  }
+  return name;
+}
+
+bool Options::Selects(const CaseId& id) const {
+  return (!filter || RE2::PartialMatch(id.Path(), *filter)) &&
          (!benchmark_filter ||
-          RE2::PartialMatch(benchmark_name, *benchmark_filter) !=
+          RE2::PartialMatch(BenchmarkName(id), *benchmark_filter) !=
               benchmark_filter_excludes);
 }
 
@@ -174,6 +233,9 @@ absl::StatusOr<Options> ParseOptions(absl::Span<const std::string> arguments) {
   for (const std::string& flag : line.passed_on) {
     RETURN_IF_ERROR(SetBenchmarkFlag(flag, options));
   }
+  if (options.sampling.dry_run) options.sampling = {.samples = 1};
+  options.benchmark_display.aggregates_only |=
+      options.benchmark_file.aggregates_only;
   if (!options.job_file.empty() && !options.workload.empty()) {
     return absl::InvalidArgumentError("give --job or --workload, not both");
   }

@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "common/harness/preset.h"
+#include "common/results/records.h"
 
 namespace re2 {
 class RE2;
@@ -22,11 +23,30 @@ namespace streamlab {
 
 std::string_view ToString(Preset preset);
 
+// Returns a case's name in Google Benchmark's flags and reports, as in
+// "experiment/study/variant/axis:value".
+std::string BenchmarkName(const CaseId& id);
+
+// How samples are taken. Google Benchmark's flags set these.
+struct Sampling {
+  int samples = 0;  // With 0, the preset and the point decide.
+  // A sample is the mean of at least this many executions, and this much time.
+  int64_t executions = 1;
+  double least_ms = 0;
+  double warm_up_ms = 0;  // Each case runs untimed for this long first.
+  bool interleaved = true;
+  bool dry_run = false;  // It overrides the rest with one execution.
+};
+
+// One of Google Benchmark's reports.
+struct BenchmarkOutput {
+  std::string format;  // It is json, csv or console, or empty for no report.
+  bool aggregates_only = false;
+};
+
 struct Options {
-  // Whether the filters choose the case with this experiment/study/variant and
-  // this name in Google Benchmark.
-  bool Selects(const std::string& path,
-               const std::string& benchmark_name) const;
+  // Whether the filters choose that case.
+  bool Selects(const CaseId& id) const;
 
   // FILE:NAME with the file's whole path, or "" without --job.
   std::string Job() const;
@@ -58,14 +78,17 @@ struct Options {
   int shards = 1;
   std::vector<std::string> notices;  // About the command line itself.
 
-  // Google Benchmark's flags that span processes, and so are handled by us.
+  // These come from Google Benchmark's flags.
   std::shared_ptr<const re2::RE2> benchmark_filter;
   bool benchmark_filter_excludes = false;
+  Sampling sampling;
   std::string benchmark_out;
-  std::string benchmark_out_format = "json";
-  std::string benchmark_format;
-  // The rest, which are handed on.
-  std::vector<std::string> benchmark_flags;
+  BenchmarkOutput benchmark_file = {.format = "json"};
+  BenchmarkOutput benchmark_display;
+  std::string benchmark_time_unit = "ms";
+  std::map<std::string, std::string> benchmark_context;
+  // Those that change how samples are taken, as they were typed.
+  std::vector<std::string> sampling_flags;
 };
 
 // `arguments` are those after the program's name.

@@ -25,8 +25,7 @@ TEST(Options, ReadsFlagsAndAxesInAnyOrder) {
   EXPECT_TRUE(options.list);
   EXPECT_FALSE(options.trace);
   EXPECT_EQ(options.benchmark_out, "x.json");
-  EXPECT_THAT(options.benchmark_flags,
-              ElementsAre("--benchmark_repetitions=4"));
+  EXPECT_THAT(options.sampling_flags, ElementsAre("--benchmark_repetitions=4"));
 }
 
 TEST(Options, TakesTheLastOfARepeatedFlagAsItIsTypedAndSaysSo) {
@@ -45,9 +44,26 @@ TEST(Options, TakesTheLastOfARepeatedFlagAsItIsTypedAndSaysSo) {
 TEST(Options, BothFiltersMustAgree) {
   const Options options =
       ParseOptions({"--filter=fused$", "--benchmark_filter=-batch:1$"}).value();
-  EXPECT_TRUE(options.Selects("e/s/fused", "e/s/fused/batch:10"));
-  EXPECT_FALSE(options.Selects("e/s/fused", "e/s/fused/batch:1"));
-  EXPECT_FALSE(options.Selects("e/s/serial", "e/s/serial/batch:10"));
+  EXPECT_TRUE(options.Selects({"e", "s", "fused", {{"batch", 10}}}));
+  EXPECT_FALSE(options.Selects({"e", "s", "fused", {{"batch", 1}}}));
+  EXPECT_FALSE(options.Selects({"e", "s", "serial", {{"batch", 10}}}));
+}
+
+TEST(Options, GoogleBenchmarksFlagsSetTheSampling) {
+  const Sampling timed =
+      ParseOptions({"--benchmark_min_time=0.5s", "--benchmark_repetitions=7",
+                    "--benchmark_min_warmup_time=2",
+                    "--benchmark_enable_random_interleaving=false"})
+          ->sampling;
+  EXPECT_EQ(timed.least_ms, 500);
+  EXPECT_EQ(timed.samples, 7);
+  EXPECT_EQ(timed.warm_up_ms, 2000);
+  EXPECT_FALSE(timed.interleaved);
+  EXPECT_EQ(ParseOptions({"--benchmark_min_time=9x"})->sampling.executions, 9);
+  const Sampling dry =
+      ParseOptions({"--benchmark_dry_run", "--benchmark_min_time=9x"})
+          ->sampling;
+  EXPECT_EQ(dry.samples * dry.executions, 1);
 }
 
 TEST(Options, NamesEachMistake) {

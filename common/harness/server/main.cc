@@ -17,7 +17,6 @@
 #include "common/cuda/device.h"
 #include "common/harness/measure/measure.h"
 #include "common/harness/measure/rerun.h"
-#include "common/harness/measure/sampler.h"
 #include "common/harness/plan/inspect.h"
 #include "common/harness/plan/plan.h"
 #include "common/harness/server/doctor.h"
@@ -105,12 +104,6 @@ absl::StatusOr<PointResult> Perform(const MeasureTask& task,
   return MeasurePoint(task, options, {announce, ExitWithError});
 }
 
-absl::StatusOr<RepeatTask::Answer> Perform(const RepeatTask& task,
-                                           const Options& options) {
-  SizeForCard(task.gpu);
-  return RepeatCase(task, options);
-}
-
 absl::StatusOr<TraceResult> Perform(const TraceTask& task,
                                     const Options& options) {
   SizeForCard(task.gpu);
@@ -119,21 +112,12 @@ absl::StatusOr<TraceResult> Perform(const TraceTask& task,
                      ToPerfetto(trace)};
 }
 
-absl::StatusOr<BenchmarkReports> Perform(const ReportTask& task,
-                                         const Options& options) {
-  return ReportStoredSamples(task.cases, options);
-}
-
 absl::StatusOr<std::string> Perform(const RecommendTask& task, const Options&) {
   return FindStudy(task.cases.at(0).id.study).recommend(task.cases);
 }
 
 absl::Status Serve(const std::vector<std::string>& arguments) {
   ASSIGN_OR_RETURN(const Options options, ParseOptions(arguments));
-  RETURN_IF_ERROR(InitializeSampler(options, [] {
-    ExitWithError(absl::InvalidArgumentError(
-        "Google Benchmark rejects the value of a --benchmark_ flag"));
-  }));
   for (const Study& study : AllStudies()) {
     if (study.read_workload == nullptr || options.workload.empty()) continue;
     RETURN_IF_ERROR(study.read_workload(UserPath(options.workload)));

@@ -22,6 +22,7 @@
 #include "common/base/data_files.h"
 #include "common/base/files.h"
 #include "common/base/parallel.h"
+#include "re2/re2.h"
 
 namespace streamlab {
 namespace {
@@ -101,7 +102,7 @@ Json Flags(const Options& options) {
       {"mps", options.mps},
       {"benchmark_filter", (options.benchmark_filter_excludes ? "-" : "") +
                                pattern(options.benchmark_filter)},
-      {"benchmark", absl::StrJoin(options.benchmark_flags, " ")}};
+      {"benchmark", absl::StrJoin(options.sampling_flags, " ")}};
   for (auto flag = flags.begin(); flag != flags.end();) {
     flag = *flag == Json("") || *flag == false ? flags.erase(flag)
                                                : std::next(flag);
@@ -117,7 +118,7 @@ Json DescribeWork(const WorkList& work,
   size_t cases = 0;
   std::set<std::string> experiments;
   for (const WorkItem& item : work.items) {
-    cases += item.case_count();
+    cases += item.variants.size();
     experiments.insert(item.experiment->name());
   }
   Json facts = {{"flags", Flags(options)},

@@ -46,6 +46,7 @@ void Define(Point& point) {
   const int64_t count = point.small() ? 101 : point.Int("count");
   point.Add("scheduled", Scheduled, count);
   point.AddPlain("polling", Polling, count);
+  point.AddPeer("torch_twice");
 }
 
 STREAMLAB_STUDY({

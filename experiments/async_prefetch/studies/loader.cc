@@ -14,6 +14,7 @@ void Define(Point& point) {
                               "torch_side_stream", "prefetch", "resident"}) {
     point.AddPeer(variant);
   }
+  point.TakeAtLeast(7);
 }
 
 STREAMLAB_STUDY({

@@ -14,7 +14,6 @@ Batch = Sequence[torch.Tensor]  # Images and labels.
 STEPS = 32
 DISTINCT_BATCHES = 8
 IMAGE = 3, 224, 224
-ROUNDS = 7
 
 
 def plain(batches: Sequence[Batch]) -> Iterator[Batch]:
@@ -143,7 +142,7 @@ def measure(cases: list[peer.Case], samples: int) -> list[peer.Case]:
         for name, answer in answers.items()
         if "status" not in answer
     }
-    peer.time_interleaved(calls, answers, cases[0]["baseline"], min(samples, ROUNDS), 0)
+    peer.time_interleaved(calls, answers, cases[0]["baseline"], samples, 0)
     ms = {name: statistics.median(answers[name]["samples_ms"]) for name in calls}
     bus_ms = training().bus_ms() if calls else 0
     for name in calls:

@@ -1,4 +1,4 @@
-"""Measures the PyTorch variants. The runner starts it under --peers."""
+"""The experiment's Python variants, which run under --peers."""
 
 import contextlib
 import functools
@@ -54,7 +54,6 @@ def pageable(elements: int) -> torch.Tensor:
     return torch.frombuffer(memory, dtype=torch.float32)
 
 
-@functools.lru_cache(maxsize=2)
 def host_tensors(
     role: str, count: int, elements: int, memory: str
 ) -> list[torch.Tensor]:
@@ -161,12 +160,9 @@ def memory_growth(case: peer.Case, samples: int) -> peer.Case:
     torch.cuda.empty_cache()
     cap = params["cap_mb"] * 1e6 / torch.cuda.mem_get_info()[1]
     torch.cuda.set_per_process_memory_fraction(min(1.0, cap))
-    try:
-        verify(run, marks, mark, list(zip(tensors, results, strict=True)), 0)
-        chain(torch.zeros(1000, device="cuda"))
-        samples_ms = peer.collect(sample, min(samples, 6))
-    finally:
-        torch.cuda.set_per_process_memory_fraction(1.0)
+    verify(run, marks, mark, list(zip(tensors, results, strict=True)), 0)
+    chain(torch.zeros(1000, device="cuda"))
+    samples_ms = peer.collect(sample, samples)
     traffic = 4 * params["epochs"] * TENSORS_PER_EPOCH * params["elements"]
     metrics = {
         "peak_device_bytes": statistics.median(peaks),

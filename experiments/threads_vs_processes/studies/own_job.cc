@@ -4,39 +4,59 @@
 // Each instance's output is checked against that of the job run alone.
 
 #include <functional>
-#include <memory>
-#include <optional>
-#include <string>
+#include <vector>
 
-#include "common/harness/external.h"
+#include "common/base/parallel.h"
 #include "common/harness/study.h"
-#include "experiments/threads_vs_processes/lib/job_workers.h"
+#include "common/results/statistics.h"
+#include "experiments/threads_vs_processes/lib/serving_metrics.h"
 #include "experiments/threads_vs_processes/lib/sharing_advice.h"
 
 namespace streamlab {
 namespace {
 
+// Adds the rates, the latencies, and the use of the CPU and of the card's
+// memory.
+void AddJobMetrics(int instances, const std::vector<Sample>& samples,
+                   Metrics& metrics) {
+  AddServingMetrics("requests", instances,
+                    static_cast<int>(metrics.at("requests")), samples, metrics);
+  // A slow job has too few latencies, and latency_count says so.
+  metrics.try_emplace("p99_ms", metrics.at("slowest_ms"));
+  std::vector<double> cores;
+  for (const Sample& sample : samples) {
+    double cpu_ms = 0;
+    for (const Timing& timing : sample) cpu_ms += timing.cpu_ms;
+    cores.push_back(cpu_ms / WallMs(sample));
+  }
+  metrics["busy_cores"] = Median(cores);
+  metrics["usable_cores"] = UsableCores();
+  if (const auto all = metrics.extract("process_device_bytes")) {
+    metrics["worker_device_bytes"] = all.mapped() / instances;
+  }
+}
+
+// torch/torch_own_job.py has the variants.
 void Define(Point& point) {
   const int instances = static_cast<int>(point.Int("instances"));
-  const auto job = std::make_shared<SharedJob>(instances, point.Int("batch"));
-  const auto add = [&](const std::string& way,
-                       std::optional<WorkerKind> workers = {}) -> Variant& {
-    return point
-        .AddExternal(
-            way,
-            {std::bind_front(&SharedJob::Start, job, way, workers), workers})
-        .WithMetrics(std::bind_front(AddJobMetrics, instances));
+  const auto report = std::bind_front(AddJobMetrics, instances);
+  const auto with_card = [&](Variant& variant) -> Variant& {
+    return variant.WithMetrics(report);
   };
-  const auto on_any_processor = [&](Variant& variant) {
-    if (!point.card().is_present) variant.OnCpu();
+  const auto anywhere = [&](Variant& variant) -> Variant& {
+    return with_card(point.card().is_present ? variant : variant.OnCpu());
   };
-  on_any_processor(add("serial"));
-  add("streams");
-  on_any_processor(add("threads", WorkerKind::kThreads));
-  on_any_processor(add("processes", WorkerKind::kProcesses));
-  add("mps", WorkerKind::kMpsClients);
-  add("graphs");
-  on_any_processor(add("batched"));
+  constexpr double kLoadingMs = 300e3;  // Many copies of PyTorch load slowly.
+  point.SetPeerReference("alone");
+  anywhere(point.AddPeer("serial"));
+  with_card(point.AddPeer("streams"));
+  anywhere(point.AddPeer("threads", WorkerKind::kThreads, instances));
+  anywhere(point.AddPeer("processes", WorkerKind::kProcesses, instances))
+      .WithWorkerTimeout(kLoadingMs);
+  with_card(point.AddPeer("mps", WorkerKind::kMpsClients, instances))
+      .WithWorkerTimeout(kLoadingMs);
+  with_card(point.AddPeer("graphs"));
+  anywhere(point.AddPeer("batched"));
   // With fewer, one slow sample can hide a large gain from the recommendation.
   point.TakeAtLeast(10);
 }

@@ -12,11 +12,11 @@ import streamlab_job
 import streamlab_peer as peer
 import torch
 import torch_inputs
+from streamlab_peer import Timing
 from streamlab_values import map_leaves
 
 WARM_UP_REQUESTS = 3
 
-Timing = dict[str, Any]  # As in common/schedule/timing.h.
 Serve = Callable[[int], list[Timing]]  # Each instance answers that many requests.
 
 
@@ -120,7 +120,11 @@ class _Clock:
 
     def timing(self) -> Timing:
         answers_ms = [1e3 * (answer - self._start) for answer in self._answers]
-        return {"start_ms": 1e3 * self._start, "host_waits_ms": answers_ms}
+        return {
+            "start_ms": 1e3 * self._start,
+            "total_ms": answers_ms[-1],
+            "host_waits_ms": answers_ms,
+        }
 
 
 def serve_in_turn(instances: Sequence[Instance], requests: int) -> Timing:

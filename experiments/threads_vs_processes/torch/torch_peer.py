@@ -1,15 +1,14 @@
-"""Measures the ways of torch_training.py. The runner starts it under --peers."""
+"""The experiment's Python variants: the ways of torch_training.py, and own_job."""
 
 import functools
-import mmap
 import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import streamlab_peer as peer
 import torch
+import torch_own_job
 import torch_training as ways
 from torch_training import Model, Recipe, Train
 
@@ -105,17 +104,11 @@ def in_this_process(case: peer.Case, samples: int) -> peer.Case:
     return {"samples_ms": samples_ms, "metrics": metrics, "labels": {"form": best}}
 
 
-@functools.cache
-def own_host_bytes() -> int:
-    """About what a child will take: this process's memory, less shared files."""
-    _, resident, shared, *_ = map(int, Path("/proc/self/statm").read_text().split())
-    return (resident - shared) * mmap.PAGESIZE
-
-
 def in_processes(case: peer.Case, samples: int) -> peer.Case:
     peer.require_several_processes()
     recipes = recipes_for(case["params"])
-    peer.require_host_memory(len(recipes) * own_host_bytes())
+    # A child takes about as much as this process.
+    peer.require_host_memory(len(recipes) * torch_own_job.own_host_bytes())
     start = time.perf_counter()
     children = ways.InProcesses(recipes, hand_over=case["params"]["job"] == "posted")
     startup_ms = 1e3 * (time.perf_counter() - start)
@@ -156,10 +149,7 @@ def on_cpu(case: peer.Case, samples: int) -> peer.Case:
     cores = torch.get_num_threads()
     threads = min({1, min(4, cores), cores}, key=trial_ms)
     trial_ms(threads)
-    samples_ms = peer.collect(
-        lambda: peer.time_ms(lambda: model.train(steps)), min(samples, 5)
-    )
-    torch.set_num_threads(cores)
+    samples_ms = peer.collect(lambda: peer.time_ms(lambda: model.train(steps)), samples)
     metrics = {
         "step_ms": statistics.median(samples_ms) / steps,
         "steps": steps,
@@ -173,7 +163,8 @@ def on_cpu(case: peer.Case, samples: int) -> peer.Case:
 
 
 def measure(case: peer.Case, samples: int) -> peer.Case:
-    own_host_bytes()  # Before any case has added to it.
+    if case["study"] == "own_job":
+        return torch_own_job.measure(case, samples)
     if case["variant"] == "torch_cpu":
         return on_cpu(case, samples)
     how = in_processes if case["variant"] == "torch_processes" else in_this_process

@@ -20,16 +20,19 @@ inline std::vector<ParamValue> EveryModel() {
   return {models.begin(), models.end()};
 }
 
-// torch/torch_variants.py makes, verifies and times them.
-inline void AddVariants(Point& point, bool compiled) {
-  for (const char* name :
-       {"torch_graph", "torch_eager", "greedy", "parallel"}) {
-    point.AddPeer(name);
+// Adds the variants of torch/torch_variants.py. With `plans_on_cpu`, the script
+// also runs where there is no GPU, and then only gives the plan.
+inline void AddVariants(Point& point, bool compiled,
+                        bool plans_on_cpu = false) {
+  std::vector<std::string> names = {"torch_graph", "torch_eager", "greedy",
+                                    "parallel"};
+  if (compiled)
+    names.insert(names.end(), {"torch_compile", "compiled_parallel"});
+  for (const std::string& name : names) {
+    Variant& variant = point.AddPeer(name);
+    if (plans_on_cpu && !point.card().is_present) variant.OnCpu();
   }
-  if (compiled) {
-    point.AddPeer("torch_compile");
-    point.AddPeer("compiled_parallel");
-  }
+  point.TakeAtLeast(30);
 }
 
 }  // namespace streamlab

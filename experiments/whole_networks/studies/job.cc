@@ -2,12 +2,15 @@
 // fastest, and why?
 
 #include "common/harness/study.h"
+#include "experiments/whole_networks/lib/model_advice.h"
 #include "experiments/whole_networks/lib/variants.h"
 
 namespace streamlab {
 namespace {
 
-void Define(Point& point) { AddVariants(point, /*compiled=*/true); }
+void Define(Point& point) {
+  AddVariants(point, /*compiled=*/true, /*plans_on_cpu=*/true);
+}
 
 STREAMLAB_STUDY({
     .name = "job",
@@ -15,6 +18,7 @@ STREAMLAB_STUDY({
     .axes = {{.name = "batch", .max = 1'000'000, .quick = {1}}},
     .define = Define,
     .needs_job = true,
+    .recommend = AdviseOnModel,
 });
 
 }  // namespace

@@ -8,18 +8,21 @@ import streamlab
 import streamlab_job
 import streamlab_peer as peer
 import torch
-import torch_job
 import torch_models
+from streamlab_values import require_numbers, values_of
 from torch_models import Compiler, Job
 from torch_variants import Variant, make_variant
 
+ALONE_CALLS = 60  # They time the baseline before any other graph exists.
 WARM_UPS = 2  # Of the caches, on the card and on the host.
 
 
 def load(case: peer.Case, device: torch.device) -> Callable[[Compiler], Job]:
     batch = case["params"]["batch"]
     if case["study"] == "job":
-        return torch_job.load(batch, device)
+        fn, inputs = streamlab_job.make(batch, device)
+        require_numbers(values_of(fn(*inputs)))
+        return lambda compiler: (compiler(fn), inputs)
     study = {"inference": torch_models.inference, "training": torch_models.training}
     return study[case["study"]](case["params"]["model"], batch, device)
 
@@ -34,31 +37,28 @@ def on_gpu(cases: list[peer.Case], rounds: int) -> list[peer.Case]:
         name = case["variant"]
         variant = variants[name] = make_variant(name, make_job, device)
         if name == baseline:
-            variant.metrics["alone_ms"] = statistics.median(
-                peer.sample_ms(variant.call, rounds)
-            )
+            times = [peer.time_ms(variant.call) for _ in range(ALONE_CALLS)]
+            variant.metrics["alone_ms"] = statistics.median(times)
         labels = {}
         if variant.verified:
             labels["verified"] = variant.verified
         if variant.report:
             labels["checked"] = "yes"
+            if case["study"] == "job":
+                labels["plan"] = variant.report.reason
         return {"metrics": variant.metrics, "labels": labels}
 
     answers = {case["variant"]: peer.answer(set_up, case, rounds) for case in cases}
     calls = {name: variant.call for name, variant in variants.items()}
     peer.time_interleaved(calls, answers, baseline, rounds, WARM_UPS)
-    if cases[0]["study"] == "job":
-        labels = answers[cases[0]["variant"]].setdefault("labels", {})
-        samples = {name: answers[name]["samples_ms"] for name in variants}
-        labels["recommendation"] = torch_job.recommend(variants, samples)
     return list(answers.values())
 
 
 def on_cpu(cases: list[peer.Case]) -> list[peer.Case]:
     fn, inputs = load(cases[0], torch.device("cpu"))(lambda fn: fn)
-    advice = f"With no GPU, here is the plan. {streamlab.plan(fn, *inputs)}"
+    advice = str(streamlab.plan(fn, *inputs))
     answers = [skipped("there is no GPU") for _ in cases]
-    answers[0]["labels"] = {"recommendation": advice.replace("\n", " ")}
+    answers[0]["labels"] = {"plan": advice.replace("\n", " ")}
     return answers
 
 

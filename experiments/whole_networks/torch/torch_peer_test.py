@@ -6,7 +6,6 @@ from unittest import mock
 
 import streamlab_peer as peer
 import torch
-import torch_job
 import torch_peer
 
 JOB = """import torch
@@ -29,11 +28,11 @@ class JobTest(unittest.TestCase):
                 variants = ("torch_graph", "parallel")
                 return torch_peer.measure([case | {"variant": v} for v in variants], 3)
 
-    def test_a_job_ends_with_advice_or_with_its_width(self):
-        advice = self.measure("make")[0]["labels"]["recommendation"]
-        self.assertIn(
-            "Use " if torch.cuda.is_available() else "the width is 1.50", advice
-        )
+    def test_a_job_says_how_it_is_planned(self):
+        if torch.cuda.is_available():
+            self.assertTrue(self.measure("make")[1]["labels"]["plan"])
+        else:
+            self.assertIn("width is 1.50", self.measure("make")[0]["labels"]["plan"])
 
     def test_a_job_that_raises_fails_with_its_line(self):
         failure = {
@@ -49,11 +48,3 @@ class JobTest(unittest.TestCase):
             ("absent", "has no function absent"),
         ]:
             self.assertRaisesRegex(peer.Misuse, cause, self.measure, name)
-
-    def test_more_effort_is_advised_only_for_a_clear_gain(self):
-        samples = {"torch_eager": [9], "torch_graph": [3], "parallel": [2.9]}
-        self.assertIn("Use torch_graph", torch_job.recommend({}, samples))
-        advice = torch_job.recommend({}, samples | {"compiled_parallel": [1]})
-        self.assertRegex(
-            advice, "Use compiled_parallel.* 3.00x the speed of torch_graph"
-        )

@@ -16,8 +16,7 @@ absl::StatusOr<Evaluation> Expect(const PointDefinition& point, uint64_t seed,
     return Evaluation::OfAll(point.MakeReferences(), seed);
   }
   const auto set_up = [&](const std::function<Schedule()>& make) {
-    return MakeLocalTrial(point, {.body = ScheduledBody{ForAnyWorker(make)}}, 0,
-                          on_card);
+    return MakeLocalTrial(point, {.body = BodyOf(make)}, 0, on_card);
   };
   ASSIGN_OR_RETURN(const Evaluation on_cpu,
                    Evaluation::Of(point.short_reference(), seed));

@@ -98,17 +98,17 @@ class LocalTrial : public Trial {
   }
 
   absl::StatusOr<Observation> RunAndProbe(
-      const OnHarnessThread& local) override {
+      const VariantDefinition& variant) override {
     const auto buffer = std::ranges::find(schedule_.buffers(),
-                                          local.probed_buffer, &Buffer::name);
+                                          variant.probed_buffer, &Buffer::name);
     CHECK(buffer != schedule_.buffers().end())
-        << "no buffer named " << local.probed_buffer;
+        << "no buffer named " << variant.probed_buffer;
     CHECK(CpuTypeOf(buffer->type) == ElementType::kFloat32)
-        << "only floats can be probed, and not " << local.probed_buffer;
+        << "only floats can be probed, and not " << variant.probed_buffer;
     RETURN_IF_ERROR(run_().status());
     Observation seen;
     RETURN_IF_ERROR(memory_.Read(*buffer, [&](const float* values) {
-      seen = local.probe({values, static_cast<size_t>(buffer->count)});
+      seen = variant.probe({values, static_cast<size_t>(buffer->count)});
       return absl::OkStatus();
     }));
     return seen;

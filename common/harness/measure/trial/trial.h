@@ -34,7 +34,7 @@ class Trial {
   virtual absl::Status RunAndVisit(OutputVisitor visit) = 0;
 
   // Runs once more, and returns what the probe sees.
-  virtual absl::StatusOr<Observation> RunAndProbe(const OnHarnessThread&) {
+  virtual absl::StatusOr<Observation> RunAndProbe(const VariantDefinition&) {
     return absl::InternalError("workers can't be probed");
   }
 

@@ -13,7 +13,6 @@
 #include "common/base/clock.h"
 #include "common/base/status_macros.h"
 #include "common/cuda/device.h"
-#include "common/harness/measure/trial/external_trial.h"
 #include "common/results/serialize.h"
 #include "common/results/statistics.h"
 #include "common/workers/worker.h"
@@ -111,7 +110,7 @@ absl::StatusOr<WorkerBody> SetUpWorker(std::string_view packed, int index) {
     std::unique_ptr<Trial> trial;
   };
   const auto state =
-      std::make_shared<State>(Memory(variant.processor(), config.seed));
+      std::make_shared<State>(Memory(variant.processor, config.seed));
   ASSIGN_OR_RETURN(state->trial,
                    MakeLocalTrial(point, variant, index, state->memory));
   return [state](std::string_view request) {
@@ -204,25 +203,24 @@ absl::StatusOr<std::unique_ptr<Trial>> MakeTrial(
     const Study& study, const PointDefinition& point,
     const VariantDefinition& variant, const Options& options,
     const GpuFacts& gpu, Memory& memory) {
-  if (variant.is_external()) return MakeExternalTrial(variant, options);
-  if (variant.workers() == nullptr) {
+  if (!variant.workers) {
     return MakeLocalTrial(point, variant, 0, memory);
   }
 
   // Each worker would see only its own need, so the sum is checked here.
   std::vector<Buffer> buffers;
   std::vector<std::vector<Buffer>> outputs;
-  for (int worker = 0; worker < variant.workers()->count; ++worker) {
+  for (int worker = 0; worker < variant.workers->count; ++worker) {
     const Schedule schedule = BuffersOf(point, variant, worker);
     buffers.insert(buffers.end(), schedule.buffers().begin(),
                    schedule.buffers().end());
     outputs.push_back(OutputsOf(schedule));
   }
   const bool on_gpu = variant.on_gpu();
-  const bool own_process = variant.workers()->kind != WorkerKind::kThreads;
+  const bool own_process = variant.workers->kind != WorkerKind::kThreads;
   const bool own_contexts = own_process && on_gpu;
   const bool mps = variant.RunsOn(WorkerKind::kMpsClients);
-  const int contexts = own_contexts ? variant.workers()->count : 0;
+  const int contexts = own_contexts ? variant.workers->count : 0;
   RETURN_IF_ERROR(memory.CheckRoom(buffers, contexts * gpu.context_device_bytes,
                                    contexts * gpu.context_host_bytes));
 
@@ -235,7 +233,7 @@ absl::StatusOr<std::unique_ptr<Trial>> MakeTrial(
       .card = point.card,
       .own_process = own_process,
       .device = mps ? 0 : options.device,  // A client sees only its card.
-      .trace = own_contexts && (variant.workers()->traced || IsTracing())};
+      .trace = own_contexts && (variant.workers->traced || IsTracing())};
   const auto free_on_card = [&] { return on_gpu ? FreeDeviceBytes() : 0; };
   const int64_t free_before = free_on_card();
   const int64_t host_before = OwnHostBytes();
@@ -245,12 +243,12 @@ absl::StatusOr<std::unique_ptr<Trial>> MakeTrial(
       WorkerPool::Start(
           {.name = kWorkerName,
            .config = Pack(config),
-           .kind = variant.workers()->kind,
-           .count = variant.workers()->count,
-           .timeout_ms = variant.workers()->timeout_ms,
+           .kind = variant.workers->kind,
+           .count = variant.workers->count,
+           .timeout_ms = variant.workers->timeout_ms,
            .mps_card = mps ? DeviceUuid(options.device).value() : ""}));
   auto trial = std::make_unique<WorkerTrial>(
-      std::move(pool), variant.workers()->kind, std::move(outputs));
+      std::move(pool), variant.workers->kind, std::move(outputs));
   trial->startup_ms = NowMs() - start_ms;
   RETURN_IF_ERROR(trial->RecordWorkerMemory(free_before - free_on_card(),
                                             OwnHostBytes() - host_before));
