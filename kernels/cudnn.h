@@ -28,8 +28,8 @@ absl::Status FindCudnn();
 absl::Status CanRun(const Layer& layer);
 
 // The handles and workspace of one stream; its kernels must all go to that one.
-// Before the clock starts, each conv finds its fastest plan, and the workspace
-// grows to what that needs. `bias` is unused if the layer has none.
+// Before the clock starts, each conv finds its fastest algorithm, and the
+// workspace grows to what that needs. `bias` is unused if the layer has none.
 class Cudnn {
  public:
   Cudnn();

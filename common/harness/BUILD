@@ -49,9 +49,9 @@ library(
 )
 
 library(
-    name = "plan",
+    name = "select",
     copts = UNTIMED,
-    files = ["plan/*"],
+    files = ["select/*"],
     visibility = ["//common"],
     deps = [
         ":harness",
@@ -65,7 +65,7 @@ library(
     files = ["measure/**/*"],
     visibility = ["//common:measuring"],
     deps = [
-        ":plan",
+        ":select",
         "//common/cuda",
         "//common/trace",
     ],

@@ -152,17 +152,17 @@ class Variant {
   // Sets how long a worker may take to answer. The default is a minute.
   Variant& WithWorkerTimeout(double milliseconds);
 
-  // For a schedule that is wrong on purpose. It is observed and not timed: the
-  // case has the checker's report, its probe's metrics and what became of its
-  // output in that many runs, and doesn't fail the run. With no samples, it has
-  // no floor and no metrics from WithMetrics.
+  // Marks a schedule that is wrong on purpose. It is observed and not timed:
+  // the case has the checker's report, its probe's metrics and what became of
+  // its output in that many runs, and doesn't fail the run. With no samples, it
+  // has no floor and no metrics from WithMetrics.
   Variant& AsDemonstration(int runs = 1);
 
-  // For parts. The first is a request that arrives on `timetable`, and the
+  // Makes the first part a request that arrives on `timetable`, while the
   // others repeat throughout. A sample's time is its median latency.
   Variant& WithTimetable(Timetable timetable);
 
-  // For parts. Only the first runs in a sample, and the others only alone.
+  // Has only the first part run in a sample. The others are only timed alone.
   Variant& WithOthersIdle();
 
   // Runs it on the CPU, beside variants that use the card.
@@ -212,20 +212,21 @@ struct Floor {
 // Says which of a point's definitions is wanted. A study is defined several
 // times over for each point.
 struct Pass {
-  // For evaluating on the CPU. Use tiny, uneven sizes.
+  // The point will be evaluated on the CPU, so use tiny, uneven sizes.
   bool small = false;
-  // Only if the study sets `verify_exactly`. Define a job that can be held to a
-  // strict tolerance, best of all an exact operation and none.
+  // This is set only for a study with `verify_exactly`. Define a job that can
+  // be held to a strict tolerance, best of all an exact operation and none.
   bool exact = false;
 };
 
+// One point of a study's axes. The study's `define` adds the variants to it.
 class Point {
  public:
   Point(Params params, Pass pass, Card card);
   Point(Point&&) noexcept = default;
   Point& operator=(Point&&) = delete;
 
-  // The value on an axis.
+  // These return the point's value on an axis.
   int64_t Int(std::string_view axis, std::source_location where =
                                          std::source_location::current()) const;
   const std::string& Text(
@@ -242,7 +243,7 @@ class Point {
   // Has the point measured in a process that started with this variable.
   void SetEnvironment(const std::string& name, std::string value);
 
-  // For what takes more than one case to work out.
+  // Adds a step after timing, for what takes more than one case to work out.
   void AfterTiming(std::function<void(const Outcome&)> conclude);
 
   // Has every preset but smoke take at least that many samples.
@@ -252,14 +253,14 @@ class Point {
   // default is the GPU.
   void RunOn(Processor processor);
 
-  // A variant whose Schedule is function(args...).
+  // Adds a variant whose Schedule is function(args...).
   template <typename Function, typename... Args>
   Variant& Add(const LocatedName& name, const Function& function,
                const Args&... args) {
     return AddScheduled(name, std::bind_front(function, args...));
   }
 
-  // A variant in which worker i runs the Schedule function(args..., i) in
+  // Adds a variant in which worker i runs the Schedule function(args..., i) in
   // memory of its own. The workers' outputs together make up the reference's.
   template <typename Function, typename... Args>
   Variant& AddWorkers(const LocatedName& name, WorkerKind kind, int count,
@@ -268,7 +269,7 @@ class Point {
                                std::bind_front(function, args...));
   }
 
-  // A variant in plain CUDA: function(args..., NamedBuffers) returns a
+  // Adds a variant in plain CUDA: function(args..., NamedBuffers) returns a
   // PlainJob. Its output is verified like any other, but it can't be checked
   // for races.
   template <typename Function, typename... Args>
@@ -277,30 +278,31 @@ class Point {
     return AddPlainJob(name, std::bind_front(function, args...));
   }
 
-  // The same in workers. Worker i gets the buffers that `buffers(i)` declares.
+  // Does the same in workers. Worker i gets the buffers that `buffers(i)`
+  // declares.
   Variant& AddPlainWorkers(const LocatedName& name, WorkerKind kind, int count,
                            std::function<Schedule(int)> buffers,
                            std::function<PlainJob(const NamedBuffers&)> make);
 
-  // A variant whose parts start at one instant, each on a worker. Each is timed
-  // on the card, there and alone, which gives the metrics NAME_ms,
+  // Adds a variant whose parts start at one instant, each on a worker. Each is
+  // timed on the card, there and alone, which gives the metrics NAME_ms,
   // NAME_alone_ms and NAME_slowdown. If the baseline has parts, their outputs
   // together are the reference.
   Variant& AddParts(const LocatedName& name, WorkerKind kind,
                     std::vector<JobPart> parts);
 
-  // A variant in Python, which is called a peer. The experiment's
+  // Adds a variant in Python, which is called a peer. The experiment's
   // torch/torch_peer.py sets it up and verifies it, and it is timed among the
   // others under --peers. If the baseline is one, all must be, and they also
   // run when the user names the experiment. RunOn doesn't apply to it.
   Variant& AddPeer(const LocatedName& name);
 
-  // The same in several processes or MPS clients, each of which runs the
+  // Does the same in several processes or MPS clients, each of which runs the
   // script. With kThreads there is one process, and the script starts them.
   Variant& AddPeer(const LocatedName& name, WorkerKind kind, int count);
 
-  // What the peers need beyond the point's values, as one line of JSON. They
-  // find it in their case, under "job".
+  // Sets what the peers need beyond the point's values, as one line of JSON.
+  // They find it in their case, under "job".
   void SetPeerJob(std::string json);
 
   // Has the script first answer an untimed case with this variant's name, in a
@@ -309,29 +311,30 @@ class Point {
   // which finds the last answer there too.
   void SetPeerReference(std::string name);
 
-  // For values that the study can't measure as they were given. The run ends
-  // before it starts, with this reason. The point needs no variants.
+  // Refuses values that the study can't measure as they were given. The run
+  // ends before it starts, with this reason. The point needs no variants.
   void Refuse(std::string reason);
 
-  // Text for the user to read before anything is measured.
+  // Gives the user text to read before anything is measured.
   void Notice(std::string text);
 
-  // Lines for --explain, to come before the baseline's schedule.
+  // Sets the lines that --explain prints before the baseline's schedule.
   void Describe(std::string text);
 
   Floor& AddFloor(Floor::Resource resource, int64_t bytes,
                   std::source_location where = std::source_location::current());
 
-  // The Schedule whose evaluation gives the right outputs. By default it is the
-  // baseline's. Set one if the baseline has none, or is slow to evaluate.
+  // Sets the Schedule whose evaluation gives the right outputs. By default it
+  // is the baseline's. Set one if the baseline has none, or is slow to
+  // evaluate.
   template <typename Function, typename... Args>
   void SetReference(const Function& function, const Args&... args) {
     reference_ = std::bind_front(function, args...);
   }
 
-  // For a job in which rounding errors grow, so that no CPU can follow it. The
-  // card runs the reference itself, once it has agreed with the CPU on the
-  // shorter Schedule function(args...).
+  // Has the card run the reference itself, for a job in which rounding errors
+  // grow so that no CPU can follow it. The card does so once it has agreed with
+  // the CPU on the shorter Schedule function(args...).
   template <typename Function, typename... Args>
   void TrustCardAfter(const Function& function, const Args&... args) {
     short_reference_ = std::bind_front(function, args...);

@@ -38,7 +38,8 @@
 
 namespace streamlab {
 
-// Its values are whole numbers, or texts if it has `choices`.
+// A parameter of a study. Its values are whole numbers, or texts if it has
+// `choices`.
 struct Axis {
   std::string name;
   int64_t min = 1;
@@ -59,12 +60,13 @@ struct Axis {
   bool optional = false;
 };
 
-// Points: every combination of `values`. They lack an axis that is given no
-// values, or that isn't named and has no centre.
+// A set of points, with every combination of `values`. They lack an axis that
+// is given no values, or that isn't named and has no centre.
 struct Grid {
   Preset from = Preset::kQuick;  // The smallest preset that has them.
   std::map<std::string, std::vector<ParamValue>> values;
-  // In no preset: used only for typed values that the preset's grids lack.
+  // If set, it is in no preset, and serves only typed values that the preset's
+  // grids lack.
   bool on_request = false;
 };
 
@@ -74,36 +76,36 @@ enum class Sweep {
 };
 
 struct Study {
-  // The value of each axis that has a centre.
+  // Returns the value of each axis that has a centre.
   Params Centre() const;
 
   std::string name;
   std::string baseline;
   std::vector<Axis> axes;
   Sweep sweep = Sweep::kOneAxisAtATime;
-  // For a study that is no single sweep. If there are any, they are its points.
+  // The points of a study that is no single sweep.
   std::vector<Grid> grids;
   // Another study of the experiment, which runs first whenever this one does.
   std::string calibrated_by;
-  // For a study of the user's own file. It runs only with --workload, and then
+  // Reads the user's own file. Such a study runs only with --workload, and then
   // no other study does. This is called once, before `define`.
   absl::Status (*read_workload)(const std::filesystem::path& file) = nullptr;
   void (*define)(Point& point) = nullptr;
-  // For arithmetic that could hide a misplaced chunk. See Pass::exact.
+  // Set this if the arithmetic could hide a misplaced chunk. See Pass::exact.
   bool verify_exactly = false;
   std::source_location where = std::source_location::current();
   // It runs only with --job, which its peers find in $STREAMLAB_JOB, and then
   // no other study does.
   bool needs_job = false;
-  // Advice from all of the study's cases, for the end of the run. A line that
-  // starts with a space is code.
+  // Returns advice from all of the study's cases, for the end of the run. A
+  // line that starts with a space is code.
   std::string (*recommend)(absl::Span<const Case> cases) = nullptr;
 };
 
 // The points of a study with `read_workload` have the file's stem on this axis.
 inline constexpr char kWorkloadAxis[] = "workload";
 
-// For STREAMLAB_STUDY.
+// Adds a study to the program. STREAMLAB_STUDY calls it.
 bool RegisterStudy(Study study);
 
 }  // namespace streamlab

@@ -126,7 +126,7 @@ absl::StatusOr<int> Perform(const std::vector<std::string>& arguments,
     PrintNotices(options, {}, setting.log);
     return Doctor(experiments[0], options, setting.out);
   }
-  ASSIGN_OR_RETURN(const WorkList work, PlanWork(experiments, options));
+  ASSIGN_OR_RETURN(const WorkList work, ListWork(experiments, options));
   PrintNotices(options, work, setting.log);
   if (options.list || options.explain) {
     RETURN_IF_ERROR(PrintWork(work, options.explain, setting.out));

@@ -53,25 +53,25 @@ def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
     def rebuild(item: Any) -> Any:
         if isinstance(item, _CODE):
             return item
-        parts: dict[Any, Any]
+        members: dict[Any, Any]
         if isinstance(item, (list, tuple)):
-            parts = dict(enumerate(item))
+            members = dict(enumerate(item))
         else:
-            parts = dict(item) if isinstance(item, dict) else _attributes(item)
-        new = {key: visit(part) for key, part in parts.items()}
+            members = dict(item) if isinstance(item, dict) else _attributes(item)
+        new = {key: visit(member) for key, member in members.items()}
         changed: dict[Any, Any] = {
-            key: part for key, part in new.items() if part is not parts[key]
+            key: member for key, member in new.items() if member is not members[key]
         }
         if not changed:
             return item
         if isinstance(item, tuple):
             return getattr(type(item), "_make", type(item))(new.values())
         twin = copy.copy(item)
-        for key, part in changed.items():
+        for key, member in changed.items():
             if isinstance(twin, (list, dict)):
-                twin[key] = part
+                twin[key] = member
             else:
-                object.__setattr__(twin, key, part)
+                object.__setattr__(twin, key, member)
         return twin
 
     return visit(value)
@@ -84,11 +84,11 @@ def _leaves(value: Any, enclosing: tuple[int, ...] = ()) -> Iterator[Any]:
     if isinstance(value, _CODE) or id(value) in enclosing:
         return
     is_collection = isinstance(value, (Mapping, Sequence, set, frozenset))
-    parts = value if is_collection else _attributes(value)
+    members = value if is_collection else _attributes(value)
     found = [
         leaf
-        for part in (parts.values() if isinstance(parts, Mapping) else parts)
-        for leaf in _leaves(part, (*enclosing, id(value)))
+        for member in (members.values() if isinstance(members, Mapping) else members)
+        for leaf in _leaves(member, (*enclosing, id(value)))
     ]
     # Beside its arrays, an object often has notes that vary, such as how long it took.
     if is_collection or hasattr(value, "__dataclass_fields__"):
@@ -111,8 +111,8 @@ def _as_tensor(leaf: Any) -> torch.Tensor:
             return torch.tensor(array.copy())
         leaf = array.tolist()
     if isinstance(leaf, numbers.Complex) and not isinstance(leaf, numbers.Integral):
-        parts = [float(leaf.real), float(leaf.imag)]
-        return torch.tensor(parts if parts[1] else parts[0], dtype=torch.float64)
+        members = [float(leaf.real), float(leaf.imag)]
+        return torch.tensor(members if members[1] else members[0], dtype=torch.float64)
     return torch.tensor(list(ascii(leaf).encode()))
 
 

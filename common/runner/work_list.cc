@@ -58,7 +58,7 @@ std::string WorkItem::Title() const {
       absl::StrCat(experiment->name(), "/", study, " ", ToString(params))));
 }
 
-absl::StatusOr<WorkList> PlanWork(std::vector<ExperimentProcess>& experiments,
+absl::StatusOr<WorkList> ListWork(std::vector<ExperimentProcess>& experiments,
                                   const Options& options) {
   std::optional<Selection> only;
   if (!options.paper.empty()) {
@@ -77,12 +77,12 @@ absl::StatusOr<WorkList> PlanWork(std::vector<ExperimentProcess>& experiments,
         (options.filter &&
          absl::StrContains(options.filter->pattern(), experiment.name()));
     ASSIGN_OR_RETURN(
-        std::vector<PlannedStudy> plan,
-        experiment.Ask(PlanTask{experiment.name(), only, is_named}));
+        std::vector<SelectedStudy> selection,
+        experiment.Ask(SelectTask{experiment.name(), only, is_named}));
     experiment.Stop();
-    for (auto& [info, calibrated_by, points] : plan) {
+    for (auto& [info, calibrated_by, points] : selection) {
       RETURN_IF_ERROR(files.Apply(info));
-      for (bool is_first = true; const PlannedPoint& point : points) {
+      for (bool is_first = true; const SelectedPoint& point : points) {
         work.items.push_back({point, &experiment, info.name, calibrated_by,
                               std::exchange(is_first, false)});
         for (const std::string& notice : point.notices) {

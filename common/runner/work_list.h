@@ -14,14 +14,14 @@
 namespace streamlab {
 
 // One point of one study.
-struct WorkItem : PlannedPoint {
+struct WorkItem : SelectedPoint {
   CaseId Id(const std::string& variant) const {
     return {experiment->name(), study, variant, params};
   }
 
   const std::string& baseline() const { return variants[0]; }
 
-  // "experiment/study axis=value".
+  // Returns "experiment/study axis=value".
   std::string Title() const;
 
   ExperimentProcess* experiment = nullptr;
@@ -30,6 +30,7 @@ struct WorkItem : PlannedPoint {
   bool is_first_of_study = false;
 };
 
+// All that a run will measure, in order.
 struct WorkList {
   std::vector<StudyInfo> studies;
   std::vector<WorkItem> items;
@@ -38,10 +39,10 @@ struct WorkList {
 
 // Asks each experiment what the options select. It is an error if that is
 // nothing, or if an axis on the command line belongs to no selected study.
-absl::StatusOr<WorkList> PlanWork(std::vector<ExperimentProcess>& experiments,
+absl::StatusOr<WorkList> ListWork(std::vector<ExperimentProcess>& experiments,
                                   const Options& options);
 
-// For --list and --explain.
+// Prints the cases, for --list and --explain.
 absl::Status PrintWork(const WorkList& work, bool explain, std::ostream& out);
 
 }  // namespace streamlab

@@ -48,7 +48,7 @@ cc_library(
         ":planted_faults",
         ":support",
         "//common/harness",
-        "//common/harness:plan",
+        "//common/harness:select",
         "//common/presentation",
     ],
     alwayslink = True,

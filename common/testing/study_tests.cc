@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "common/harness/define/definition.h"
-#include "common/harness/plan/inspect.h"
-#include "common/harness/plan/plan.h"
+#include "common/harness/select/inspect.h"
+#include "common/harness/select/selection.h"
 #include "common/presentation/papers.h"
 #include "common/presentation/preset_check.h"
 #include "common/presentation/selector.h"
@@ -26,9 +26,9 @@ void ForEachCase(Preset preset,
                                           const std::string&)>& test) {
   ASSERT_FALSE(AllStudies().empty());
   for (const Study& study : AllStudies()) {
-    const std::vector<PlannedPoint> plan =
-        PlanStudy("", study, {.preset = preset}).value();
-    for (const PlannedPoint& point : plan) {
+    const std::vector<SelectedPoint> selection =
+        SelectPoints("", study, {.preset = preset}).value();
+    for (const SelectedPoint& point : selection) {
       for (const std::string& variant : point.variants) {
         SCOPED_TRACE(study.name + "/" + variant + " " + ToString(point.params));
         test(study, point.params, variant);
@@ -57,14 +57,14 @@ StudyInfo InfoOf(const Study& study) {
 
 // With the peers.
 std::vector<CaseId> CasesOf(const Study& study, Preset preset) {
-  const std::vector<PlannedPoint> plan =
-      PlanStudy("", study,
-                {.preset = preset,
-                 .job_file = study.needs_job ? "job.py" : "",
-                 .peers = true})
+  const std::vector<SelectedPoint> selection =
+      SelectPoints("", study,
+                   {.preset = preset,
+                    .job_file = study.needs_job ? "job.py" : "",
+                    .peers = true})
           .value();
   std::vector<CaseId> cases;
-  for (const PlannedPoint& point : plan) {
+  for (const SelectedPoint& point : selection) {
     for (const std::string& name : point.variants) {
       cases.push_back({"", study.name, name, point.params});
     }

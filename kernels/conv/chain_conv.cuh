@@ -263,15 +263,15 @@ __device__ void ConvolveAtAnyDilation(const float* filter, const float* bias,
 // Few threads fit an SM, too few to hide the latency of memory. So each block
 // has L2 fetch what later blocks will read.
 __device__ inline void Prefetch(const float* input, int64_t share_start,
-                                const Geometry& plan) {
+                                const Geometry& geometry) {
 #if __CUDA_ARCH__ >= 900
-  const int64_t first = share_start + plan.prefetch_lead;
-  if (threadIdx.x == 0 && plan.prefetch_lead > 0 &&
-      first + plan.prefetch_bytes <= plan.count * sizeof(float)) {
+  const int64_t first = share_start + geometry.prefetch_lead;
+  if (threadIdx.x == 0 && geometry.prefetch_lead > 0 &&
+      first + geometry.prefetch_bytes <= geometry.count * sizeof(float)) {
     const uintptr_t aligned =
         (reinterpret_cast<uintptr_t>(input) + first) / 16 * 16;
     asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(aligned),
-                 "r"(plan.prefetch_bytes));
+                 "r"(geometry.prefetch_bytes));
   }
 #endif
 }
@@ -281,14 +281,15 @@ __device__ inline void Prefetch(const float* input, int64_t share_start,
 // through its branches, so the input comes from memory only once.
 template <typename T>
 __global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm)
-    ChainKernel(const __grid_constant__ Geometry plan, const float* input,
+    ChainKernel(const __grid_constant__ Geometry geometry, const float* input,
                 const float* weights, const float* bias, float* output) {
-  const unsigned image = blockIdx.x / plan.blocks_per_image;
-  const unsigned block = blockIdx.x % plan.blocks_per_image;
-  const int64_t image_start = int64_t{image} * (plan.height * plan.width);
-  Prefetch(input, image_start * sizeof(float) + block * plan.prefetch_bytes,
-           plan);
-  const unsigned packs = plan.width / T::kLanes;
+  const unsigned image = blockIdx.x / geometry.blocks_per_image;
+  const unsigned block = blockIdx.x % geometry.blocks_per_image;
+  const int64_t image_start =
+      int64_t{image} * (geometry.height * geometry.width);
+  Prefetch(input, image_start * sizeof(float) + block * geometry.prefetch_bytes,
+           geometry);
+  const unsigned packs = geometry.width / T::kLanes;
   // Single pixels are dealt out from the start of a cache line, so that at
   // large dilations a warp's store fills one line and doesn't straddle two.
   unsigned item = block * T::kThreads + threadIdx.x;
@@ -299,29 +300,30 @@ __global__ void __launch_bounds__(T::kThreads, T::kBlocksPerSm)
   }
   const int number = item / packs;
   const int x = item % packs * T::kLanes;
-  const int first = blockIdx.y * plan.branches_per_block;
+  const int first = blockIdx.y * geometry.branches_per_block;
   // threadIdx.y is 0. It keeps the address in the thread's own registers, where
   // each load of a weight would otherwise have to copy it first.
-  int filter = first * plan.channels + image % plan.channels + threadIdx.y;
+  int filter =
+      first * geometry.channels + image % geometry.channels + threadIdx.y;
   input += image_start;
-  output += first * plan.count + image_start;
+  output += first * geometry.count + image_start;
 #pragma unroll 1
-  for (int b = first; b < first + plan.branches_per_block;
-       ++b, filter += plan.channels, output += plan.count) {
-    const Divisor dilation = plan.dilations[b];
+  for (int b = first; b < first + geometry.branches_per_block;
+       ++b, filter += geometry.channels, output += geometry.count) {
+    const Divisor dilation = geometry.dilations[b];
     const int band = dilation.Into(number);
     const int row = number + band * dilation.value * (T::kRows - 1);
-    if (row >= plan.height) continue;
+    if (row >= geometry.height) continue;
     const Chain chain = {
-        .input =
-            input + ((row - T::kSide / 2 * dilation.value) * plan.width + x),
-        .output = output + (row * plan.width + x),
-        .row_bytes = dilation.value * plan.width * int{sizeof(float)},
+        .input = input +
+                 ((row - T::kSide / 2 * dilation.value) * geometry.width + x),
+        .output = output + (row * geometry.width + x),
+        .row_bytes = dilation.value * geometry.width * int{sizeof(float)},
         .x = x,
-        .width = plan.width,
+        .width = geometry.width,
         .dilation = dilation.value,
         .above = band * T::kRows,
-        .below = dilation.Into(plan.height - 1 - row) + 1};
+        .below = dilation.Into(geometry.height - 1 - row) + 1};
     ConvolveAtAnyDilation<T>(weights + filter * T::kSide * T::kSide,
                              bias + filter, chain);
   }
@@ -337,11 +339,11 @@ template <typename T>
 bool Launch(const BranchConvShape& shape, LaunchOptions options,
             const float* input, const float* weights, const float* bias,
             float* output, cudaStream_t stream) {
-  Geometry plan = {};
-  plan.height = shape.height;
-  plan.width = shape.width;
-  plan.channels = shape.channels;
-  plan.count = shape.input_count();
+  Geometry geometry = {};
+  geometry.height = shape.height;
+  geometry.width = shape.width;
+  geometry.channels = shape.channels;
+  geometry.count = shape.input_count();
   int64_t chains = 0;
   for (int b = 0; b < shape.branches; ++b) {
     const int64_t dilation = shape.dilations[b];
@@ -353,21 +355,22 @@ bool Launch(const BranchConvShape& shape, LaunchOptions options,
     }
     chains = std::max(chains, shape.height / band * dilation +
                                   std::min(dilation, shape.height % band));
-    plan.dilations[b] = Divisor(dilation);
+    geometry.dilations[b] = Divisor(dilation);
   }
-  plan.blocks_per_image = CeilDiv(
+  geometry.blocks_per_image = CeilDiv(
       chains * shape.width / T::kLanes + (T::kLanes == 1 ? kLineFloats - 1 : 0),
       T::kThreads);
-  const int64_t blocks = plan.blocks_per_image * shape.batch * shape.channels;
+  const int64_t blocks =
+      geometry.blocks_per_image * shape.batch * shape.channels;
   if (blocks > INT_MAX || shape.weight_count() > INT_MAX) return false;
-  plan.branches_per_block = options.block_per_branch ? 1 : shape.branches;
-  plan.prefetch_bytes =
-      CeilDiv(int64_t{shape.height} * shape.width, 4 * plan.blocks_per_image) *
-      16;
-  plan.prefetch_lead = options.prefetch_lead;
+  geometry.branches_per_block = options.block_per_branch ? 1 : shape.branches;
+  geometry.prefetch_bytes = CeilDiv(int64_t{shape.height} * shape.width,
+                                    4 * geometry.blocks_per_image) *
+                            16;
+  geometry.prefetch_lead = options.prefetch_lead;
   ChainKernel<T>
-      <<<dim3(blocks, shape.branches / plan.branches_per_block), T::kThreads, 0,
-         stream>>>(plan, input, weights, bias, output);
+      <<<dim3(blocks, shape.branches / geometry.branches_per_block),
+         T::kThreads, 0, stream>>>(geometry, input, weights, bias, output);
   return true;
 }
 

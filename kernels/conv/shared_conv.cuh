@@ -32,7 +32,7 @@ struct Branch {
   int first_task;
 };
 
-struct Plan {
+struct Geometry {
   int height;
   int width;
   int channels;
@@ -120,7 +120,7 @@ struct Strip {
 };
 
 template <typename T>
-__device__ void ConvolveStrip(const Plan& plan, const Strip& strip) {
+__device__ void ConvolveStrip(const Geometry& geometry, const Strip& strip) {
   constexpr int kSide = T::kSide;
   constexpr int kHalf = kSide / 2;
   float weights[kSide * kSide];
@@ -138,12 +138,12 @@ __device__ void ConvolveStrip(const Plan& plan, const Strip& strip) {
   int y = strip.top - kHalf * step;
 #pragma unroll
   for (int i = 0; i < kHalf; ++i) y -= y + kHalf * step >= step ? step : 0;
-  const int end = min(strip.bottom, plan.height - kHalf * step);
-  const float* from = strip.input + (y + kHalf * step) * plan.pitch;
-  float* to = strip.output + y * plan.width;
+  const int end = min(strip.bottom, geometry.height - kHalf * step);
+  const float* from = strip.input + (y + kHalf * step) * geometry.pitch;
+  float* to = strip.output + y * geometry.width;
 #pragma unroll 1
   for (; y < end;
-       y += step, from += step * plan.pitch, to += step * plan.width) {
+       y += step, from += step * geometry.pitch, to += step * geometry.width) {
     float taps[kSide][T::kColumns];
     T::Load(from, step, taps);
 #pragma unroll
@@ -157,49 +157,52 @@ __device__ void ConvolveStrip(const Plan& plan, const Strip& strip) {
       }
       sums[row][k] = sum;
     }
-    if (y >= strip.top) T::Store(sums[0], to, strip.x, plan.width);
+    if (y >= strip.top) T::Store(sums[0], to, strip.x, geometry.width);
   }
   // The rows below the image add nothing.
 #pragma unroll
-  for (int row = 1; row <= kHalf; ++row, y += step, to += step * plan.width) {
+  for (int row = 1; row <= kHalf;
+       ++row, y += step, to += step * geometry.width) {
     if (y < strip.top || y >= strip.bottom) continue;
-    T::Store(sums[row], to, strip.x, plan.width);
+    T::Store(sums[row], to, strip.x, geometry.width);
   }
 }
 
 template <typename T>
-__device__ void ConvolveAtAnyDilation(const Plan& plan, const Strip& strip) {
+__device__ void ConvolveAtAnyDilation(const Geometry& geometry,
+                                      const Strip& strip) {
   if constexpr (T::kPack == 4) {
     constexpr int kSide = T::kSide;
     switch (strip.dilation < 4 ? 4 + strip.dilation : strip.dilation % 4) {
       case 1:
-        return ConvolveStrip<Quads<kSide, 1>>(plan, strip);
+        return ConvolveStrip<Quads<kSide, 1>>(geometry, strip);
       case 2:
-        return ConvolveStrip<Quads<kSide, 2>>(plan, strip);
+        return ConvolveStrip<Quads<kSide, 2>>(geometry, strip);
       case 3:
-        return ConvolveStrip<Quads<kSide, 3>>(plan, strip);
+        return ConvolveStrip<Quads<kSide, 3>>(geometry, strip);
       case 5:
-        return ConvolveStrip<Quads<kSide, 1, true>>(plan, strip);
+        return ConvolveStrip<Quads<kSide, 1, true>>(geometry, strip);
       case 6:
-        return ConvolveStrip<Quads<kSide, 2, true>>(plan, strip);
+        return ConvolveStrip<Quads<kSide, 2, true>>(geometry, strip);
       case 7:
-        return ConvolveStrip<Quads<kSide, 3, true>>(plan, strip);
+        return ConvolveStrip<Quads<kSide, 3, true>>(geometry, strip);
     }
   }
-  ConvolveStrip<T>(plan, strip);
+  ConvolveStrip<T>(geometry, strip);
 }
 
 template <int kPack>
-__device__ void LoadImage(const Plan& plan, const float* image, float* rows) {
+__device__ void LoadImage(const Geometry& geometry, const float* image,
+                          float* rows) {
   const int warp = threadIdx.x / kWarp;
   const int warps = blockDim.x / kWarp;
-  for (int x = threadIdx.x % kWarp * kPack; x < plan.width;
+  for (int x = threadIdx.x % kWarp * kPack; x < geometry.width;
        x += kWarp * kPack) {
-    const float* from = image + (warp * plan.width + x);
-    float* to = rows + (warp * plan.pitch + x);
+    const float* from = image + (warp * geometry.width + x);
+    float* to = rows + (warp * geometry.pitch + x);
 #pragma unroll 4
-    for (int y = warp; y < plan.height;
-         y += warps, from += warps * plan.width, to += warps * plan.pitch) {
+    for (int y = warp; y < geometry.height; y += warps,
+             from += warps * geometry.width, to += warps * geometry.pitch) {
       __pipeline_memcpy_async(to, from, kPack * sizeof(float));
     }
   }
@@ -220,32 +223,33 @@ __device__ inline void Prefetch(const float* image, int pixels) {
 // as they come free.
 template <typename T>
 __global__ void __launch_bounds__(kMostThreads, 1)
-    SharedKernel(const __grid_constant__ Plan plan, const float* input,
+    SharedKernel(const __grid_constant__ Geometry geometry, const float* input,
                  const float* weights, const float* bias, float* output) {
   extern __shared__ float4 padded_image[];
   __shared__ int next_task;
-  float* const rows = reinterpret_cast<float*>(padded_image) + plan.border;
+  float* const rows = reinterpret_cast<float*>(padded_image) + geometry.border;
   const int lane = threadIdx.x % kWarp;
-  for (int y = threadIdx.x / kWarp; y <= plan.height; y += blockDim.x / kWarp) {
-    for (int x = lane; x < plan.border; x += kWarp)
-      rows[y * plan.pitch - 1 - x] = 0;
+  for (int y = threadIdx.x / kWarp; y <= geometry.height;
+       y += blockDim.x / kWarp) {
+    for (int x = lane; x < geometry.border; x += kWarp)
+      rows[y * geometry.pitch - 1 - x] = 0;
   }
-  const int pixels = plan.height * plan.width;
-  const unsigned end = uint64_t{plan.units} * (blockIdx.x + 1) / gridDim.x;
-  for (unsigned unit = uint64_t{plan.units} * blockIdx.x / gridDim.x;
+  const int pixels = geometry.height * geometry.width;
+  const unsigned end = uint64_t{geometry.units} * (blockIdx.x + 1) / gridDim.x;
+  for (unsigned unit = uint64_t{geometry.units} * blockIdx.x / gridDim.x;
        unit < end;) {
-    const unsigned image = unit / plan.branches;
+    const unsigned image = unit / geometry.branches;
     const int64_t start = int64_t{image} * pixels;
-    int b = unit % plan.branches;
+    int b = unit % geometry.branches;
     const int branches =
-        min(end - unit, static_cast<unsigned>(plan.branches - b));
-    const int end_task = plan.of[b + branches].first_task;
+        min(end - unit, static_cast<unsigned>(geometry.branches - b));
+    const int end_task = geometry.of[b + branches].first_task;
     // Any sooner, and the stores would push it out of L2 again.
     const int prefetching_task =
-        end_task - 1 - (end_task - 1 - plan.of[b].first_task) / 4;
+        end_task - 1 - (end_task - 1 - geometry.of[b].first_task) / 4;
     unit += branches;
-    if (threadIdx.x == 0) next_task = plan.of[b].first_task;
-    LoadImage<T::kPack>(plan, input + start, rows);
+    if (threadIdx.x == 0) next_task = geometry.of[b].first_task;
+    LoadImage<T::kPack>(geometry, input + start, rows);
     __syncthreads();
     while (true) {
       const int task =
@@ -254,59 +258,60 @@ __global__ void __launch_bounds__(kMostThreads, 1)
       if (task == prefetching_task && unit < end && lane == 0) {
         Prefetch(input + start + pixels, pixels);
       }
-      while (task >= plan.of[b + 1].first_task) ++b;
-      const Branch& branch = plan.of[b];
+      while (task >= geometry.of[b + 1].first_task) ++b;
+      const Branch& branch = geometry.of[b];
       unsigned number = task - branch.first_task;
       int x = lane;
       if constexpr (T::kPack == 4) {
         const unsigned item = number * kWarp + lane;
-        number = item / (plan.width / 4);
-        x = item % (plan.width / 4) * 4;
+        number = item / (geometry.width / 4);
+        x = item % (geometry.width / 4) * 4;
       }
       const int top =
           number / branch.chains * branch.strip_rows + number % branch.chains;
-      if (top >= plan.height || number >= branch.strips) continue;
-      const int filter = b * plan.channels + image % plan.channels;
+      if (top >= geometry.height || number >= branch.strips) continue;
+      const int filter = b * geometry.channels + image % geometry.channels;
       ConvolveAtAnyDilation<T>(
-          plan, {.input = rows + x,
-                 .output = output + b * plan.count + start + x,
-                 .filter = weights + filter * T::kSide * T::kSide,
-                 .bias = bias + filter,
-                 .dilation = branch.dilation,
-                 .x = x,
-                 .top = top,
-                 .bottom = min(top + branch.strip_rows, plan.height)});
+          geometry, {.input = rows + x,
+                     .output = output + b * geometry.count + start + x,
+                     .filter = weights + filter * T::kSide * T::kSide,
+                     .bias = bias + filter,
+                     .dilation = branch.dilation,
+                     .x = x,
+                     .top = top,
+                     .bottom = min(top + branch.strip_rows, geometry.height)});
     }
     __syncthreads();
   }
 }
 
-inline Plan MakePlan(const BranchConvShape& shape, int border, int pack) {
+inline Geometry MakeGeometry(const BranchConvShape& shape, int border,
+                             int pack) {
   // A longer strip repeats fewer rows, but leaves other warps waiting.
   const int most_rows = shape.kernel == 3 ? 25 : 40;
-  Plan plan = {};
-  plan.height = shape.height;
-  plan.width = shape.width;
-  plan.channels = shape.channels;
-  plan.branches = shape.branches;
-  plan.count = shape.input_count();
-  plan.units = shape.batch * shape.channels * shape.branches;
-  plan.border = border;
-  plan.pitch = shape.width + border;
+  Geometry geometry = {};
+  geometry.height = shape.height;
+  geometry.width = shape.width;
+  geometry.channels = shape.channels;
+  geometry.branches = shape.branches;
+  geometry.count = shape.input_count();
+  geometry.units = shape.batch * shape.channels * shape.branches;
+  geometry.border = border;
+  geometry.pitch = shape.width + border;
   for (int b = 0; b < shape.branches; ++b) {
-    Branch& branch = plan.of[b];
+    Branch& branch = geometry.of[b];
     branch.dilation = shape.dilations[b];
     branch.chains = std::min(branch.dilation, shape.height);
     const int length = CeilDiv(shape.height, branch.dilation);
     const int bands = CeilDiv(length, most_rows);
     branch.strip_rows = CeilDiv(length, bands) * branch.dilation;
     branch.strips = bands * branch.chains;
-    plan.of[b + 1].first_task =
+    geometry.of[b + 1].first_task =
         branch.first_task +
         (pack == 1 ? branch.strips
                    : CeilDiv(branch.strips * shape.width / 4, kWarp));
   }
-  return plan;
+  return geometry;
 }
 
 inline int CardAttribute(cudaDeviceAttr attribute) {
@@ -348,7 +353,7 @@ bool Launch(const BranchConvShape& shape, const float* input,
   CUDA_CHECK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
       &blocks_each, SharedKernel<T>, threads, bytes));
   SharedKernel<T><<<sms * blocks_each, threads, bytes, stream>>>(
-      MakePlan(shape, border, T::kPack), input, weights, bias, output);
+      MakeGeometry(shape, border, T::kPack), input, weights, bias, output);
   return true;
 }
 

@@ -6,6 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
 #include "common/results/records.h"
 
 namespace streamlab {
@@ -14,7 +17,7 @@ namespace streamlab {
 // interleaved, so it touches all of the point's cases.
 class Disturbance {
  public:
-  // True at most ten times a second, since asking the card takes time.
+  // Returns true at most ten times a second, since asking the card takes time.
   bool IsDue();
 
   void NoteThrottling(const std::vector<std::string>& causes);
@@ -27,6 +30,21 @@ class Disturbance {
   double due_ms_ = 0;
   std::set<std::string> throttling_;
   int others_ = 0;
+};
+
+// Lets the throttling that one point caused pass before the next begins.
+class Cooldown {
+ public:
+  static constexpr absl::Duration kMaxWait = absl::Seconds(3);
+
+  // Returns once `throttled` is false, or after kMaxWait. A card that outlasts
+  // that is throttled even when idle, so it isn't waited for again until it has
+  // been seen free.
+  void Wait(absl::FunctionRef<bool()> throttled,
+            absl::FunctionRef<void(absl::Duration)> sleep = absl::SleepFor);
+
+ private:
+  bool timed_out_ = false;
 };
 
 }  // namespace streamlab

@@ -20,7 +20,6 @@
 #include "common/cuda/device.h"
 #include "common/harness/define/misuse.h"
 #include "common/harness/measure/case_metrics.h"
-#include "common/harness/measure/cooldown.h"
 #include "common/harness/measure/demonstration.h"
 #include "common/harness/measure/disturbance.h"
 #include "common/harness/measure/part_metrics.h"
@@ -29,7 +28,7 @@
 #include "common/harness/measure/trial/memory.h"
 #include "common/harness/measure/trial/python_trials.h"
 #include "common/harness/measure/trial/worker_trial.h"
-#include "common/harness/plan/inspect.h"
+#include "common/harness/select/inspect.h"
 #include "common/results/statistics.h"
 #include "common/schedule/checker.h"
 
@@ -44,8 +43,8 @@ constexpr double kRewarmBelowMs = 20;
 // A baseline shorter than this always gets a control.
 constexpr double kControlBelowMs = 100;
 
-// A first run that is shorter than this may be mostly the loading of kernels, so
-// a second gives the estimate.
+// A first run that is shorter than this may be mostly the loading of kernels,
+// so a second gives the estimate.
 constexpr double kMayBeLoadingBelowMs = 1000;
 
 constexpr int kGraphBuilds = 5;

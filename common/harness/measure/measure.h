@@ -1,5 +1,5 @@
-// Takes one point through the method: check, allocate, warm, poison, run,
-// verify, and only then time.
+// The measurement of one point. Each variant is checked, set up, warmed and
+// verified, and only then timed. docs/method.md gives the reasons.
 
 #ifndef STREAMLAB_COMMON_HARNESS_MEASURE_MEASURE_H_
 #define STREAMLAB_COMMON_HARNESS_MEASURE_MEASURE_H_
@@ -13,11 +13,12 @@
 
 namespace streamlab {
 
+// How a measurement speaks to the runner while it works.
 struct MeasureHooks {
-  // Told which variant is about to run.
+  // It is told which variant is about to run.
   std::function<void(const Running&)> announce;
-  // Called with what became of a worker that crashed or hung. It must end the
-  // process: a hung thread would disturb whatever was timed next.
+  // It is called with what became of a worker that crashed or hung. It must end
+  // the process, since a hung thread would disturb whatever was timed next.
   std::function<void(const absl::Status&)> exit_with_error;
 };
 

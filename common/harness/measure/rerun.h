@@ -1,4 +1,5 @@
-// Runs a case again that has been verified and timed.
+// The tracing of a case, which runs it again after it has been verified and
+// timed.
 
 #ifndef STREAMLAB_COMMON_HARNESS_MEASURE_RERUN_H_
 #define STREAMLAB_COMMON_HARNESS_MEASURE_RERUN_H_
@@ -12,11 +13,11 @@
 
 namespace streamlab {
 
-// The trace of one warm execution.
+// Returns the trace of one warm execution.
 absl::StatusOr<Trace> TraceCase(const TraceTask& task, const Options& options);
 
-// Such traces from a process of their own, so that this one can go on timing.
-// The case is on the open card, and has no workers.
+// Returns such traces from a process of their own, so that this one can go on
+// timing. The case must be on the open card, and have no workers.
 absl::StatusOr<std::vector<Trace>> TraceInNewProcess(const CaseId& id,
                                                      int executions);
 

@@ -48,13 +48,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuFacts, toolkit, gpu_skipped, card, driver,
                                    context_host_bytes, under_mps,
                                    exclusive_process, other_processes, ceilings,
                                    ceilings_skipped)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlannedPoint, params, variants, peers,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SelectedPoint, params, variants, peers,
                                    environment, uses_mps, notices, needs_job,
                                    recommends)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlannedStudy, info, calibrated_by, points)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SelectedStudy, info, calibrated_by, points)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PointResult, cases, crowded_out)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TraceResult, summary, perfetto)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanTask, experiment, only, is_named)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SelectTask, experiment, only, is_named)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExplainTask, id)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MeasureTask, cases, gpu, calibration,
                                    force_control)

@@ -19,7 +19,8 @@
 
 namespace streamlab {
 
-struct PlannedPoint {
+// One point of a study, with the variants that the command line selects.
+struct SelectedPoint {
   Params params;
   std::vector<std::string> variants;  // The baseline is the first.
   std::vector<std::string> peers;     // Those of the variants that are Python.
@@ -30,10 +31,10 @@ struct PlannedPoint {
   bool recommends = false;
 };
 
-struct PlannedStudy {
+struct SelectedStudy {
   StudyInfo info;
   std::string calibrated_by;
-  std::vector<PlannedPoint> points;
+  std::vector<SelectedPoint> points;
 };
 
 // Selectors of cases, by "experiment/study".
@@ -50,12 +51,12 @@ struct TraceResult {
   std::string perfetto;
 };
 
-// The text of --doctor.
+// Asks for the text of --doctor.
 struct DoctorTask {
   using Answer = std::string;
 };
 
-// The card's UUID, or "" if there is none. It starts no context.
+// Asks for the card's UUID, or "" if there is none. It starts no context.
 struct IdentifyGpuTask {
   using Answer = std::string;
 };
@@ -64,19 +65,21 @@ struct DescribeGpuTask {
   using Answer = GpuFacts;
 };
 
-struct PlanTask {
-  using Answer = std::vector<PlannedStudy>;
+// Asks which of the experiment's cases the command line selects.
+struct SelectTask {
+  using Answer = std::vector<SelectedStudy>;
   std::string experiment;
   std::optional<Selection> only;
   bool is_named = false;  // See Options::is_named.
 };
 
-// The text of --explain.
+// Asks for the text of --explain.
 struct ExplainTask {
   using Answer = std::string;
   CaseId id;
 };
 
+// Asks for one point to be measured.
 struct MeasureTask {
   using Answer = PointResult;
   std::vector<CaseId> cases;  // Of one point.
@@ -93,7 +96,7 @@ struct TraceTask {
   bool with_timeline = false;
 };
 
-// See Study::recommend.
+// Asks for the advice of Study::recommend.
 struct RecommendTask {
   using Answer = std::string;
   std::vector<Case> cases;
@@ -107,10 +110,11 @@ struct Running {
 };
 
 using Task =
-    std::variant<DoctorTask, IdentifyGpuTask, DescribeGpuTask, PlanTask,
+    std::variant<DoctorTask, IdentifyGpuTask, DescribeGpuTask, SelectTask,
                  ExplainTask, MeasureTask, TraceTask, RecommendTask>;
-using Reply = std::variant<Running, std::string, GpuFacts,
-                           std::vector<PlannedStudy>, PointResult, TraceResult>;
+using Reply =
+    std::variant<Running, std::string, GpuFacts, std::vector<SelectedStudy>,
+                 PointResult, TraceResult>;
 
 // Both ends are of one build, so a message is trusted.
 std::string EncodeTask(const Task& task);
@@ -118,7 +122,7 @@ std::string EncodeReply(const Reply& reply);
 Task DecodeTask(std::string_view text);
 Reply DecodeReply(std::string_view text);
 
-// For run.json. What is unknown or false is left out.
+// Returns the facts as run.json has them. What is unknown or false is left out.
 nlohmann::json ToJson(const GpuFacts& gpu);
 
 }  // namespace streamlab

@@ -17,8 +17,8 @@
 #include "common/cuda/device.h"
 #include "common/harness/measure/measure.h"
 #include "common/harness/measure/rerun.h"
-#include "common/harness/plan/inspect.h"
-#include "common/harness/plan/plan.h"
+#include "common/harness/select/inspect.h"
+#include "common/harness/select/selection.h"
 #include "common/harness/server/doctor.h"
 #include "common/trace/perfetto.h"
 #include "common/trace/summary.h"
@@ -81,11 +81,11 @@ absl::StatusOr<GpuFacts> Perform(const DescribeGpuTask&,
       .ceilings_skipped = std::string(ceilings.status().message())};
 }
 
-absl::StatusOr<PlanTask::Answer> Perform(const PlanTask& task,
-                                         const Options& options) {
+absl::StatusOr<SelectTask::Answer> Perform(const SelectTask& task,
+                                           const Options& options) {
   Options wanted = options;
   wanted.is_named = task.is_named;
-  return PlanExperiment(task.experiment, wanted, task.only);
+  return SelectStudies(task.experiment, wanted, task.only);
 }
 
 absl::StatusOr<std::string> Perform(const ExplainTask& task, const Options&) {

@@ -158,19 +158,19 @@ PlainJob AsPosted(const Job& job, const LoopOptions& options, bool ordered,
     cudaStream_t compute = streams[1].get();
     cudaStream_t download = streams[2].get();
     const int64_t count = std::ssize(job.visits);
-    std::vector<absl::StatusOr<float*>> blocks(count);
+    std::vector<absl::StatusOr<float*>> allocations(count);
     const auto work = [&](ThreadRole role, int64_t i) {
       using enum ThreadRole;
       const Visit& visit = job.visits[i];
       if (role == kUpload) {
-        blocks[i] = allocator.Allocate(BytesOf(visit), upload);
+        allocations[i] = allocator.Allocate(BytesOf(visit), upload);
       }
-      if (!blocks[i].ok()) return;
-      if (role == kUpload) tensors.Upload(visit, *blocks[i], upload);
-      if (role == kCompute) Compute(compute, job, *blocks[i], visit.count);
+      if (!allocations[i].ok()) return;
+      if (role == kUpload) tensors.Upload(visit, *allocations[i], upload);
+      if (role == kCompute) Compute(compute, job, *allocations[i], visit.count);
       if (role != kDownload) return;
-      tensors.Download(visit, *blocks[i], download);
-      allocator.Free(*blocks[i], download);
+      tensors.Download(visit, *allocations[i], download);
+      allocator.Free(*allocations[i], download);
     };
     run.StartClock();
     MemoryPlot plot(run);
@@ -193,8 +193,8 @@ PlainJob AsPosted(const Job& job, const LoopOptions& options, bool ordered,
     CUDA_CHECK(cudaDeviceSynchronize());
     run.StopClock();
     run.Report("overflows", allocator.overflows());
-    for (const absl::StatusOr<float*>& block : blocks) {
-      run.Require(block.status());
+    for (const absl::StatusOr<float*>& allocation : allocations) {
+      run.Require(allocation.status());
     }
   };
 }

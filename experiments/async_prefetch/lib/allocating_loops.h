@@ -22,7 +22,8 @@ PlainJob FreeRunning(const Job& job, const LoopOptions& options,
                      const NamedBuffers& buffers);
 
 // The posted arrangement: three new threads for each step, and a host that
-// blocks on the download stream. As posted it has races, which `ordered` mends.
+// allocations on the download stream. As posted it has races, which `ordered`
+// mends.
 PlainJob AsPosted(const Job& job, const LoopOptions& options, bool ordered,
                   const NamedBuffers& buffers);
 

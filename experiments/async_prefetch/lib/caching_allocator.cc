@@ -12,13 +12,15 @@ namespace streamlab {
 absl::StatusOr<float*> CachingAllocator::Allocate(int64_t bytes,
                                                   cudaStream_t stream) {
   const std::lock_guard lock(mutex_);
-  Block* best = nullptr;
-  for (Block& block : blocks_) {
-    if (block.in_use || block.owner != stream || block.bytes < bytes ||
-        (best != nullptr && best->bytes <= block.bytes)) {
+  Allocation* best = nullptr;
+  for (Allocation& allocation : allocations_) {
+    if (allocation.in_use || allocation.owner != stream ||
+        allocation.bytes < bytes ||
+        (best != nullptr && best->bytes <= allocation.bytes)) {
       continue;
     }
-    if (cudaEventQuery(block.caught_up.get()) == cudaSuccess) best = &block;
+    if (cudaEventQuery(allocation.caught_up.get()) == cudaSuccess)
+      best = &allocation;
   }
   if (best != nullptr) {
     best->in_use = true;
@@ -27,9 +29,9 @@ absl::StatusOr<float*> CachingAllocator::Allocate(int64_t bytes,
   if (reserved_bytes_ + bytes > cap_bytes_) {
     ++overflows_;
     CUDA_CHECK(cudaDeviceSynchronize());
-    std::erase_if(blocks_, [&](const Block& block) {
-      if (!block.in_use) reserved_bytes_ -= block.bytes;
-      return !block.in_use;
+    std::erase_if(allocations_, [&](const Allocation& allocation) {
+      if (!allocation.in_use) reserved_bytes_ -= allocation.bytes;
+      return !allocation.in_use;
     });
   }
   if (reserved_bytes_ + bytes > cap_bytes_) {
@@ -37,16 +39,16 @@ absl::StatusOr<float*> CachingAllocator::Allocate(int64_t bytes,
   }
   ASSIGN_OR_RETURN(DeviceBuffer memory, AllocateDevice(bytes));
   reserved_bytes_ += bytes;
-  return blocks_.emplace_back(Block{std::move(memory), bytes, stream})
+  return allocations_.emplace_back(Allocation{std::move(memory), bytes, stream})
       .memory.get();
 }
 
 void CachingAllocator::Free(float* memory, cudaStream_t user) {
   const std::lock_guard lock(mutex_);
-  Block& block = *std::ranges::find(
-      blocks_, memory, [](const Block& b) { return b.memory.get(); });
-  CUDA_CHECK(cudaEventRecord(block.caught_up.get(), user));
-  block.in_use = false;
+  Allocation& allocation = *std::ranges::find(
+      allocations_, memory, [](const Allocation& b) { return b.memory.get(); });
+  CUDA_CHECK(cudaEventRecord(allocation.caught_up.get(), user));
+  allocation.in_use = false;
 }
 
 int64_t CachingAllocator::reserved_bytes() const {

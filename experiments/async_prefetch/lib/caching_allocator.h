@@ -14,18 +14,18 @@
 namespace streamlab {
 
 // A model of PyTorch's device allocator, with the two rules that matter here. A
-// freed block goes back only to the stream that allocated it, and only once
-// every other stream that used it has caught up. It never splits or joins
-// blocks.
+// freed allocation goes back only to the stream that allocated it, and only
+// once every other stream that used it has caught up. It never splits or joins
+// allocations.
 //
 // It is thread-safe.
 class CachingAllocator {
  public:
   explicit CachingAllocator(int64_t cap_bytes) : cap_bytes_(cap_bytes) {}
 
-  // The smallest cached block that fits, or a new one. At the cap it does what
-  // PyTorch does when cudaMalloc fails: waits for the card, and empties its
-  // cache.
+  // The smallest cached allocation that fits, or a new one. At the cap it does
+  // what PyTorch does when cudaMalloc fails: waits for the card, and empties
+  // its cache.
   absl::StatusOr<float*> Allocate(int64_t bytes, cudaStream_t stream);
 
   // Like dropping a tensor after record_stream(user).
@@ -35,7 +35,7 @@ class CachingAllocator {
   int overflows() const;  // How often it has met the cap.
 
  private:
-  struct Block {
+  struct Allocation {
     DeviceBuffer memory;
     int64_t bytes = 0;
     cudaStream_t owner = nullptr;
@@ -45,7 +45,7 @@ class CachingAllocator {
 
   const int64_t cap_bytes_;
   mutable std::mutex mutex_;
-  std::list<Block> blocks_;
+  std::list<Allocation> allocations_;
   int64_t reserved_bytes_ = 0;
   int overflows_ = 0;
 };

@@ -38,23 +38,25 @@ class Trial {
     return absl::InternalError("workers can't be probed");
   }
 
-  // What the card did since the last call, in every process of this trial.
+  // Returns what the card did since the last call, in every process of this
+  // trial.
   virtual absl::StatusOr<Trace> TakeTrace() { return TakeRecordedTrace(); }
 
-  // RunAndVisit, with DataLoss if the outputs aren't the expected ones.
+  // Runs it on poisoned memory. DataLoss means that its outputs were wrong.
   virtual absl::Status Verify(const Evaluation& expected);
 
   // How long the set-up took, less the buffers that variants share.
   double startup_ms = 0;
-  double graph_build_ms = 0;    // The part of that which built a graph.
+  double graph_build_ms = 0;    // How much of that built a graph.
   int64_t workspace_bytes = 0;  // Device memory beyond the schedule's buffers.
-  Metrics metrics;              // Of the set-up.
+  Metrics metrics;              // What the set-up measured.
 };
 
-// What a sample is timed as: its median latency, or else its wall time.
+// Returns the time of a sample, which is its median latency, or else its wall
+// time.
 double SampleMs(const Sample& sample);
 
-// The schedule whose buffers the worker gets, or the only one.
+// Returns the schedule that declares a worker's buffers.
 Schedule BuffersOf(const PointDefinition& point,
                    const VariantDefinition& variant, int worker);
 

@@ -1,4 +1,4 @@
-#include "common/harness/plan/sweep.h"
+#include "common/harness/select/sweep.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
-#ifndef STREAMLAB_COMMON_HARNESS_PLAN_SWEEP_H_
-#define STREAMLAB_COMMON_HARNESS_PLAN_SWEEP_H_
+#ifndef STREAMLAB_COMMON_HARNESS_SELECT_SWEEP_H_
+#define STREAMLAB_COMMON_HARNESS_SELECT_SWEEP_H_
 
 #include <cstddef>
 #include <vector>
@@ -11,12 +11,14 @@
 
 namespace streamlab {
 
-inline constexpr size_t kMaxPoints = 250'000;  // Of one study in one run.
+// The most points that one study may have in one run.
+inline constexpr size_t kMaxPoints = 250'000;
 
-// The points of `study` in the preset, with the axes that the user typed.
+// Returns the points of `study` in the preset, with the axes that the user
+// typed.
 absl::StatusOr<std::vector<Params>> PointsOf(const Study& study,
                                              const Options& options);
 
 }  // namespace streamlab
 
-#endif  // STREAMLAB_COMMON_HARNESS_PLAN_SWEEP_H_
+#endif  // STREAMLAB_COMMON_HARNESS_SELECT_SWEEP_H_

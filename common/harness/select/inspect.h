@@ -1,7 +1,7 @@
 // All that can be learnt about a case without a GPU.
 
-#ifndef STREAMLAB_COMMON_HARNESS_PLAN_INSPECT_H_
-#define STREAMLAB_COMMON_HARNESS_PLAN_INSPECT_H_
+#ifndef STREAMLAB_COMMON_HARNESS_SELECT_INSPECT_H_
+#define STREAMLAB_COMMON_HARNESS_SELECT_INSPECT_H_
 
 #include <cstdint>
 #include <string>
@@ -26,4 +26,4 @@ std::vector<Pass> VerifyingPasses(const Study& study, bool small);
 
 }  // namespace streamlab
 
-#endif  // STREAMLAB_COMMON_HARNESS_PLAN_INSPECT_H_
+#endif  // STREAMLAB_COMMON_HARNESS_SELECT_INSPECT_H_

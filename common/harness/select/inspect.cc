@@ -1,4 +1,4 @@
-#include "common/harness/plan/inspect.h"
+#include "common/harness/select/inspect.h"
 
 #include <algorithm>
 #include <cstdint>

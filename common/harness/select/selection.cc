@@ -1,4 +1,4 @@
-#include "common/harness/plan/plan.h"
+#include "common/harness/select/selection.h"
 
 #include <algorithm>
 #include <iterator>
@@ -12,13 +12,13 @@
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
 #include "common/harness/define/misuse.h"
-#include "common/harness/plan/sweep.h"
+#include "common/harness/select/sweep.h"
 #include "common/presentation/selector.h"
 
 namespace streamlab {
 namespace {
 
-using Points = std::vector<PlannedPoint>;
+using Points = std::vector<SelectedPoint>;
 
 // The selectors of `only` that are for this study.
 absl::StatusOr<std::vector<Selector>> SelectorsOf(const std::string& title,
@@ -53,14 +53,14 @@ absl::StatusOr<Points> Select(const std::string& experiment, const Study& study,
   ASSIGN_OR_RETURN(
       const std::vector<Selector> selectors,
       SelectorsOf(experiment + "/" + study.name, only.value_or(Selection())));
-  Points plan;
+  Points selection;
   for (const Params& params : points) {
     const PointDefinition point = PointDefinition::Of(study, params);
     if (!point.refusal.empty()) {
       return absl::InvalidArgumentError(absl::StrCat(
           study.name, " can't have ", ToString(params), ": ", point.refusal));
     }
-    PlannedPoint planned = {.params = params,
+    SelectedPoint chosen = {.params = params,
                             .environment = point.environment,
                             .notices = NoticesOf(study, point, options),
                             .needs_job = study.needs_job,
@@ -73,31 +73,31 @@ absl::StatusOr<Points> Select(const std::string& experiment, const Study& study,
     const bool baseline_is_peer = point.variant(study.baseline).is_python();
     const bool with_peers =
         options.peers || (baseline_is_peer && options.is_named);
-    planned.variants = {study.baseline};
+    chosen.variants = {study.baseline};
     bool any = false;
     for (const VariantDefinition& variant : point.variants) {
       if (!selected(variant.name) || (variant.is_python() && !with_peers)) {
         continue;
       }
       any = true;
-      planned.uses_mps |= variant.RunsOn(WorkerKind::kMpsClients);
+      chosen.uses_mps |= variant.RunsOn(WorkerKind::kMpsClients);
       if (variant.name != study.baseline) {
-        planned.variants.push_back(variant.name);
+        chosen.variants.push_back(variant.name);
       }
     }
-    std::ranges::copy_if(planned.variants, std::back_inserter(planned.peers),
+    std::ranges::copy_if(chosen.variants, std::back_inserter(chosen.peers),
                          [&](const std::string& name) {
                            return point.variant(name).is_python();
                          });
-    if (any) plan.push_back(std::move(planned));
+    if (any) selection.push_back(std::move(chosen));
   }
   // Each change of environment starts a process.
-  std::ranges::stable_sort(plan, {}, &PlannedPoint::environment);
-  return plan;
+  std::ranges::stable_sort(selection, {}, &SelectedPoint::environment);
+  return selection;
 }
 
-PlannedStudy Planned(const std::string& experiment, const Study& study,
-                     const Options& options, Points points) {
+SelectedStudy WithInfo(const std::string& experiment, const Study& study,
+                       const Options& options, Points points) {
   return {DescribeStudy(experiment, study, options), study.calibrated_by,
           std::move(points)};
 }
@@ -118,9 +118,9 @@ StudyInfo DescribeStudy(const std::string& experiment, const Study& study,
   return info;
 }
 
-absl::StatusOr<Points> PlanStudy(const std::string& experiment,
-                                 const Study& study, const Options& options,
-                                 const std::optional<Selection>& only) {
+absl::StatusOr<Points> SelectPoints(const std::string& experiment,
+                                    const Study& study, const Options& options,
+                                    const std::optional<Selection>& only) {
   if (options.workload.empty() != (study.read_workload == nullptr) ||
       options.job_file.empty() == study.needs_job) {
     return Points();
@@ -128,42 +128,43 @@ absl::StatusOr<Points> PlanStudy(const std::string& experiment,
   Options wanted = options;
   if (only) wanted.preset = Preset::kPaper;
   const absl::StatusOr<std::vector<Params>> points = PointsOf(study, wanted);
-  absl::StatusOr<Points> plan =
+  absl::StatusOr<Points> selection =
       points.ok() ? Select(experiment, study, *points, wanted, only)
                   : points.status();
-  if (plan.ok()) return plan;
+  if (selection.ok()) return selection;
   wanted.axes.clear();
   ASSIGN_OR_RETURN(
       const Points untyped,
       Select(experiment, study, PointsOf(study, wanted).value(), wanted, only));
-  return untyped.empty() ? Points() : plan;
+  return untyped.empty() ? Points() : selection;
 }
 
-absl::StatusOr<std::vector<PlannedStudy>> PlanExperiment(
+absl::StatusOr<std::vector<SelectedStudy>> SelectStudies(
     const std::string& experiment, const Options& options,
     const std::optional<Selection>& only) {
-  std::vector<PlannedStudy> plan;
+  std::vector<SelectedStudy> selection;
   for (const Study& study : AllStudies()) {
     ASSIGN_OR_RETURN(Points points,
-                     PlanStudy(experiment, study, options, only));
+                     SelectPoints(experiment, study, options, only));
     if (!points.empty()) {
-      plan.push_back(Planned(experiment, study, options, std::move(points)));
+      selection.push_back(
+          WithInfo(experiment, study, options, std::move(points)));
     }
   }
-  for (const PlannedStudy& planned : std::vector(plan)) {
-    if (planned.calibrated_by.empty()) continue;
-    const StudyScope scope(FindStudy(planned.info.name).where);
+  for (const SelectedStudy& chosen : std::vector(selection)) {
+    if (chosen.calibrated_by.empty()) continue;
+    const StudyScope scope(FindStudy(chosen.info.name).where);
     // A calibration runs whole, whatever was filtered or typed.
-    const Study& needed = FindStudy(planned.calibrated_by);
-    std::erase_if(plan, [&](const PlannedStudy& other) {
+    const Study& needed = FindStudy(chosen.calibrated_by);
+    std::erase_if(selection, [&](const SelectedStudy& other) {
       return other.info.name == needed.name;
     });
-    ASSIGN_OR_RETURN(Points points,
-                     PlanStudy(experiment, needed, {.preset = options.preset}));
-    plan.insert(plan.begin(),
-                Planned(experiment, needed, options, std::move(points)));
+    ASSIGN_OR_RETURN(Points points, SelectPoints(experiment, needed,
+                                                 {.preset = options.preset}));
+    selection.insert(selection.begin(),
+                     WithInfo(experiment, needed, options, std::move(points)));
   }
-  return plan;
+  return selection;
 }
 
 }  // namespace streamlab
