@@ -38,7 +38,6 @@ struct Summaries {
 // What the runner works with, apart from its command line.
 struct RunnerSetting {
   std::vector<std::filesystem::path> experiments;  // Each a NAME.studies.
-  std::vector<std::filesystem::path> peers;        // In NAME/torch/ or NAME/.
   std::vector<std::filesystem::path> recorded_runs;
   std::ostream& out = std::cout;  // The tables.
   std::ostream& log = std::cerr;  // Progress and errors.
