@@ -10,19 +10,11 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "common/diagnosis/first_uses.h"
 #include "common/timeline/periods.h"
 
 namespace streamlab::diagnosis {
 namespace {
-
-// A warm launch takes microseconds, and the profiler's first one a millisecond
-// or two. Allocating or freeing a large buffer can take tens of milliseconds.
-constexpr int64_t kShortStallNs = 1'000'000;
-constexpr int64_t kLongStallNs = 10'000'000;
-constexpr int64_t kVeryLongStallNs = 100'000'000;
-
-// Two stalls are alike if one is at most this many times the other.
-constexpr int64_t kAlikeFactor = 4;
 
 // A library also loads outside CUDA's calls. So a whole gap in the card's work
 // is cold if it is at most this many times the cold calls in it.
@@ -119,10 +111,7 @@ std::vector<Stall> FindStalls(const Timeline& timeline, const Replay& replay) {
     };
     if (--gap != gaps.begin() && overlap_ns(gap - 1) > overlap_ns(gap)) --gap;
     const auto [idle, issued_ns] = *gap;
-    const int64_t step = std::max<int64_t>(
-        0, std::ranges::upper_bound(replay.steps, call.start_ns, {},
-                                    &Period::start_ns) -
-               replay.steps.begin() - 1);
+    const int64_t step = replay.StepAt(call.start_ns);
     const Period in_step = Intersection(idle, replay.steps[step]);
     const Stall stall = {Intersection(call, in_step),
                          in_step,
@@ -158,10 +147,11 @@ struct StallGroup {
   int64_t longest_later_ns = 0;     // After the first step.
 };
 
-// Empty unless some of them could be nothing else.
+// Returns none unless `certain`, or some of them could be nothing else.
 std::vector<Stall> KeepColdStalls(const Timeline& timeline,
                                   const Replay& replay,
-                                  const std::vector<Stall>& stalls) {
+                                  const std::vector<Stall>& stalls,
+                                  bool certain) {
   std::map<std::pair<NameId, NameId>, StallGroup> groups;
   const auto group_of = [&](const Stall& stall) -> StallGroup& {
     return groups[{timeline.calls[stall.call].name, stall.kernel}];
@@ -178,7 +168,6 @@ std::vector<Stall> KeepColdStalls(const Timeline& timeline,
 
   const bool several_steps = replay.steps.size() > 1;
   std::vector<Stall> cold;
-  bool certain = false;
   int64_t first_launches_ns = 0;
   for (const Stall& stall : stalls) {
     const HostCall::Kind kind = timeline.calls[stall.call].kind;
@@ -201,18 +190,114 @@ std::vector<Stall> KeepColdStalls(const Timeline& timeline,
   return cold;
 }
 
-PeriodSet FindColdTime(const std::vector<Stall>& cold) {
-  PeriodSet time;
+// Returns the stalls, and the gaps of which they take enough.
+std::vector<Period> WidenStalls(const std::vector<Stall>& cold) {
+  std::vector<Period> periods(cold.begin(), cold.end());
   for (auto first = cold.begin(), last = first; first != cold.end();
        first = last) {
     int64_t stalled_ns = 0;
     for (; last != cold.end() && last->gap == first->gap; ++last) {
       stalled_ns += last->length_ns();
     }
-    if (first->gap.length_ns() / kGapFactor <= stalled_ns) time.Add(first->gap);
-    for (; first != last; ++first) time.Add(*first);
+    if (first->gap.length_ns() / kGapFactor <= stalled_ns) {
+      periods.push_back(first->gap);
+    }
   }
-  return time;
+  return periods;
+}
+
+// Returns the timeline without the calls of searches, and what they issued.
+Timeline WithoutSearches(const Timeline& timeline, const Replay& replay,
+                         const std::vector<FirstUse>& uses) {
+  std::vector<PeriodSet> searches(replay.threads.size());
+  for (const FirstUse& use : uses) {
+    if (use.searches) searches[use.thread].Add(use);
+  }
+  const auto is_searching = [&](const HostCall& call) {
+    const int32_t thread = replay.ThreadOf(call.thread);
+    return thread != kNoIndex &&
+           searches[thread].Within({call.start_ns, call.start_ns + 1}) > 0;
+  };
+  Timeline rest = timeline;
+  rest.operations.clear();
+  for (size_t index = 0; const int32_t call : FindLaunchCalls(timeline)) {
+    if (call == kNoIndex || !is_searching(timeline.calls[call])) {
+      rest.operations.push_back(timeline.operations[index]);
+    }
+    ++index;
+  }
+  std::erase_if(rest.calls, is_searching);
+  return rest;
+}
+
+// Returns the pieces of `periods` within `window` in which no operation runs.
+// `periods` are in order of their starts.
+std::vector<Period> IdlePieces(const Timeline& timeline, Period window,
+                               const std::vector<Period>& periods) {
+  std::vector<Period> pieces;
+  int64_t now_ns = window.start_ns;
+  auto next = timeline.operations.begin();
+  for (const Period& period : periods) {
+    const int64_t end_ns = std::min(period.end_ns, window.end_ns);
+    now_ns = std::max(now_ns, period.start_ns);
+    for (; next != timeline.operations.end() && next->start_ns < end_ns;
+         ++next) {
+      if (next->start_ns > now_ns) pieces.push_back({now_ns, next->start_ns});
+      now_ns = std::max(now_ns, next->end_ns);
+    }
+    if (now_ns < end_ns) pieces.push_back({now_ns, end_ns});
+    now_ns = std::max(now_ns, end_ns);
+  }
+  return pieces;
+}
+
+// Returns the calls that allocate before the last first use has ended. A search
+// empties a caching allocator, which then fills again by many short calls.
+std::vector<Period> EarlyAllocations(const Timeline& timeline,
+                                     const std::vector<FirstUse>& uses) {
+  int64_t end_ns = INT64_MIN;
+  for (const FirstUse& use : uses) {
+    if (use.certain) end_ns = std::max(end_ns, use.end_ns);
+  }
+  std::vector<Period> allocations;
+  for (const HostCall& call : timeline.calls) {
+    if (call.kind == HostCall::Kind::kAllocate && call.start_ns < end_ns) {
+      allocations.push_back(call);
+    }
+  }
+  return allocations;
+}
+
+// Counts the stalls and first uses that lie within no other, and names the
+// longest. `time` is their union, less the card's other work.
+Evidence DescribeColdTime(const Timeline& timeline, const Replay& replay,
+                          const std::vector<Stall>& stalls,
+                          const std::vector<FirstUse>& uses,
+                          const PeriodSet& time) {
+  struct Culprit : Period {
+    int32_t thread = 0;
+    NameId call = 0;
+  };
+  std::vector<Culprit> culprits;
+  culprits.reserve(uses.size() + stalls.size());
+  for (const FirstUse& use : uses) culprits.push_back({use, use.thread});
+  for (const Stall& stall : stalls) {
+    const HostCall& call = timeline.calls[stall.call];
+    culprits.push_back({stall, replay.ThreadOf(call.thread), call.name});
+  }
+  std::ranges::stable_sort(culprits, {}, &Period::start_ns);
+  Evidence evidence = {.ms = static_cast<double>(time.Within(replay.window)) /
+                             1e6};
+  int64_t counted_until_ns = INT64_MIN;
+  for (const Culprit& culprit : culprits) {
+    if (culprit.start_ns >= counted_until_ns) ++evidence.count;
+    counted_until_ns = std::max(counted_until_ns, culprit.end_ns);
+  }
+  const Culprit longest = std::ranges::max(culprits, {}, &Period::length_ns);
+  evidence.example = longest.call;
+  Locate(timeline, replay, longest.thread,
+         longest.start_ns + longest.length_ns() / 2, evidence);
+  return evidence;
 }
 
 // Moves all that follows a period of `time` earlier by its length. No operation
@@ -244,22 +329,30 @@ void CutOut(const PeriodSet& time, int64_t origin_ns, Timeline& timeline) {
 
 std::optional<ColdStart> FindColdStart(const Timeline& timeline,
                                        const Replay& replay) {
-  const std::vector<Stall> cold =
-      KeepColdStalls(timeline, replay, FindStalls(timeline, replay));
-  if (cold.empty()) return std::nullopt;
-  ColdStart found = {timeline, {.count = static_cast<double>(cold.size())}};
-  for (const Stall& stall : cold) {
-    found.evidence.ms += static_cast<double>(stall.length_ns()) / 1e6;
+  const std::vector<Stall> stalls = FindStalls(timeline, replay);
+  std::vector<Stall> cold =
+      KeepColdStalls(timeline, replay, stalls, /*certain=*/false);
+  std::vector<Period> loads = timeline.module_loads;
+  loads.insert(loads.end(), cold.begin(), cold.end());
+  const std::vector<FirstUse> uses =
+      FindFirstUses(timeline, replay, std::move(loads));
+  if (cold.empty()) {
+    if (std::ranges::none_of(uses, &FirstUse::certain)) return std::nullopt;
+    cold = KeepColdStalls(timeline, replay, stalls, /*certain=*/true);
   }
-  const HostCall& longest =
-      timeline.calls[std::ranges::max(cold, {}, &Period::length_ns).call];
-  found.evidence.example = longest.name;
-  Locate(timeline, replay, replay.ThreadOf(longest.thread), longest.start_ns,
-         found.evidence);
+  ColdStart found = {WithoutSearches(timeline, replay, uses)};
+  std::vector<Period> periods =
+      IdlePieces(found.warm, replay.window, {uses.begin(), uses.end()});
+  periods.insert(periods.end(), cold.begin(), cold.end());
+  if (periods.empty()) return std::nullopt;
+  found.evidence =
+      DescribeColdTime(timeline, replay, cold, uses, UnionOf(periods));
 
-  // A cold step has other costs too, such as cuDNN's search and Python's
-  // imports. So the later steps stand for all, if they work and are shorter.
-  const std::vector<Period> later(replay.steps.begin() + cold.back().step + 1,
+  // A cold step has other costs too, such as Python's imports. So the later
+  // steps stand for all, if they work and are shorter.
+  const int64_t last_cold_step =
+      replay.StepAt(std::ranges::max(periods, {}, &Period::start_ns).start_ns);
+  const std::vector<Period> later(replay.steps.begin() + last_cold_step + 1,
                                   replay.steps.end());
   const auto works_later = [&](const Action& action) {
     return action.role == Action::Role::kOperation &&
@@ -276,7 +369,12 @@ std::optional<ColdStart> FindColdStart(const Timeline& timeline,
       return found;
     }
   }
-  CutOut(FindColdTime(cold), replay.window.start_ns, found.warm);
+  for (const Period& period : WidenStalls(cold)) periods.push_back(period);
+  for (const Period& period : IdlePieces(found.warm, replay.window,
+                                         EarlyAllocations(found.warm, uses))) {
+    periods.push_back(period);
+  }
+  CutOut(UnionOf(std::move(periods)), replay.window.start_ns, found.warm);
   return found;
 }
 

@@ -1,5 +1,6 @@
-// What a program does only the first time: it creates a context, loads modules,
-// sets libraries up and fills its allocator. docs/diagnose.md gives the rules.
+// Finds what a program does only the first time: it creates a context, loads
+// modules, sets libraries up, searches for algorithms and fills its allocator.
+// docs/diagnose.md gives the rules.
 
 #ifndef STREAMLAB_COMMON_DIAGNOSIS_COLD_START_H_
 #define STREAMLAB_COMMON_DIAGNOSIS_COLD_START_H_
@@ -13,7 +14,8 @@
 namespace streamlab::diagnosis {
 
 struct ColdStart {
-  // The timeline without it. Its calls and operations keep their indices.
+  // The timeline without it. Names keep their ids, but the calls and operations
+  // of searches are gone.
   Timeline warm;
   // Of the calls at fault, over the whole trace. It lists no actions.
   Evidence evidence;

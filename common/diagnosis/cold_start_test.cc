@@ -98,6 +98,119 @@ TEST_P(ColdStartOf, IsAnyCallInWhichTheProfilerSawALoad) {
             "cudaLaunchKernel");
 }
 
+// The kernel "conv" of 1 ms, after `prepare`, in an operator or in none.
+void Convolve(TestProgram& p, bool in_operator, const Calls& prepare) {
+  const auto body = [&] {
+    prepare(p);
+    p.SlowKernel("conv", 1000, 0);
+  };
+  if (in_operator) {
+    p.Within(HostRange::Kind::kOperator, "aten::conv2d", "", body);
+  } else {
+    body();
+  }
+}
+
+// Three steps with a convolution, the first `times` of which call `prepare`.
+Timeline TraceOfConvolutions(bool in_operator, const Calls& prepare, int times,
+                             bool marked) {
+  return TraceWith(
+      [&](TestProgram& p) {
+        Convolve(p, in_operator, [&](TestProgram&) {
+          if (times-- > 0) prepare(p);
+        });
+      },
+      3, marked);
+}
+
+void Time(TestProgram& p, const char* kernel) {
+  p.Record(1);
+  p.SlowKernel(kernel, 4000, 0);
+  p.SyncEvent(p.Record(1));
+}
+
+void Search(TestProgram& p) {
+  for (const char* candidate : {"fft", "conv", "winograd"}) {
+    p.Work(30'000);
+    p.SlowKernel(candidate, 4000, 0);
+    p.SyncDevice();
+    Time(p, candidate);
+  }
+}
+
+void Compile(TestProgram& p) { p.Work(400'000); }
+
+TEST_P(ColdStartOf, IsWhatOnlyAFirstUseTakes) {
+  for (const bool in_operator : {true, false}) {
+    const Diagnosis warm =
+        Diagnose(TraceOfConvolutions(in_operator, {}, 0, GetParam()));
+    for (const auto prepare : {Compile, Search}) {
+      const Diagnosis found =
+          Diagnose(TraceOfConvolutions(in_operator, prepare, 1, GetParam()));
+      ASSERT_EQ(found.findings.size(), 1 + warm.findings.size());
+      EXPECT_EQ(found.findings[0].cause, Cause::kColdStart);
+      EXPECT_EQ(found.findings[1].cause, warm.findings[0].cause);
+      EXPECT_NEAR(found.step_ms, warm.step_ms, 0.1);
+      EXPECT_NEAR(found.what_if.at("graph").ms, warm.what_if.at("graph").ms,
+                  0.1);
+    }
+  }
+}
+
+TEST_P(ColdStartOf, IsNotWhatEveryUseTakes) {
+  for (const bool in_operator : {true, false}) {
+    const Diagnosis found =
+        Diagnose(TraceOfConvolutions(in_operator, Compile, 3, GetParam()));
+    EXPECT_FALSE(found.warm);
+    EXPECT_EQ(found.findings[0].cause, Cause::kHostWork);
+  }
+}
+
+TEST_P(ColdStartOf, IsNotASlowFirstBatchOrAProgramThatTimesItself) {
+  const Calls load = [](TestProgram& p) {
+    p.Within(HostRange::Kind::kDataLoader, "next", "", [&] { Compile(p); });
+  };
+  EXPECT_FALSE(Diagnose(TraceOfConvolutions(false, load, 1, GetParam())).warm);
+  EXPECT_FALSE(Of([](TestProgram& p) { Time(p, "kernel"); }, 2).warm);
+}
+
+TEST_P(ColdStartOf, LeavesTheHostWorkOfEveryStep) {
+  int uses = 0;
+  const Diagnosis found = Of(
+      [&](TestProgram& p) {
+        p.Work(20'000);
+        Convolve(p, true, [&](TestProgram&) {
+          if (uses++ == 0) Search(p);
+        });
+      },
+      3);
+  ASSERT_EQ(found.findings[0].cause, Cause::kColdStart);
+  ASSERT_EQ(found.findings[1].cause, Cause::kHostWork);
+  EXPECT_NEAR(found.findings[1].evidence.ms, GetParam() ? 20 : 60, 0.5);
+}
+
+TEST(ColdStart, NeedsALoadOrASearchInASingleStep) {
+  const auto single_step = [](const Calls& prepare) {
+    return TraceWith([&](TestProgram& p) { Convolve(p, true, prepare); }, 1,
+                     /*marked=*/false);
+  };
+  Timeline slow = single_step(Compile);
+  EXPECT_EQ(Diagnose(slow).findings[0].cause, Cause::kHostWork);
+  slow.module_loads = {{slow.ranges[0].end_ns - 50'000, slow.ranges[0].end_ns}};
+  for (const Timeline& timeline : {slow, single_step(Search)}) {
+    const Diagnosis found = Diagnose(timeline);
+    ASSERT_EQ(found.findings[0].cause, Cause::kColdStart);
+    EXPECT_EQ(timeline.names[found.findings[0].evidence.in_operator],
+              "aten::conv2d");
+    EXPECT_NEAR(found.step_ms, 7, 0.1);
+  }
+}
+
+TEST(ColdStart, IsNoSearchThatEveryStepRepeats) {
+  EXPECT_FALSE(
+      Diagnose(TraceOfConvolutions(true, Search, 3, /*marked=*/true)).warm);
+}
+
 INSTANTIATE_TEST_SUITE_P(StepsMarked, ColdStartOf, testing::Bool());
 
 TEST(ColdStart, TakesTheWholeStepIfWarmOnesFollow) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <vector>
 
 namespace streamlab {
 
@@ -29,6 +30,13 @@ int64_t PeriodSet::Before(int64_t time_ns) const {
   if (next == pieces_.begin()) return 0;
   const auto& [last, earlier_ns] = *(next - 1);
   return earlier_ns + std::min(time_ns, last.end_ns) - last.start_ns;
+}
+
+PeriodSet UnionOf(std::vector<Period> periods) {
+  std::ranges::sort(periods, {}, &Period::start_ns);
+  PeriodSet set;
+  for (const Period& period : periods) set.Add(period);
+  return set;
 }
 
 }  // namespace streamlab

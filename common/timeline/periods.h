@@ -34,6 +34,9 @@ class PeriodSet {
   std::vector<Piece> pieces_;
 };
 
+// Returns the union of periods that are in any order.
+PeriodSet UnionOf(std::vector<Period> periods);
+
 }  // namespace streamlab
 
 #endif  // STREAMLAB_COMMON_TIMELINE_PERIODS_H_

@@ -96,10 +96,11 @@ std::string DescribeColdStart(const diagnosis::Evidence& seen,
   const int64_t cold_steps =
       found.traced_steps - std::ssize(found.replay.steps);
   return absl::StrCat(
-      "The card idles for ", FormatMs(seen.ms), " during ",
-      Counted(seen.count, "call", "calls"),
-      " of the kind that a program makes as it first loads kernels, sets up a "
-      "library or allocates. The other findings and all predictions leave out ",
+      "The card idles or runs trials for ", FormatMs(seen.ms), " in ",
+      Counted(seen.count, "place", "places"),
+      " where the program first loads or compiles kernels, sets up a library, "
+      "searches for an algorithm or allocates. The other findings and all "
+      "predictions leave out ",
       cold_steps == 0
           ? absl::StrCat(FormatMs(found.breakdown[diagnosis::Part::kColdStart]),
                          " of a step")

@@ -150,7 +150,9 @@ std::string ToJsonText(const LoadedTrace& trace,
                 std::min(found.stream_bound.ms(), found.step_ms)},
                {"bus_gb_per_s",
                 {{"up", bus.up}, {"down", bus.down}, {"both", bus.both}}},
-               {"stream_waits", ListStreamWaits(trace.timeline, found.replay)},
+               {"stream_waits",
+                ListStreamWaits(found.warm ? *found.warm : trace.timeline,
+                                found.replay)},
                {"assumptions", account.assumptions},
                {"notes", account.notes}};
   for (int part = 0; part < diagnosis::kPartCount; ++part) {

@@ -9,12 +9,6 @@
 namespace streamlab::diagnosis {
 namespace {
 
-size_t StepAt(const Replay& replay, int64_t time_ns) {
-  const auto next =
-      std::ranges::upper_bound(replay.steps, time_ns, {}, &Period::start_ns);
-  return std::max<int64_t>(0, next - replay.steps.begin() - 1);
-}
-
 // The start of the first of `records` at or after `time_ns`.
 template <typename Record>
 int64_t NextStartNs(const std::vector<Record>& records, int64_t time_ns) {
@@ -41,7 +35,7 @@ void ChargeMarks(const Timeline& timeline, Replay& replay) {
     if (action.role != Action::Role::kClosingSync) continue;
     const int64_t returned_ns = timeline.calls[action.call].end_ns;
     const auto closing_ns = static_cast<double>(
-        replay.steps[StepAt(replay, action.at_ns)].end_ns - returned_ns);
+        replay.steps[replay.StepAt(action.at_ns)].end_ns - returned_ns);
     mark_ns = std::max(0.0, std::min(2 * closing_ns, silent_ns(returned_ns)));
   }
 }
@@ -56,7 +50,7 @@ std::vector<double> RecordCostsNs(const Timeline& timeline,
         record.start_ns < replay.steps.back().end_ns &&
         replay.threads[thread].work.Within(
             {record.start_ns, record.start_ns + 1}) == 0) {
-      costs_ns[StepAt(replay, record.start_ns)] += cost_ns;
+      costs_ns[replay.StepAt(record.start_ns)] += cost_ns;
     }
   };
   const double call_ns = timeline.compiled ? 0 : kCallRecordNs;
@@ -95,7 +89,7 @@ void AllowForProfiler(const Timeline& timeline, Replay& replay) {
   std::vector<double> costs_ns = RecordCostsNs(timeline, replay);
   std::vector<double> issue_ns(costs_ns.size());
   for (const Action& action : replay.actions) {
-    issue_ns[StepAt(replay, action.at_ns)] +=
+    issue_ns[replay.StepAt(action.at_ns)] +=
         action.launch_ns - action.profiler_ns;
   }
   const bool repeats = costs_ns.size() > 1 && costs_ns[0] <= 1.1 * costs_ns[1];
@@ -109,7 +103,7 @@ void AllowForProfiler(const Timeline& timeline, Replay& replay) {
         std::max(costs_ns[0], issue_ns[0] - (issue_ns[1] - costs_ns[1]));
   }
   for (Action& action : replay.actions) {
-    const size_t step = StepAt(replay, action.at_ns);
+    const size_t step = replay.StepAt(action.at_ns);
     if (issue_ns[step] > 0) {
       action.profiler_ns += (action.launch_ns - action.profiler_ns) *
                             static_cast<float>(costs_ns[step] / issue_ns[step]);

@@ -1,5 +1,7 @@
 #include "common/diagnosis/replay/replay.h"
 
+#include <algorithm>
+#include <cstdint>
 #include <vector>
 
 #include "common/diagnosis/replay/actions.h"
@@ -10,6 +12,12 @@
 #include "common/diagnosis/replay/waits.h"
 
 namespace streamlab::diagnosis {
+
+int64_t Replay::StepAt(int64_t time_ns) const {
+  const auto next =
+      std::ranges::upper_bound(steps, time_ns, {}, &Period::start_ns);
+  return std::max<int64_t>(0, next - steps.begin() - 1);
+}
 
 Replay MakeReplay(const Timeline& timeline, const BusRates& bus) {
   Replay replay = ListActions(timeline);

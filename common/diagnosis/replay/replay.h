@@ -83,6 +83,9 @@ struct HostActivity {
 struct Replay {
   double step_count() const { return static_cast<double>(steps.size()); }
 
+  // The index of the last step that has begun by `time_ns`, or else 0.
+  int64_t StepAt(int64_t time_ns) const;
+
   // kNoIndex for a traced thread that issues no work.
   int32_t ThreadOf(int32_t traced) const {
     return traced < std::ssize(thread_of) ? thread_of[traced] : kNoIndex;
