@@ -10,6 +10,7 @@ library(
     deps = [
         "//common/base",
         "//common/results",
+        "//common/timeline",
         "//third_party:abseil",
         "//third_party:eigen",
     ],

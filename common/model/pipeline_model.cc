@@ -1,96 +1,76 @@
 #include "common/model/pipeline_model.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstdint>
-#include <vector>
 
 #include "absl/log/check.h"
+#include "common/timeline/simulator.h"
 
 namespace streamlab {
 namespace {
 
-enum Stage { kUpload, kCompute, kDownload, kStages };
+float ToNs(double ms) { return static_cast<float>(ms * 1e6); }
 
-// Each stage has one engine, which takes the chunks in order.
-class Simulation {
- public:
-  Simulation(const PipelineModel& model, const PipelineJob& job)
-      : model_(model), job_(job) {}
+// Returns the program that runs `job`. Chunk i is on stream i mod `depth`, so
+// its upload follows the download that frees its buffer.
+SimulatedProgram MakePipeline(const PipelineModel& model,
+                              const PipelineJob& job) {
+  using enum SimulatedTask::Kind;
+  const auto chunks = static_cast<double>(job.chunks);
+  const double up_bytes = job.up_bytes / chunks;
+  const double down_bytes = job.down_bytes / chunks;
+  // A copy that costs nothing still needs a length to be slowed from.
+  constexpr double kShortestCopyMs = 1e-12;
+  const double up_ms = std::max(kShortestCopyMs, model.upload.Ms(up_bytes));
+  const double down_ms =
+      std::max(kShortestCopyMs, model.download.Ms(down_bytes));
+  // Each direction's rate is relative to its own while the other is busy.
+  SimulatedProgram program = {
+      .bus = {.up = std::max(1.0, model.two_way.Ms(up_bytes) / up_ms),
+              .down = std::max(1.0, model.two_way.Ms(down_bytes) / down_ms),
+              .both = 1}};
 
-  double Run() {
-    double now_ms = 0;
-    while (std::ssize(ends_ms_[kDownload]) < job_.chunks) {
-      std::array<bool, kStages> running;
-      for (int stage = 0; stage < kStages; ++stage) {
-        running[stage] = ReadyMs(stage) <= now_ms;
-      }
-      const bool two_way = running[kUpload] && running[kDownload];
-
-      // Rates hold until the next chunk starts or ends in any stage.
-      std::array<double, kStages> events_ms;
-      for (int stage = 0; stage < kStages; ++stage) {
-        events_ms[stage] = running[stage] ? now_ms + (1 - done_[stage]) *
-                                                         ChunkMs(stage, two_way)
-                                          : ReadyMs(stage);
-      }
-      const double next_ms = std::ranges::min(events_ms);
-      for (int stage = 0; stage < kStages; ++stage) {
-        if (!running[stage]) continue;
-        if (events_ms[stage] == next_ms) {
-          ends_ms_[stage].push_back(next_ms);
-          done_[stage] = 0;
-        } else {
-          done_[stage] += (next_ms - now_ms) / ChunkMs(stage, two_way);
-        }
-      }
-      now_ms = next_ms;
+  const float handoff_ns = ToNs(model.handoff_ms);
+  int32_t last_kernel = -1;
+  const auto issue = [&](SimulatedTask::Kind kind, int64_t chunk) {
+    SimulatedTask task = {
+        .kind = kind,
+        .stream = static_cast<int32_t>(chunk % job.depth),
+        .host_ns = program.tasks.empty() ? 0 : ToNs(model.issue_ms)};
+    if (kind == kKernel) {
+      // Kernels fill the card, so each follows the last with no gap. The gap
+      // after its own upload is therefore a task of its own.
+      program.tasks.push_back({.stream = task.stream, .alone_ns = handoff_ns});
+      const auto index = static_cast<int32_t>(program.tasks.size());
+      if (chunk > 0) program.waits.push_back({index, last_kernel});
+      last_kernel = index;
+      task.alone_ns = ToNs(job.kernel_ms / chunks);
+    } else {
+      task.gap_ns = handoff_ns;
+      task.alone_ns = ToNs(kind == kUpload ? up_ms : down_ms);
     }
-    return now_ms;
+    program.tasks.push_back(task);
+  };
+  // The host issues a group of chunks one stage at a time.
+  const int64_t group = job.breadth_first ? job.chunks : 1;
+  for (int64_t first = 0; first < job.chunks; first += group) {
+    for (const SimulatedTask::Kind kind : {kUpload, kKernel, kDownload}) {
+      for (int64_t chunk = first; chunk < first + group; ++chunk) {
+        issue(kind, chunk);
+      }
+    }
   }
-
- private:
-  // When the stage's next chunk may start, or infinity if that isn't yet known.
-  double ReadyMs(int stage) const {
-    const int64_t chunk = std::ssize(ends_ms_[stage]);
-    if (chunk == job_.chunks) return HUGE_VAL;
-    const int64_t calls_before = job_.breadth_first
-                                     ? stage * job_.chunks + chunk
-                                     : chunk * kStages + stage;
-    const double issued_ms =
-        static_cast<double>(calls_before) * model_.issue_ms;
-    // An upload waits for the download that frees its buffer.
-    const std::vector<double>& before =
-        ends_ms_[stage == kUpload ? kDownload : stage - 1];
-    const int64_t awaited = stage == kUpload ? chunk - job_.depth : chunk;
-    if (awaited < 0) return issued_ms;
-    if (awaited >= std::ssize(before)) return HUGE_VAL;
-    return std::max(issued_ms, before[awaited] + model_.handoff_ms);
-  }
-
-  double ChunkMs(int stage, bool two_way) const {
-    const auto chunks = static_cast<double>(job_.chunks);
-    if (stage == kCompute) return job_.kernel_ms / chunks;
-    const double bytes =
-        (stage == kUpload ? job_.up_bytes : job_.down_bytes) / chunks;
-    const double alone_ms =
-        (stage == kUpload ? model_.upload : model_.download).Ms(bytes);
-    return two_way ? std::max(alone_ms, model_.two_way.Ms(bytes)) : alone_ms;
-  }
-
-  const PipelineModel& model_;
-  const PipelineJob& job_;
-  std::array<std::vector<double>, kStages> ends_ms_;  // Of each finished chunk.
-  std::array<double, kStages> done_ = {};  // The share of the current chunk.
-};
+  return program;
+}
 
 }  // namespace
 
 double PipelineModel::PredictMs(const PipelineJob& job) const {
   CHECK(job.chunks > 0 && job.depth > 0 &&
         std::isfinite(job.up_bytes + job.down_bytes + job.kernel_ms));
-  return fixed_ms + Simulation(*this, job).Run();
+  CHECK(!job.breadth_first || job.depth >= job.chunks);
+  return fixed_ms + Simulate(MakePipeline(*this, job)).end_ns / 1e6;
 }
 
 double PipelineModel::FormulaMs(const PipelineJob& job) const {

@@ -10,6 +10,9 @@
 namespace streamlab {
 namespace {
 
+// The simulator holds lengths as floats.
+constexpr double kRounding = 1e-6;
+
 constexpr TransferCost kFree = {0, 1};
 constexpr PipelineModel kIdeal = {kFree, kFree, kFree};
 
@@ -23,7 +26,7 @@ TEST(PipelineModel, IsTheFormulaOnAMachineWithNoOverheads) {
   std::mt19937 random(1);
   for (int trial = 0; trial < 300; ++trial) {
     const PipelineJob job = RandomJob(random);
-    EXPECT_NEAR(kIdeal.PredictMs(job) / kIdeal.FormulaMs(job), 1, 1e-9);
+    EXPECT_NEAR(kIdeal.PredictMs(job) / kIdeal.FormulaMs(job), 1, kRounding);
   }
 }
 
@@ -40,21 +43,27 @@ TEST(PipelineModel, OverlapsNothingAtDepthOneAndNeverBeatsTheFormula) {
                 m.fixed_ms + job.kernel_ms + (3 * n - 1) * m.handoff_ms +
                     n * (m.upload.Ms(job.up_bytes / n) +
                          m.download.Ms(job.down_bytes / n)),
-                1e-9);
+                kRounding);
   }
 }
 
 TEST(PipelineModel, SlowsBothCopiesWhileTheyShareTheBus) {
   // One chunk goes up alone, one each way at half speed, and one down alone.
-  EXPECT_DOUBLE_EQ(
-      (PipelineModel{kFree, kFree, {0, 2}}.PredictMs({2, 2, 0, 2, 2})), 4);
+  EXPECT_NEAR((PipelineModel{kFree, kFree, {0, 2}}.PredictMs({2, 2, 0, 2, 2})),
+              4, kRounding);
+}
+
+TEST(PipelineModel, RunsQueuedKernelsInTurnWithNoGap) {
+  const PipelineModel model = {kFree, kFree, kFree, 0, /*handoff_ms=*/0.5};
+  // Only the first upload, the last download and their handoffs show.
+  EXPECT_NEAR(model.PredictMs({4, 4, 40, 4, 4}), 43, kRounding);
 }
 
 TEST(PipelineModel, WaitsForASlowHostInTheOrderOfIssue) {
   const PipelineModel slow_host = {kFree, kFree, kFree, /*issue_ms=*/1};
-  EXPECT_DOUBLE_EQ(slow_host.PredictMs({0, 0, 40, 4, 4}), 41);
-  EXPECT_DOUBLE_EQ(
-      slow_host.PredictMs({0, 0, 40, 4, 4, /*breadth_first=*/true}), 44);
+  EXPECT_NEAR(slow_host.PredictMs({0, 0, 40, 4, 4}), 41, kRounding);
+  EXPECT_NEAR(slow_host.PredictMs({0, 0, 40, 4, 4, /*breadth_first=*/true}), 44,
+              kRounding);
 }
 
 }  // namespace
