@@ -57,9 +57,9 @@ int32_t Recording::Thread(Process process, NameId thread) {
 
 void Recording::AddOperation(const DeviceOperation& operation, int64_t device,
                              Process process, const LaunchShape& shape) {
-  operations_.push_back(
-      {operation,
-       owners_.try_emplace({device, process}, owners_.size()).first->second,
+  timeline_.operations.push_back(operation);
+  origins_.push_back(
+      {owners_.try_emplace({device, process}, owners_.size()).first->second,
        shapes_.try_emplace(shape, shapes_.size()).first->second});
 }
 
@@ -90,8 +90,9 @@ void Recording::AddRange(Period period, int32_t thread, std::string_view name,
 absl::StatusOr<Recording::Owner> Recording::ChooseOwner(
     std::optional<int64_t> device) {
   std::vector<double> busy_ns(owners_.size());
-  for (const OwnedOperation& each : operations_) {
-    busy_ns[each.owner] += static_cast<double>(each.operation.length_ns());
+  for (size_t index = 0; index < origins_.size(); ++index) {
+    busy_ns[origins_[index].owner] +=
+        static_cast<double>(timeline_.operations[index].length_ns());
   }
   std::set<int64_t> devices;
   const std::pair<const Owner, int32_t>* best = nullptr;
@@ -130,7 +131,7 @@ absl::StatusOr<Recording::Owner> Recording::ChooseOwner(
   return best->first;
 }
 
-void Recording::TakeOperations(const Owner& owner) {
+void Recording::KeepOperations(const Owner& owner) {
   const std::optional<SmLimits> limits = cards_[owner.first].limits;
   std::vector<float> shares(shapes_.size());
   for (const auto& [shape, index] : shapes_) {
@@ -142,13 +143,14 @@ void Recording::TakeOperations(const Owner& owner) {
         "H100's.");
   }
   const int32_t wanted = owners_[owner];
-  timeline_.operations.reserve(operations_.size());
-  // Each is freed as it moves, so a large trace is never held twice.
-  for (; !operations_.empty(); operations_.pop_front()) {
-    auto& [operation, its_owner, shape] = operations_.front();
-    operation.share = std::max(operation.share, shares[shape]);
-    if (its_owner == wanted) timeline_.operations.push_back(operation);
+  std::vector<DeviceOperation>& operations = timeline_.operations;
+  size_t kept = 0;
+  for (size_t index = 0; const Origin& origin : std::exchange(origins_, {})) {
+    DeviceOperation& operation = operations[index++];
+    operation.share = std::max(operation.share, shares[origin.shape]);
+    if (origin.owner == wanted) operations[kept++] = operation;
   }
+  operations.resize(kept);
 }
 
 std::vector<Recording::Process> Recording::FindProcesses(
@@ -185,10 +187,10 @@ void Recording::AssignProcesses() {
   std::vector<Process> found;  // For the operations, and then the waits.
   if (callers.size() > 1) {
     std::vector<Correlated> records;
-    records.reserve(operations_.size() + waits_.size());
-    for (const OwnedOperation& each : operations_) {
-      records.push_back({each.operation.correlation, each.operation.start_ns,
-                         SortOfOperation(each.operation)});
+    records.reserve(origins_.size() + waits_.size());
+    for (const DeviceOperation& each : timeline_.operations) {
+      records.push_back(
+          {each.correlation, each.start_ns, SortOfOperation(each)});
     }
     for (const OwnedWait& each : waits_) {
       records.push_back({each.wait.correlation, each.start_ns});
@@ -201,7 +203,7 @@ void Recording::AssignProcesses() {
     ++next;
   };
   owners_.clear();
-  for (OwnedOperation& each : operations_) {
+  for (Origin& each : origins_) {
     Owner owner = listed[each.owner];
     assign(owner.second);
     each.owner = owners_.try_emplace(owner, owners_.size()).first->second;
@@ -260,7 +262,7 @@ absl::Status Recording::CheckActivity() const {
         "comes from an AMD card, and only CUDA traces can be diagnosed; open "
         "it in Perfetto, or trace the program on an NVIDIA card");
   }
-  if (!operations_.empty()) return absl::OkStatus();
+  if (!timeline_.operations.empty()) return absl::OkStatus();
   if (!other_tool_.empty()) {
     return absl::InvalidArgumentError(absl::StrCat(
         "is ", other_tool_, ", which can't be diagnosed; ", kTraceWithNsight));
@@ -279,7 +281,7 @@ absl::StatusOr<LoadedTrace> Recording::Choose(
   RETURN_IF_ERROR(CheckActivity());
   AssignProcesses();
   ASSIGN_OR_RETURN(const Owner owner, ChooseOwner(device));
-  TakeOperations(owner);
+  KeepOperations(owner);
   KeepProcess(owner.second);
   for (const auto& [sampled, samples] : memory_) {
     if (sampled.first == owner.first &&

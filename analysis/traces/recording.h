@@ -1,10 +1,10 @@
-// All that a trace file holds, until one card and one process are chosen.
+// Builds the timeline of a trace file. A reader adds the records of every card
+// and process, and one of each is chosen at the end.
 
 #ifndef STREAMLAB_ANALYSIS_TRACES_RECORDING_H_
 #define STREAMLAB_ANALYSIS_TRACES_RECORDING_H_
 
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <optional>
 #include <string>
@@ -21,12 +21,13 @@
 
 namespace streamlab::analysis {
 
+// A card as a trace describes it.
 struct TracedCard {
   std::string name;
   std::optional<SmLimits> limits;
 };
 
-// One card's part of a trace, in one process.
+// What a trace has of one process on one card.
 struct LoadedTrace {
   Timeline timeline;  // Sorted, and with an operation that is no migration.
   int64_t device = 0;
@@ -35,6 +36,7 @@ struct LoadedTrace {
   std::vector<std::string> notes;  // What was chosen, left out or assumed.
 };
 
+// A timeline that is being read, with the owner of each of its records.
 class Recording {
  public:
   using Process = NameId;  // Its id as the trace writes it. 0 if unknown.
@@ -82,8 +84,9 @@ class Recording {
  private:
   using Owner = std::pair<int64_t, Process>;  // A card and a process.
 
-  struct OwnedOperation {
-    DeviceOperation operation;
+  // An operation's entries in `owners_` and `shapes_`. A file may describe its
+  // cards last, so a shape becomes a share only at the end.
+  struct Origin {
     int32_t owner;
     int32_t shape;
   };
@@ -99,12 +102,12 @@ class Recording {
   std::vector<Process> FindProcesses(
       const std::vector<Correlated>& records) const;
   absl::StatusOr<Owner> ChooseOwner(std::optional<int64_t> device);
-  void TakeOperations(const Owner& owner);
+  void KeepOperations(const Owner& owner);
   void KeepProcess(Process process);
   void DropEarlierWork();
 
-  Timeline timeline_;  // Of every process, and with no operations yet.
-  std::deque<OwnedOperation> operations_;
+  Timeline timeline_;            // It has every card and process until Choose.
+  std::vector<Origin> origins_;  // There is one for each operation.
   std::map<Owner, int32_t> owners_;
   std::map<LaunchShape, int32_t> shapes_;
   std::map<std::pair<Process, NameId>, int32_t> threads_;

@@ -23,6 +23,12 @@ NameId Names::Add(std::string_view name) {
   return id;
 }
 
+std::string_view NameOf(DeviceOperation::Kind kind) {
+  constexpr std::string_view kNames[] = {"kernel", "upload", "download",
+                                         "copy",   "memset", "migration"};
+  return kNames[static_cast<int>(kind)];
+}
+
 bool IsCommunicationKernel(std::string_view name) {
   // Only the function and its namespaces count, and not its arguments' types.
   std::string function = absl::AsciiStrToLower(

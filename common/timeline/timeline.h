@@ -1,5 +1,6 @@
-// What one card and the host threads that feed it did, whichever tool traced
-// it.
+// A timeline says what one card and the host threads that feed it did. It is
+// the only form of a trace in memory: CUPTI's records and every profiler's file
+// are read into it.
 
 #ifndef STREAMLAB_COMMON_TIMELINE_TIMELINE_H_
 #define STREAMLAB_COMMON_TIMELINE_TIMELINE_H_
@@ -17,9 +18,10 @@
 
 namespace streamlab {
 
-using NameId = int32_t;  // 0 is the empty name.
+// The number of a name in a `Names`. The empty name is 0.
+using NameId = int32_t;
 
-// Holds each distinct name once.
+// A table that holds each distinct name once.
 class Names {
  public:
   Names() { Add(""); }
@@ -31,19 +33,21 @@ class Names {
 
   NameId Add(std::string_view name);
   const std::string& operator[](NameId id) const { return texts_[id]; }
+  const std::deque<std::string>& texts() const { return texts_; }
 
  private:
   std::deque<std::string> texts_;
   std::unordered_map<std::string_view, NameId> ids_;
 };
 
-// In place of an index.
+// The index of something that is absent.
 inline constexpr int32_t kNoIndex = -1;
 
 // The id that CUPTI gives the legacy default stream of a process's first
 // context.
 inline constexpr int32_t kDefaultStreamId = 7;
 
+// A kernel, a copy, a memset or a migration that ran on the card.
 struct DeviceOperation : Period {
   enum class Kind : uint8_t {
     kKernel,
@@ -59,15 +63,18 @@ struct DeviceOperation : Period {
     return kind == Kind::kUpload || kind == Kind::kDownload;
   }
 
-  int64_t correlation = 0;  // Equals that of its call. 0 if unknown.
+  int64_t correlation = 0;  // It equals its call's, or is 0 if unknown.
   int64_t bytes = 0;
   int32_t stream = 0;
   NameId name = 0;
-  float share = 0;  // Of the card's room for blocks. See ShareOfCard.
+  float share = 0;  // A kernel's ShareOfCard.
   Kind kind = Kind::kKernel;
   bool pageable = false;
   bool communicates = false;  // It exchanges data with other cards.
 };
+
+// Returns the word that stored traces have for a kind, such as "upload".
+std::string_view NameOf(DeviceOperation::Kind kind);
 
 // Whether a kernel of this full name belongs to NCCL or a library like it.
 bool IsCommunicationKernel(std::string_view name);
@@ -75,7 +82,7 @@ bool IsCommunicationKernel(std::string_view name);
 // A call of CUDA's runtime or driver.
 struct HostCall : Period {
   enum class Kind : uint8_t {
-    kOther,  // Includes launches and asynchronous copies.
+    kOther,  // Launches and asynchronous copies are among these.
     kGraphLaunch,
     kBlockingCopy,
     kRecord,
@@ -84,7 +91,7 @@ struct HostCall : Period {
     kEventSync,
     kDeviceSync,
     kAllocate,
-    kFree,  // Waits for the device.
+    kFree,  // It waits for the device.
   };
 
   int64_t correlation = 0;
@@ -93,12 +100,14 @@ struct HostCall : Period {
   Kind kind = Kind::kOther;
 };
 
-// "cudaMemcpy" for "cudaMemcpy_ptds_v7000" or "cudaMemcpy_v3020".
+// Returns a call's name without its suffixes: "cudaMemcpy" for
+// "cudaMemcpy_ptds_v7000" or "cudaMemcpy_v3020".
 std::string_view PlainCallName(std::string_view name);
 
 HostCall::Kind KindOfCall(std::string_view plain_name);
 
-// What the program was doing around its calls. Ranges of a thread nest.
+// A range says what the program was doing around its calls. The ranges of one
+// thread nest.
 struct HostRange : Period {
   enum class Kind : uint8_t {
     kOperator,
@@ -117,7 +126,7 @@ struct HostRange : Period {
 struct WaitRecord {
   int64_t correlation = 0;
   int32_t stream = 0;  // The one that waits, or that the host waits for.
-  // Of the event, if known: its stream, and the call that recorded it.
+  // The event's stream and the call that recorded it, if the trace has them.
   std::optional<int32_t> source_stream;
   int64_t record_correlation = 0;
 };
@@ -129,11 +138,13 @@ struct MemorySample {
   int64_t reserved_bytes = 0;
 };
 
+// The records of one process on one card. Threads are numbered from 0.
 struct Timeline {
   // Puts every list in order of time, as its readers expect.
   void Sort();
 
-  // From the first operation's start to the last end. Needs an operation.
+  // Returns the period from the first operation's start to the last end. There
+  // must be an operation.
   Period Span() const;
 
   Names names;
@@ -152,10 +163,11 @@ struct Timeline {
   bool compiled = false;
 };
 
-// The index of each operation's call, or kNoIndex.
+// Returns the index of each operation's call, or kNoIndex.
 std::vector<int32_t> FindLaunchCalls(const Timeline& timeline);
 
-// The time within `window` for which an operation that passes `counts` ran.
+// Returns the time within `window` for which an operation that passes `counts`
+// ran.
 template <typename Predicate>
 int64_t BusyNs(const Timeline& timeline, Period window, Predicate counts) {
   int64_t busy_ns = 0;

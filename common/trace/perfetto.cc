@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
-#include <set>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "common/results/json.h"
@@ -23,7 +21,7 @@ class PerfettoWriter {
 
   // `sort` is that of the lane: "stream" or "thread".
   void Add(int process, const std::string& sort, int64_t lane, Period period,
-           Json event) {
+           Json record) {
     const int pid = (process + 1) * kLanesPerProcess;
     auto& [lanes, counts] = processes_[process];
     if (lanes.empty()) {
@@ -35,16 +33,16 @@ class PerfettoWriter {
       Name("thread_name", pid, tid->second,
            absl::StrCat(sort, " ", counts[sort]++));
     }
-    event.update(
+    record.update(
         {{"ph", "X"},
          {"pid", pid},
          {"tid", tid->second},
          {"ts", static_cast<double>(period.start_ns - origin_ns_) / 1e3},
          {"dur", static_cast<double>(period.length_ns()) / 1e3}});
-    events_.push_back(std::move(event));
+    records_.push_back(std::move(record));
   }
 
-  std::string Text() const { return Dump({{"traceEvents", events_}}); }
+  std::string Text() const { return Dump({{"traceEvents", records_}}); }
 
  private:
   struct Process {
@@ -53,58 +51,55 @@ class PerfettoWriter {
   };
 
   void Name(const char* what, int pid, int tid, const std::string& text) {
-    events_.push_back({{"ph", "M"},
-                       {"name", what},
-                       {"pid", pid},
-                       {"tid", tid},
-                       {"args", {{"name", text}}}});
+    records_.push_back({{"ph", "M"},
+                        {"name", what},
+                        {"pid", pid},
+                        {"tid", tid},
+                        {"args", {{"name", text}}}});
   }
 
   const int64_t origin_ns_;
   std::map<int, Process> processes_;
-  Json events_ = Json::array();
+  Json records_ = Json::array();
 };
 
 }  // namespace
 
 std::string ToPerfetto(const Trace& trace) {
-  std::vector<Activity> activities = trace.activities;
-  std::ranges::stable_sort(activities, {}, &Activity::start_ns);
   int64_t origin_ns = trace.step ? trace.step->start_ns : INT64_MAX;
-  if (!activities.empty()) {
-    origin_ns = std::min(origin_ns, activities[0].start_ns);
-  }
-  for (const TracedCall& call : trace.calls) {
-    origin_ns = std::min(origin_ns, call.start_ns);
+  for (const Timeline& timeline : trace.processes) {
+    if (!timeline.operations.empty()) {
+      origin_ns = std::min(origin_ns, timeline.operations[0].start_ns);
+    }
+    if (!timeline.calls.empty()) {
+      origin_ns = std::min(origin_ns, timeline.calls[0].start_ns);
+    }
   }
 
   PerfettoWriter writer(origin_ns);
-  for (const Activity& activity : activities) {
-    writer.Add(activity.process, "stream", activity.stream,
-               {activity.start_ns, activity.end_ns},
-               {{"name", activity.name},
-                {"cat", activity.kind},
-                {"args",
-                 {{"stream", activity.stream},
-                  {"correlation", activity.correlation},
-                  {"bytes", activity.bytes},
-                  {"pageable", activity.pageable},
-                  {"share of card", activity.share}}}});
-  }
-  std::set<int> processes;
-  for (const TracedCall& call : trace.calls) {
-    processes.insert(call.process);
-    writer.Add(call.process, "thread", call.thread,
-               {call.start_ns, call.end_ns},
-               {{"name", call.name},
-                {"cat", "cuda_runtime"},
-                {"args", {{"correlation", call.correlation}}}});
-  }
-  if (trace.step) {
-    for (const int process : processes) {
+  for (int process = 0; const Timeline& timeline : trace.processes) {
+    for (const DeviceOperation& operation : timeline.operations) {
+      writer.Add(process, "stream", operation.stream, operation,
+                 {{"name", timeline.names[operation.name]},
+                  {"cat", NameOf(operation.kind)},
+                  {"args",
+                   {{"stream", operation.stream},
+                    {"correlation", operation.correlation},
+                    {"bytes", operation.bytes},
+                    {"pageable", operation.pageable},
+                    {"share of card", operation.share}}}});
+    }
+    for (const HostCall& call : timeline.calls) {
+      writer.Add(process, "thread", call.thread, call,
+                 {{"name", timeline.names[call.name]},
+                  {"cat", "cuda_runtime"},
+                  {"args", {{"correlation", call.correlation}}}});
+    }
+    if (trace.step && !timeline.calls.empty()) {
       writer.Add(process, "clock", 0, *trace.step,
                  {{"name", "step"}, {"cat", "user_annotation"}});
     }
+    ++process;
   }
   return writer.Text();
 }

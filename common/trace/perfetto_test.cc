@@ -13,22 +13,29 @@ namespace {
 
 TEST(ToPerfetto, GivesEachStreamAndThreadALaneAndStartsAtZero) {
   constexpr int64_t kStart = 1'700'000'000'000'000'000;
-  const Json json = Json::parse(ToPerfetto(
-      {.activities = {{"a\"b", "kernel", 0, 7, kStart + 3001, kStart + 4001, 1,
-                       5},
-                      {"u", "upload", 1, 7, kStart + 5000, kStart + 6000}},
-       .calls = {{"cudaLaunchKernel", 0, 7, kStart + 1000, kStart + 2000, 5}},
-       .step = Period{kStart, kStart + 9000}}));
+  Trace trace = {.step = Period{kStart, kStart + 9000}};
+  trace.processes.resize(2);
+  Timeline& first = trace.processes[0];
+  first.operations = {
+      {{kStart + 3001, kStart + 4001}, 5, 0, 0, first.names.Add("a\"b"), 1}};
+  first.calls = {{{kStart + 1000, kStart + 2000},
+                  5,
+                  0,
+                  first.names.Add("cudaLaunchKernel")}};
+  Timeline& second = trace.processes[1];
+  second.operations = {
+      {{kStart + 5000, kStart + 6000}, 0, 0, 0, second.names.Add("u")}};
+  const Json json = Json::parse(ToPerfetto(trace));
   std::vector<std::string> spans;
-  for (const Json& event : json["traceEvents"]) {
-    if (event["ph"] != "X") continue;
-    spans.push_back(absl::StrCat(event["name"].get<std::string>(), " ",
-                                 event["tid"].get<int>(), " ",
-                                 event["ts"].get<double>()));
+  for (const Json& record : json["traceEvents"]) {
+    if (record["ph"] != "X") continue;
+    spans.push_back(absl::StrCat(record["name"].get<std::string>(), " ",
+                                 record["tid"].get<int>(), " ",
+                                 record["ts"].get<double>()));
   }
-  EXPECT_THAT(spans,
-              testing::ElementsAre("a\"b 10001 3.001", "u 20001 5",
-                                   "cudaLaunchKernel 10002 1", "step 10003 0"));
+  EXPECT_THAT(spans, testing::ElementsAre("a\"b 10001 3.001",
+                                          "cudaLaunchKernel 10002 1",
+                                          "step 10003 0", "u 20001 5"));
 }
 
 }  // namespace

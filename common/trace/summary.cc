@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,44 +12,46 @@
 #include "common/diagnosis/breakdown.h"
 #include "common/diagnosis/bus.h"
 #include "common/timeline/occupancy.h"
-#include "common/trace/to_timeline.h"
+#include "common/trace/processes.h"
 
 namespace streamlab {
 namespace {
 
 constexpr size_t kMaxTimelineSpans = 400;
 
-struct Placed {
-  Span span;
-  const Activity* activity;
-};
+double SinceUs(int64_t origin_ns, int64_t ns) {
+  return static_cast<double>(ns - origin_ns) / 1e3;
+}
 
-// By start, with times from the first and lanes numbered in order of first use.
-std::vector<Placed> Place(const Trace& trace) {
-  std::vector<Placed> placed;
-  placed.reserve(trace.activities.size());
-  for (const Activity& activity : trace.activities) {
-    placed.push_back({.activity = &activity});
+// Returns the first operations as a run stores them. Times count from the
+// first, and processes and streams are numbered in order of first use.
+std::vector<Span> FirstSpans(const Trace& trace) {
+  std::vector<std::pair<const Timeline*, const DeviceOperation*>> first;
+  for (const Timeline& process : trace.processes) {
+    for (const DeviceOperation& operation :
+         process.operations | std::views::take(kMaxTimelineSpans)) {
+      first.emplace_back(&process, &operation);
+    }
   }
   std::ranges::stable_sort(
-      placed, {}, [](const Placed& p) { return p.activity->start_ns; });
-  std::map<int, int> processes;
-  std::map<int, std::map<int64_t, int>> streams;
-  for (auto& [span, activity] : placed) {
-    const auto since_first_us = [&](int64_t ns) {
-      return static_cast<double>(ns - placed[0].activity->start_ns) / 1e3;
-    };
-    auto& lanes = streams[activity->process];
-    span = {
-        .process = processes.try_emplace(activity->process, processes.size())
-                       .first->second,
-        .stream =
-            lanes.try_emplace(activity->stream, lanes.size()).first->second,
-        .kind = activity->kind,
-        .start_us = since_first_us(activity->start_ns),
-        .end_us = since_first_us(activity->end_ns)};
+      first, {}, [](const auto& each) { return each.second->start_ns; });
+  first.resize(std::min(first.size(), kMaxTimelineSpans));
+  const int64_t origin_ns = first[0].second->start_ns;
+  std::map<const Timeline*, int> processes;
+  std::map<const Timeline*, std::map<int32_t, int>> streams;
+  std::vector<Span> spans;
+  for (const auto& [process, operation] : first) {
+    auto& lanes = streams[process];
+    spans.push_back(
+        {.process =
+             processes.try_emplace(process, processes.size()).first->second,
+         .stream =
+             lanes.try_emplace(operation->stream, lanes.size()).first->second,
+         .kind = std::string(NameOf(operation->kind)),
+         .start_us = SinceUs(origin_ns, operation->start_ns),
+         .end_us = SinceUs(origin_ns, operation->end_ns)});
   }
-  return placed;
+  return spans;
 }
 
 // How many things of each sort are running, or the change in that.
@@ -58,14 +61,17 @@ struct Occupancy {
   int copies = 0;
 };
 
-void AddShares(const std::vector<Placed>& placed, Metrics& metrics) {
+void AddShares(const Timeline& timeline, Metrics& metrics) {
+  using enum DeviceOperation::Kind;
+  const int64_t origin_ns = timeline.operations[0].start_ns;
   std::map<double, Occupancy> changes;
-  for (const auto& [span, activity] : placed) {
-    for (const auto& [time, step] :
-         {std::pair(span.start_us, 1), {span.end_us, -1}}) {
-      const bool is_copy = span.kind != "kernel" && span.kind != "memset";
-      (is_copy ? changes[time].copies : changes[time].kernels) += step;
-      if (FillsCard(activity->share)) changes[time].filling_kernels += step;
+  for (const DeviceOperation& operation : timeline.operations) {
+    const bool is_copy = operation.kind != kKernel && operation.kind != kMemset;
+    for (const auto& [ns, step] :
+         {std::pair(operation.start_ns, 1), {operation.end_ns, -1}}) {
+      Occupancy& change = changes[SinceUs(origin_ns, ns)];
+      (is_copy ? change.copies : change.kernels) += step;
+      if (FillsCard(operation.share)) change.filling_kernels += step;
     }
   }
   const double span_us = changes.rbegin()->first;
@@ -96,23 +102,19 @@ void AddShares(const std::vector<Placed>& placed, Metrics& metrics) {
 
 TraceSummary Summarize(const CaseId& id, const Trace& trace,
                        bool with_timeline) {
-  const std::vector<Placed> placed = Place(trace);
+  const Timeline timeline = JoinProcesses(trace);
   TraceSummary summary = {.id = id,
-                          .metrics = {{"records", placed.size()},
+                          .metrics = {{"records", timeline.operations.size()},
                                       {"dropped_records", trace.dropped}}};
-  if (placed.empty()) return summary;
-  AddShares(placed, summary.metrics);
-  const Timeline timeline = ToTimeline(trace);
+  if (timeline.operations.empty()) return summary;
+  AddShares(timeline, summary.metrics);
   const diagnosis::Replay replay = diagnosis::MakeReplay(
       timeline, diagnosis::EstimateBus(timeline, std::nullopt).likely);
   summary.metrics.merge(ToMetrics(BreakDown(timeline, replay)));
-  for (const auto& [span, activity] : placed) {
-    summary.metrics["processes"] =
-        std::max<double>(summary.metrics["processes"], span.process + 1);
-    if (with_timeline && summary.timeline.size() < kMaxTimelineSpans) {
-      summary.timeline.push_back(span);
-    }
-  }
+  summary.metrics["processes"] = static_cast<double>(std::ranges::count_if(
+      trace.processes,
+      [](const Timeline& process) { return !process.operations.empty(); }));
+  if (with_timeline) summary.timeline = FirstSpans(trace);
   return summary;
 }
 

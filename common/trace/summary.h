@@ -1,3 +1,5 @@
+// Reduces a trace to what a run stores of it.
+
 #ifndef STREAMLAB_COMMON_TRACE_SUMMARY_H_
 #define STREAMLAB_COMMON_TRACE_SUMMARY_H_
 
@@ -6,7 +8,8 @@
 
 namespace streamlab {
 
-// The metrics of docs/results.md, and perhaps the first spans for the report.
+// Returns the metrics that docs/results.md lists. `with_timeline` adds the
+// first operations, which the report draws.
 TraceSummary Summarize(const CaseId& id, const Trace& trace,
                        bool with_timeline);
 

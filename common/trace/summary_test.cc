@@ -12,12 +12,16 @@ namespace {
 // 50-60 that follows it at once, and a download 80-100 in another process.
 Trace Example() {
   constexpr int64_t kStart = 1'700'000'000'000'000'000;
-  return {
-      .activities = {{"d", "download", 5, 7, kStart + 80'000, kStart + 100'000},
-                     {"u", "upload", 2, 7, kStart, kStart + 40'000},
-                     {"k", "kernel", 2, 9, kStart + 30'000, kStart + 50'000, 1},
-                     {"k", "kernel", 2, 9, kStart + 50'000, kStart + 60'000}},
-      .dropped = 3};
+  using enum DeviceOperation::Kind;
+  Trace trace = {.dropped = 3};
+  trace.processes.resize(3);
+  trace.processes[0].operations = {
+      {{kStart + 80'000, kStart + 100'000}, 0, 0, 7, 0, 0, kDownload}};
+  trace.processes[2].operations = {
+      {{kStart, kStart + 40'000}, 0, 0, 7, 0, 0, kUpload},
+      {{kStart + 30'000, kStart + 50'000}, 0, 0, 9, 0, 1, kKernel},
+      {{kStart + 50'000, kStart + 60'000}, 0, 0, 9, 0, 0, kKernel}};
+  return trace;
 }
 
 TEST(Summarize, SharesOutTheSpan) {

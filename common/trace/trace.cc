@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <filesystem>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -34,17 +35,15 @@
 namespace streamlab {
 namespace {
 
-struct Recorded {
-  Activity activity;
-  LaunchShape shape;  // Of a kernel.
-};
-
 struct Tracer {
   std::optional<SharedLibrary> library;
   std::atomic<bool> started = false;
   std::mutex mutex;  // CUPTI hands buffers back on a thread of its own.
-  std::vector<Recorded> records;
-  std::vector<TracedCall> calls;
+  Timeline timeline;
+  // The shape of each operation. Its share is set later, because CUPTI's thread
+  // may not ask CUDA about the card.
+  std::vector<LaunchShape> shapes;
+  std::map<uint32_t, int32_t> threads;  // The number for each of CUPTI's ids.
   int64_t dropped = 0;
   std::atomic<int> lent = 0;  // The buffers that CUPTI holds.
 };
@@ -67,43 +66,48 @@ std::string KernelName(const char* mangled) {
 }
 
 template <typename Record>
-Activity ActivityOf(const Record& record, const std::string& name,
-                    const char* kind) {
-  return {.name = name,
-          .kind = kind,
-          .stream = record.streamId,
-          .start_ns = static_cast<int64_t>(record.start),
-          .end_ns = static_cast<int64_t>(record.end),
-          .correlation = record.correlationId};
+DeviceOperation& KeepOperation(const Record& record, DeviceOperation::Kind kind,
+                               std::string_view name,
+                               const LaunchShape& shape) {
+  Timeline& timeline = State().timeline;
+  DeviceOperation& operation = timeline.operations.emplace_back();
+  operation.start_ns = static_cast<int64_t>(record.start);
+  operation.end_ns = static_cast<int64_t>(record.end);
+  operation.correlation = record.correlationId;
+  operation.stream = static_cast<int32_t>(record.streamId);
+  operation.name = timeline.names.Add(name);
+  operation.kind = kind;
+  State().shapes.push_back(shape);
+  return operation;
 }
 
 template <typename Record>
-Activity TransferOf(const Record& record, const char* kind) {
-  Activity activity =
-      ActivityOf(record, absl::StrCat(kind, " ", record.bytes, " B"), kind);
-  activity.bytes = static_cast<int64_t>(record.bytes);
-  return activity;
+DeviceOperation& KeepTransfer(const Record& record,
+                              DeviceOperation::Kind kind) {
+  DeviceOperation& operation = KeepOperation(
+      record, kind, absl::StrCat(NameOf(kind), " ", record.bytes, " B"), {});
+  operation.bytes = static_cast<int64_t>(record.bytes);
+  return operation;
 }
 
 void KeepKernel(const CUpti_ActivityKernel9& kernel) {
-  State().records.push_back(
-      {ActivityOf(kernel, KernelName(kernel.name), "kernel"),
-       {.blocks = int64_t{kernel.gridX} * kernel.gridY * kernel.gridZ,
-        .block_threads = int64_t{kernel.blockX} * kernel.blockY * kernel.blockZ,
-        .thread_registers = kernel.registersPerThread,
-        .shared_bytes =
-            kernel.staticSharedMemory + kernel.dynamicSharedMemory}});
+  KeepOperation(
+      kernel, DeviceOperation::Kind::kKernel, KernelName(kernel.name),
+      {.blocks = int64_t{kernel.gridX} * kernel.gridY * kernel.gridZ,
+       .block_threads = int64_t{kernel.blockX} * kernel.blockY * kernel.blockZ,
+       .thread_registers = kernel.registersPerThread,
+       .shared_bytes = kernel.staticSharedMemory + kernel.dynamicSharedMemory});
 }
 
 void KeepCopy(const CUpti_ActivityMemcpy6& copy) {
+  using enum DeviceOperation::Kind;
   const bool up = copy.copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
   const bool down = copy.copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_DTOH;
-  Activity activity = TransferOf(copy, up     ? "upload"
-                                       : down ? "download"
-                                              : "copy");
-  activity.pageable = (up || down) && (up ? copy.srcKind : copy.dstKind) ==
-                                          CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
-  State().records.push_back({std::move(activity)});
+  DeviceOperation& operation = KeepTransfer(copy, up     ? kUpload
+                                                  : down ? kDownload
+                                                         : kDeviceCopy);
+  operation.pageable = (up || down) && (up ? copy.srcKind : copy.dstKind) ==
+                                           CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
 }
 
 void KeepCall(const CUpti_ActivityAPI& call, CUpti_CallbackDomain domain) {
@@ -114,11 +118,14 @@ void KeepCall(const CUpti_ActivityAPI& call, CUpti_CallbackDomain domain) {
       !absl::StrContains(name, "Launch") && !absl::StrContains(name, "Async")) {
     return;
   }
-  State().calls.push_back({.name = std::string(name),
-                           .thread = call.threadId,
-                           .start_ns = static_cast<int64_t>(call.start),
-                           .end_ns = static_cast<int64_t>(call.end),
-                           .correlation = call.correlationId});
+  Tracer& tracer = State();
+  tracer.timeline.calls.push_back(
+      {{static_cast<int64_t>(call.start), static_cast<int64_t>(call.end)},
+       call.correlationId,
+       tracer.threads.try_emplace(call.threadId, tracer.threads.size())
+           .first->second,
+       tracer.timeline.names.Add(name),
+       KindOfCall(name)});
 }
 
 void Keep(const CUpti_Activity& record) {
@@ -127,8 +134,8 @@ void Keep(const CUpti_Activity& record) {
   } else if (record.kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
     KeepCopy(reinterpret_cast<const CUpti_ActivityMemcpy6&>(record));
   } else if (record.kind == CUPTI_ACTIVITY_KIND_MEMSET) {
-    State().records.push_back({TransferOf(
-        reinterpret_cast<const CUpti_ActivityMemset4&>(record), "memset")});
+    KeepTransfer(reinterpret_cast<const CUpti_ActivityMemset4&>(record),
+                 DeviceOperation::Kind::kMemset);
   } else if (record.kind == CUPTI_ACTIVITY_KIND_RUNTIME ||
              record.kind == CUPTI_ACTIVITY_KIND_DRIVER) {
     KeepCall(reinterpret_cast<const CUpti_ActivityAPI&>(record),
@@ -241,18 +248,19 @@ Trace TakeRecordedTrace() {
 
   const std::scoped_lock lock(State().mutex);
   // CUPTI keeps back a buffer that has an unfinished record.
-  Trace trace = {.dropped = std::exchange(State().dropped, 0) + State().lent,
-                 .calls = std::exchange(State().calls, {})};
-  for (Recorded& record : std::exchange(State().records, {})) {
-    // CUPTI leaves the stamps at 0 when it has no room for them.
-    if (record.activity.start_ns == 0 ||
-        record.activity.end_ns < record.activity.start_ns) {
-      ++trace.dropped;
-      continue;
-    }
-    record.activity.share = ShareOfCard(record.shape, limits);
-    trace.activities.push_back(std::move(record.activity));
+  Trace trace = {.dropped = std::exchange(State().dropped, 0) + State().lent};
+  Timeline& timeline =
+      trace.processes.emplace_back(std::exchange(State().timeline, {}));
+  for (size_t index = 0;
+       const LaunchShape& shape : std::exchange(State().shapes, {})) {
+    timeline.operations[index++].share = ShareOfCard(shape, limits);
   }
+  // CUPTI leaves the stamps at 0 when it has no room for them.
+  trace.dropped += static_cast<int64_t>(
+      std::erase_if(timeline.operations, [](const DeviceOperation& operation) {
+        return operation.start_ns == 0 || operation.length_ns() < 0;
+      }));
+  timeline.Sort();
   return trace;
 }
 

@@ -7,46 +7,25 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "common/timeline/periods.h"
+#include "common/timeline/timeline.h"
 
 namespace streamlab {
 
-// Times are on the real-time clock, so that processes can be compared.
-struct Activity {
-  std::string name;
-  std::string kind;  // As in Span.
-  int process = 0;
-  int64_t stream = 0;
-  int64_t start_ns = 0;
-  int64_t end_ns = 0;
-  float share = 0;          // See ShareOfCard.
-  int64_t correlation = 0;  // Equals that of its call, within a process.
-  int64_t bytes = 0;
-  bool pageable = false;
-};
-
-// One that issues work, orders it, waits or allocates.
-struct TracedCall {
-  std::string name;
-  int process = 0;
-  int64_t thread = 0;
-  int64_t start_ns = 0;
-  int64_t end_ns = 0;
-  int64_t correlation = 0;
-};
-
+// What the processes of one case did. Times are on the real-time clock, so that
+// processes can be compared.
 struct Trace {
-  std::vector<Activity> activities;
-  int64_t dropped = 0;  // At least this many records are missing.
-  std::vector<TracedCall> calls;
-  std::optional<Period> step;  // When the case's clock ran.
+  // A sorted timeline for each process, with CUPTI's own ids of streams. Its
+  // calls are those that issue work, order it, wait or allocate.
+  std::vector<Timeline> processes;
+  int64_t dropped = 0;         // At least this many records are missing.
+  std::optional<Period> step;  // The period in which the case's clock ran.
 };
 
-// The present, on the clock of traces.
+// Returns the present time on the clock of traces.
 int64_t TraceClockNs();
 
 // Starts recording, unless it has started. Call it before making graphs.
@@ -55,8 +34,8 @@ absl::Status StartTracing();
 
 bool IsTracing();
 
-// Waits for the current device, and takes what was recorded since the last
-// call.
+// Waits for the current device, and takes what this process recorded since
+// the last call.
 Trace TakeRecordedTrace();
 
 }  // namespace streamlab

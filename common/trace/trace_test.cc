@@ -9,8 +9,8 @@
 #include "common/cuda/device.h"
 #include "common/cuda/owners.h"
 #include "common/testing/support.h"
+#include "common/trace/processes.h"
 #include "common/trace/summary.h"
-#include "common/trace/to_timeline.h"
 
 namespace streamlab {
 namespace {
@@ -34,7 +34,7 @@ TEST(TraceGpu, SeesEachCopyOnceAndNoOverlapOnOneStream) {
                                    testing::Field(&Span::kind, "download")));
   EXPECT_EQ(summary.metrics.at("overlap_fraction"), 0);
   EXPECT_EQ(summary.metrics.at("dropped_records"), 0);
-  EXPECT_TRUE(TakeRecordedTrace().activities.empty());
+  EXPECT_TRUE(TakeRecordedTrace().processes.at(0).operations.empty());
 }
 
 TEST(TraceGpu, TiesEachOperationToItsCallOnTheHostsClock) {
@@ -55,7 +55,7 @@ TEST(TraceGpu, TiesEachOperationToItsCallOnTheHostsClock) {
   CUDA_CHECK(cudaStreamSynchronize(stream.get()));
   const int64_t after_ns = TraceClockNs();
 
-  const Timeline timeline = ToTimeline(TakeRecordedTrace());
+  const Timeline timeline = JoinProcesses(TakeRecordedTrace());
   std::vector<std::string> names;
   for (const int32_t index : FindLaunchCalls(timeline)) {
     ASSERT_NE(index, kNoIndex);
@@ -101,7 +101,9 @@ TEST(TraceGpu, SeesEveryKernelOfOneBranchedGraphAfterAnother) {
         CUDA_CHECK(cudaStreamSynchronize(trunk.get()));
       }
       const Trace trace = TakeRecordedTrace();
-      ASSERT_EQ(std::ssize(trace.activities), launches * kKernels) << round;
+      ASSERT_EQ(std::ssize(trace.processes.at(0).operations),
+                launches * kKernels)
+          << round;
       ASSERT_EQ(trace.dropped, 0) << round;
     }
   }

@@ -14,7 +14,7 @@
 #include "common/harness/study.h"
 #include "common/model/fit.h"
 #include "common/results/statistics.h"
-#include "common/trace/to_timeline.h"
+#include "common/trace/processes.h"
 #include "experiments/stream_overlap/studies/diagnosis/programs.h"
 #include "experiments/stream_overlap/studies/diagnosis/wait_grade.h"
 
@@ -67,9 +67,10 @@ void Predict(const FaultyProgram& program, const Outcome& outcome) {
   const Schedule schedule = MakeFaultyProgram(program, false, false);
   WaitGrade grade;
   for (const Trace& trace : *traces) {
-    if (trace.dropped > 0 || trace.activities.empty()) continue;
+    const Timeline timeline = JoinProcesses(trace);
+    if (trace.dropped > 0 || timeline.operations.empty()) continue;
     const diagnosis::Diagnosis found =
-        diagnosis::Diagnose(ToTimeline(trace), MeasuredBus(outcome));
+        diagnosis::Diagnose(timeline, MeasuredBus(outcome));
     if (!AddWaitGrade(schedule, found.replay, grade)) continue;
     before_ms.push_back(found.step_ms);
     after_ms.push_back(found.what_if.at(program.cure).ms);
