@@ -34,14 +34,13 @@ absl::StatusOr<Trace> TraceOnce(Trial& trial, double estimate_ms) {
       std::ranges::min(sample, {}, &Timing::start_ms).start_ms - origin_ms;
   trace.step = {origin_ns + std::llround(start_ms * 1e6),
                 origin_ns + std::llround((start_ms + WallMs(sample)) * 1e6)};
-  std::erase_if(trace.calls, [&](const TracedCall& call) {
-    return call.start_ns < origin_ns || call.start_ns > finished_ns;
-  });
-  // By count, since the card's clock is not exactly the host's.
-  if (twice) {
-    std::vector<Activity>& all = trace.activities;
-    std::ranges::sort(all, {}, &Activity::start_ns);
-    all.erase(all.begin(), all.begin() + std::ssize(all) / 2);
+  for (Timeline& process : trace.processes) {
+    std::erase_if(process.calls, [&](const HostCall& call) {
+      return call.start_ns < origin_ns || call.start_ns > finished_ns;
+    });
+    // By count, since the card's clock is not exactly the host's.
+    std::vector<DeviceOperation>& all = process.operations;
+    if (twice) all.erase(all.begin(), all.begin() + std::ssize(all) / 2);
   }
   return trace;
 }

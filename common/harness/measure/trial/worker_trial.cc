@@ -15,6 +15,7 @@
 #include "common/cuda/device.h"
 #include "common/results/serialize.h"
 #include "common/results/statistics.h"
+#include "common/trace/processes.h"
 #include "common/workers/worker.h"
 #include "common/workers/worker_pool.h"
 
@@ -26,10 +27,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timing, start_ms, issue_ms, issued_ms,
                                    latencies_ms, late_requests)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Card, sm_count, sm_threads, l2_bytes,
                                    is_present)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Activity, name, kind, stream, start_ns,
-                                   end_ns, share, correlation, bytes, pageable)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TracedCall, name, thread, start_ns, end_ns,
-                                   correlation)
 
 namespace {
 
@@ -67,12 +64,7 @@ absl::StatusOr<std::string> Answer(Trial& trial, Request request, int part) {
     return Pack(sample[0]);
   }
   if (request == Request::kHostBytes) return Pack(OwnHostBytes());
-  if (request == Request::kTrace) {
-    const Trace trace = TakeRecordedTrace();
-    return Pack({{"activities", trace.activities},
-                 {"calls", trace.calls},
-                 {"dropped", trace.dropped}});
-  }
+  if (request == Request::kTrace) return Pack(PackTrace(TakeRecordedTrace()));
   Json outputs = Json::array();
   RETURN_IF_ERROR(
       trial.RunAndVisit([&](const Buffer& output, const float* values) {
@@ -154,17 +146,7 @@ class WorkerTrial : public Trial {
     if (kind_ == WorkerKind::kThreads) return TakeRecordedTrace();
     ASSIGN_OR_RETURN(const Json answers, Ask(Request::kTrace));
     Trace trace;
-    for (int process = 0; const Json& answer : answers) {
-      for (const Json& activity : answer["activities"]) {
-        trace.activities.emplace_back(activity.get<Activity>()).process =
-            process;
-      }
-      for (const Json& call : answer["calls"]) {
-        trace.calls.emplace_back(call.get<TracedCall>()).process = process;
-      }
-      trace.dropped += answer["dropped"].get<int64_t>();
-      ++process;
-    }
+    for (const Json& answer : answers) AddPackedTrace(answer, trace);
     return trace;
   }
 
