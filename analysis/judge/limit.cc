@@ -2,12 +2,13 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "common/diagnosis/breakdown.h"
 
 namespace streamlab::analysis {
 namespace {
+
+using diagnosis::Cause;
 
 // A time is near a bound if it is at most this multiple of it.
 constexpr double kNear = 1.25;
@@ -36,77 +37,43 @@ diagnosis::Breakdown BusyParts(const Metrics& traced, bool pageable) {
   return parts;
 }
 
-std::optional<Limit> TracedLimit(const TraceSummary* trace, double median_ms,
-                                 bool pageable) {
+Cause TracedLimit(const TraceSummary* trace, double median_ms, bool pageable) {
   // A trace with holes is no evidence.
   if (trace == nullptr || (trace->metrics.contains("dropped_records") &&
                            trace->metrics.at("dropped_records") > 0)) {
-    return std::nullopt;
+    return Cause::kUnknown;
   }
   const std::optional<diagnosis::Breakdown> stored =
       diagnosis::BreakdownFrom(trace->metrics);
-  const std::optional<diagnosis::Bottleneck> found = FindBottleneck(
+  const Cause found = FindLargestCause(
       stored.value_or(BusyParts(trace->metrics, pageable)), median_ms);
-  if (!found) return std::nullopt;
-  using enum diagnosis::Bottleneck;
-  switch (*found) {
-    case kSmsFull:
-      return Limit::kSmsFull;
-    case kSmallKernels:
-      return Limit::kSmallKernels;
-    case kBus:
-      return Limit::kBus;
-    case kPageableCopies:
-    case kHostWork:
-      return Limit::kHost;
-    case kSyncs:
-      return Limit::kSyncs;
-    case kLaunches:
-      return stored ? std::optional(Limit::kLaunches) : std::nullopt;
-  }
-  return std::nullopt;
+  // Only a breakdown tells launches from the card's other idle time.
+  return found == Cause::kLaunches && !stored ? Cause::kUnknown : found;
 }
 
 }  // namespace
 
-std::string_view ToString(Limit limit) {
-  constexpr std::string_view kNames[] = {
-      "launches", "SMs full",      "memory bandwidth", "bus",
-      "host",     "small kernels", "host waits",       "unknown"};
-  return kNames[static_cast<int>(limit)];
-}
-
-std::string_view ToPhrase(Limit limit) {
-  constexpr std::string_view kPhrases[] = {"launches",
-                                           "SMs that are already full",
-                                           "memory bandwidth",
-                                           "the bus",
-                                           "the host",
-                                           "kernels too small to fill the SMs",
-                                           "the host's waits for the card",
-                                           "something unknown"};
-  return kPhrases[static_cast<int>(limit)];
-}
-
-Limit FindLimit(const Case& result, double median_ms, const TraceSummary* trace,
+Cause FindLimit(const Case& result, double median_ms, const TraceSummary* trace,
                 double launch_ms) {
   const auto metric = [&](const std::string& name) {
     return result.Metric(name).value_or(0);
   };
-  if (result.Label("processor") == "cpu") return Limit::kHost;
-  if (median_ms <= 0) return Limit::kUnknown;
+  if (result.Label("processor") == "cpu") return Cause::kHostWork;
+  if (median_ms <= 0) return Cause::kUnknown;
 
   // This comes first because a saturated card also stalls the issuing calls.
   const bool uses_bus = result.Label("floor") == "bus";
   if (median_ms <= kNear * metric("floor_ms") &&
       metric("floor_ms") <= kNear * metric("ceiling_ms")) {
-    if (uses_bus) return Limit::kBus;
-    if (result.Label("floor") == "memory") return Limit::kMemory;
+    if (uses_bus) return Cause::kBus;
+    if (result.Label("floor") == "memory") return Cause::kMemoryBandwidth;
   }
   const bool pageable = metric("pageable_bytes") > 0;
-  const std::optional<Limit> traced = TracedLimit(trace, median_ms, pageable);
+  const Cause traced = TracedLimit(trace, median_ms, pageable);
   // A traced host is slower, which can part small kernels that would overlap.
-  if (traced && traced != Limit::kSmallKernels) return *traced;
+  if (traced != Cause::kUnknown && traced != Cause::kSmallKernels) {
+    return traced;
+  }
 
   // Where host_ms wasn't recorded, issue_ms includes the host's own work.
   const double most_for_launches_ms =
@@ -116,15 +83,15 @@ Limit FindLimit(const Case& result, double median_ms, const TraceSummary* trace,
                                 metric("issue_ms") > most_for_launches_ms;
   const double issue_ms = may_be_host_work ? 0 : metric("issue_ms");
   if (issue_ms + metric("host_ms") >= kMost * median_ms) {
-    return pageable || metric("host_ms") > issue_ms ? Limit::kHost
-                                                    : Limit::kLaunches;
+    if (pageable) return Cause::kPageableCopies;
+    return metric("host_ms") > issue_ms ? Cause::kHostWork : Cause::kLaunches;
   }
-  if (traced) return *traced;
+  if (traced != Cause::kUnknown) return traced;
   // Issuing is not most of it, but is with the card's latency added.
   if (!pageable && issue_ms + launch_ms >= kMost * median_ms) {
-    return Limit::kLaunches;
+    return Cause::kLaunches;
   }
-  return Limit::kUnknown;
+  return Cause::kUnknown;
 }
 
 std::optional<FloorGap> CheckFloor(const Case& result, double launch_ms) {

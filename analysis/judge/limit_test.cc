@@ -9,10 +9,11 @@
 namespace streamlab::analysis {
 namespace {
 
+using diagnosis::Cause;
 using Labels = std::map<std::string, std::string>;
 
 // Of a case that takes 10 ms, on a card whose launches take 0.01 ms.
-Limit Of(Metrics metrics, Labels labels = {}, Metrics traced = {}) {
+Cause Of(Metrics metrics, Labels labels = {}, Metrics traced = {}) {
   const TraceSummary trace = {.metrics = std::move(traced)};
   return FindLimit({.metrics = std::move(metrics), .labels = std::move(labels)},
                    10, &trace, 0.01);
@@ -21,58 +22,74 @@ Limit Of(Metrics metrics, Labels labels = {}, Metrics traced = {}) {
 TEST(FindLimit, BlamesAFloorOnlyIfBothItAndTheCaseAreNearTheBound) {
   const Labels bus = {{"floor", "bus"}};
   EXPECT_EQ(Of({{"floor_ms", 9}, {"ceiling_ms", 8}, {"issue_ms", 9}}, bus),
-            Limit::kBus);
+            Cause::kBus);
   EXPECT_EQ(Of({{"floor_ms", 9}, {"ceiling_ms", 8}}, {{"floor", "memory"}}),
-            Limit::kMemory);
-  EXPECT_EQ(Of({{"floor_ms", 9}, {"ceiling_ms", 2}}, bus), Limit::kUnknown);
-  EXPECT_EQ(Of({{"floor_ms", 5}, {"ceiling_ms", 5}}, bus), Limit::kUnknown);
-  EXPECT_EQ(Of({{"floor_ms", 9}}, bus), Limit::kUnknown);
+            Cause::kMemoryBandwidth);
+  EXPECT_EQ(Of({{"floor_ms", 9}, {"ceiling_ms", 2}}, bus), Cause::kUnknown);
+  EXPECT_EQ(Of({{"floor_ms", 5}, {"ceiling_ms", 5}}, bus), Cause::kUnknown);
+  EXPECT_EQ(Of({{"floor_ms", 9}}, bus), Cause::kUnknown);
 }
 
 TEST(FindLimit, TellsLaunchesFromTheHost) {
-  EXPECT_EQ(Of({{"issue_ms", 8}}), Limit::kLaunches);
-  EXPECT_EQ(Of({{"issue_ms", 6.995}}), Limit::kLaunches);
-  EXPECT_EQ(Of({{"issue_ms", 8}, {"pageable_bytes", 1}}), Limit::kHost);
-  EXPECT_EQ(Of({{"issue_ms", 8}}, {{"processor", "cpu"}}), Limit::kHost);
-  EXPECT_EQ(Of({{"issue_ms", 6}, {"operations", 6000}}), Limit::kUnknown);
+  EXPECT_EQ(Of({{"issue_ms", 8}}), Cause::kLaunches);
+  EXPECT_EQ(Of({{"issue_ms", 6.995}}), Cause::kLaunches);
+  EXPECT_EQ(Of({{"issue_ms", 8}, {"pageable_bytes", 1}}),
+            Cause::kPageableCopies);
+  EXPECT_EQ(Of({{"issue_ms", 8}}, {{"processor", "cpu"}}), Cause::kHostWork);
+  EXPECT_EQ(Of({{"issue_ms", 6}, {"operations", 6000}}), Cause::kUnknown);
 }
 
 TEST(FindLimit, DoesNotBlameLaunchesForTheHostsOwnWork) {
-  EXPECT_EQ(Of({{"issue_ms", 1}, {"host_ms", 7}}), Limit::kHost);
-  EXPECT_EQ(Of({{"issue_ms", 7}, {"host_ms", 1}}), Limit::kLaunches);
-  EXPECT_EQ(Of({{"issue_ms", 8}, {"operations", 100}}), Limit::kUnknown);
-  EXPECT_EQ(Of({{"issue_ms", 8}, {"operations", 1000}}), Limit::kLaunches);
+  EXPECT_EQ(Of({{"issue_ms", 1}, {"host_ms", 7}}), Cause::kHostWork);
+  EXPECT_EQ(Of({{"issue_ms", 7}, {"host_ms", 1}}), Cause::kLaunches);
+  EXPECT_EQ(Of({{"issue_ms", 8}, {"operations", 100}}), Cause::kUnknown);
+  EXPECT_EQ(Of({{"issue_ms", 8}, {"operations", 1000}}), Cause::kLaunches);
 }
 
 TEST(FindLimit, TakesTheLargestPartOfATrace) {
   const auto mostly = [](const char* part, Metrics metrics = {}) {
     return Of(std::move(metrics), {}, {{part, 9}, {"traced_bus_ms", 0}});
   };
-  EXPECT_EQ(mostly("traced_full_kernels_ms"), Limit::kSmsFull);
-  EXPECT_EQ(mostly("traced_other_kernels_ms"), Limit::kSmallKernels);
+  EXPECT_EQ(mostly("traced_full_kernels_ms"), Cause::kSmsFull);
+  EXPECT_EQ(mostly("traced_other_kernels_ms"), Cause::kSmallKernels);
   EXPECT_EQ(mostly("traced_other_kernels_ms", {{"issue_ms", 9}}),
-            Limit::kLaunches);
-  EXPECT_EQ(mostly("traced_pageable_copies_ms"), Limit::kHost);
-  EXPECT_EQ(mostly("traced_idle_syncs_ms"), Limit::kSyncs);
-  EXPECT_EQ(mostly("traced_idle_launches_ms"), Limit::kLaunches);
+            Cause::kLaunches);
+  EXPECT_EQ(mostly("traced_pageable_copies_ms"), Cause::kPageableCopies);
+  EXPECT_EQ(mostly("traced_idle_syncs_ms"), Cause::kHiddenSyncs);
+  EXPECT_EQ(mostly("traced_idle_launches_ms"), Cause::kLaunches);
 }
 
 TEST(FindLimit, UsesOnlyTheBusyTimeOfASummaryWithoutParts) {
   const auto mostly = [](const char* fraction, Metrics metrics = {}) {
     return Of(std::move(metrics), {}, {{"span_ms", 10}, {fraction, 0.9}});
   };
-  EXPECT_EQ(mostly("kernel_fraction"), Limit::kSmallKernels);
-  EXPECT_EQ(mostly("copy_fraction"), Limit::kBus);
-  EXPECT_EQ(mostly("copy_fraction", {{"pageable_bytes", 1}}), Limit::kHost);
-  EXPECT_EQ(mostly("idle_fraction"), Limit::kUnknown);
+  EXPECT_EQ(mostly("kernel_fraction"), Cause::kSmallKernels);
+  EXPECT_EQ(mostly("copy_fraction"), Cause::kBus);
+  EXPECT_EQ(mostly("copy_fraction", {{"pageable_bytes", 1}}),
+            Cause::kPageableCopies);
+  EXPECT_EQ(mostly("idle_fraction"), Cause::kUnknown);
 }
 
 TEST(FindLimit, UsesOnlyAWholeTrace) {
   Metrics traced = {{"traced_pinned_copies_ms", 9}, {"traced_bus_ms", 9}};
-  EXPECT_EQ(Of({}, {}, traced), Limit::kBus);
+  EXPECT_EQ(Of({}, {}, traced), Cause::kBus);
   traced["dropped_records"] = 1;
-  EXPECT_EQ(Of({}, {}, traced), Limit::kUnknown);
-  EXPECT_EQ(FindLimit({}, 10, nullptr, 0), Limit::kUnknown);
+  EXPECT_EQ(Of({}, {}, traced), Cause::kUnknown);
+  EXPECT_EQ(FindLimit({}, 10, nullptr, 0), Cause::kUnknown);
+}
+
+TEST(FindLimit, HasTheCellsThatTheCsvFilesPromise) {
+  const std::pair<Cause, const char*> cells[] = {
+      {Cause::kLaunches, "launches"},
+      {Cause::kSmsFull, "SMs full"},
+      {Cause::kMemoryBandwidth, "memory bandwidth"},
+      {Cause::kBus, "bus"},
+      {Cause::kHostWork, "host"},
+      {Cause::kPageableCopies, "host"},
+      {Cause::kSmallKernels, "small kernels"},
+      {Cause::kHiddenSyncs, "host waits"},
+      {Cause::kUnknown, "unknown"}};
+  for (const auto& [cause, cell] : cells) EXPECT_EQ(ToString(cause), cell);
 }
 
 TEST(CheckFloor, ExplainsAGapOnlyByMeasuredLaunches) {

@@ -211,14 +211,13 @@ std::optional<Breakdown> BreakdownFrom(const Metrics& metrics) {
   return breakdown;
 }
 
-std::optional<Bottleneck> FindBottleneck(const Breakdown& traced,
-                                         double step_ms) {
+Cause FindLargestCause(const Breakdown& traced, double step_ms) {
   using enum Part;
   const double kernels_ms = traced[kFullKernels] + traced[kOtherKernels];
   const double busy_ms = kernels_ms + traced[kMigrations] +
                          traced[kCommunication] + traced[kPageableCopies] +
                          traced[kPinnedCopies];
-  if (busy_ms > 2 * step_ms) return std::nullopt;
+  if (busy_ms > 2 * step_ms) return Cause::kUnknown;
   // A profiler leaves the card's work and the host's own as they are. The rest
   // of the step goes to launches and waits, in their traced proportion.
   const double idle_ms = std::max(0.0, step_ms - busy_ms);
@@ -231,18 +230,20 @@ std::optional<Bottleneck> FindBottleneck(const Breakdown& traced,
   const double syncs_ms =
       traced_overhead_ms > 0 ? overhead_ms * traced[kSyncs] / traced_overhead_ms
                              : 0;
-  const auto [ms, bottleneck] = std::max(
-      {std::pair(kernels_ms, traced[kFullKernels] >= traced[kOtherKernels]
-                                 ? Bottleneck::kSmsFull
-                                 : Bottleneck::kSmallKernels),
-       {traced.bus_ms, Bottleneck::kBus},
-       {traced[kPageableCopies] + own_share * traced[kStaging],
-        Bottleneck::kPageableCopies},
-       {own_share * work_ms, Bottleneck::kHostWork},
-       {syncs_ms, Bottleneck::kSyncs},
-       {overhead_ms - syncs_ms, Bottleneck::kLaunches}});
-  if (ms < 0.4 * step_ms) return std::nullopt;
-  return bottleneck;
+  // The first of them wins a tie.
+  const std::pair<double, Cause> causes[] = {
+      {overhead_ms - syncs_ms, Cause::kLaunches},
+      {syncs_ms, Cause::kHiddenSyncs},
+      {own_share * work_ms, Cause::kHostWork},
+      {traced[kPageableCopies] + own_share * traced[kStaging],
+       Cause::kPageableCopies},
+      {traced.bus_ms, Cause::kBus},
+      {kernels_ms, traced[kFullKernels] >= traced[kOtherKernels]
+                       ? Cause::kSmsFull
+                       : Cause::kSmallKernels}};
+  const auto [ms, cause] =
+      std::ranges::max(causes, {}, &std::pair<double, Cause>::first);
+  return ms < 0.4 * step_ms ? Cause::kUnknown : cause;
 }
 
 }  // namespace streamlab::diagnosis

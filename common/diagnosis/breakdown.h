@@ -8,6 +8,7 @@
 #include <optional>
 #include <string_view>
 
+#include "common/diagnosis/cause.h"
 #include "common/diagnosis/replay/replay.h"
 #include "common/results/records.h"
 #include "common/timeline/timeline.h"
@@ -60,21 +61,10 @@ Breakdown BreakDown(const Timeline& timeline, const Replay& replay);
 Metrics ToMetrics(const Breakdown& breakdown);
 std::optional<Breakdown> BreakdownFrom(const Metrics& metrics);
 
-enum class Bottleneck : uint8_t {
-  kSmsFull,
-  kSmallKernels,
-  kBus,
-  kPageableCopies,
-  kHostWork,
-  kSyncs,
-  kLaunches
-};
-
-// What takes the most of a step that lasts `step_ms` with no profiler. Nothing
-// if that is under 40% of it, or if the traced work is too long to be this
-// step.
-std::optional<Bottleneck> FindBottleneck(const Breakdown& traced,
-                                         double step_ms);
+// Returns the cause that takes the most of a step that lasts `step_ms` with no
+// profiler. It is unknown if that is under 40% of the step, or if the traced
+// work is too long to be this step.
+Cause FindLargestCause(const Breakdown& traced, double step_ms);
 
 }  // namespace streamlab::diagnosis
 

@@ -49,18 +49,18 @@ TEST(Breakdown, SurvivesAsMetrics) {
   EXPECT_FALSE(BreakdownFrom({{"span_ms", 1}}));
 }
 
-TEST(FindBottleneck, DiscountsTheIdleTimeThatTracingAdded) {
+TEST(FindLargestCause, DiscountsTheIdleTimeThatTracingAdded) {
   const Breakdown traced = WithParts({{kFullKernels, 6}, {kLaunches, 14}});
-  EXPECT_EQ(FindBottleneck(traced, 20), Bottleneck::kLaunches);
-  EXPECT_EQ(FindBottleneck(traced, 8), Bottleneck::kSmsFull);
-  EXPECT_EQ(FindBottleneck(traced, 2), std::nullopt);
+  EXPECT_EQ(FindLargestCause(traced, 20), Cause::kLaunches);
+  EXPECT_EQ(FindLargestCause(traced, 8), Cause::kSmsFull);
+  EXPECT_EQ(FindLargestCause(traced, 2), Cause::kUnknown);
 }
 
-TEST(FindBottleneck, NamesNoneThatTakesASmallPart) {
+TEST(FindLargestCause, NamesNoneThatTakesASmallPart) {
   const Breakdown even =
       WithParts({{kOtherKernels, 1}, {kHostWork, 1}, {kSyncs, 1}});
-  EXPECT_EQ(FindBottleneck(even, 3), std::nullopt);
-  EXPECT_EQ(FindBottleneck(even, 4), Bottleneck::kSyncs);
+  EXPECT_EQ(FindLargestCause(even, 3), Cause::kUnknown);
+  EXPECT_EQ(FindLargestCause(even, 4), Cause::kHiddenSyncs);
 }
 
 }  // namespace

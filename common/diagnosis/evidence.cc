@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include "common/timeline/occupancy.h"
@@ -90,7 +89,7 @@ int64_t UnusedGrowthBytes(const Timeline& timeline, const Replay& replay) {
   return most;
 }
 
-// A caching allocator can't reuse a block that another stream has yet to use,
+// A caching allocator can't reuse memory that another stream has yet to use,
 // so it allocates anew for as long as the host stays ahead of the card.
 Evidence FindGrowth(const Timeline& timeline, const Replay& replay) {
   Evidence evidence;
@@ -154,15 +153,6 @@ void Locate(const Timeline& timeline, const Replay& replay, int32_t thread,
     }
   }
   if (evidence.in_operator == 0) evidence.in_operator = annotation;
-}
-
-std::string_view NameOf(Cause cause) {
-  constexpr std::string_view kNames[kCauseCount] = {
-      "pageable_copies", "copies_in_line", "hidden_syncs", "default_stream",
-      "launches",        "host_work",      "sms_full",     "bus",
-      "connections",     "memory_growth",  "cold_start",   "migrations",
-      "communication",   "nothing_to_gain"};
-  return kNames[static_cast<int>(cause)];
 }
 
 Evidence FindEvidence(const Timeline& timeline, const Replay& replay,

@@ -1,53 +1,33 @@
-// What in a trace shows each cause.
+// Finds what in a trace shows each cause.
 
 #ifndef STREAMLAB_COMMON_DIAGNOSIS_EVIDENCE_H_
 #define STREAMLAB_COMMON_DIAGNOSIS_EVIDENCE_H_
 
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
+#include "common/diagnosis/cause.h"
 #include "common/diagnosis/replay/replay.h"
 #include "common/timeline/timeline.h"
 
 namespace streamlab::diagnosis {
 
-enum class Cause : uint8_t {
-  kPageableCopies,
-  kCopiesInLine,
-  kHiddenSyncs,
-  kDefaultStream,
-  kLaunches,
-  kHostWork,
-  kSmsFull,
-  kBus,
-  kConnections,
-  kMemoryGrowth,
-  kColdStart,
-  kMigrations,
-  kCommunication,
-  kNothingToGain,
-};
-inline constexpr int kCauseCount = static_cast<int>(Cause::kNothingToGain) + 1;
-
-// For files: "pageable_copies".
-std::string_view NameOf(Cause cause);
-
+// What a trace shows of one cause.
 struct Evidence {
-  std::vector<int32_t> actions;  // Those at fault.
-  // In one step, on average.
+  std::vector<int32_t> actions;  // The actions that are at fault.
+  // Their number, time and bytes in one step, on average.
   double count = 0;
   double ms = 0;
   double bytes = 0;
-  // Of the action that took longest: the call or operation, the outermost
-  // operator or data loader around it, and the program's own line.
+  // These names place the action that took longest: the call or operation, the
+  // outermost operator or data loader around it, and the program's own line.
   NameId example = 0;
   NameId in_operator = 0;
   NameId source = 0;
 };
 
-// No actions if the trace doesn't show `cause`. Migrations are no actions, so
-// they have only their figures.
+// The evidence has no actions if the trace doesn't show `cause`. Migrations are
+// no actions, so they have only their figures.
 Evidence FindEvidence(const Timeline& timeline, const Replay& replay,
                       Cause cause);
 

@@ -12,24 +12,21 @@
 #include "analysis/text/units.h"
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
+#include "common/diagnosis/cause.h"
 #include "common/model/fit.h"
 
 namespace streamlab::analysis {
 namespace {
 
-std::string LimitOf(const PipelineModel& model, const PipelineJob& best,
-                    const Constraints& given) {
-  const double best_ms = model.PredictMs(best);
-  const PipelineJob unbounded =
-      BestSetting(model, best, {.chunks = given.chunks}).value();
-  if (const double free_ms = model.PredictMs(unbounded);
-      best_ms > 1.05 * free_ms) {
-    return absl::StrCat("the memory budget of ",
-                        FormatBytes(given.budget_bytes), "; with ",
-                        FormatBytes(DeviceBytes(unbounded)), " it would take ",
-                        FormatMs(free_ms));
+using diagnosis::Cause;
+
+// `unbounded` is the best setting with no memory budget.
+Cause LimitOf(const PipelineModel& model, const PipelineJob& best,
+              const PipelineJob& unbounded) {
+  if (model.PredictMs(best) > 1.05 * model.PredictMs(unbounded)) {
+    return Cause::kMemoryBudget;
   }
-  // Whichever would save the most time if it cost nothing.
+  // The limit is whichever would save the most time if it cost nothing.
   PipelineModel free_bus = model;
   free_bus.upload.ms_per_byte = free_bus.download.ms_per_byte =
       free_bus.two_way.ms_per_byte = 0;
@@ -40,12 +37,28 @@ std::string LimitOf(const PipelineModel& model, const PipelineJob& best,
   PipelineJob free_kernel = best;
   free_kernel.kernel_ms = 0;
   return std::min(
-             {std::pair(free_bus.PredictMs(best), "the bus"),
-              std::pair(model.PredictMs(free_kernel), "the kernel"),
-              std::pair(free_calls.PredictMs(best),
-                        "launches and their latency")},
+             {std::pair(free_bus.PredictMs(best), Cause::kBus),
+              std::pair(model.PredictMs(free_kernel), Cause::kSmsFull),
+              std::pair(free_calls.PredictMs(best), Cause::kLaunches)},
              [](const auto& a, const auto& b) { return a.first < b.first; })
       .second;
+}
+
+std::string DescribeLimit(const PipelineModel& model, const PipelineJob& best,
+                          const Constraints& given) {
+  const PipelineJob unbounded =
+      BestSetting(model, best, {.chunks = given.chunks}).value();
+  const Cause cause = LimitOf(model, best, unbounded);
+  // The job has one kernel, which the model takes to fill the SMs.
+  if (cause == Cause::kSmsFull) return "the kernel";
+  std::string text(ToPhrase(cause));
+  if (cause == Cause::kLaunches) text += " and their latency";
+  if (cause == Cause::kMemoryBudget) {
+    absl::StrAppend(&text, " of ", FormatBytes(given.budget_bytes), "; with ",
+                    FormatBytes(DeviceBytes(unbounded)), " it would take ",
+                    FormatMs(model.PredictMs(unbounded)));
+  }
+  return text;
 }
 
 std::string Warnings(const PipelineModel& model, const PipelineJob& best) {
@@ -140,7 +153,7 @@ absl::StatusOr<std::string> Advise(const Source& source, const PipelineJob& job,
       " of device memory)\n", "  predicted time      ", FormatMs(best_ms),
       ", against ", FormatMs(serial_ms), " in one piece\n",
       "  predicted speed-up  ", FormatRatio(serial_ms / best_ms), "\n",
-      "  limited by          ", LimitOf(*model, best, given), "\n",
+      "  limited by          ", DescribeLimit(*model, best, given), "\n",
       Warnings(*model, best),
       "  It assumes pinned host memory, and a kernel whose time divides with "
       "its data.\n",

@@ -239,7 +239,7 @@ std::string DescribeCause(const diagnosis::Finding& finding,
           "For ", FormatMs(found.breakdown[diagnosis::Part::kCommunication]),
           " of a step, the card exchanges data with others and computes "
           "nothing.");
-    case Cause::kNothingToGain:
+    default:
       break;
   }
   return absl::StrCat("No cure here is predicted to save ",

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "common/diagnosis/evidence.h"
+#include "common/diagnosis/cause.h"
 
 namespace streamlab::analysis {
 
@@ -19,7 +19,7 @@ struct CauseWords {
   std::string study;  // "experiment/study", if one measured the cure.
 };
 
-using CureWords = std::array<CauseWords, diagnosis::kCauseCount>;
+using CureWords = std::array<CauseWords, diagnosis::kFindingCauseCount>;
 
 absl::StatusOr<CureWords> ReadCureWords();
 
