@@ -60,7 +60,7 @@ struct Row {
   std::optional<Estimate> median;
   std::optional<Estimate> speedup;  // Exactly 1 for a baseline.
   std::optional<Estimate> control;  // A baseline's speed-up over itself.
-  Limit limit = Limit::kUnknown;
+  diagnosis::Cause limit = diagnosis::Cause::kUnknown;
   // The drift that `speedup` allows for, if the case and its baseline weren't
   // interleaved.
   std::optional<Drift> drift;

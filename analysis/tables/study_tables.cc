@@ -248,7 +248,7 @@ Table ResultTable(const StudyResults& study) {
   std::map<std::string, size_t> notes;
   bool any_limit = false;
   for (const Row& row : study.rows) {
-    any_limit |= row.speedup || row.limit != Limit::kUnknown;
+    any_limit |= row.speedup || row.limit != diagnosis::Cause::kUnknown;
   }
   const Row* previous = nullptr;
   for (const Row& row : study.rows) {
