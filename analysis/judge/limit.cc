@@ -20,8 +20,8 @@ constexpr double kMost = 0.7;
 constexpr double kSlowestLaunch = 1.5;
 
 // A summary without a breakdown gives only the time in which the card was busy.
-diagnosis::Breakdown BusyParts(const Metrics& traced, bool pageable) {
-  using enum diagnosis::Part;
+diagnosis::Breakdown BusyCategories(const Metrics& traced, bool pageable) {
+  using enum diagnosis::Category;
   const auto metric = [&](const std::string& name) {
     const auto found = traced.find(name);
     return found == traced.end() ? 0 : found->second;
@@ -29,12 +29,12 @@ diagnosis::Breakdown BusyParts(const Metrics& traced, bool pageable) {
   const auto ms = [&](const std::string& name) {
     return metric(name + "_fraction") * metric("span_ms");
   };
-  diagnosis::Breakdown parts = {.bus_ms = pageable ? 0 : ms("copy")};
-  parts[kFullKernels] = ms("full");
-  parts[kOtherKernels] = ms("kernel") - ms("full");
-  parts[pageable ? kPageableCopies : kPinnedCopies] =
+  diagnosis::Breakdown categories = {.bus_ms = pageable ? 0 : ms("copy")};
+  categories[kFullKernels] = ms("full");
+  categories[kOtherKernels] = ms("kernel") - ms("full");
+  categories[pageable ? kPageableCopies : kPinnedCopies] =
       metric("span_ms") - ms("idle") - ms("kernel");
-  return parts;
+  return categories;
 }
 
 Cause TracedLimit(const TraceSummary* trace, double median_ms, bool pageable) {
@@ -46,7 +46,7 @@ Cause TracedLimit(const TraceSummary* trace, double median_ms, bool pageable) {
   const std::optional<diagnosis::Breakdown> stored =
       diagnosis::BreakdownFrom(trace->metrics);
   const Cause found = FindLargestCause(
-      stored.value_or(BusyParts(trace->metrics, pageable)), median_ms);
+      stored.value_or(BusyCategories(trace->metrics, pageable)), median_ms);
   // Only a breakdown tells launches from the card's other idle time.
   return found == Cause::kLaunches && !stored ? Cause::kUnknown : found;
 }

@@ -46,9 +46,9 @@ TEST(FindLimit, DoesNotBlameLaunchesForTheHostsOwnWork) {
   EXPECT_EQ(Of({{"issue_ms", 8}, {"operations", 1000}}), Cause::kLaunches);
 }
 
-TEST(FindLimit, TakesTheLargestPartOfATrace) {
-  const auto mostly = [](const char* part, Metrics metrics = {}) {
-    return Of(std::move(metrics), {}, {{part, 9}, {"traced_bus_ms", 0}});
+TEST(FindLimit, TakesTheLargestCategoryOfATrace) {
+  const auto mostly = [](const char* category, Metrics metrics = {}) {
+    return Of(std::move(metrics), {}, {{category, 9}, {"traced_bus_ms", 0}});
   };
   EXPECT_EQ(mostly("traced_full_kernels_ms"), Cause::kSmsFull);
   EXPECT_EQ(mostly("traced_other_kernels_ms"), Cause::kSmallKernels);
@@ -59,7 +59,7 @@ TEST(FindLimit, TakesTheLargestPartOfATrace) {
   EXPECT_EQ(mostly("traced_idle_launches_ms"), Cause::kLaunches);
 }
 
-TEST(FindLimit, UsesOnlyTheBusyTimeOfASummaryWithoutParts) {
+TEST(FindLimit, UsesOnlyTheBusyTimeOfASummaryWithoutCategories) {
   const auto mostly = [](const char* fraction, Metrics metrics = {}) {
     return Of(std::move(metrics), {}, {{"span_ms", 10}, {fraction, 0.9}});
   };

@@ -14,7 +14,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "analysis/traces/chrome_event.h"
+#include "analysis/traces/chrome_record.h"
 #include "common/base/status_macros.h"
 #include "simdjson.h"
 
@@ -26,13 +26,13 @@ static_assert(kElementPadding >= simdjson::SIMDJSON_PADDING);
 constexpr int64_t kMostTimeUs = 4'000'000'000'000'000;
 constexpr int64_t kMostDurationNs = 1'000'000'000'000'000;
 
-bool Goes(const ChromeEvent& copy, std::string_view direction) {
+bool Goes(const ChromeRecord& copy, std::string_view direction) {
   return copy.direction == direction || absl::StrContains(copy.name, direction);
 }
 
-std::optional<DeviceOperation::Kind> OperationKind(const ChromeEvent& event) {
+std::optional<DeviceOperation::Kind> OperationKind(const ChromeRecord& record) {
   using enum DeviceOperation::Kind;
-  const std::string_view category = event.category;
+  const std::string_view category = record.category;
   if (category == "kernel" || category == "Kernel") return kKernel;
   if (category == "gpu_memset" || category == "Memset" ||
       category == "memset") {
@@ -43,148 +43,150 @@ std::optional<DeviceOperation::Kind> OperationKind(const ChromeEvent& event) {
   if (category != "gpu_memcpy" && category != "Memcpy" && category != "copy") {
     return std::nullopt;
   }
-  if (absl::StrContains(event.name, "Unified") ||
-      absl::StrContains(event.name, "UVM")) {
+  if (absl::StrContains(record.name, "Unified") ||
+      absl::StrContains(record.name, "UVM")) {
     return kMigration;
   }
-  if (Goes(event, "HtoD") || Goes(event, "HtoA")) return kUpload;
-  return Goes(event, "DtoH") || Goes(event, "AtoH") ? kDownload : kDeviceCopy;
+  if (Goes(record, "HtoD") || Goes(record, "HtoA")) return kUpload;
+  return Goes(record, "DtoH") || Goes(record, "AtoH") ? kDownload : kDeviceCopy;
 }
 
-void AddOperation(const ChromeEvent& event, Period period,
+void AddOperation(const ChromeRecord& record, Period period,
                   DeviceOperation::Kind kind, Recording& recording) {
   int64_t lane = 0;
   const bool has_lane =
-      ParseInteger(event.thread.substr(event.thread.rfind(' ') + 1), lane);
+      ParseInteger(record.thread.substr(record.thread.rfind(' ') + 1), lane);
   DeviceOperation operation = {
       period,
-      event.correlation,
-      event.bytes,
-      static_cast<int32_t>(event.stream.value_or(has_lane ? lane : 0)),
-      recording.names().Add(event.name),
-      static_cast<float>(std::clamp(event.share, 0.0, 1.0)),
+      record.correlation,
+      record.bytes,
+      static_cast<int32_t>(record.stream.value_or(has_lane ? lane : 0)),
+      recording.names().Add(record.name),
+      static_cast<float>(std::clamp(record.share, 0.0, 1.0)),
       kind};
   operation.pageable =
       operation.uses_bus() &&
-      (event.pageable || absl::StrContains(event.name, "Pageable"));
+      (record.pageable || absl::StrContains(record.name, "Pageable"));
   operation.communicates = kind == DeviceOperation::Kind::kKernel
                                ? recording.IsCommunication(operation.name)
-                               : Goes(event, "PtoP");
+                               : Goes(record, "PtoP");
   // streamlab's traces name no card, and their "pid" is a multiple of 10,000
   // that stands for a process. Older ones give a copy's size only as in "upload
   // 8 B".
-  const bool is_own = !event.device && event.process.ends_with("0000");
+  const bool is_own = !record.device && record.process.ends_with("0000");
   if (is_own && operation.bytes == 0 &&
       kind != DeviceOperation::Kind::kKernel) {
-    const std::vector<std::string_view> words = absl::StrSplit(event.name, ' ');
+    const std::vector<std::string_view> words =
+        absl::StrSplit(record.name, ' ');
     if (words.size() != 3 || !ParseInteger(words[1], operation.bytes) ||
         operation.bytes < 0) {
       operation.bytes = 0;
     }
   }
   if (is_own) recording.SetCompiled();
-  recording.AddOperation(operation, event.device.value_or(0),
-                         is_own ? recording.names().Add(event.process) : 0,
-                         event.shape);
+  recording.AddOperation(operation, record.device.value_or(0),
+                         is_own ? recording.names().Add(record.process) : 0,
+                         record.shape);
 }
 
 // False if its length is impossible.
-bool AddPeriod(const ChromeEvent& event, int64_t start_ns, int64_t length_ns,
+bool AddPeriod(const ChromeRecord& record, int64_t start_ns, int64_t length_ns,
                Recording& recording) {
   if (length_ns < 0 || length_ns > kMostDurationNs) return false;
   const Period period = {start_ns, start_ns + length_ns};
   const auto thread = [&] {
-    return recording.Thread(recording.names().Add(event.process),
-                            recording.names().Add(event.thread));
+    return recording.Thread(recording.names().Add(record.process),
+                            recording.names().Add(record.thread));
   };
-  const std::string_view category = event.category;
+  const std::string_view category = record.category;
   if (category == "cpu_op" || category == "Operator") {
-    recording.AddRange(period, thread(), event.name, HostRange::Kind::kOperator,
-                       event.source);
+    recording.AddRange(period, thread(), record.name,
+                       HostRange::Kind::kOperator, record.source);
   } else if (category == "cuda_runtime" || category == "cuda_driver" ||
              category == "Runtime") {
-    recording.AddCall(period, thread(), event.name, event.correlation);
-  } else if (const auto kind = OperationKind(event)) {
-    AddOperation(event, period, *kind, recording);
+    recording.AddCall(period, thread(), record.name, record.correlation);
+  } else if (const auto kind = OperationKind(record)) {
+    AddOperation(record, period, *kind, recording);
   } else if (category == "python_function") {
-    recording.AddRange(period, thread(), event.name,
+    recording.AddRange(period, thread(), record.name,
                        HostRange::Kind::kPythonFunction,
-                       IsOwnFrame(event.name) ? event.name : "");
+                       IsOwnFrame(record.name) ? record.name : "");
   } else if (category == "user_annotation") {
-    recording.AddRange(period, thread(), event.name,
+    recording.AddRange(period, thread(), record.name,
                        HostRange::Kind::kAnnotation);
   } else if (category == "cuda_sync") {
-    WaitRecord wait = {event.correlation,
-                       static_cast<int32_t>(event.stream.value_or(-1)),
+    WaitRecord wait = {record.correlation,
+                       static_cast<int32_t>(record.stream.value_or(-1)),
                        {},
-                       event.record_correlation};
-    if (event.source_stream >= 0) {
-      wait.source_stream = static_cast<int32_t>(event.source_stream);
+                       record.record_correlation};
+    if (record.source_stream >= 0) {
+      wait.source_stream = static_cast<int32_t>(record.source_stream);
     }
     recording.AddWait(wait, start_ns, 0);
   } else if (category == "overhead") {
-    if (event.name.ends_with(" Loading") || event.name == "Driver Compiler") {
+    if (record.name.ends_with(" Loading") || record.name == "Driver Compiler") {
       recording.AddModuleLoad(period, 0);
     }
   } else if (category == "Op") {
     recording.SetOtherTool("TensorFlow's timeline");
-  } else if (event.from_xla) {
+  } else if (record.from_xla) {
     recording.SetOtherTool("a trace from the profiler of JAX or TensorFlow");
   }
   return true;
 }
 
-// Takes any event but a half of a pair. False if it is damaged.
-bool AddEvent(const ChromeEvent& event, Recording& recording) {
+// Takes any record but a half of a pair. False if it is damaged.
+bool AddRecord(const ChromeRecord& record, Recording& recording) {
   // PyTorch's Python writer gives these the phase "X", and a length that means
   // nothing.
   const bool is_memory =
-      (event.phase == "i" || event.phase == "X") && event.name == "[memory]";
-  if (event.phase != "X" && !is_memory) return !event.phase.empty();
-  const std::optional<int64_t> start_ns = MicrosecondsToNs(event.start);
+      (record.phase == "i" || record.phase == "X") && record.name == "[memory]";
+  if (record.phase != "X" && !is_memory) return !record.phase.empty();
+  const std::optional<int64_t> start_ns = MicrosecondsToNs(record.start);
   if (!start_ns) return false;
   if (!is_memory) {
-    return AddPeriod(event, *start_ns,
-                     MicrosecondsToNs(event.duration).value_or(-1), recording);
+    return AddPeriod(record, *start_ns,
+                     MicrosecondsToNs(record.duration).value_or(-1), recording);
   }
-  if (event.on_card) {
-    recording.AddMemory(
-        {*start_ns, event.memory.allocated_bytes, event.memory.reserved_bytes},
-        event.device.value_or(0), recording.names().Add(event.process));
+  if (record.on_card) {
+    recording.AddMemory({*start_ns, record.memory.allocated_bytes,
+                         record.memory.reserved_bytes},
+                        record.device.value_or(0),
+                        recording.names().Add(record.process));
   }
   return true;
 }
 
-// Joins each event of phase "B" with the "E" that ends it, on one thread.
-class EventPairs {
+// Joins each record of phase "B" with the "E" that ends it, on one thread.
+class RecordPairs {
  public:
-  explicit EventPairs(Names& names) : names_(names) {}
+  explicit RecordPairs(Names& names) : names_(names) {}
 
-  // False if the event is damaged.
-  bool Begin(ChromeEvent event) {
-    const std::optional<int64_t> start_ns = MicrosecondsToNs(event.start);
+  // False if the record is damaged.
+  bool Begin(ChromeRecord record) {
+    const std::optional<int64_t> start_ns = MicrosecondsToNs(record.start);
     // The parser's texts are about to be overwritten.
     for (std::string_view* text :
-         {&event.category, &event.name, &event.process, &event.thread,
-          &event.direction, &event.source}) {
+         {&record.category, &record.name, &record.process, &record.thread,
+          &record.direction, &record.source}) {
       *text = names_[names_.Add(*text)];
     }
-    event.phase = event.start = event.duration = {};
-    std::vector<Begun>& begun = begun_[LaneOf(event)];
+    record.phase = record.start = record.duration = {};
+    std::vector<Begun>& begun = begun_[LaneOf(record)];
     if (begun.size() == kMostBegun) return false;
-    begun.push_back({event, start_ns});
+    begun.push_back({record, start_ns});
     return true;
   }
 
-  // Ends the latest event of the same name, or else the latest. Events of a
+  // Ends the latest record of the same name, or else the latest. Records of a
   // stream's lane can overlap without nesting. False if the pair is damaged.
-  bool End(const ChromeEvent& end, simdjson::ondemand::document& document,
+  bool End(const ChromeRecord& end, simdjson::ondemand::document& document,
            Recording& recording) {
     std::vector<Begun>& begun = begun_[LaneOf(end)];
     if (begun.empty()) return false;
     auto match = std::find_if(
         begun.rbegin(), begun.rend(),
-        [&](const Begun& each) { return each.event.name == end.name; });
+        [&](const Begun& each) { return each.record.name == end.name; });
     if (match == begun.rend()) match = begun.rbegin();
     const Begun beginning = *match;
     begun.erase(std::next(match).base());
@@ -192,12 +194,12 @@ class EventPairs {
     if (!beginning.start_ns || !end_ns) return false;
 
     // Either half may have the arguments.
-    ChromeEvent event = beginning.event;
+    ChromeRecord record = beginning.record;
     document.rewind();
-    ReadChromeEvent(document, event);
-    event.name = beginning.event.name;
-    event.category = beginning.event.category;
-    return AddPeriod(event, *beginning.start_ns, *end_ns - *beginning.start_ns,
+    ReadChromeRecord(document, record);
+    record.name = beginning.record.name;
+    record.category = beginning.record.category;
+    return AddPeriod(record, *beginning.start_ns, *end_ns - *beginning.start_ns,
                      recording);
   }
 
@@ -209,15 +211,15 @@ class EventPairs {
 
  private:
   struct Begun {
-    ChromeEvent event;
+    ChromeRecord record;
     std::optional<int64_t> start_ns;
   };
 
   // On one thread. It is deeper than Python's calls nest.
   static constexpr size_t kMostBegun = 2000;
 
-  std::pair<NameId, NameId> LaneOf(const ChromeEvent& event) {
-    return {names_.Add(event.process), names_.Add(event.thread)};
+  std::pair<NameId, NameId> LaneOf(const ChromeRecord& record) {
+    return {names_.Add(record.process), names_.Add(record.thread)};
   }
 
   Names& names_;
@@ -250,7 +252,7 @@ std::optional<int64_t> MicrosecondsToNs(std::string_view text) {
 
 absl::Status ReadChromeTrace(ByteReader read, Recording& recording) {
   simdjson::ondemand::parser parser;
-  EventPairs pairs(recording.names());
+  RecordPairs pairs(recording.names());
   const auto visit = [&](TraceList list, std::string_view text) {
     try {
       simdjson::ondemand::document document =
@@ -260,11 +262,11 @@ absl::Status ReadChromeTrace(ByteReader read, Recording& recording) {
         recording.AddCard(device, std::move(card));
         return true;
       }
-      ChromeEvent event;
-      ReadChromeEvent(document, event);
-      if (event.phase == "B") return pairs.Begin(event);
-      if (event.phase == "E") return pairs.End(event, document, recording);
-      return AddEvent(event, recording);
+      ChromeRecord record;
+      ReadChromeRecord(document, record);
+      if (record.phase == "B") return pairs.Begin(record);
+      if (record.phase == "E") return pairs.End(record, document, recording);
+      return AddRecord(record, recording);
     } catch (const simdjson::simdjson_error&) {
       return false;
     }

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "analysis/traces/event_scanner.h"
+#include "analysis/traces/record_scanner.h"
 #include "analysis/traces/recording.h"
 
 namespace streamlab::analysis {

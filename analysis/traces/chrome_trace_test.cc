@@ -36,27 +36,27 @@ absl::StatusOr<LoadedTrace> Load(std::string_view text,
   return std::move(recording).Choose(device);
 }
 
-std::string EveryKindOfEvent() {
+std::string EveryKindOfRecord() {
   return TraceText(
-      {TraceEvent("user_annotation", "ProfilerStep#1", 0, 100),
-       TraceEvent("gpu_user_annotation", "ProfilerStep#1", 0, 100),
-       TraceEvent("python_function", "train.py(3): step", 1, 90),
-       TraceEvent("cpu_op", "aten::add", 9, 6), LaunchEvents(10),
-       TraceEvent("cuda_runtime", "cudaMemcpyAsync", 20, 30,
-                  R"("correlation": 21)"),
-       TraceEvent("gpu_memcpy", "Memcpy DtoH (Device -> Pageable)", 25, 20,
-                  R"("device": 0, "stream": 9, "correlation": 21,)"
-                  R"( "bytes": 5000000000)"),
-       TraceEvent("cuda_runtime", "cudaStreamSynchronize", 60, 2,
-                  R"("correlation": 61)"),
-       TraceEvent("cuda_sync", "Stream Sync", 60, 1,
-                  R"("stream": 9, "correlation": 61, "wait_on_stream": -1)"),
+      {TraceRecord("user_annotation", "ProfilerStep#1", 0, 100),
+       TraceRecord("gpu_user_annotation", "ProfilerStep#1", 0, 100),
+       TraceRecord("python_function", "train.py(3): step", 1, 90),
+       TraceRecord("cpu_op", "aten::add", 9, 6), LaunchRecords(10),
+       TraceRecord("cuda_runtime", "cudaMemcpyAsync", 20, 30,
+                   R"("correlation": 21)"),
+       TraceRecord("gpu_memcpy", "Memcpy DtoH (Device -> Pageable)", 25, 20,
+                   R"("device": 0, "stream": 9, "correlation": 21,)"
+                   R"( "bytes": 5000000000)"),
+       TraceRecord("cuda_runtime", "cudaStreamSynchronize", 60, 2,
+                   R"("correlation": 61)"),
+       TraceRecord("cuda_sync", "Stream Sync", 60, 1,
+                   R"("stream": 9, "correlation": 61, "wait_on_stream": -1)"),
        R"({"ph": "i", "name": "[memory]", "ts": 70, "args": {"Device Type": 1,
            "Device Id": 0, "Total Allocated": 3, "Total Reserved": 4}})"});
 }
 
-TEST(ChromeTrace, ReadsEveryKindOfEvent) {
-  const absl::StatusOr<LoadedTrace> trace = Load(EveryKindOfEvent());
+TEST(ChromeTrace, ReadsEveryKindOfRecord) {
+  const absl::StatusOr<LoadedTrace> trace = Load(EveryKindOfRecord());
   ASSERT_OK(trace);
   EXPECT_EQ(trace->card, "X1");
   EXPECT_THAT(trace->notes, ElementsAre());
@@ -139,19 +139,19 @@ TEST(ChromeTrace, ReadsATraceThatAnotherToolSavedAgain) {
             "caf\u00e9/run.py(8): g");
 }
 
-TEST(ChromeTrace, CountsDamagedEventsAndKeepsTheRest) {
-  const absl::StatusOr<LoadedTrace> trace = Load(
-      TraceText({LaunchEvents(0), TraceEvent("cpu_op", R"(C:\dir)", 10, 1),
-                 TraceEvent("cpu_op", R"(say "a")", 10, 1),
-                 TraceEvent("kernel", "backwards", 10, -1), LaunchEvents(20)}));
+TEST(ChromeTrace, CountsDamagedRecordsAndKeepsTheRest) {
+  const absl::StatusOr<LoadedTrace> trace = Load(TraceText(
+      {LaunchRecords(0), TraceRecord("cpu_op", R"(C:\dir)", 10, 1),
+       TraceRecord("cpu_op", R"(say "a")", 10, 1),
+       TraceRecord("kernel", "backwards", 10, -1), LaunchRecords(20)}));
   ASSERT_OK(trace);
   EXPECT_EQ(trace->timeline.operations.size(), 2);
-  EXPECT_EQ(trace->damaged_events, 3);
+  EXPECT_EQ(trace->damaged_records, 3);
 }
 
 TEST(ChromeTrace, SaysWhichCardAndProcessItTook) {
   const std::string cards =
-      TraceText({LaunchEvents(0, 0, 5), LaunchEvents(20, 3, 9)});
+      TraceText({LaunchRecords(0, 0, 5), LaunchRecords(20, 3, 9)});
   EXPECT_EQ(Load(cards).value().device, 3);
   EXPECT_THAT(Load(cards).value().notes,
               ::testing::Contains(HasSubstr("This is card 3, the busiest")));
@@ -159,8 +159,8 @@ TEST(ChromeTrace, SaysWhichCardAndProcessItTook) {
   EXPECT_THAT(Load(cards, 1), FailsWith("no work on card 1, only on 0, 3"));
 
   const absl::StatusOr<LoadedTrace> processes =
-      Load(TraceText({LaunchEvents(0, 0, 5, 8), LaunchEvents(20, 0, 5, 9),
-                      LaunchEvents(40, 0, 5, 9)}));
+      Load(TraceText({LaunchRecords(0, 0, 5, 8), LaunchRecords(20, 0, 5, 9),
+                      LaunchRecords(40, 0, 5, 9)}));
   ASSERT_OK(processes);
   EXPECT_EQ(processes->timeline.operations.size(), 2);
   EXPECT_THAT(processes->notes, ElementsAre(HasSubstr("This is process 9")));
@@ -168,26 +168,26 @@ TEST(ChromeTrace, SaysWhichCardAndProcessItTook) {
 
 TEST(ChromeTrace, TellsApartProcessesWhoseCorrelationsAreTheSame) {
   const auto call = [](int64_t start_us, int pid) {
-    return TraceEvent("cuda_runtime", "cudaLaunchKernel", start_us, 1,
-                      R"("correlation": 5)", pid);
+    return TraceRecord("cuda_runtime", "cudaLaunchKernel", start_us, 1,
+                       R"("correlation": 5)", pid);
   };
   const auto kernel = [](int64_t start_us, int64_t length_us, int device) {
-    return TraceEvent("kernel", "k", start_us, length_us,
-                      absl::StrCat(R"("correlation": 5, "device": )", device),
-                      device);
+    return TraceRecord("kernel", "k", start_us, length_us,
+                       absl::StrCat(R"("correlation": 5, "device": )", device),
+                       device);
   };
-  const std::string other_call = TraceEvent("cuda_runtime", "cudaEventRecord",
-                                            3, 1, R"("correlation": 5)", 7);
+  const std::string other_call = TraceRecord("cuda_runtime", "cudaEventRecord",
+                                             3, 1, R"("correlation": 5)", 7);
   for (const int device : {0, 1}) {
     // The first two are joined end to end, and the last is sorted by time.
-    for (const std::vector<std::string>& events :
+    for (const std::vector<std::string>& records :
          std::vector<std::vector<std::string>>{
              {call(0, 8), kernel(40, 5, 0), call(2, 9), kernel(10, 20, device)},
              {other_call, kernel(10, 20, device), call(2, 9), kernel(40, 5, 0),
               call(0, 8)},
              {call(0, 8), call(2, 9), kernel(5, 5, 0),
               kernel(10, 20, device)}}) {
-      const absl::StatusOr<LoadedTrace> trace = Load(TraceText(events));
+      const absl::StatusOr<LoadedTrace> trace = Load(TraceText(records));
       ASSERT_OK(trace);
       EXPECT_EQ(trace->timeline.operations.size(), 1);
       EXPECT_EQ(trace->timeline.Span(), (Period{10'000, 30'000}));
@@ -216,17 +216,17 @@ TEST(ChromeTrace, ReadsPairsOfBeginAndEnd) {
   EXPECT_EQ(timeline.Span(), (Period{2000, 6500}));
   EXPECT_EQ(timeline.names[timeline.operations[0].name], "k");
   EXPECT_THAT(FindLaunchCalls(timeline), ElementsAre(0));
-  EXPECT_EQ(trace->damaged_events, 2);  // The halves that have no other.
+  EXPECT_EQ(trace->damaged_records, 2);  // The halves that have no other.
 }
 
 // Three steps of 100 us, each with ten launches, and the marks first.
 std::string ThreeSteps() {
-  std::vector<std::string> events;
+  std::vector<std::string> records;
   for (int64_t at = 0; at < 300; at += 100) {
-    events.push_back(TraceEvent("user_annotation", "step", at, 96));
+    records.push_back(TraceRecord("user_annotation", "step", at, 96));
   }
-  for (int64_t at = 0; at < 300; at += 10) events.push_back(LaunchEvents(at));
-  return TraceText(events);
+  for (int64_t at = 0; at < 300; at += 10) records.push_back(LaunchRecords(at));
+  return TraceText(records);
 }
 
 TEST(ChromeTrace, UsesOnlyWhatAFileCutShortHasOfBothSides) {
@@ -246,13 +246,13 @@ TEST(ChromeTrace, UsesOnlyWhatAFileCutShortHasOfBothSides) {
 }
 
 TEST(ChromeTrace, LeavesOutAnEarlyStepWhoseRecordsWereCutOff) {
-  std::vector<std::string> events;
+  std::vector<std::string> records;
   for (const int64_t at : {0, 100, 200}) {
-    events.push_back(TraceEvent("user_annotation", "step", at, 96));
+    records.push_back(TraceRecord("user_annotation", "step", at, 96));
   }
   for (const int64_t at : {90, 110, 190, 210, 290, 10})
-    events.push_back(LaunchEvents(at));
-  const std::string text = TraceText(events);
+    records.push_back(LaunchRecords(at));
+  const std::string text = TraceText(records);
   EXPECT_THAT(Load(text.substr(0, text.rfind("cudaLaunchKernel")))
                   .value()
                   .timeline.steps,
@@ -263,9 +263,9 @@ TEST(ChromeTrace, ReadsPyTorchsPythonWriter) {
   const absl::StatusOr<LoadedTrace> trace = Load(absl::StrCat(
       R"({"deviceProperties": [{"id": 0, "name": "X1", "computeMajor": 9,
 "computeMinor": 0, "maxThreadsPerMultiprocessor": 66}], "traceEvents": [)",
-      LaunchEvents(0), ",",
-      TraceEvent("cpu_instant_event", "[memory]", 1, 32'000,
-                 R"("Total Reserved": 4, "Device Id": 0, "Device Type": 1)"),
+      LaunchRecords(0), ",",
+      TraceRecord("cpu_instant_event", "[memory]", 1, 32'000,
+                  R"("Total Reserved": 4, "Device Id": 0, "Device Type": 1)"),
       "]}"));
   ASSERT_OK(trace);
   EXPECT_EQ(trace->card, "X1");
@@ -277,7 +277,7 @@ TEST(ChromeTrace, ReadsPyTorchsPythonWriter) {
 TEST(ChromeTrace, ReadsPyTorchsCuptiMonitor) {
   const auto copy = [](int64_t start_us, const char* kind, const char* from,
                        const char* to) {
-    return TraceEvent(
+    return TraceRecord(
         "gpu_memcpy", "Memcpy", start_us, 1,
         absl::StrFormat(
             R"("device": 0, "copy kind": "%s", "src kind": "%s", "dst kind": "%s")",
@@ -286,8 +286,8 @@ TEST(ChromeTrace, ReadsPyTorchsCuptiMonitor) {
   const absl::StatusOr<LoadedTrace> trace = Load(TraceText(
       {copy(0, "HtoD", "pageable", "device"),
        copy(2, "DtoH", "device", "pinned"), copy(4, "PtoP", "device", "device"),
-       TraceEvent("overhead", "Lazy Function Loading", 6, 1, "", -1),
-       TraceEvent("overhead", "Command Buffer Full", 8, 1, "", -1)}));
+       TraceRecord("overhead", "Lazy Function Loading", 6, 1, "", -1),
+       TraceRecord("overhead", "Command Buffer Full", 8, 1, "", -1)}));
   ASSERT_OK(trace);
   const std::vector<DeviceOperation>& copies = trace->timeline.operations;
   ASSERT_EQ(copies.size(), 3);
@@ -300,29 +300,29 @@ TEST(ChromeTrace, ReadsPyTorchsCuptiMonitor) {
 }
 
 TEST(ChromeTrace, NamesTheTracesOfOtherFrameworks) {
-  EXPECT_THAT(Load(TraceText({TraceEvent("Op", "MatMul", 0, 1)})),
+  EXPECT_THAT(Load(TraceText({TraceRecord("Op", "MatMul", 0, 1)})),
               FailsWith("TensorFlow's timeline"));
-  EXPECT_THAT(Load(TraceText(
-                  {TraceEvent("", "fusion", 0, 1, R"("kernel_details": "")")})),
+  EXPECT_THAT(Load(TraceText({TraceRecord("", "fusion", 0, 1,
+                                          R"("kernel_details": "")")})),
               FailsWith("JAX"));
 }
 
 TEST(ChromeTrace, LeavesOutWorkFromBeforeTheFirstCall) {
   const absl::StatusOr<LoadedTrace> trace =
-      Load(TraceText({TraceEvent("user_annotation", "step 1", 0, 100),
-                      TraceEvent("kernel", "earlier", 1, 2, R"("device": 0)"),
-                      LaunchEvents(10)}));
+      Load(TraceText({TraceRecord("user_annotation", "step 1", 0, 100),
+                      TraceRecord("kernel", "earlier", 1, 2, R"("device": 0)"),
+                      LaunchRecords(10)}));
   ASSERT_OK(trace);
   EXPECT_EQ(trace->timeline.Span(), (Period{14'000, 19'000}));
   EXPECT_THAT(trace->notes, ElementsAre(HasSubstr("before tracing began")));
 }
 
 TEST(ChromeTrace, SaysWhatToDoWithoutCudaActivity) {
-  EXPECT_THAT(Load(TraceText({TraceEvent("cpu_op", "aten::add", 0, 1)})),
+  EXPECT_THAT(Load(TraceText({TraceRecord("cpu_op", "aten::add", 0, 1)})),
               FailsWith("ProfilerActivity.CUDA"));
   EXPECT_THAT(
-      Load(TraceText({TraceEvent("cuda_runtime", "hipLaunchKernel", 0, 1),
-                      TraceEvent("kernel", "k", 1, 1)})),
+      Load(TraceText({TraceRecord("cuda_runtime", "hipLaunchKernel", 0, 1),
+                      TraceRecord("kernel", "k", 1, 1)})),
       FailsWith("AMD"));
 }
 
@@ -336,7 +336,7 @@ TEST(ChromeTrace, GivesAnErrorOrADiagnosisAfterAnyEdits) {
   std::mt19937 random(1);
   int diagnosed = 0;
   for (int trial = 0; trial < 1500; ++trial) {
-    std::string text = EveryKindOfEvent();
+    std::string text = EveryKindOfRecord();
     for (int edit = 0; edit <= trial % 8; ++edit) {
       text.replace(random() % text.size(), random() % 3,
                    kPieces[random() % std::size(kPieces)]);

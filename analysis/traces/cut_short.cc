@@ -82,7 +82,7 @@ void KeepFullSteps(Timeline& timeline) {
 
 }  // namespace
 
-std::string KeepRecordedPart(bool only_card, Timeline& timeline) {
+std::string KeepRecordedPeriod(bool only_card, Timeline& timeline) {
   const int64_t until_ns = RecordedUntilNs(timeline, only_card);
   const std::vector<int32_t> launches = FindLaunchCalls(timeline);
   std::vector<DeviceOperation> kept;

@@ -12,10 +12,10 @@
 namespace streamlab::analysis {
 
 // Leaves the whole steps for which the host and the card were both recorded,
-// or that part of the trace if no step is whole. Returns a note that says so.
+// or that period of the trace if no step is whole. Returns a note that says so.
 // `timeline` is sorted and has an operation, but may be left with none.
 // `only_card` says that its process launched on no other card.
-std::string KeepRecordedPart(bool only_card, Timeline& timeline);
+std::string KeepRecordedPeriod(bool only_card, Timeline& timeline);
 
 }  // namespace streamlab::analysis
 

@@ -25,7 +25,7 @@ ByteMasks FindMasks(const char* bytes) {
   ByteMasks masks;
 #pragma GCC unroll 4
   for (size_t at = 0; at < kMaskBytes; at += sizeof(__m128i)) {
-    const __m128i part =
+    const __m128i chunk =
         _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes + at));
     const auto equal = [&](__m128i from, char c) {
       return uint64_t{static_cast<uint32_t>(
@@ -33,16 +33,16 @@ ByteMasks FindMasks(const char* bytes) {
              << at;
     };
     // This turns [ and ] into { and }, and leaves no other byte as those.
-    const __m128i folded = _mm_or_si128(part, _mm_set1_epi8(0x20));
+    const __m128i folded = _mm_or_si128(chunk, _mm_set1_epi8(0x20));
     const uint64_t closing = equal(folded, '}');
     const uint64_t controls =
-        equal(_mm_and_si128(part, _mm_set1_epi8(~0x1F)), 0);
-    masks.quotes |= equal(part, '"');
-    masks.backslashes |= equal(part, '\\');
+        equal(_mm_and_si128(chunk, _mm_set1_epi8(~0x1F)), 0);
+    masks.quotes |= equal(chunk, '"');
+    masks.backslashes |= equal(chunk, '\\');
     masks.brackets |= equal(folded, '{') | closing;
     masks.controls |= controls;
-    masks.after_string |= closing | controls | equal(part, ':') |
-                          equal(part, ',') | equal(part, ' ');
+    masks.after_string |= closing | controls | equal(chunk, ':') |
+                          equal(chunk, ',') | equal(chunk, ' ');
   }
   return masks;
 }
@@ -91,7 +91,7 @@ JsonExtent MeasureJson(std::string_view text) {
       const size_t place = at + std::countr_zero(rest);
       depth += text[place] == '{' || text[place] == '[' ? 1 : -1;
       if (depth == 0) return {kWhole, place + 1};
-      if (depth > kMaxEventDepth) return {kTooDeep};
+      if (depth > kMaxRecordDepth) return {kTooDeep};
     }
     if (broken != 0) return {kBroken};
   }

@@ -9,7 +9,7 @@
 
 namespace streamlab::analysis {
 
-inline constexpr int kMaxEventDepth = 64;
+inline constexpr int kMaxRecordDepth = 64;
 
 // This many bytes past the end of a text may be read.
 inline constexpr size_t kElementPadding = 64;

@@ -30,7 +30,7 @@ JsonExtent MeasureByteByByte(std::string_view text) {
     after_string = quote && in_string;
     in_string ^= quote;
     if (in_string) continue;
-    if ((c == '{' || c == '[') && ++depth > kMaxEventDepth) return {kTooDeep};
+    if ((c == '{' || c == '[') && ++depth > kMaxRecordDepth) return {kTooDeep};
     if ((c == '}' || c == ']') && --depth == 0) return {kWhole, at + 1};
   }
   return {kUnfinished};
@@ -53,7 +53,7 @@ TEST(MeasureJson, AgreesWithALoopOverBytes) {
   std::mt19937 random(1);
   std::map<JsonExtent::Kind, int> seen;
   for (int trial = 0; trial < 20'000; ++trial) {
-    std::string text(1 + random() % kMaxEventDepth, '{');
+    std::string text(1 + random() % kMaxRecordDepth, '{');
     while (text.size() < 300) {
       text += kPieces[random() % std::size(kPieces)];
     }

@@ -61,7 +61,7 @@ TEST_F(NsightTrace, ReadsAnExport) {
   const absl::StatusOr<LoadedTrace> trace = Read(kExport);
   ASSERT_OK(trace);
   EXPECT_EQ(trace->card, "X1");
-  EXPECT_EQ(trace->damaged_events, 1);
+  EXPECT_EQ(trace->damaged_records, 1);
   const Timeline& timeline = trace->timeline;
   ASSERT_EQ(timeline.operations.size(), 2);
   EXPECT_EQ(timeline.names[timeline.operations[0].name], "add");

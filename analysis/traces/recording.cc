@@ -296,7 +296,7 @@ absl::StatusOr<LoadedTrace> Recording::Choose(
     const auto cards = std::ranges::count_if(owners_, [&](const auto& each) {
       return each.first.second == owner.second;
     });
-    Note(KeepRecordedPart(cards == 1, timeline_));
+    Note(KeepRecordedPeriod(cards == 1, timeline_));
     if (timeline_.operations.empty())
       return absl::InvalidArgumentError(kCutTooEarly);
   }

@@ -32,7 +32,7 @@ struct LoadedTrace {
   Timeline timeline;  // Sorted, and with an operation that is no migration.
   int64_t device = 0;
   std::string card;  // Empty if the trace doesn't describe it.
-  int64_t damaged_events = 0;
+  int64_t damaged_records = 0;
   std::vector<std::string> notes;  // What was chosen, left out or assumed.
 };
 
@@ -75,7 +75,7 @@ class Recording {
   void SetCutShort() { cut_short_ = true; }
   // Names a kind of trace that can't be diagnosed. `tool` is a literal.
   void SetOtherTool(std::string_view tool) { other_tool_ = tool; }
-  void CountDamaged(int64_t events) { damaged_ += events; }
+  void CountDamaged(int64_t records) { damaged_ += records; }
   void Note(std::string note) { notes_.push_back(std::move(note)); }
 
   // Takes that card, or else the busiest, and the busiest process on it.

@@ -20,12 +20,12 @@ using ::testing::HasSubstr;
 class TraceFile : public testing::Test {
  protected:
   static std::string Text() {
-    std::vector<std::string> events;
-    events.reserve(200);
+    std::vector<std::string> records;
+    records.reserve(200);
     for (int64_t at = 0; at < 200; ++at) {
-      events.push_back(LaunchEvents(20 * at));
+      records.push_back(LaunchRecords(20 * at));
     }
-    return TraceText(events);
+    return TraceText(records);
   }
 
   std::string Gzipped(std::string_view bytes, int copies = 1) const {
@@ -54,7 +54,7 @@ TEST_F(TraceFile, ReadsTheSameHoweverItWasSaved) {
     const absl::StatusOr<LoadedTrace> trace = Read(bytes);
     ASSERT_OK(trace);
     EXPECT_EQ(trace->timeline.operations.size(), 200);
-    EXPECT_EQ(trace->damaged_events, 0);
+    EXPECT_EQ(trace->damaged_records, 0);
     EXPECT_THAT(trace->notes, testing::IsEmpty());
   }
 }

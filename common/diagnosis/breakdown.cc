@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "common/diagnosis/replay/delays.h"
+#include "common/diagnosis/history/stages.h"
 #include "common/timeline/occupancy.h"
 
 namespace streamlab::diagnosis {
@@ -21,8 +21,9 @@ constexpr double kNsPerMs = 1e6;
 
 constexpr char kBusMetric[] = "traced_bus_ms";
 
-std::string MetricOf(int part) {
-  return absl::StrCat("traced_", NameOf(static_cast<Part>(part)), "_ms");
+std::string MetricOf(int category) {
+  return absl::StrCat("traced_", NameOf(static_cast<Category>(category)),
+                      "_ms");
 }
 
 bool IsMigration(const DeviceOperation& operation) {
@@ -34,12 +35,13 @@ bool Computes(const DeviceOperation& operation) {
          !operation.communicates;
 }
 
-// The part of an operation that leaves the SMs unfilled.
-Part PartOf(const DeviceOperation& operation) {
-  if (IsMigration(operation)) return Part::kMigrations;
-  if (operation.communicates) return Part::kCommunication;
-  if (!operation.uses_bus()) return Part::kOtherKernels;
-  return operation.pageable ? Part::kPageableCopies : Part::kPinnedCopies;
+// Returns the category of an operation that leaves the SMs unfilled.
+Category CategoryOf(const DeviceOperation& operation) {
+  if (IsMigration(operation)) return Category::kMigrations;
+  if (operation.communicates) return Category::kCommunication;
+  if (!operation.uses_bus()) return Category::kOtherKernels;
+  return operation.pageable ? Category::kPageableCopies
+                            : Category::kPinnedCopies;
 }
 
 // The time for which the SMs are full, a kernel computes and no page migrates.
@@ -86,12 +88,13 @@ struct Issue {
   bool after_sync = false;
 };
 
-std::vector<Issue> FindIssues(const Timeline& timeline, const Replay& replay) {
+std::vector<Issue> FindIssues(const Timeline& timeline,
+                              const History& history) {
   std::vector<Issue> issues(timeline.operations.size());
-  std::vector<bool> waited(replay.threads.size());
-  ForEachAction(replay,
+  std::vector<bool> waited(history.threads.size());
+  ForEachAction(history,
                 [&](int32_t index, absl::Span<const Dependency> dependencies) {
-                  const Action& action = replay.actions[index];
+                  const Action& action = history.actions[index];
                   if (action.role == Action::Role::kOperation) {
                     issues[action.operation] = {index, waited[action.thread]};
                     waited[action.thread] = false;
@@ -106,65 +109,68 @@ std::vector<Issue> FindIssues(const Timeline& timeline, const Replay& replay) {
 
 // Adds nanoseconds. `next` is the action that ended the gap.
 void AddIdle(Period gap, const Action& next, bool after_sync,
-             const Replay& replay, Breakdown& parts) {
+             const History& history, Breakdown& categories) {
   if (gap.length_ns() <= 0) return;
-  const HostActivity& host = replay.threads[next.thread];
+  const HostActivity& host = history.threads[next.thread];
   int64_t left_ns = gap.length_ns();
-  const auto add = [&](Part part, int64_t ns) {
+  const auto add = [&](Category category, int64_t ns) {
     ns = std::clamp<int64_t>(ns, 0, left_ns);
-    parts[part] += static_cast<double>(ns);
+    categories[category] += static_cast<double>(ns);
     left_ns -= ns;
   };
-  add(Part::kStaging, host.pageable_copy.Within(gap));
+  add(Category::kStaging, host.pageable_copy.Within(gap));
   if (next.queued ||
       next.at_ns + static_cast<int64_t>(kLongestOverheadNs) <= gap.start_ns) {
-    add(Part::kQueued, left_ns);
+    add(Category::kQueued, left_ns);
   }
   const int64_t work_ns = host.work.Within(gap);
   const int64_t loader_ns = std::min(work_ns, host.data_loader.Within(gap));
-  add(Part::kDataLoader, loader_ns);
-  add(Part::kHostWork, work_ns - loader_ns);
-  add(Part::kSyncs, host.allocation.Within(gap));
-  add(after_sync ? Part::kSyncs : Part::kLaunches, left_ns);
+  add(Category::kDataLoader, loader_ns);
+  add(Category::kHostWork, work_ns - loader_ns);
+  add(Category::kSyncs, host.allocation.Within(gap));
+  add(after_sync ? Category::kSyncs : Category::kLaunches, left_ns);
 }
 
 }  // namespace
 
-std::string_view NameOf(Part part) {
-  constexpr std::string_view kNames[kPartCount] = {
+std::string_view NameOf(Category category) {
+  constexpr std::string_view kNames[kCategoryCount] = {
       "cold_start",     "migrations",      "full_kernels",  "other_kernels",
       "communication",  "pageable_copies", "pinned_copies", "idle_data_loader",
       "idle_host_work", "idle_staging",    "idle_syncs",    "idle_launches",
       "idle_queued"};
-  return kNames[static_cast<int>(part)];
+  return kNames[static_cast<int>(category)];
 }
 
-Breakdown BreakDown(const Timeline& timeline, const Replay& replay) {
-  const Period window = replay.window;
+Breakdown BreakDown(const Timeline& timeline, const History& history) {
+  const Period window = history.window;
   const auto busy_ns = [&](auto counts) {
     return static_cast<double>(BusyNs(timeline, window, counts));
   };
   using Operation = const DeviceOperation&;
-  Breakdown parts = {
+  Breakdown categories = {
       .bus_ms =
           busy_ns([](Operation o) { return o.uses_bus() && !o.pageable; }),
       .communication_ms = busy_ns([](Operation o) { return o.communicates; })};
-  parts.overlapped_communication_ms =
-      parts.communication_ms + busy_ns(Computes) -
+  categories.overlapped_communication_ms =
+      categories.communication_ms + busy_ns(Computes) -
       busy_ns([](Operation o) { return o.communicates || Computes(o); });
   double earlier_ns = 0;
-  for (const Part part :
-       {Part::kMigrations, Part::kOtherKernels, Part::kCommunication,
-        Part::kPageableCopies, Part::kPinnedCopies}) {
-    const double ns = busy_ns([&](Operation o) { return PartOf(o) <= part; });
-    parts[part] = ns - std::exchange(earlier_ns, ns);
+  for (const Category category :
+       {Category::kMigrations, Category::kOtherKernels,
+        Category::kCommunication, Category::kPageableCopies,
+        Category::kPinnedCopies}) {
+    const double ns =
+        busy_ns([&](Operation o) { return CategoryOf(o) <= category; });
+    categories[category] = ns - std::exchange(earlier_ns, ns);
   }
-  parts[Part::kFullKernels] = static_cast<double>(FullNs(timeline, window));
-  parts[Part::kOtherKernels] -= parts[Part::kFullKernels];
+  categories[Category::kFullKernels] =
+      static_cast<double>(FullNs(timeline, window));
+  categories[Category::kOtherKernels] -= categories[Category::kFullKernels];
 
-  const std::vector<Issue> issues = FindIssues(timeline, replay);
+  const std::vector<Issue> issues = FindIssues(timeline, history);
   const Action end = {.at_ns = window.end_ns,
-                      .thread = replay.actions.back().thread};
+                      .thread = history.actions.back().thread};
   int64_t busy_until_ns = window.start_ns;
   for (size_t index = 0, issued = 0; index < issues.size(); ++index) {
     const DeviceOperation& operation = timeline.operations[index];
@@ -177,25 +183,25 @@ Breakdown BreakDown(const Timeline& timeline, const Replay& replay) {
     }
     const auto [action, after_sync] = issues[issued];
     AddIdle({busy_until_ns, std::min(operation.start_ns, window.end_ns)},
-            action == kNoIndex ? end : replay.actions[action], after_sync,
-            replay, parts);
+            action == kNoIndex ? end : history.actions[action], after_sync,
+            history, categories);
     busy_until_ns = std::max(busy_until_ns, operation.end_ns);
   }
-  AddIdle({busy_until_ns, window.end_ns}, end, false, replay, parts);
+  AddIdle({busy_until_ns, window.end_ns}, end, false, history, categories);
 
-  const double divisor = kNsPerMs * replay.step_count();
-  for (double& part : parts.parts_ms) part /= divisor;
-  parts.bus_ms /= divisor;
-  parts.communication_ms /= divisor;
-  parts.overlapped_communication_ms /= divisor;
-  return parts;
+  const double divisor = kNsPerMs * history.step_count();
+  for (double& category : categories.categories_ms) category /= divisor;
+  categories.bus_ms /= divisor;
+  categories.communication_ms /= divisor;
+  categories.overlapped_communication_ms /= divisor;
+  return categories;
 }
 
 Metrics ToMetrics(const Breakdown& breakdown) {
   Metrics metrics = {{kBusMetric, breakdown.bus_ms}};
-  for (int part = 0; part < kPartCount; ++part) {
-    if (breakdown.parts_ms[part] > 0) {
-      metrics[MetricOf(part)] = breakdown.parts_ms[part];
+  for (int category = 0; category < kCategoryCount; ++category) {
+    if (breakdown.categories_ms[category] > 0) {
+      metrics[MetricOf(category)] = breakdown.categories_ms[category];
     }
   }
   return metrics;
@@ -204,15 +210,16 @@ Metrics ToMetrics(const Breakdown& breakdown) {
 std::optional<Breakdown> BreakdownFrom(const Metrics& metrics) {
   if (!metrics.contains(kBusMetric)) return std::nullopt;
   Breakdown breakdown = {.bus_ms = metrics.at(kBusMetric)};
-  for (int part = 0; part < kPartCount; ++part) {
-    const auto found = metrics.find(MetricOf(part));
-    if (found != metrics.end()) breakdown.parts_ms[part] = found->second;
+  for (int category = 0; category < kCategoryCount; ++category) {
+    const auto found = metrics.find(MetricOf(category));
+    if (found != metrics.end())
+      breakdown.categories_ms[category] = found->second;
   }
   return breakdown;
 }
 
 Cause FindLargestCause(const Breakdown& traced, double step_ms) {
-  using enum Part;
+  using enum Category;
   const double kernels_ms = traced[kFullKernels] + traced[kOtherKernels];
   const double busy_ms = kernels_ms + traced[kMigrations] +
                          traced[kCommunication] + traced[kPageableCopies] +

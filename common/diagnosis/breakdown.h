@@ -1,4 +1,4 @@
-// Where the time of a traced step goes.
+// Divides the time of a traced step into categories.
 
 #ifndef STREAMLAB_COMMON_DIAGNOSIS_BREAKDOWN_H_
 #define STREAMLAB_COMMON_DIAGNOSIS_BREAKDOWN_H_
@@ -9,14 +9,14 @@
 #include <string_view>
 
 #include "common/diagnosis/cause.h"
-#include "common/diagnosis/replay/replay.h"
+#include "common/diagnosis/history/history.h"
 #include "common/results/records.h"
 #include "common/timeline/timeline.h"
 
 namespace streamlab::diagnosis {
 
-// Each moment belongs to the first part that applies.
-enum class Part : uint8_t {
+// What a moment of a step was spent on. The first category that applies counts.
+enum class Category : uint8_t {
   kColdStart,     // What warming up would remove. Only Diagnose sets it.
   kMigrations,    // Of managed memory. A kernel that needs those pages stalls.
   kFullKernels,   // The running kernels fill the SMs.
@@ -32,32 +32,37 @@ enum class Part : uint8_t {
   kLaunches,
   kQueued,  // Ahead. The operation has been issued.
 };
-inline constexpr int kPartCount = static_cast<int>(Part::kQueued) + 1;
+inline constexpr int kCategoryCount = static_cast<int>(Category::kQueued) + 1;
 
-// For files: "full_kernels".
-std::string_view NameOf(Part part);
+// Returns the category's key in files, such as "full_kernels".
+std::string_view NameOf(Category category);
 
-constexpr bool IsIdle(Part part) { return part >= Part::kDataLoader; }
+constexpr bool IsIdle(Category category) {
+  return category >= Category::kDataLoader;
+}
 
-// Milliseconds of one step, on average.
+// The milliseconds that a step spends in each category, on average.
 struct Breakdown {
-  double& operator[](Part part) { return parts_ms[static_cast<int>(part)]; }
-  double operator[](Part part) const {
-    return parts_ms[static_cast<int>(part)];
+  double& operator[](Category category) {
+    return categories_ms[static_cast<int>(category)];
+  }
+  double operator[](Category category) const {
+    return categories_ms[static_cast<int>(category)];
   }
 
-  std::array<double, kPartCount> parts_ms = {};  // They add up to the step.
-  double bus_ms = 0;  // With a pinned copy running, beside kernels or not.
-  // With communication running, and the part of that beside a kernel that
-  // computes.
+  // They add up to the step.
+  std::array<double, kCategoryCount> categories_ms = {};
+  double bus_ms = 0;  // The time with a pinned copy running, hidden or not.
+  // The time with communication running, and how much of it is beside a kernel
+  // that computes.
   double communication_ms = 0;
   double overlapped_communication_ms = 0;
 };
 
-Breakdown BreakDown(const Timeline& timeline, const Replay& replay);
+Breakdown BreakDown(const Timeline& timeline, const History& history);
 
-// As a run stores it: "traced_full_kernels_ms", and so on. A part that is 0 is
-// left out, and "traced_bus_ms" never is.
+// Returns the breakdown as a run stores it: "traced_full_kernels_ms", and so
+// on. A category that is 0 is left out, and "traced_bus_ms" never is.
 Metrics ToMetrics(const Breakdown& breakdown);
 std::optional<Breakdown> BreakdownFrom(const Metrics& metrics);
 

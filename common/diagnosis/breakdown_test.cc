@@ -10,11 +10,12 @@
 namespace streamlab::diagnosis {
 namespace {
 
-using enum Part;
+using enum Category;
 
-Breakdown WithParts(std::initializer_list<std::pair<Part, double>> parts) {
+Breakdown WithCategories(
+    std::initializer_list<std::pair<Category, double>> categories) {
   Breakdown breakdown;
-  for (const auto& [part, ms] : parts) breakdown[part] = ms;
+  for (const auto& [category, ms] : categories) breakdown[category] = ms;
   return breakdown;
 }
 
@@ -26,39 +27,41 @@ TEST(BreakDown, CountsACopyOnlyWhereNoKernelHidesIt) {
     p.Kernel(1, 2000, 0.5F);
     p.Download(2, 120'000'000);
   });
-  const Breakdown parts = BreakDown(timeline, MakeReplay(timeline, {1, 1, 1}));
-  EXPECT_THAT(parts.parts_ms,
+  const Breakdown categories =
+      BreakDown(timeline, MakeHistory(timeline, {1, 1, 1}));
+  EXPECT_THAT(categories.categories_ms,
               ::testing::Pointwise(::testing::DoubleNear(0.03),
-                                   WithParts({{kHostWork, 4},
-                                              {kPageableCopies, 5},
-                                              {kFullKernels, 1},
-                                              {kOtherKernels, 2},
-                                              {kPinnedCopies, 3}})
-                                       .parts_ms));
-  EXPECT_NEAR(parts.bus_ms, 6, 0.01);
+                                   WithCategories({{kHostWork, 4},
+                                                   {kPageableCopies, 5},
+                                                   {kFullKernels, 1},
+                                                   {kOtherKernels, 2},
+                                                   {kPinnedCopies, 3}})
+                                       .categories_ms));
+  EXPECT_NEAR(categories.bus_ms, 6, 0.01);
 }
 
 TEST(Breakdown, SurvivesAsMetrics) {
-  const Breakdown parts = WithParts({{kFullKernels, 1}, {kQueued, 2}});
-  const Metrics metrics = ToMetrics(parts);
+  const Breakdown categories =
+      WithCategories({{kFullKernels, 1}, {kQueued, 2}});
+  const Metrics metrics = ToMetrics(categories);
   EXPECT_EQ(metrics, (Metrics{{"traced_bus_ms", 0},
                               {"traced_full_kernels_ms", 1},
                               {"traced_idle_queued_ms", 2}}));
-  EXPECT_EQ(BreakdownFrom(metrics).value_or(Breakdown()).parts_ms,
-            parts.parts_ms);
+  EXPECT_EQ(BreakdownFrom(metrics).value_or(Breakdown()).categories_ms,
+            categories.categories_ms);
   EXPECT_FALSE(BreakdownFrom({{"span_ms", 1}}));
 }
 
 TEST(FindLargestCause, DiscountsTheIdleTimeThatTracingAdded) {
-  const Breakdown traced = WithParts({{kFullKernels, 6}, {kLaunches, 14}});
+  const Breakdown traced = WithCategories({{kFullKernels, 6}, {kLaunches, 14}});
   EXPECT_EQ(FindLargestCause(traced, 20), Cause::kLaunches);
   EXPECT_EQ(FindLargestCause(traced, 8), Cause::kSmsFull);
   EXPECT_EQ(FindLargestCause(traced, 2), Cause::kUnknown);
 }
 
-TEST(FindLargestCause, NamesNoneThatTakesASmallPart) {
+TEST(FindLargestCause, NamesNoneThatTakesASmallShare) {
   const Breakdown even =
-      WithParts({{kOtherKernels, 1}, {kHostWork, 1}, {kSyncs, 1}});
+      WithCategories({{kOtherKernels, 1}, {kHostWork, 1}, {kSyncs, 1}});
   EXPECT_EQ(FindLargestCause(even, 3), Cause::kUnknown);
   EXPECT_EQ(FindLargestCause(even, 4), Cause::kHiddenSyncs);
 }

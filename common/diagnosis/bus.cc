@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "common/diagnosis/replay/replay.h"
+#include "common/diagnosis/history/history.h"
 #include "common/results/statistics.h"
 #include "common/timeline/periods.h"
 

@@ -49,18 +49,18 @@ bool CanBeCold(const HostCall& call, std::string_view name) {
 // The times within the window for which the card is idle before an operation,
 // each with the time at which that operation was issued.
 std::vector<std::pair<Period, int64_t>> FindIdleGaps(const Timeline& timeline,
-                                                     const Replay& replay) {
+                                                     const History& history) {
   std::vector<int64_t> issued_ns(timeline.operations.size(), INT64_MAX);
-  for (const Action& action : replay.actions) {
+  for (const Action& action : history.actions) {
     if (action.role == Action::Role::kOperation) {
       issued_ns[action.operation] = action.at_ns;
     }
   }
   std::vector<std::pair<Period, int64_t>> gaps;
-  int64_t busy_until_ns = replay.window.start_ns;
+  int64_t busy_until_ns = history.window.start_ns;
   for (size_t index = 0;
        const DeviceOperation& operation : timeline.operations) {
-    if (operation.start_ns > replay.window.end_ns) break;
+    if (operation.start_ns > history.window.end_ns) break;
     if (operation.start_ns > busy_until_ns) {
       gaps.emplace_back(Period{busy_until_ns, operation.start_ns},
                         issued_ns[index]);
@@ -77,12 +77,13 @@ Period Intersection(Period a, Period b) {
 
 // In order of time. None lies within another, as a driver's call does within
 // the runtime's.
-std::vector<Stall> FindStalls(const Timeline& timeline, const Replay& replay) {
-  const auto gaps = FindIdleGaps(timeline, replay);
+std::vector<Stall> FindStalls(const Timeline& timeline,
+                              const History& history) {
+  const auto gaps = FindIdleGaps(timeline, history);
   PeriodSet loads;
   for (const Period& load : timeline.module_loads) loads.Add(load);
   std::vector<NameId> kernels(timeline.calls.size());
-  for (const Action& action : replay.actions) {
+  for (const Action& action : history.actions) {
     if (action.role == Action::Role::kOperation && action.call != kNoIndex) {
       kernels[action.call] = timeline.operations[action.operation].name;
     }
@@ -96,7 +97,7 @@ std::vector<Stall> FindStalls(const Timeline& timeline, const Replay& replay) {
         seen.insert(int64_t{call.name} << 32 | kernels[index]).second;
     const bool has_load = loads.Within(call) > 0;
     if ((call.length_ns() < kShortStallNs && !has_load) ||
-        replay.ThreadOf(call.thread) == kNoIndex || !CanBeCold(call, name)) {
+        history.ThreadOf(call.thread) == kNoIndex || !CanBeCold(call, name)) {
       continue;
     }
     // A call that loads or frees first waits for the card, so its stall is in
@@ -111,8 +112,8 @@ std::vector<Stall> FindStalls(const Timeline& timeline, const Replay& replay) {
     };
     if (--gap != gaps.begin() && overlap_ns(gap - 1) > overlap_ns(gap)) --gap;
     const auto [idle, issued_ns] = *gap;
-    const int64_t step = replay.StepAt(call.start_ns);
-    const Period in_step = Intersection(idle, replay.steps[step]);
+    const int64_t step = history.StepAt(call.start_ns);
+    const Period in_step = Intersection(idle, history.steps[step]);
     const Stall stall = {Intersection(call, in_step),
                          in_step,
                          index,
@@ -149,7 +150,7 @@ struct StallGroup {
 
 // Returns none unless `certain`, or some of them could be nothing else.
 std::vector<Stall> KeepColdStalls(const Timeline& timeline,
-                                  const Replay& replay,
+                                  const History& history,
                                   const std::vector<Stall>& stalls,
                                   bool certain) {
   std::map<std::pair<NameId, NameId>, StallGroup> groups;
@@ -166,7 +167,7 @@ std::vector<Stall> KeepColdStalls(const Timeline& timeline,
   }
   for (auto& [key, group] : groups) std::ranges::sort(group.lengths_ns);
 
-  const bool several_steps = replay.steps.size() > 1;
+  const bool several_steps = history.steps.size() > 1;
   std::vector<Stall> cold;
   int64_t first_launches_ns = 0;
   for (const Stall& stall : stalls) {
@@ -207,14 +208,14 @@ std::vector<Period> WidenStalls(const std::vector<Stall>& cold) {
 }
 
 // Returns the timeline without the calls of searches, and what they issued.
-Timeline WithoutSearches(const Timeline& timeline, const Replay& replay,
+Timeline WithoutSearches(const Timeline& timeline, const History& history,
                          const std::vector<FirstUse>& uses) {
-  std::vector<PeriodSet> searches(replay.threads.size());
+  std::vector<PeriodSet> searches(history.threads.size());
   for (const FirstUse& use : uses) {
     if (use.searches) searches[use.thread].Add(use);
   }
   const auto is_searching = [&](const HostCall& call) {
-    const int32_t thread = replay.ThreadOf(call.thread);
+    const int32_t thread = history.ThreadOf(call.thread);
     return thread != kNoIndex &&
            searches[thread].Within({call.start_ns, call.start_ns + 1}) > 0;
   };
@@ -270,7 +271,7 @@ std::vector<Period> EarlyAllocations(const Timeline& timeline,
 
 // Counts the stalls and first uses that lie within no other, and names the
 // longest. `time` is their union, less the card's other work.
-Evidence DescribeColdTime(const Timeline& timeline, const Replay& replay,
+Evidence DescribeColdTime(const Timeline& timeline, const History& history,
                           const std::vector<Stall>& stalls,
                           const std::vector<FirstUse>& uses,
                           const PeriodSet& time) {
@@ -283,10 +284,10 @@ Evidence DescribeColdTime(const Timeline& timeline, const Replay& replay,
   for (const FirstUse& use : uses) culprits.push_back({use, use.thread});
   for (const Stall& stall : stalls) {
     const HostCall& call = timeline.calls[stall.call];
-    culprits.push_back({stall, replay.ThreadOf(call.thread), call.name});
+    culprits.push_back({stall, history.ThreadOf(call.thread), call.name});
   }
   std::ranges::stable_sort(culprits, {}, &Period::start_ns);
-  Evidence evidence = {.ms = static_cast<double>(time.Within(replay.window)) /
+  Evidence evidence = {.ms = static_cast<double>(time.Within(history.window)) /
                              1e6};
   int64_t counted_until_ns = INT64_MIN;
   for (const Culprit& culprit : culprits) {
@@ -295,7 +296,7 @@ Evidence DescribeColdTime(const Timeline& timeline, const Replay& replay,
   }
   const Culprit longest = std::ranges::max(culprits, {}, &Period::length_ns);
   evidence.example = longest.call;
-  Locate(timeline, replay, longest.thread,
+  Locate(timeline, history, longest.thread,
          longest.start_ns + longest.length_ns() / 2, evidence);
   return evidence;
 }
@@ -328,53 +329,53 @@ void CutOut(const PeriodSet& time, int64_t origin_ns, Timeline& timeline) {
 }  // namespace
 
 std::optional<ColdStart> FindColdStart(const Timeline& timeline,
-                                       const Replay& replay) {
-  const std::vector<Stall> stalls = FindStalls(timeline, replay);
+                                       const History& history) {
+  const std::vector<Stall> stalls = FindStalls(timeline, history);
   std::vector<Stall> cold =
-      KeepColdStalls(timeline, replay, stalls, /*certain=*/false);
+      KeepColdStalls(timeline, history, stalls, /*certain=*/false);
   std::vector<Period> loads = timeline.module_loads;
   loads.insert(loads.end(), cold.begin(), cold.end());
   const std::vector<FirstUse> uses =
-      FindFirstUses(timeline, replay, std::move(loads));
+      FindFirstUses(timeline, history, std::move(loads));
   if (cold.empty()) {
     if (std::ranges::none_of(uses, &FirstUse::certain)) return std::nullopt;
-    cold = KeepColdStalls(timeline, replay, stalls, /*certain=*/true);
+    cold = KeepColdStalls(timeline, history, stalls, /*certain=*/true);
   }
-  ColdStart found = {WithoutSearches(timeline, replay, uses)};
+  ColdStart found = {WithoutSearches(timeline, history, uses)};
   std::vector<Period> periods =
-      IdlePieces(found.warm, replay.window, {uses.begin(), uses.end()});
+      IdlePieces(found.warm, history.window, {uses.begin(), uses.end()});
   periods.insert(periods.end(), cold.begin(), cold.end());
   if (periods.empty()) return std::nullopt;
   found.evidence =
-      DescribeColdTime(timeline, replay, cold, uses, UnionOf(periods));
+      DescribeColdTime(timeline, history, cold, uses, UnionOf(periods));
 
   // A cold step has other costs too, such as Python's imports. So the later
   // steps stand for all, if they work and are shorter.
   const int64_t last_cold_step =
-      replay.StepAt(std::ranges::max(periods, {}, &Period::start_ns).start_ns);
-  const std::vector<Period> later(replay.steps.begin() + last_cold_step + 1,
-                                  replay.steps.end());
+      history.StepAt(std::ranges::max(periods, {}, &Period::start_ns).start_ns);
+  const std::vector<Period> later(history.steps.begin() + last_cold_step + 1,
+                                  history.steps.end());
   const auto works_later = [&](const Action& action) {
     return action.role == Action::Role::kOperation &&
            action.at_ns >= later[0].start_ns;
   };
-  if (!later.empty() && std::ranges::any_of(replay.actions, works_later)) {
+  if (!later.empty() && std::ranges::any_of(history.actions, works_later)) {
     const double later_step_ns =
-        static_cast<double>(replay.window.end_ns - later[0].start_ns) /
+        static_cast<double>(history.window.end_ns - later[0].start_ns) /
         static_cast<double>(later.size());
-    const double excess_ns = static_cast<double>(replay.window.length_ns()) -
-                             later_step_ns * replay.step_count();
+    const double excess_ns = static_cast<double>(history.window.length_ns()) -
+                             later_step_ns * history.step_count();
     if (excess_ns / 1e6 >= found.evidence.ms / 2) {
       found.warm.steps = later;
       return found;
     }
   }
   for (const Period& period : WidenStalls(cold)) periods.push_back(period);
-  for (const Period& period : IdlePieces(found.warm, replay.window,
+  for (const Period& period : IdlePieces(found.warm, history.window,
                                          EarlyAllocations(found.warm, uses))) {
     periods.push_back(period);
   }
-  CutOut(UnionOf(std::move(periods)), replay.window.start_ns, found.warm);
+  CutOut(UnionOf(std::move(periods)), history.window.start_ns, found.warm);
   return found;
 }
 

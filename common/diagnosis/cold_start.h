@@ -8,23 +8,24 @@
 #include <optional>
 
 #include "common/diagnosis/evidence.h"
-#include "common/diagnosis/replay/replay.h"
+#include "common/diagnosis/history/history.h"
 #include "common/timeline/timeline.h"
 
 namespace streamlab::diagnosis {
 
+// A cold start, and the timeline that is left without it.
 struct ColdStart {
   // The timeline without it. Names keep their ids, but the calls and operations
   // of searches are gone.
   Timeline warm;
-  // Of the calls at fault, over the whole trace. It lists no actions.
+  // Its figures are for the whole trace, and it lists no actions.
   Evidence evidence;
 };
 
-// Nothing if the trace shows no cold start. Of `replay`, only what ListActions
-// fills is read.
+// Returns nothing if the trace shows no cold start. Of `history`, only what
+// ListActions fills is read.
 std::optional<ColdStart> FindColdStart(const Timeline& timeline,
-                                       const Replay& replay);
+                                       const History& history);
 
 }  // namespace streamlab::diagnosis
 

@@ -62,9 +62,9 @@ TEST_P(ColdStartOf, ComesFirstAndIsLeftOutOfAllElse) {
       EXPECT_NEAR(time.ms, warm.what_if.at(cure).ms, 0.1) << cure;
     }
     EXPECT_EQ(found.traced_steps, warm.traced_steps);
-    const auto& parts = found.breakdown.parts_ms;
-    EXPECT_NEAR(std::reduce(parts.begin(), parts.end()), found.traced_step_ms,
-                1e-6);
+    const auto& categories = found.breakdown.categories_ms;
+    EXPECT_NEAR(std::reduce(categories.begin(), categories.end()),
+                found.traced_step_ms, 1e-6);
   }
 }
 
@@ -221,7 +221,7 @@ TEST(ColdStart, TakesTheWholeStepIfWarmOnesFollow) {
       },
       1, /*marked=*/true));
   EXPECT_NEAR(found.traced_step_ms, 92, 0.1);
-  EXPECT_NEAR(found.breakdown[Part::kColdStart], 90, 0.1);
+  EXPECT_NEAR(found.breakdown[Category::kColdStart], 90, 0.1);
   EXPECT_NEAR(found.step_ms, 2, 0.05);
 }
 

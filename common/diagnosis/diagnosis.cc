@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "common/diagnosis/cold_start.h"
-#include "common/diagnosis/replay/actions.h"
+#include "common/diagnosis/history/stages.h"
 #include "common/timeline/simulator.h"
 
 namespace streamlab::diagnosis {
@@ -28,15 +28,15 @@ class Diagnoser {
   Diagnoser(const Timeline& timeline, const std::optional<BusRates>& bus)
       : timeline_(timeline) {
     result_.bus = EstimateBus(timeline, bus);
-    result_.replay = MakeReplay(timeline, result_.bus.likely);
+    result_.history = MakeHistory(timeline, result_.bus.likely);
   }
 
   Diagnosis Run() && {
-    result_.traced_steps = std::ssize(result_.replay.steps);
+    result_.traced_steps = std::ssize(result_.history.steps);
     result_.traced_step_ms =
-        StepMs(static_cast<double>(result_.replay.window.length_ns()));
-    result_.breakdown = BreakDown(timeline_, result_.replay);
-    result_.replayed_step_ms =
+        StepMs(static_cast<double>(result_.history.window.length_ns()));
+    result_.breakdown = BreakDown(timeline_, result_.history);
+    result_.simulated_step_ms =
         Simulated({.keep_profiler = true}, result_.bus.likely);
     result_.step_ms = Simulated({}, result_.bus.likely);
     // A profiler never speeds a program up, so any excess is the simulator's.
@@ -51,13 +51,13 @@ class Diagnoser {
 
  private:
   double StepMs(double total_ns) const {
-    return total_ns / 1e6 / result_.replay.step_count();
+    return total_ns / 1e6 / result_.history.step_count();
   }
 
   double Simulated(const Changes& changes, const BusRates& bus) const {
     return std::min(
         ceiling_ms_,
-        StepMs(Simulate(MakeProgram(timeline_, result_.replay, bus, changes))
+        StepMs(Simulate(MakeProgram(timeline_, result_.history, bus, changes))
                    .end_ns));
   }
 
@@ -67,7 +67,7 @@ class Diagnoser {
                        std::move(cure),
                        changes,
                        {},
-                       FindEvidence(timeline_, result_.replay, cause)};
+                       FindEvidence(timeline_, result_.history, cause)};
     const bool applies = !finding.evidence.actions.empty();
     const double ms =
         applies ? Simulated(changes, result_.bus.likely) : result_.step_ms;
@@ -120,24 +120,26 @@ class Diagnoser {
     consider(Try(Cause::kConnections, "more_connections",
                  {.enough_connections = true}),
              step_ms);
-    // These rank by their part of the step, which is the most that they can
+    // These rank by their share of the step, which is the most that they can
     // gain.
-    const auto consider_part = [&](Cause cause, std::string cure, Part part) {
-      const double ms = result_.breakdown[part];
+    const auto consider_category = [&](Cause cause, std::string cure,
+                                       Category category) {
+      const double ms = result_.breakdown[category];
       if (ms > 0 && ms >= kLargeShare * step_ms) {
         by_gain.emplace_back(
             ms, Finding{.cause = cause,
                         .cure = std::move(cure),
                         .evidence =
-                            FindEvidence(timeline_, result_.replay, cause)});
+                            FindEvidence(timeline_, result_.history, cause)});
       }
     };
-    consider_part(Cause::kMigrations, "prefetch_pages", Part::kMigrations);
-    consider_part(Cause::kCommunication, "overlap_communication",
-                  Part::kCommunication);
+    consider_category(Cause::kMigrations, "prefetch_pages",
+                      Category::kMigrations);
+    consider_category(Cause::kCommunication, "overlap_communication",
+                      Category::kCommunication);
 
     Evidence growth =
-        FindEvidence(timeline_, result_.replay, Cause::kMemoryGrowth);
+        FindEvidence(timeline_, result_.history, Cause::kMemoryGrowth);
     if (!growth.actions.empty()) {
       result_.findings.push_back({.cause = Cause::kMemoryGrowth,
                                   .cure = "bound_run_ahead",
@@ -152,23 +154,23 @@ class Diagnoser {
 
   void AddLimits() {
     const bool curable = !result_.findings.empty();
-    const Breakdown& parts = result_.breakdown;
-    const Cause limit = parts.bus_ms > parts[Part::kFullKernels]
+    const Breakdown& categories = result_.breakdown;
+    const Cause limit = categories.bus_ms > categories[Category::kFullKernels]
                             ? Cause::kBus
                             : Cause::kSmsFull;
-    if (std::max(parts.bus_ms, parts[Part::kFullKernels]) >=
+    if (std::max(categories.bus_ms, categories[Category::kFullKernels]) >=
         kLimitShare * result_.step_ms) {
       result_.findings.push_back(
           {.cause = limit,
-           .evidence = FindEvidence(timeline_, result_.replay, limit)});
+           .evidence = FindEvidence(timeline_, result_.history, limit)});
     }
     if (!curable) result_.findings.emplace_back();
   }
 
   StreamBound BoundStreams() const {
     const SimulatedProgram program =
-        MakeProgram(timeline_, result_.replay, result_.bus.likely, {});
-    std::vector<double> threads_ns(result_.replay.threads.size());
+        MakeProgram(timeline_, result_.history, result_.bus.likely, {});
+    std::vector<double> threads_ns(result_.history.threads.size());
     std::array<double, 2> copies_ns = {};
     double kernels_ns = 0;
     double longest_ns = 0;
@@ -212,9 +214,10 @@ bool InferFullKernels(Timeline& timeline) {
         operation.share = share;
       }
     }
-    const Replay replay = MakeReplay(timeline, bus);
-    return Simulate(MakeProgram(timeline, replay, bus, {.keep_profiler = true}))
-               .end_ns >= 0.9 * static_cast<double>(replay.window.length_ns());
+    const History history = MakeHistory(timeline, bus);
+    return Simulate(
+               MakeProgram(timeline, history, bus, {.keep_profiler = true}))
+               .end_ns >= 0.9 * static_cast<double>(history.window.length_ns());
   };
   if (reproduces(0)) return false;
   if (reproduces(1)) return true;
@@ -224,12 +227,12 @@ bool InferFullKernels(Timeline& timeline) {
 
 Diagnosis Diagnose(const Timeline& timeline,
                    const std::optional<BusRates>& bus) {
-  Replay traced = ListActions(timeline);
+  History traced = ListActions(timeline);
   std::optional<ColdStart> cold = FindColdStart(timeline, traced);
   const int64_t steps = std::ssize(traced.steps);
   const double step_ms = static_cast<double>(traced.window.length_ns()) / 1e6 /
                          traced.step_count();
-  traced = {};  // It is as large as the replay that follows.
+  traced = {};  // It is as large as the history that follows.
   if (!cold) return Diagnoser(timeline, bus).Run();
 
   Diagnosis found = Diagnoser(cold->warm, bus).Run();
@@ -241,8 +244,8 @@ Diagnosis Diagnose(const Timeline& timeline,
   found.warm = std::move(cold->warm);
   found.traced_steps = steps;
   found.traced_step_ms = step_ms;
-  found.replayed_step_ms += cold_ms;
-  found.breakdown[Part::kColdStart] = cold_ms;
+  found.simulated_step_ms += cold_ms;
+  found.breakdown[Category::kColdStart] = cold_ms;
   found.findings.insert(found.findings.begin(),
                         {.cause = Cause::kColdStart,
                          .cure = "warm_up",

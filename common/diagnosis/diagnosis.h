@@ -1,4 +1,4 @@
-// What limits a traced program, and what each cure would gain.
+// Finds what limits a traced program, and what each cure would gain.
 
 #ifndef STREAMLAB_COMMON_DIAGNOSIS_DIAGNOSIS_H_
 #define STREAMLAB_COMMON_DIAGNOSIS_DIAGNOSIS_H_
@@ -12,7 +12,7 @@
 #include "common/diagnosis/breakdown.h"
 #include "common/diagnosis/bus.h"
 #include "common/diagnosis/evidence.h"
-#include "common/diagnosis/replay/replay.h"
+#include "common/diagnosis/history/history.h"
 #include "common/diagnosis/what_if.h"
 #include "common/timeline/timeline.h"
 
@@ -28,6 +28,7 @@ struct Prediction {
   double most_ms = 0;
 };
 
+// One cause that the trace shows, with its cure.
 struct Finding {
   Cause cause = Cause::kNothingToGain;
   std::string cure = "none";
@@ -46,21 +47,22 @@ struct StreamBound {
   double host_ms = 0;     // The busiest thread's, without its waits.
 };
 
+// All that is found in one timeline.
 struct Diagnosis {
   // The mean of a traced step, less the cold start.
   double WarmStepMs() const {
-    return traced_step_ms - breakdown[Part::kColdStart];
+    return traced_step_ms - breakdown[Category::kColdStart];
   }
 
   BusEstimate bus;
-  // If the trace has a cold start, the timeline without it. The replay, the
+  // If the trace has a cold start, the timeline without it. The history, the
   // other findings and all predictions are then of this timeline.
   std::optional<Timeline> warm;
-  Replay replay;
+  History history;
   int64_t traced_steps = 0;
-  double traced_step_ms = 0;    // Their mean.
-  double replayed_step_ms = 0;  // The simulator's version of that.
-  double step_ms = 0;           // Predicted, warm and with no profiler.
+  double traced_step_ms = 0;     // Their mean.
+  double simulated_step_ms = 0;  // The simulator's version of that.
+  double step_ms = 0;            // Predicted, warm and with no profiler.
   Breakdown breakdown;
   std::map<std::string, Prediction> what_if;  // By cure.
   StreamBound stream_bound;

@@ -163,7 +163,7 @@ TEST(Diagnose, FindsADataLoader) {
   const Diagnosis found = Diagnose(timeline);
   ASSERT_THAT(Causes(found), ElementsAre(Cause::kHostWork));
   EXPECT_EQ(timeline.names[found.findings[0].evidence.in_operator], "loader");
-  EXPECT_NEAR(found.breakdown[Part::kDataLoader], 6, 0.01);
+  EXPECT_NEAR(found.breakdown[Category::kDataLoader], 6, 0.01);
   EXPECT_NEAR(found.what_if.at("graph").ms, 10, 0.05);
 }
 
@@ -210,9 +210,9 @@ TEST(Diagnose, SaysHowMuchCommunicationOverlapsCompute) {
   EXPECT_THAT(Causes(found), ElementsAre(Cause::kCommunication));
   EXPECT_NEAR(found.breakdown.communication_ms, 4, 1e-6);
   EXPECT_NEAR(found.breakdown.overlapped_communication_ms, 1, 1e-6);
-  EXPECT_NEAR(found.breakdown[Part::kCommunication], 3, 1e-6);
-  EXPECT_NEAR(found.breakdown[Part::kFullKernels], 1, 1e-6);
-  EXPECT_NEAR(found.breakdown[Part::kOtherKernels], 0, 1e-6);
+  EXPECT_NEAR(found.breakdown[Category::kCommunication], 3, 1e-6);
+  EXPECT_NEAR(found.breakdown[Category::kFullKernels], 1, 1e-6);
+  EXPECT_NEAR(found.breakdown[Category::kOtherKernels], 0, 1e-6);
 }
 
 TEST(Diagnose, TellsMigrationsFromTheKernelsThatTheyStall) {
@@ -222,9 +222,9 @@ TEST(Diagnose, TellsMigrationsFromTheKernelsThatTheyStall) {
   });
   ASSERT_THAT(Causes(found), ElementsAre(Cause::kMigrations));
   EXPECT_NEAR(found.findings[0].evidence.bytes, kBatchBytes, 1);
-  EXPECT_NEAR(found.breakdown[Part::kMigrations], 4, 1e-6);
-  EXPECT_NEAR(found.breakdown[Part::kFullKernels], 1, 1e-6);
-  EXPECT_NEAR(found.replayed_step_ms, 5, 0.02);
+  EXPECT_NEAR(found.breakdown[Category::kMigrations], 4, 1e-6);
+  EXPECT_NEAR(found.breakdown[Category::kFullKernels], 1, 1e-6);
+  EXPECT_NEAR(found.simulated_step_ms, 5, 0.02);
 }
 
 TEST(Diagnose, ReplaysAKernelWithNoCallThatQueuedBehindAMigration) {
@@ -240,7 +240,7 @@ TEST(Diagnose, ReplaysAKernelWithNoCallThatQueuedBehindAMigration) {
   }
   const Diagnosis found = Diagnose(timeline);
   EXPECT_THAT(Causes(found), ElementsAre(Cause::kMigrations));
-  EXPECT_NEAR(found.replayed_step_ms, found.traced_step_ms, 0.05);
+  EXPECT_NEAR(found.simulated_step_ms, found.traced_step_ms, 0.05);
 }
 
 TEST(Diagnose, ClosesAStepWithAWaitForOperationsThatHaveNoCall) {
@@ -254,9 +254,10 @@ TEST(Diagnose, ClosesAStepWithAWaitForOperationsThatHaveNoCall) {
   }
   const Diagnosis found = Diagnose(timeline);
   EXPECT_THAT(Causes(found), ElementsAre(Cause::kNothingToGain));
-  EXPECT_NEAR(found.replayed_step_ms, found.traced_step_ms, 0.02);
-  EXPECT_THAT(FindEvidence(timeline, found.replay, Cause::kHiddenSyncs).actions,
-              ElementsAre());
+  EXPECT_NEAR(found.simulated_step_ms, found.traced_step_ms, 0.02);
+  EXPECT_THAT(
+      FindEvidence(timeline, found.history, Cause::kHiddenSyncs).actions,
+      ElementsAre());
 }
 
 TEST(InferFullKernels, TakesKernelsThatHeldEachOtherUpToFillTheCard) {
@@ -292,7 +293,7 @@ TEST(Diagnose, NeverPredictsThatTheProfilerSpedAStepUp) {
     if (operation.stream == 2) operation.correlation = 0;
   }
   const Diagnosis found = Diagnose(timeline);
-  ASSERT_GT(found.replayed_step_ms, 1.1 * found.traced_step_ms);
+  ASSERT_GT(found.simulated_step_ms, 1.1 * found.traced_step_ms);
   EXPECT_EQ(found.step_ms, found.traced_step_ms);
   for (const auto& [cure, time] : found.what_if) {
     EXPECT_LE(time.most_ms, found.traced_step_ms) << cure;
@@ -332,7 +333,7 @@ TEST(Diagnose, TakesTheWholeTraceIfNoStepIsMarked) {
   const double marked_ms = Diagnose(timeline).traced_step_ms;
   timeline.steps.clear();
   const Diagnosis found = Diagnose(timeline);
-  EXPECT_FALSE(found.replay.marked);
+  EXPECT_FALSE(found.history.marked);
   EXPECT_NEAR(found.traced_step_ms, 3 * marked_ms, 0.01);
 }
 
@@ -364,10 +365,10 @@ TEST(Diagnose, AccountsForAllOfARandomStepAndReplaysIt) {
   for (uint32_t seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
     const Diagnosis found = Of(RandomStep(seed));
-    const auto& parts = found.breakdown.parts_ms;
-    EXPECT_NEAR(std::reduce(parts.begin(), parts.end()), found.traced_step_ms,
-                1e-6);
-    EXPECT_NEAR(found.replayed_step_ms / found.traced_step_ms, 1, 0.02);
+    const auto& categories = found.breakdown.categories_ms;
+    EXPECT_NEAR(std::reduce(categories.begin(), categories.end()),
+                found.traced_step_ms, 1e-6);
+    EXPECT_NEAR(found.simulated_step_ms / found.traced_step_ms, 1, 0.02);
     EXPECT_LE(found.stream_bound.ms(), 1.001 * found.step_ms);
   }
 }

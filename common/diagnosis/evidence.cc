@@ -70,9 +70,9 @@ std::optional<double> FaultNs(const Timeline& timeline, const Action& action,
 }
 
 // By how much an allocator's reserve outgrew the memory in use, within a step.
-int64_t UnusedGrowthBytes(const Timeline& timeline, const Replay& replay) {
+int64_t UnusedGrowthBytes(const Timeline& timeline, const History& history) {
   int64_t most = 0;
-  for (const Period& step : replay.steps) {
+  for (const Period& step : history.steps) {
     const auto first = std::ranges::lower_bound(timeline.memory, step.start_ns,
                                                 {}, &MemorySample::time_ns);
     int64_t least_reserved = INT64_MAX;
@@ -91,14 +91,14 @@ int64_t UnusedGrowthBytes(const Timeline& timeline, const Replay& replay) {
 
 // A caching allocator can't reuse memory that another stream has yet to use,
 // so it allocates anew for as long as the host stays ahead of the card.
-Evidence FindGrowth(const Timeline& timeline, const Replay& replay) {
+Evidence FindGrowth(const Timeline& timeline, const History& history) {
   Evidence evidence;
   int64_t queued_until_ns = 0;
   // Any program allocates in its first step.
   const int64_t from_ns =
-      replay.steps[replay.steps.size() > 1 ? 1 : 0].start_ns;
-  for (int32_t index = 0; index < std::ssize(replay.actions); ++index) {
-    const Action& action = replay.actions[index];
+      history.steps[history.steps.size() > 1 ? 1 : 0].start_ns;
+  for (int32_t index = 0; index < std::ssize(history.actions); ++index) {
+    const Action& action = history.actions[index];
     if (action.role == Action::Role::kOperation) {
       queued_until_ns = std::max(queued_until_ns,
                                  timeline.operations[action.operation].end_ns);
@@ -109,26 +109,26 @@ Evidence FindGrowth(const Timeline& timeline, const Replay& replay) {
       evidence.ms += static_cast<double>(CallNs(timeline, action)) / 1e6;
     }
   }
-  const double steps = std::max(1.0, replay.step_count() - 1);
+  const double steps = std::max(1.0, history.step_count() - 1);
   evidence.count = static_cast<double>(evidence.actions.size()) / steps;
   evidence.ms /= steps;
-  evidence.bytes = static_cast<double>(UnusedGrowthBytes(timeline, replay));
+  evidence.bytes = static_cast<double>(UnusedGrowthBytes(timeline, history));
   const bool grows =
       timeline.memory.empty() || evidence.bytes >= kLeastGrowthBytes;
-  return replay.streams > 1 && evidence.count >= kLeastAllocations && grows
+  return history.streams > 1 && evidence.count >= kLeastAllocations && grows
              ? evidence
              : Evidence();
 }
 
-Evidence FindMigrations(const Timeline& timeline, const Replay& replay) {
+Evidence FindMigrations(const Timeline& timeline, const History& history) {
   Evidence evidence;
   for (const DeviceOperation& operation : timeline.operations) {
     if (operation.kind == DeviceOperation::Kind::kMigration &&
-        operation.end_ns > replay.window.start_ns &&
-        operation.start_ns < replay.window.end_ns) {
-      evidence.count += 1 / replay.step_count();
+        operation.end_ns > history.window.start_ns &&
+        operation.start_ns < history.window.end_ns) {
+      evidence.count += 1 / history.step_count();
       evidence.bytes +=
-          static_cast<double>(operation.bytes) / replay.step_count();
+          static_cast<double>(operation.bytes) / history.step_count();
     }
   }
   return evidence;
@@ -136,12 +136,12 @@ Evidence FindMigrations(const Timeline& timeline, const Replay& replay) {
 
 }  // namespace
 
-void Locate(const Timeline& timeline, const Replay& replay, int32_t thread,
+void Locate(const Timeline& timeline, const History& history, int32_t thread,
             int64_t time_ns, Evidence& evidence) {
   NameId annotation = 0;
   for (const HostRange& range : timeline.ranges) {
     if (range.start_ns > time_ns) break;
-    if (range.end_ns < time_ns || replay.ThreadOf(range.thread) != thread) {
+    if (range.end_ns < time_ns || history.ThreadOf(range.thread) != thread) {
       continue;
     }
     if (range.source != 0) evidence.source = range.source;
@@ -155,28 +155,28 @@ void Locate(const Timeline& timeline, const Replay& replay, int32_t thread,
   if (evidence.in_operator == 0) evidence.in_operator = annotation;
 }
 
-Evidence FindEvidence(const Timeline& timeline, const Replay& replay,
+Evidence FindEvidence(const Timeline& timeline, const History& history,
                       Cause cause) {
-  if (cause == Cause::kMigrations) return FindMigrations(timeline, replay);
+  if (cause == Cause::kMigrations) return FindMigrations(timeline, history);
   Evidence evidence;
   int32_t longest = kNoIndex;
   if (cause == Cause::kMemoryGrowth) {
-    evidence = FindGrowth(timeline, replay);
+    evidence = FindGrowth(timeline, history);
     if (!evidence.actions.empty()) longest = evidence.actions.back();
   } else {
     double longest_ns = -1;
-    ForEachAction(replay, [&](int32_t index,
-                              absl::Span<const Dependency> dependencies) {
-      const Action& action = replay.actions[index];
+    ForEachAction(history, [&](int32_t index,
+                               absl::Span<const Dependency> dependencies) {
+      const Action& action = history.actions[index];
       const std::optional<double> ns =
           FaultNs(timeline, action, dependencies, cause);
       if (!ns) return;
       evidence.actions.push_back(index);
-      evidence.ms += *ns / 1e6 / replay.step_count();
+      evidence.ms += *ns / 1e6 / history.step_count();
       if (action.operation != kNoIndex) {
         evidence.bytes +=
             static_cast<double>(timeline.operations[action.operation].bytes) /
-            replay.step_count();
+            history.step_count();
       }
       if (*ns > longest_ns) {
         longest_ns = *ns;
@@ -184,18 +184,18 @@ Evidence FindEvidence(const Timeline& timeline, const Replay& replay,
       }
     });
     evidence.count =
-        static_cast<double>(evidence.actions.size()) / replay.step_count();
+        static_cast<double>(evidence.actions.size()) / history.step_count();
   }
   if (longest == kNoIndex) return evidence;
   if (cause == Cause::kLaunches) {
     evidence.ms = 0;  // Records and waits are issued too.
-    for (const Action& action : replay.actions) {
-      evidence.ms += action.launch_ns / 1e6 / replay.step_count();
+    for (const Action& action : history.actions) {
+      evidence.ms += action.launch_ns / 1e6 / history.step_count();
     }
   }
-  const Action& action = replay.actions[longest];
+  const Action& action = history.actions[longest];
   if (cause == Cause::kHostWork) {
-    Locate(timeline, replay, action.thread,
+    Locate(timeline, history, action.thread,
            action.at_ns - static_cast<int64_t>(action.work_ns / 2), evidence);
     return evidence;
   }
@@ -204,7 +204,7 @@ Evidence FindEvidence(const Timeline& timeline, const Replay& replay,
                             cause == Cause::kCommunication;
   evidence.example = of_operation ? timeline.operations[action.operation].name
                                   : timeline.calls[action.call].name;
-  Locate(timeline, replay, action.thread, action.at_ns, evidence);
+  Locate(timeline, history, action.thread, action.at_ns, evidence);
   return evidence;
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "common/diagnosis/cause.h"
-#include "common/diagnosis/replay/replay.h"
+#include "common/diagnosis/history/history.h"
 #include "common/timeline/timeline.h"
 
 namespace streamlab::diagnosis {
@@ -28,12 +28,12 @@ struct Evidence {
 
 // The evidence has no actions if the trace doesn't show `cause`. Migrations are
 // no actions, so they have only their figures.
-Evidence FindEvidence(const Timeline& timeline, const Replay& replay,
+Evidence FindEvidence(const Timeline& timeline, const History& history,
                       Cause cause);
 
-// Sets the operator and the source to what a thread of the replay was in at
+// Sets the operator and the source to what a thread of the history was in at
 // `time_ns`.
-void Locate(const Timeline& timeline, const Replay& replay, int32_t thread,
+void Locate(const Timeline& timeline, const History& history, int32_t thread,
             int64_t time_ns, Evidence& evidence);
 
 }  // namespace streamlab::diagnosis

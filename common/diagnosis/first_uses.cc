@@ -18,16 +18,16 @@ constexpr int64_t kSlowUseNs = 250'000;
 // The actions of one thread that have a call, with the ranges around them.
 class ThreadCalls {
  public:
-  ThreadCalls(const Timeline& timeline, const Replay& replay, int32_t thread)
-      : timeline_(timeline), origin_ns_(replay.window.start_ns) {
-    for (const Action& action : replay.actions) {
+  ThreadCalls(const Timeline& timeline, const History& history, int32_t thread)
+      : timeline_(timeline), origin_ns_(history.window.start_ns) {
+    for (const Action& action : history.actions) {
       if (action.thread == thread && action.call != kNoIndex) {
         actions_.push_back(&action);
         in_calls_.Add(timeline.calls[action.call]);
       }
     }
     for (const HostRange& range : timeline.ranges) {
-      if (replay.ThreadOf(range.thread) != thread) continue;
+      if (history.ThreadOf(range.thread) != thread) continue;
       if (range.kind == HostRange::Kind::kDataLoader) {
         loaders_.push_back(&range);
       } else if (range.kind == HostRange::Kind::kOperator &&
@@ -186,9 +186,9 @@ std::vector<Period> FindSearches(const ThreadCalls& calls) {
 // which is the host's time before a launch and outside that launch's operator.
 class UseComparer {
  public:
-  UseComparer(const ThreadCalls& calls, const Replay& replay,
+  UseComparer(const ThreadCalls& calls, const History& history,
               const PeriodSet& loads)
-      : calls_(calls), steps_(replay.steps), loads_(loads) {
+      : calls_(calls), steps_(history.steps), loads_(loads) {
     NameId previous = 0;
     for (int64_t index = 0; index < calls.size();) {
       const int64_t first = index;
@@ -287,15 +287,15 @@ class UseComparer {
 }  // namespace
 
 std::vector<FirstUse> FindFirstUses(const Timeline& timeline,
-                                    const Replay& replay,
+                                    const History& history,
                                     std::vector<Period> loads) {
   std::vector<FirstUse> found;
-  for (int32_t thread = 0; thread < std::ssize(replay.threads); ++thread) {
-    const ThreadCalls calls(timeline, replay, thread);
+  for (int32_t thread = 0; thread < std::ssize(history.threads); ++thread) {
+    const ThreadCalls calls(timeline, history, thread);
     std::vector<Period> searches = FindSearches(calls);
     // A program that still searches in its last step does so as a habit.
-    if (replay.steps.size() > 1 && !searches.empty() &&
-        searches.back().end_ns > replay.steps.back().start_ns) {
+    if (history.steps.size() > 1 && !searches.empty() &&
+        searches.back().end_ns > history.steps.back().start_ns) {
       searches.clear();
     }
     for (const Period& search : searches) {
@@ -303,7 +303,7 @@ std::vector<FirstUse> FindFirstUses(const Timeline& timeline,
       loads.push_back(search);
     }
     const PeriodSet loading = UnionOf(loads);
-    UseComparer(calls, replay, loading).AddFirstUses(thread, found);
+    UseComparer(calls, history, loading).AddFirstUses(thread, found);
   }
   std::ranges::stable_sort(found, {}, &Period::start_ns);
   return found;

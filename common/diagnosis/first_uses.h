@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "common/diagnosis/replay/replay.h"
+#include "common/diagnosis/history/history.h"
 #include "common/timeline/periods.h"
 #include "common/timeline/timeline.h"
 
@@ -35,7 +35,7 @@ struct FirstUse : Period {
 // Returns the first uses in order of their starts. They may overlap. `loads`
 // has the periods in which something is known to have been loaded or set up.
 std::vector<FirstUse> FindFirstUses(const Timeline& timeline,
-                                    const Replay& replay,
+                                    const History& history,
                                     std::vector<Period> loads);
 
 }  // namespace streamlab::diagnosis

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "common/diagnosis/replay/costs.h"
-#include "common/diagnosis/replay/delays.h"
+#include "common/diagnosis/history/costs.h"
+#include "common/diagnosis/history/stages.h"
 #include "common/results/statistics.h"
 #include "common/timeline/graph_costs.h"
 
@@ -20,9 +20,9 @@ constexpr float kLongestWakeUpNs = 500'000;
 
 constexpr int kColdLaunches = 2;
 
-float UsualIssueNs(const Replay& replay) {
+float UsualIssueNs(const History& history) {
   std::vector<double> times_ns;
-  for (const Action& action : replay.actions) {
+  for (const Action& action : history.actions) {
     if (action.role == Action::Role::kOperation) {
       times_ns.push_back(action.launch_ns - action.profiler_ns);
     }
@@ -32,32 +32,32 @@ float UsualIssueNs(const Replay& replay) {
 
 class ProgramMaker {
  public:
-  ProgramMaker(const Timeline& timeline, const Replay& replay,
+  ProgramMaker(const Timeline& timeline, const History& history,
                const BusRates& bus, const Changes& changes)
       : timeline_(timeline),
-        replay_(replay),
+        history_(history),
         changes_(changes),
         program_{.bus = bus},
-        threads_(replay.threads.size(),
-                 {.cold_launches = changes.pinned && replay.steps.size() > 1
+        threads_(history.threads.size(),
+                 {.cold_launches = changes.pinned && history.steps.size() > 1
                                        ? kColdLaunches
                                        : 0}),
-        usual_issue_ns_(changes.pinned ? UsualIssueNs(replay) : 0) {}
+        usual_issue_ns_(changes.pinned ? UsualIssueNs(history) : 0) {}
 
   SimulatedProgram Make() && {
-    program_.tasks.reserve(replay_.actions.size());
-    ForEachAction(
-        replay_, [&](int32_t index, absl::Span<const Dependency> dependencies) {
-          const Action& action = replay_.actions[index];
-          program_.tasks.push_back({.kind = SimulatedTask::Kind::kHostWait,
-                                    .thread = action.thread,
-                                    .host_ns = HostNs(action)});
-          if (action.role == Action::Role::kOperation) {
-            AddOperation(index, dependencies);
-          } else if (Blocks(action)) {
-            AddHostWait(index, dependencies);
-          }
-        });
+    program_.tasks.reserve(history_.actions.size());
+    ForEachAction(history_, [&](int32_t index,
+                                absl::Span<const Dependency> dependencies) {
+      const Action& action = history_.actions[index];
+      program_.tasks.push_back({.kind = SimulatedTask::Kind::kHostWait,
+                                .thread = action.thread,
+                                .host_ns = HostNs(action)});
+      if (action.role == Action::Role::kOperation) {
+        AddOperation(index, dependencies);
+      } else if (Blocks(action)) {
+        AddHostWait(index, dependencies);
+      }
+    });
     return std::move(program_);
   }
 
@@ -85,7 +85,7 @@ class ProgramMaker {
 
   Stream& StreamOf(int32_t index) {
     return streams_
-        .try_emplace(OperationOf(replay_.actions[index]).stream,
+        .try_emplace(OperationOf(history_.actions[index]).stream,
                      Stream{.number = static_cast<int32_t>(streams_.size())})
         .first->second;
   }
@@ -161,7 +161,7 @@ class ProgramMaker {
   }
 
   void AddHostWait(int32_t index, absl::Span<const Dependency> dependencies) {
-    const Action& action = replay_.actions[index];
+    const Action& action = history_.actions[index];
     const bool of_copy = action.role == Action::Role::kCopyReturn;
     threads_[action.thread].return_ns = ReturnNs(action);
     ++graphs_;
@@ -177,7 +177,7 @@ class ProgramMaker {
   }
 
   void AddOperation(int32_t index, absl::Span<const Dependency> dependencies) {
-    const Action& action = replay_.actions[index];
+    const Action& action = history_.actions[index];
     const DeviceOperation& operation = OperationOf(action);
     const bool upload = operation.kind == DeviceOperation::Kind::kUpload;
     SimulatedTask& task = program_.tasks.back();
@@ -268,7 +268,7 @@ class ProgramMaker {
   }
 
   const Timeline& timeline_;
-  const Replay& replay_;
+  const History& history_;
   const Changes changes_;
   SimulatedProgram program_;
   std::vector<Thread> threads_;
@@ -280,9 +280,9 @@ class ProgramMaker {
 
 }  // namespace
 
-SimulatedProgram MakeProgram(const Timeline& timeline, const Replay& replay,
+SimulatedProgram MakeProgram(const Timeline& timeline, const History& history,
                              const BusRates& bus, const Changes& changes) {
-  return ProgramMaker(timeline, replay, bus, changes).Make();
+  return ProgramMaker(timeline, history, bus, changes).Make();
 }
 
 }  // namespace streamlab::diagnosis

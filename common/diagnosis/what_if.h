@@ -1,14 +1,15 @@
-// The program of a replay, for the simulator, as it is or after changes.
+// Writes a history as a program for the simulator, as it is or after cures.
 
 #ifndef STREAMLAB_COMMON_DIAGNOSIS_WHAT_IF_H_
 #define STREAMLAB_COMMON_DIAGNOSIS_WHAT_IF_H_
 
-#include "common/diagnosis/replay/replay.h"
+#include "common/diagnosis/history/history.h"
 #include "common/timeline/simulator.h"
 #include "common/timeline/timeline.h"
 
 namespace streamlab::diagnosis {
 
+// The ways in which a simulated program differs from the traced one.
 struct Changes {
   bool keep_profiler = false;
   // Bulk copies from and to pageable memory take the bus's rate, and block the
@@ -27,7 +28,7 @@ struct Changes {
 };
 
 // Task i is action i.
-SimulatedProgram MakeProgram(const Timeline& timeline, const Replay& replay,
+SimulatedProgram MakeProgram(const Timeline& timeline, const History& history,
                              const BusRates& bus, const Changes& changes);
 
 }  // namespace streamlab::diagnosis

@@ -108,9 +108,9 @@ TraceSummary Summarize(const CaseId& id, const Trace& trace,
                                       {"dropped_records", trace.dropped}}};
   if (timeline.operations.empty()) return summary;
   AddShares(timeline, summary.metrics);
-  const diagnosis::Replay replay = diagnosis::MakeReplay(
+  const diagnosis::History history = diagnosis::MakeHistory(
       timeline, diagnosis::EstimateBus(timeline, std::nullopt).likely);
-  summary.metrics.merge(ToMetrics(BreakDown(timeline, replay)));
+  summary.metrics.merge(ToMetrics(BreakDown(timeline, history)));
   summary.metrics["processes"] = static_cast<double>(std::ranges::count_if(
       trace.processes,
       [](const Timeline& process) { return !process.operations.empty(); }));

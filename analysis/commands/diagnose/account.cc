@@ -11,8 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "common/base/format.h"
 #include "common/base/home_folder.h"
-#include "common/diagnosis/replay/delays.h"
-#include "common/diagnosis/replay/waits.h"
+#include "common/diagnosis/history/stages.h"
 
 namespace streamlab::analysis {
 namespace {
@@ -66,8 +65,8 @@ TraceTotals CountTotals(const Timeline& timeline) {
 std::string DescribeStep(const Diagnosis& found) {
   const int64_t steps = found.traced_steps;
   return absl::StrCat(
-      !found.replay.marked ? "With no steps marked, the whole trace is one. It"
-      : steps == 1         ? "The one marked step"
+      !found.history.marked ? "With no steps marked, the whole trace is one. It"
+      : steps == 1          ? "The one marked step"
                    : absl::StrCat("A step, as the mean of ", steps, ","),
       " takes ", FormatMs(found.traced_step_ms), " as traced, and a predicted ",
       FormatMs(found.step_ms), found.warm ? " once warm and" : "",
@@ -81,20 +80,21 @@ bool KnowsShares(const Timeline& timeline, const TraceTotals& totals) {
                  .share > 0;
 }
 
-std::string DescribeCommunication(const diagnosis::Breakdown& parts) {
-  if (parts.communication_ms <= 0) return "";
+std::string DescribeCommunication(const diagnosis::Breakdown& categories) {
+  if (categories.communication_ms <= 0) return "";
   return absl::StrFormat(
       "Communication runs for %s of a step, and %s of that (%.0f%%) overlaps "
       "compute.",
-      FormatMs(parts.communication_ms),
-      FormatMs(parts.overlapped_communication_ms),
-      100 * parts.overlapped_communication_ms / parts.communication_ms);
+      FormatMs(categories.communication_ms),
+      FormatMs(categories.overlapped_communication_ms),
+      100 * categories.overlapped_communication_ms /
+          categories.communication_ms);
 }
 
 std::string DescribeColdStart(const diagnosis::Evidence& seen,
                               const Diagnosis& found) {
   const int64_t cold_steps =
-      found.traced_steps - std::ssize(found.replay.steps);
+      found.traced_steps - std::ssize(found.history.steps);
   return absl::StrCat(
       "The card idles or runs trials for ", FormatMs(seen.ms), " in ",
       Counted(seen.count, "place", "places"),
@@ -102,8 +102,9 @@ std::string DescribeColdStart(const diagnosis::Evidence& seen,
       "searches for an algorithm or allocates. The other findings and all "
       "predictions leave out ",
       cold_steps == 0
-          ? absl::StrCat(FormatMs(found.breakdown[diagnosis::Part::kColdStart]),
-                         " of a step")
+          ? absl::StrCat(
+                FormatMs(found.breakdown[diagnosis::Category::kColdStart]),
+                " of a step")
       : cold_steps == 1 ? "the first step"
                         : absl::StrCat("the first ", cold_steps, " steps"),
       ".");
@@ -111,11 +112,11 @@ std::string DescribeColdStart(const diagnosis::Evidence& seen,
 
 // A loader's workers help only if the card waits for the loader.
 CauseWords ChooseWords(CauseWords words, Cause cause, const Timeline& timeline,
-                       const diagnosis::Breakdown& parts) {
+                       const diagnosis::Breakdown& categories) {
   const bool blames_loader =
       cause == Cause::kHostWork
-          ? 10 * parts[diagnosis::Part::kDataLoader] >
-                parts[diagnosis::Part::kHostWork]
+          ? 10 * categories[diagnosis::Category::kDataLoader] >
+                categories[diagnosis::Category::kHostWork]
           : std::ranges::count(timeline.ranges, HostRange::Kind::kDataLoader,
                                &HostRange::kind) > 0;
   if (blames_loader && !words.pytorch_with_loader.empty()) {
@@ -124,9 +125,9 @@ CauseWords ChooseWords(CauseWords words, Cause cause, const Timeline& timeline,
   return words;
 }
 
-std::vector<Account::Part> DescribeParts(const Diagnosis& found,
-                                         bool knows_shares) {
-  const char* const labels[diagnosis::kPartCount] = {
+std::vector<Account::Category> DescribeCategories(const Diagnosis& found,
+                                                  bool knows_shares) {
+  const char* const labels[diagnosis::kCategoryCount] = {
       "the cold start",
       "migrations of managed memory",
       "kernels that fill the SMs",
@@ -140,15 +141,15 @@ std::vector<Account::Part> DescribeParts(const Diagnosis& found,
       "idle: synchronising and allocating",
       "idle: launches",
       "idle: between queued operations"};
-  std::vector<Account::Part> parts;
-  for (int part = 0; part < diagnosis::kPartCount; ++part) {
-    const double ms = found.breakdown.parts_ms[part];
+  std::vector<Account::Category> categories;
+  for (int category = 0; category < diagnosis::kCategoryCount; ++category) {
+    const double ms = found.breakdown.categories_ms[category];
     if (ms <= 0) continue;
-    parts.push_back(
-        {labels[part], FormatMs(ms),
+    categories.push_back(
+        {labels[category], FormatMs(ms),
          absl::StrFormat("%.1f%%", 100 * ms / found.traced_step_ms)});
   }
-  return parts;
+  return categories;
 }
 
 std::string DescribeTime(const diagnosis::Prediction& time) {
@@ -179,8 +180,8 @@ std::string DescribeCause(const diagnosis::Finding& finding,
     case Cause::kCopiesInLine:
       return absl::StrCat(
           "Of a step's ", time, " of copies, ",
-          FormatMs(found.breakdown[diagnosis::Part::kPageableCopies] +
-                   found.breakdown[diagnosis::Part::kPinnedCopies]),
+          FormatMs(found.breakdown[diagnosis::Category::kPageableCopies] +
+                   found.breakdown[diagnosis::Category::kPinnedCopies]),
           " has no kernel beside it.");
     case Cause::kBus:
       return absl::StrCat(copies, " The bus is busy for ",
@@ -197,25 +198,26 @@ std::string DescribeCause(const diagnosis::Finding& finding,
                           "wait call and with the default stream on one side.");
     case Cause::kConnections:
       return absl::StrCat(
-          found.replay.streams, " streams share ",
+          found.history.streams, " streams share ",
           diagnosis::kDefaultConnections,
           " connections by default. In a step, ",
           Counted(seen.count, "operation", "operations"),
           " with room to run started just as another stream's ended.");
     case Cause::kLaunches:
-      return absl::StrCat("The traced host takes ", time, " to issue a step's ",
-                          Counted(seen.count, "operation", "operations"),
-                          ", and the card idles for ",
-                          FormatMs(found.breakdown[diagnosis::Part::kLaunches] +
-                                   found.breakdown[diagnosis::Part::kQueued]),
-                          " between them.");
+      return absl::StrCat(
+          "The traced host takes ", time, " to issue a step's ",
+          Counted(seen.count, "operation", "operations"),
+          ", and the card idles for ",
+          FormatMs(found.breakdown[diagnosis::Category::kLaunches] +
+                   found.breakdown[diagnosis::Category::kQueued]),
+          " between them.");
     case Cause::kHostWork:
       return absl::StrCat(
           "In a step, the host spends ", time,
           " on other things than issuing work or waiting for it.");
     case Cause::kSmsFull:
       return absl::StrCat(
-          "For ", FormatMs(found.breakdown[diagnosis::Part::kFullKernels]),
+          "For ", FormatMs(found.breakdown[diagnosis::Category::kFullKernels]),
           " of a step, no SM has room for another stream's blocks.");
     case Cause::kMemoryGrowth:
       return absl::StrCat(
@@ -231,12 +233,13 @@ std::string DescribeCause(const diagnosis::Finding& finding,
     case Cause::kMigrations:
       return absl::StrCat(
           "In a step, ", Counted(seen.count, "migration", "migrations"), " of ",
-          FormatBytes(seen.bytes),
-          " in all: ", FormatMs(found.breakdown[diagnosis::Part::kMigrations]),
+          FormatBytes(seen.bytes), " in all: ",
+          FormatMs(found.breakdown[diagnosis::Category::kMigrations]),
           ". A kernel or a thread that needs those pages stalls meanwhile.");
     case Cause::kCommunication:
       return absl::StrCat(
-          "For ", FormatMs(found.breakdown[diagnosis::Part::kCommunication]),
+          "For ",
+          FormatMs(found.breakdown[diagnosis::Category::kCommunication]),
           " of a step, the card exchanges data with others and computes "
           "nothing.");
     default:
@@ -303,7 +306,7 @@ std::vector<std::string> ListAssumptions(const Timeline& timeline,
   std::vector<std::string> all = {
       "Kernels keep their traced lengths, and each record costs the profiler "
       "the host time that was measured beside an H100."};
-  if (!knows_shares && found.replay.streams > 1) {
+  if (!knows_shares && found.history.streams > 1) {
     all.emplace_back(
         "Kernels of different streams fit side by side, which the trace "
         "doesn't show.");
@@ -315,7 +318,7 @@ std::vector<std::string> ListAssumptions(const Timeline& timeline,
         "every batch.");
   }
   const auto count = [&](Reason reason) {
-    return std::ranges::count(found.replay.dependencies, reason,
+    return std::ranges::count(found.history.dependencies, reason,
                               &diagnosis::Dependency::reason);
   };
   if (std::ranges::count(found.findings, Cause::kHiddenSyncs,
@@ -323,9 +326,9 @@ std::vector<std::string> ListAssumptions(const Timeline& timeline,
     all.emplace_back(
         "For no_syncs, the host needs no result before the step's end.");
   }
-  if (found.replay.streams > 1) {
+  if (found.history.streams > 1) {
     const int64_t recorded = count(Reason::kRecordedEvent);
-    const int64_t inferred = std::ssize(found.replay.dependencies) - recorded -
+    const int64_t inferred = std::ssize(found.history.dependencies) - recorded -
                              count(Reason::kHostWait);
     all.push_back(absl::StrCat(
         recorded + inferred == 0
@@ -342,13 +345,13 @@ std::vector<std::string> ListAssumptions(const Timeline& timeline,
 // migrations may explain.
 double UnexplainedIdleMs(const Diagnosis& found) {
   double idle_ns = 0;
-  for (const diagnosis::Action& action : found.replay.actions) {
+  for (const diagnosis::Action& action : found.history.actions) {
     if (action.queued && action.gap_ns > diagnosis::kLongestOverheadNs) {
       idle_ns += action.gap_ns;
     }
   }
-  return idle_ns / 1e6 / found.replay.step_count() -
-         found.breakdown[diagnosis::Part::kMigrations];
+  return idle_ns / 1e6 / found.history.step_count() -
+         found.breakdown[diagnosis::Category::kMigrations];
 }
 
 std::vector<std::string> ListNotes(const LoadedTrace& trace,
@@ -356,10 +359,11 @@ std::vector<std::string> ListNotes(const LoadedTrace& trace,
                                    const Diagnosis& found) {
   std::vector<std::string> notes = trace.notes;
   for (std::string& note : notes) note = OneLine(ShortenHomeFolders(note));
-  if (trace.damaged_events > 0) {
+  if (trace.damaged_records > 0) {
     notes.push_back(absl::StrCat(
         "Skipped: ",
-        Counted(trace.damaged_events, "damaged event", "damaged events"), "."));
+        Counted(trace.damaged_records, "damaged event", "damaged events"),
+        "."));
   }
   if (totals.without_launch > 0) {
     notes.push_back(
@@ -368,9 +372,9 @@ std::vector<std::string> ListNotes(const LoadedTrace& trace,
                      ", taken as issued when their stream shows them."));
   }
   const double marks_ms =
-      static_cast<double>(found.replay.steps.back().end_ns -
-                          found.replay.steps.front().start_ns) /
-      1e6 / found.replay.step_count();
+      static_cast<double>(found.history.steps.back().end_ns -
+                          found.history.steps.front().start_ns) /
+      1e6 / found.history.step_count();
   if (found.WarmStepMs() > 1.05 * marks_ms) {
     notes.push_back(absl::StrCat(
         "The card's work outlasts the steps' marks, which take ",
@@ -384,10 +388,10 @@ std::vector<std::string> ListNotes(const LoadedTrace& trace,
         "Another process may have had the card, or the profiler lost "
         "records."));
   }
-  if (std::abs(found.replayed_step_ms - found.traced_step_ms) >
+  if (std::abs(found.simulated_step_ms - found.traced_step_ms) >
       0.1 * found.WarmStepMs()) {
     notes.push_back(absl::StrCat("The simulator takes ",
-                                 FormatMs(found.replayed_step_ms),
+                                 FormatMs(found.simulated_step_ms),
                                  " for the traced step itself, so trust its "
                                  "predictions no further than that."));
   }
@@ -428,7 +432,7 @@ Account MakeAccount(std::string_view file, const LoadedTrace& trace,
           ", busy for ", FormatMs(totals.busy_ms), " of ",
           FormatMs(totals.span_ms), "."),
       .step = DescribeStep(found),
-      .parts = DescribeParts(found, knows_shares),
+      .categories = DescribeCategories(found, knows_shares),
       .communication = DescribeCommunication(found.breakdown),
       .more_streams = DescribeStreams(found, knows_shares),
       .assumptions = ListAssumptions(trace.timeline, found, knows_shares),

@@ -28,7 +28,7 @@ struct TraceTotals {
 
 // All of it is plain text, with no control characters and no home folder.
 struct Account {
-  struct Part {
+  struct Category {
     std::string label;
     std::string time;
     std::string share;
@@ -44,7 +44,7 @@ struct Account {
   std::string file;
   std::string summary;
   std::string step;
-  std::vector<Part> parts;
+  std::vector<Category> categories;
   std::string communication;      // Empty if the steps have none.
   std::vector<Finding> findings;  // As in the diagnosis.
   std::string more_streams;

@@ -24,14 +24,14 @@ class Diagnose : public testing::Test {
   std::string WriteTrace(std::string_view name = "aten::to") const {
     return scratch_.Write(
         "trace.json",
-        TraceText({TraceEvent("user_annotation", "ProfilerStep#1", 0, 10'100),
-                   LaunchEvents(10), TraceEvent("cpu_op", name, 29, 10'060),
-                   TraceEvent("cuda_runtime", "cudaMemcpyAsync", 30, 10'050,
-                              R"("correlation": 31)"),
-                   TraceEvent("gpu_memcpy", "Memcpy DtoH (Device -> Pageable)",
-                              40, 10'000,
-                              R"("device": 0, "stream": 7, "correlation": 31,)"
-                              R"( "bytes": 20000000)")}));
+        TraceText({TraceRecord("user_annotation", "ProfilerStep#1", 0, 10'100),
+                   LaunchRecords(10), TraceRecord("cpu_op", name, 29, 10'060),
+                   TraceRecord("cuda_runtime", "cudaMemcpyAsync", 30, 10'050,
+                               R"("correlation": 31)"),
+                   TraceRecord("gpu_memcpy", "Memcpy DtoH (Device -> Pageable)",
+                               40, 10'000,
+                               R"("device": 0, "stream": 7, "correlation": 31,)"
+                               R"( "bytes": 20000000)")}));
   }
 
   int Run(const std::vector<std::string>& arguments) {
@@ -92,10 +92,10 @@ TEST_F(Diagnose, KeepsHomeFoldersOutOfPagesAndJson) {
   const std::string frame =
       "/home/alice/" + std::string(80, 'a') + ".py(3): step";
   const std::string trace = scratch_.Write(
-      "frames.json", TraceText({TraceEvent("python_function", frame, 0, 9000),
-                                TraceEvent("user_annotation",
-                                           "read /Users/alice/data", 0, 9000),
-                                LaunchEvents(0), LaunchEvents(8000)}));
+      "frames.json", TraceText({TraceRecord("python_function", frame, 0, 9000),
+                                TraceRecord("user_annotation",
+                                            "read /Users/alice/data", 0, 9000),
+                                LaunchRecords(0), LaunchRecords(8000)}));
   ASSERT_EQ(Run({trace, "--json", "--out", scratch_.path()}), 0);
   for (const std::string& text :
        {out_.str(), scratch_.Read("diagnosis.html")}) {
@@ -107,9 +107,9 @@ TEST_F(Diagnose, KeepsHomeFoldersOutOfPagesAndJson) {
 TEST_F(Diagnose, AdvisesWorkersOnlyForALoader) {
   const auto advice = [&](std::string_view range) {
     Run({scratch_.Write(
-        "work.json", TraceText({LaunchEvents(0),
-                                TraceEvent("user_annotation", range, 10, 7000),
-                                LaunchEvents(8000)}))});
+        "work.json", TraceText({LaunchRecords(0),
+                                TraceRecord("user_annotation", range, 10, 7000),
+                                LaunchRecords(8000)}))});
     return out_.str();
   };
   EXPECT_THAT(advice("schedule"), AllOf(HasSubstr("1. Other host work"),
@@ -121,11 +121,11 @@ TEST_F(Diagnose, AdvisesWorkersOnlyForALoader) {
 TEST_F(Diagnose, SaysToWarmUpAndNamesCommunication) {
   const std::string trace = scratch_.Write(
       "cold.json",
-      TraceText({LaunchEvents(0),
-                 TraceEvent("cuda_runtime", "cudaFree", 9, 599'991),
-                 LaunchEvents(600'000, 0, 1000),
-                 TraceEvent("kernel", "ncclDevKernel_AllReduce", 600'504, 2000,
-                            R"("device": 0, "stream": 9)")}));
+      TraceText({LaunchRecords(0),
+                 TraceRecord("cuda_runtime", "cudaFree", 9, 599'991),
+                 LaunchRecords(600'000, 0, 1000),
+                 TraceRecord("kernel", "ncclDevKernel_AllReduce", 600'504, 2000,
+                             R"("device": 0, "stream": 9)")}));
   ASSERT_EQ(Run({trace, "--out", scratch_.path()}), 0);
   for (const std::string& text :
        {out_.str(), scratch_.Read("diagnosis.html")}) {
@@ -145,7 +145,7 @@ TEST_F(Diagnose, SaysToWarmUpAndNamesCommunication) {
 
 TEST_F(Diagnose, DoesNotSayThatKernelsOfUnknownShapeLeaveRoom) {
   const auto kernel = [](int64_t start_us) {
-    return TraceEvent("kernel", "k", start_us, 1000, R"("device": 0)");
+    return TraceRecord("kernel", "k", start_us, 1000, R"("device": 0)");
   };
   ASSERT_EQ(
       Run({scratch_.Write("bare.json", TraceText({kernel(0), kernel(1001)}))}),
@@ -158,12 +158,12 @@ TEST_F(Diagnose, WarnsOfQueuedWorkThatDidNotRun) {
   const std::string trace = scratch_.Write(
       "gap.json",
       TraceText(
-          {TraceEvent("user_annotation", "step", 0, 100),
-           LaunchEvents(0, 0, 1000),
-           TraceEvent("cuda_runtime", "cudaLaunchKernel", 10, 3,
-                      R"("correlation": 11)"),
-           TraceEvent("kernel", "late", 6004, 1000,
-                      R"("device": 0, "stream": 7, "correlation": 11)")}));
+          {TraceRecord("user_annotation", "step", 0, 100),
+           LaunchRecords(0, 0, 1000),
+           TraceRecord("cuda_runtime", "cudaLaunchKernel", 10, 3,
+                       R"("correlation": 11)"),
+           TraceRecord("kernel", "late", 6004, 1000,
+                       R"("device": 0, "stream": 7, "correlation": 11)")}));
   ASSERT_EQ(Run({trace, "--json"}), 0);
   EXPECT_THAT(out_.str(),
               AllOf(HasSubstr("For 5.00 ms of a step, work is queued"),

@@ -33,13 +33,13 @@ std::string FindingTitle(const Account::Finding& finding) {
 
 // Each pair of streams that waited, with how that is known.
 Json ListStreamWaits(const Timeline& timeline,
-                     const diagnosis::Replay& replay) {
+                     const diagnosis::History& history) {
   using Reason = diagnosis::Dependency::Reason;
   const auto stream_of = [&](int32_t action) {
-    return timeline.operations[replay.actions[action].operation].stream;
+    return timeline.operations[history.actions[action].operation].stream;
   };
   std::set<std::tuple<int32_t, int32_t, bool>> pairs;
-  for (const auto& [waiter, source, reason] : replay.dependencies) {
+  for (const auto& [waiter, source, reason] : history.dependencies) {
     if (reason == Reason::kHostWait || pairs.size() == kMostListedWaits) {
       continue;
     }
@@ -61,9 +61,9 @@ std::string ToScreen(const Account& account) {
       Wrapped("", absl::StrCat(account.file, ": ", account.summary));
   for (const std::string& note : account.notes) text += Wrapped("", note);
   absl::StrAppend(&text, "\n", Wrapped("", account.step));
-  for (const Account::Part& part : account.parts) {
-    absl::StrAppendFormat(&text, "  %9s %6s  %s\n", part.time, part.share,
-                          part.label);
+  for (const Account::Category& category : account.categories) {
+    absl::StrAppendFormat(&text, "  %9s %6s  %s\n", category.time,
+                          category.share, category.label);
   }
   if (!account.communication.empty())
     text += Wrapped("", account.communication);
@@ -98,11 +98,12 @@ std::string ToPage(const Account& account, std::string_view timelines_svg) {
              "timelines");
   page.Heading(2, "Where the time goes");
   page.Paragraph("", account.step);
-  Table parts = {.columns = {{"part"}, {"time", true}, {"share", true}}};
-  for (const Account::Part& part : account.parts) {
-    parts.lines.push_back({{part.label, part.time, part.share}});
+  Table categories = {.columns = {{"part"}, {"time", true}, {"share", true}}};
+  for (const Account::Category& category : account.categories) {
+    categories.lines.push_back(
+        {{category.label, category.time, category.share}});
   }
-  page.Add(parts);
+  page.Add(categories);
   if (!account.communication.empty()) page.Paragraph("", account.communication);
   page.Heading(2, "Findings");
   for (const Account::Finding& finding : account.findings) {
@@ -135,7 +136,7 @@ std::string ToJsonText(const LoadedTrace& trace,
                {"migrations", totals.migrations},
                {"streams", totals.streams},
                {"operations_without_launch", totals.without_launch},
-               {"damaged_events", trace.damaged_events},
+               {"damaged_events", trace.damaged_records},
                {"kernel_ms", totals.kernel_ms},
                {"span_ms", totals.span_ms},
                {"busy_ms", totals.busy_ms},
@@ -144,7 +145,7 @@ std::string ToJsonText(const LoadedTrace& trace,
                {"overlapped_communication_ms",
                 found.breakdown.overlapped_communication_ms},
                {"traced_step_ms", found.traced_step_ms},
-               {"replayed_step_ms", found.replayed_step_ms},
+               {"replayed_step_ms", found.simulated_step_ms},
                {"step_ms", found.step_ms},
                {"more_streams_least_ms",
                 std::min(found.stream_bound.ms(), found.step_ms)},
@@ -152,12 +153,12 @@ std::string ToJsonText(const LoadedTrace& trace,
                 {{"up", bus.up}, {"down", bus.down}, {"both", bus.both}}},
                {"stream_waits",
                 ListStreamWaits(found.warm ? *found.warm : trace.timeline,
-                                found.replay)},
+                                found.history)},
                {"assumptions", account.assumptions},
                {"notes", account.notes}};
-  for (int part = 0; part < diagnosis::kPartCount; ++part) {
-    json["parts_ms"][NameOf(static_cast<diagnosis::Part>(part))] =
-        found.breakdown.parts_ms[part];
+  for (int category = 0; category < diagnosis::kCategoryCount; ++category) {
+    json["parts_ms"][NameOf(static_cast<diagnosis::Category>(category))] =
+        found.breakdown.categories_ms[category];
   }
   for (const auto& [cure, time] : found.what_if) {
     json["what_if"][cure] = time.ms;

@@ -91,42 +91,43 @@ struct TimelinePanel {
 };
 
 // The indices of the actions to draw: those of the middle step, up to a limit.
-std::pair<int32_t, int32_t> ActionsToDraw(const diagnosis::Replay& replay) {
+std::pair<int32_t, int32_t> ActionsToDraw(const diagnosis::History& history) {
   constexpr int32_t kMostActions = 200'000;
   const auto first_at = [&](int64_t time_ns) {
     return static_cast<int32_t>(
-        std::ranges::lower_bound(replay.actions, time_ns, {}, &Action::at_ns) -
-        replay.actions.begin());
+        std::ranges::lower_bound(history.actions, time_ns, {}, &Action::at_ns) -
+        history.actions.begin());
   };
-  const Period step = replay.steps[replay.steps.size() / 2];
+  const Period step = history.steps[history.steps.size() / 2];
   const int32_t first = first_at(step.start_ns);
-  const int32_t last = first_at(step.end_ns + (replay.marked ? 0 : 1));
+  const int32_t last = first_at(step.end_ns + (history.marked ? 0 : 1));
   if (first == last) {
-    return {
-        0, std::min(kMostActions, static_cast<int32_t>(replay.actions.size()))};
+    return {0, std::min(kMostActions,
+                        static_cast<int32_t>(history.actions.size()))};
   }
   return {first, std::min(last, first + kMostActions)};
 }
 
 TimelinePanel TracedPanel(const Timeline& timeline,
                           const diagnosis::Diagnosis& found) {
-  const diagnosis::Replay& replay = found.replay;
-  const auto [first, last] = ActionsToDraw(replay);
+  const diagnosis::History& history = found.history;
+  const auto [first, last] = ActionsToDraw(history);
   const diagnosis::Finding& finding = found.findings[found.warm ? 1 : 0];
   TimelinePanel panel = {absl::StrCat(
       found.warm ? "As traced, without the cold start: " : "As traced: ",
       FormatMs(found.WarmStepMs()), " a step")};
-  const Action& opening = replay.actions[first];
+  const Action& opening = history.actions[first];
   const int64_t origin_ns = std::max(
       opening.at_ns - static_cast<int64_t>(opening.launch_ns + opening.work_ns),
-      std::min(opening.at_ns, replay.steps[replay.steps.size() / 2].start_ns));
+      std::min(opening.at_ns,
+               history.steps[history.steps.size() / 2].start_ns));
   const auto add = [&](int lane, Period period, Ink ink, bool at_fault) {
     panel.bars.push_back(
         {lane, static_cast<double>(period.start_ns - origin_ns),
          static_cast<double>(period.end_ns - origin_ns), ink, at_fault});
   };
   for (int32_t index = first; index < last; ++index) {
-    const Action& action = replay.actions[index];
+    const Action& action = history.actions[index];
     const bool at_fault =
         std::ranges::binary_search(finding.evidence.actions, index);
     const bool of_work = finding.cause == diagnosis::Cause::kHostWork;
@@ -148,7 +149,7 @@ TimelinePanel TracedPanel(const Timeline& timeline,
           at_fault && !of_work && finding.cause != diagnosis::Cause::kLaunches);
     }
   }
-  const Period step = replay.steps[replay.steps.size() / 2];
+  const Period step = history.steps[history.steps.size() / 2];
   for (const DeviceOperation& operation : timeline.operations) {
     if (operation.kind == DeviceOperation::Kind::kMigration &&
         operation.end_ns > origin_ns && operation.start_ns < step.end_ns) {
@@ -164,11 +165,11 @@ TimelinePanel PredictedPanel(const Timeline& timeline,
                              const diagnosis::Changes& changes,
                              std::string title) {
   const SimulatedProgram program =
-      MakeProgram(timeline, found.replay, found.bus.likely, changes);
+      MakeProgram(timeline, found.history, found.bus.likely, changes);
   const Simulation simulation = Simulate(program);
-  const auto [first, last] = ActionsToDraw(found.replay);
+  const auto [first, last] = ActionsToDraw(found.history);
   TimelinePanel panel = {std::move(title)};
-  std::vector<double> clocks_ns(found.replay.threads.size());
+  std::vector<double> clocks_ns(found.history.threads.size());
   double origin_ns = 0;
   for (int32_t index = 0; index < last; ++index) {
     const SimulatedTask& task = program.tasks[index];
@@ -189,7 +190,7 @@ TimelinePanel PredictedPanel(const Timeline& timeline,
         add(panel.HostLane(task.thread), start_ns, end_ns, kWaitInk);
       } else {
         const DeviceOperation& operation =
-            timeline.operations[found.replay.actions[index].operation];
+            timeline.operations[found.history.actions[index].operation];
         const bool moved =
             changes.overlap_copies && diagnosis::IsBulkCopy(operation);
         add(panel.StreamLane(operation.stream,

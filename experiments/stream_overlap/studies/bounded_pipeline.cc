@@ -37,11 +37,11 @@ Kernel TimedResize(const ResizeShape& shape, Range input, Range output) {
 // Chunk i has stream and buffers i mod `depth`. Stream order alone keeps a
 // buffer from being refilled before its last chunk has left.
 Schedule Pipeline(const ResizeShape& whole, int64_t chunks, int64_t depth) {
-  ResizeShape part = whole;
-  part.rows /= chunks;
-  part.nanoseconds /= chunks;
-  const int64_t up = part.rows * part.in_width;
-  const int64_t down = part.rows * part.out_width;
+  ResizeShape chunk = whole;
+  chunk.rows /= chunks;
+  chunk.nanoseconds /= chunks;
+  const int64_t up = chunk.rows * chunk.in_width;
+  const int64_t down = chunk.rows * chunk.out_width;
   Schedule s;
   const Range input = s.Input("input", Space::kPinned, chunks * up);
   const Range output = s.Output("output", Space::kPinned, chunks * down);
@@ -53,7 +53,7 @@ Schedule Pipeline(const ResizeShape& whole, int64_t chunks, int64_t depth) {
     const Range x = arrived.Slice(i % depth * up, up);
     const Range y = leaving.Slice(i % depth * down, down);
     s.Copy(stream, input.Slice(i * up, up), x);
-    s.Launch(stream, TimedResize(part, x, y));
+    s.Launch(stream, TimedResize(chunk, x, y));
     s.Copy(stream, y, output.Slice(i * down, down));
   }
   for (const StreamId stream : streams) s.HostWait(stream);
@@ -67,17 +67,17 @@ void Define(Point& point) {
     point.Notice(absl::StrCat("with ", chunks,
                               " chunks, at most that many are in flight"));
   }
-  // Copy engines are slower off alignment, so a chunk is whole blocks of 256 B.
+  // Copy engines are slower off alignment, so a chunk is whole units of 256 B.
   const auto width = [&](const char* axis) {
     const int64_t unit = 256 * chunks;
-    const int64_t blocks =
+    const int64_t units =
         std::max<int64_t>(1, (point.Int(axis) + unit - 1) / unit);
-    if (100 * blocks * unit > 101 * point.Int(axis)) {
+    if (100 * units * unit > 101 * point.Int(axis)) {
       point.Notice(absl::StrCat(
-          axis, "=", point.Int(axis), " is measured as ", blocks * unit,
+          axis, "=", point.Int(axis), " is measured as ", units * unit,
           " bytes, since each chunk is whole blocks of 256"));
     }
-    return blocks * 64;
+    return units * 64;
   };
   const ResizeShape shape = {
       .rows = chunks,

@@ -71,7 +71,7 @@ void Predict(const FaultyProgram& program, const Outcome& outcome) {
     if (trace.dropped > 0 || timeline.operations.empty()) continue;
     const diagnosis::Diagnosis found =
         diagnosis::Diagnose(timeline, MeasuredBus(outcome));
-    if (!AddWaitGrade(schedule, found.replay, grade)) continue;
+    if (!AddWaitGrade(schedule, found.history, grade)) continue;
     before_ms.push_back(found.step_ms);
     after_ms.push_back(found.what_if.at(program.cure).ms);
     faulty->labels["first_finding"] = NameOf(found.findings[0].cause);

@@ -25,16 +25,16 @@ Schedule Build(const Transfers& job, bool small) {
   const StreamId upload = job.pipelined ? s.AddStream() : compute;
   const StreamId download = job.pipelined ? s.AddStream() : compute;
   for (int i = 0; i < job.tensors; ++i) {
-    const auto part = [&](Range whole) { return whole.Chunk(i, job.tensors); };
+    const auto chunk = [&](Range whole) { return whole.Chunk(i, job.tensors); };
     if (up) {
-      s.Copy(upload, part(input), part(before));
+      s.Copy(upload, chunk(input), chunk(before));
       job.pipelined ? s.Wait(compute, s.Record(upload)) : s.HostWait(upload);
     }
-    s.Launch(compute, Elementwise(Step::kScramble, job.repeats, part(before),
-                                  part(after)));
+    s.Launch(compute, Elementwise(Step::kScramble, job.repeats, chunk(before),
+                                  chunk(after)));
     if (down) {
       if (job.pipelined) s.Wait(download, s.Record(compute));
-      s.Copy(download, part(after), part(output));
+      s.Copy(download, chunk(after), chunk(output));
       if (!job.pipelined && i + 1 < job.tensors) s.HostWait(download);
     }
   }

@@ -49,17 +49,17 @@ std::vector<WorkPair> WaitsOf(const Schedule& schedule) {
   return pairs;
 }
 
-// The streams of `schedule`, with the replay's waits in place of its own.
+// The streams of `schedule`, with the history's waits in place of its own.
 Schedule WithInferredWaits(const Schedule& schedule,
-                           const diagnosis::Replay& replay) {
+                           const diagnosis::History& history) {
   Schedule s;
   const Range any = s.Scratch("any", Space::kDevice, 2);
   s.AddStreams(schedule.stream_count());
   const std::vector<int> work = WorkOf(schedule);
   std::map<int32_t, EventId> after;  // By action.
-  ForEachAction(replay, [&](int32_t index,
-                            absl::Span<const Dependency> dependencies) {
-    if (replay.actions[index].role != Action::Role::kOperation) {
+  ForEachAction(history, [&](int32_t index,
+                             absl::Span<const Dependency> dependencies) {
+    if (history.actions[index].role != Action::Role::kOperation) {
       for (const Dependency& wait : dependencies) {
         s.HostWait(after.at(wait.source));
       }
@@ -88,13 +88,13 @@ void CountKept(const Schedule& claimed, const Schedule& other, int& waits,
 
 }  // namespace
 
-bool AddWaitGrade(const Schedule& schedule, const diagnosis::Replay& replay,
+bool AddWaitGrade(const Schedule& schedule, const diagnosis::History& history,
                   WaitGrade& grade) {
-  if (std::ranges::count(replay.actions, Action::Role::kOperation,
+  if (std::ranges::count(history.actions, Action::Role::kOperation,
                          &Action::role) != std::ssize(WorkOf(schedule))) {
     return false;
   }
-  const Schedule inferred = WithInferredWaits(schedule, replay);
+  const Schedule inferred = WithInferredWaits(schedule, history);
   CountKept(schedule, inferred, grade.written, grade.found);
   CountKept(inferred, schedule, grade.inferred, grade.right);
   return true;

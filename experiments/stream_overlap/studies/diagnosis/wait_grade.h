@@ -4,7 +4,7 @@
 #ifndef STREAMLAB_EXPERIMENTS_STREAM_OVERLAP_STUDIES_DIAGNOSIS_WAIT_GRADE_H_
 #define STREAMLAB_EXPERIMENTS_STREAM_OVERLAP_STUDIES_DIAGNOSIS_WAIT_GRADE_H_
 
-#include "common/diagnosis/replay/replay.h"
+#include "common/diagnosis/history/history.h"
 #include "common/schedule/schedule.h"
 
 namespace streamlab {
@@ -16,9 +16,9 @@ struct WaitGrade {
   int right = 0;     // Those of them whose order the schedule has too.
 };
 
-// False, and adds nothing, unless the replay has one operation for each of the
+// False, and adds nothing, unless the history has one operation for each of the
 // schedule's.
-bool AddWaitGrade(const Schedule& schedule, const diagnosis::Replay& replay,
+bool AddWaitGrade(const Schedule& schedule, const diagnosis::History& history,
                   WaitGrade& grade);
 
 }  // namespace streamlab

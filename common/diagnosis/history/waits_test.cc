@@ -1,9 +1,8 @@
-#include "common/diagnosis/replay/waits.h"
-
 #include <cstdint>
 #include <set>
 #include <utility>
 
+#include "common/diagnosis/history/stages.h"
 #include "common/diagnosis/test_timeline.h"
 #include "common/testing/support.h"
 
@@ -19,12 +18,12 @@ using Reason = Dependency::Reason;
 // Each stream that waited for that reason, with the stream that it waited for.
 std::set<std::pair<int32_t, int32_t>> Waits(
     const Timeline& timeline, Reason wanted = Reason::kInferredEvent) {
-  const Replay replay = MakeReplay(timeline, {20, 20, 20});
+  const History history = MakeHistory(timeline, {20, 20, 20});
   const auto stream_of = [&](int32_t action) {
-    return timeline.operations[replay.actions[action].operation].stream;
+    return timeline.operations[history.actions[action].operation].stream;
   };
   std::set<std::pair<int32_t, int32_t>> waits;
-  for (const auto& [waiter, source, reason] : replay.dependencies) {
+  for (const auto& [waiter, source, reason] : history.dependencies) {
     if (reason == wanted) waits.emplace(stream_of(waiter), stream_of(source));
   }
   return waits;

@@ -1,7 +1,7 @@
 // How each traced operation shared the card, by the simulator's rules.
 
-#ifndef STREAMLAB_COMMON_DIAGNOSIS_REPLAY_CONTENTION_H_
-#define STREAMLAB_COMMON_DIAGNOSIS_REPLAY_CONTENTION_H_
+#ifndef STREAMLAB_COMMON_DIAGNOSIS_HISTORY_CONTENTION_H_
+#define STREAMLAB_COMMON_DIAGNOSIS_HISTORY_CONTENTION_H_
 
 #include <cstdint>
 #include <vector>
@@ -29,4 +29,4 @@ std::vector<Contention> FindContention(const Timeline& timeline,
 
 }  // namespace streamlab::diagnosis
 
-#endif  // STREAMLAB_COMMON_DIAGNOSIS_REPLAY_CONTENTION_H_
+#endif  // STREAMLAB_COMMON_DIAGNOSIS_HISTORY_CONTENTION_H_

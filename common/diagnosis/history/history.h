@@ -1,8 +1,8 @@
-// A timeline restated as causes: what each host thread did, and what each
+// A history restates a timeline as what each host thread did, and what each
 // operation waited for. The simulator can run that again, with changes.
 
-#ifndef STREAMLAB_COMMON_DIAGNOSIS_REPLAY_REPLAY_H_
-#define STREAMLAB_COMMON_DIAGNOSIS_REPLAY_REPLAY_H_
+#ifndef STREAMLAB_COMMON_DIAGNOSIS_HISTORY_HISTORY_H_
+#define STREAMLAB_COMMON_DIAGNOSIS_HISTORY_HISTORY_H_
 
 #include <cstdint>
 #include <vector>
@@ -44,7 +44,7 @@ struct Action {
 
   // The thread's time since its last action.
   float launch_ns = 0;    // Issuing: the framework and the calls.
-  float profiler_ns = 0;  // The part of that which is the profiler's.
+  float profiler_ns = 0;  // The profiler's share of that.
   float work_ns = 0;      // Anything else.
   // In a call that blocks, its time after what it waited for.
   float return_ns = 0;
@@ -75,12 +75,13 @@ struct Dependency {
 // When a thread did something other than issue work.
 struct HostActivity {
   PeriodSet work;
-  PeriodSet data_loader;  // A part of `work`.
+  PeriodSet data_loader;  // It lies within `work`.
   PeriodSet allocation;
   PeriodSet pageable_copy;
 };
 
-struct Replay {
+// The actions of a timeline's steps, and their dependencies.
+struct History {
   double step_count() const { return static_cast<double>(steps.size()); }
 
   // The index of the last step that has begun by `time_ns`, or else 0.
@@ -105,14 +106,14 @@ struct Replay {
 
 // `timeline` is sorted, and has an operation that is no migration. `bus` gives
 // the rate at which copies in opposite directions slowed each other.
-Replay MakeReplay(const Timeline& timeline, const BusRates& bus);
+History MakeHistory(const Timeline& timeline, const BusRates& bus);
 
 // Calls `visit(index, dependencies)` for each action in turn.
 template <typename Visitor>
-void ForEachAction(const Replay& replay, Visitor visit) {
-  const Dependency* next = replay.dependencies.data();
-  const Dependency* const end = next + replay.dependencies.size();
-  for (int32_t index = 0; index < std::ssize(replay.actions); ++index) {
+void ForEachAction(const History& history, Visitor visit) {
+  const Dependency* next = history.dependencies.data();
+  const Dependency* const end = next + history.dependencies.size();
+  for (int32_t index = 0; index < std::ssize(history.actions); ++index) {
     const Dependency* const first = next;
     while (next != end && next->waiter == index) ++next;
     visit(index, absl::MakeConstSpan(first, next));
@@ -124,4 +125,4 @@ HostCall::Kind CallKind(const Timeline& timeline, const Action& action);
 
 }  // namespace streamlab::diagnosis
 
-#endif  // STREAMLAB_COMMON_DIAGNOSIS_REPLAY_REPLAY_H_
+#endif  // STREAMLAB_COMMON_DIAGNOSIS_HISTORY_HISTORY_H_

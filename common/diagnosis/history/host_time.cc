@@ -1,11 +1,11 @@
-#include "common/diagnosis/replay/host_time.h"
-
 #include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <queue>
 #include <utility>
 #include <vector>
+
+#include "common/diagnosis/history/stages.h"
 
 namespace streamlab::diagnosis {
 namespace {
@@ -27,14 +27,14 @@ constexpr int64_t kUnblockedLaunchNs = 10'000;
 
 class HostClock {
  public:
-  HostClock(const Timeline& timeline, Replay& replay)
+  HostClock(const Timeline& timeline, History& history)
       : timeline_(timeline),
-        replay_(replay),
-        threads_(replay.threads.size(), {.now_ns = replay.window.start_ns}) {
+        history_(history),
+        threads_(history.threads.size(), {.now_ns = history.window.start_ns}) {
     for (const HostRange& range : timeline.ranges) {
-      const int32_t thread = replay.ThreadOf(range.thread);
+      const int32_t thread = history.ThreadOf(range.thread);
       if (thread != kNoIndex && range.kind == HostRange::Kind::kDataLoader) {
-        replay.threads[thread].data_loader.Add(range);
+        history.threads[thread].data_loader.Add(range);
       }
     }
   }
@@ -42,7 +42,7 @@ class HostClock {
   void Visit(Action& action, absl::Span<const Dependency> dependencies) {
     CountOperatorsUpTo(action.at_ns);
     Thread& thread = threads_[action.thread];
-    HostActivity& activity = replay_.threads[action.thread];
+    HostActivity& activity = history_.threads[action.thread];
     action.launch_ns = static_cast<float>(std::exchange(thread.call_ns, 0));
     if (action.call != kNoIndex) {
       const int32_t traced = timeline_.calls[action.call].thread;
@@ -60,7 +60,7 @@ class HostClock {
     if (action.role == Action::Role::kOperation) {
       // The action that follows has the time of a call that blocks.
       const Action* next =
-          &action == &replay_.actions.back() ? nullptr : &action + 1;
+          &action == &history_.actions.back() ? nullptr : &action + 1;
       const bool queue_full = IsQueueFull(action);
       if (next != nullptr && next->call == action.call) return;
       thread.call_ns = queue_full
@@ -93,7 +93,7 @@ class HostClock {
            timeline_.ranges[next_range_].start_ns < time_ns;
          ++next_range_) {
       const HostRange& range = timeline_.ranges[next_range_];
-      const int32_t thread = replay_.ThreadOf(range.thread);
+      const int32_t thread = history_.ThreadOf(range.thread);
       if (thread != kNoIndex && range.kind == HostRange::Kind::kOperator) {
         ++threads_[thread].operators;
       }
@@ -105,11 +105,12 @@ class HostClock {
     if (gap.length_ns() <= 0) return;
     const int64_t loader_ns = activity.data_loader.Within(gap);
     // The profiler is itself cold in its first step, and as it starts another.
-    const auto next_step = std::ranges::upper_bound(replay_.steps, gap.start_ns,
-                                                    {}, &Period::start_ns);
-    const bool cold = thread.cold || (next_step != replay_.steps.end() &&
-                                      (next_step <= replay_.steps.begin() + 1 ||
-                                       next_step->start_ns < gap.end_ns));
+    const auto next_step = std::ranges::upper_bound(
+        history_.steps, gap.start_ns, {}, &Period::start_ns);
+    const bool cold =
+        thread.cold || (next_step != history_.steps.end() &&
+                        (next_step <= history_.steps.begin() + 1 ||
+                         next_step->start_ns < gap.end_ns));
     const int64_t longest_ns = timeline_.compiled
                                    ? kCompiledIssueNs
                                    : (cold ? kColdFactor : 1) * kPythonIssueNs +
@@ -140,7 +141,7 @@ class HostClock {
     Period own = call;
     for (const Dependency& dependency : dependencies) {
       own.start_ns = std::clamp(
-          timeline_.operations[replay_.actions[dependency.source].operation]
+          timeline_.operations[history_.actions[dependency.source].operation]
               .end_ns,
           own.start_ns, own.end_ns);
     }
@@ -156,7 +157,7 @@ class HostClock {
   }
 
   const Timeline& timeline_;
-  Replay& replay_;
+  History& history_;
   std::vector<Thread> threads_;
   size_t next_range_ = 0;
   std::priority_queue<int64_t, std::vector<int64_t>, std::greater<>>
@@ -165,11 +166,11 @@ class HostClock {
 
 }  // namespace
 
-void DivideHostTime(const Timeline& timeline, Replay& replay) {
-  HostClock clock(timeline, replay);
-  ForEachAction(replay,
+void DivideHostTime(const Timeline& timeline, History& history) {
+  HostClock clock(timeline, history);
+  ForEachAction(history,
                 [&](int32_t index, absl::Span<const Dependency> dependencies) {
-                  clock.Visit(replay.actions[index], dependencies);
+                  clock.Visit(history.actions[index], dependencies);
                 });
 }
 

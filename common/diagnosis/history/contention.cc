@@ -1,4 +1,4 @@
-#include "common/diagnosis/replay/contention.h"
+#include "common/diagnosis/history/contention.h"
 
 #include <algorithm>
 #include <array>

@@ -1,8 +1,8 @@
-// Cuts a Chrome trace into its events as it streams in, so that memory doesn't
-// grow with the file and damage costs only the events that it is in.
+// Cuts a Chrome trace into its records as it streams in, so that memory doesn't
+// grow with the file and damage costs only the records that it is in.
 
-#ifndef STREAMLAB_ANALYSIS_TRACES_EVENT_SCANNER_H_
-#define STREAMLAB_ANALYSIS_TRACES_EVENT_SCANNER_H_
+#ifndef STREAMLAB_ANALYSIS_TRACES_RECORD_SCANNER_H_
+#define STREAMLAB_ANALYSIS_TRACES_RECORD_SCANNER_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -14,9 +14,9 @@
 
 namespace streamlab::analysis {
 
-inline constexpr size_t kMaxEventBytes = 16'000'000;
+inline constexpr size_t kMaxRecordBytes = 16'000'000;
 
-enum class TraceList { kEvents, kDevices };
+enum class TraceList { kRecords, kDevices };
 
 struct ScanResult {
   int64_t damaged = 0;
@@ -32,11 +32,11 @@ using ByteReader = absl::FunctionRef<absl::StatusOr<size_t>(char*, size_t)>;
 using ElementVisitor = absl::FunctionRef<bool(TraceList, std::string_view)>;
 
 // Visits the elements of "traceEvents" and "deviceProperties", or of a bare
-// list. It is an error if there is no list of events, or past the limits on an
-// event's size and depth.
+// list. It is an error if there is no list of records, or past the limits on a
+// record's size and depth.
 absl::StatusOr<ScanResult> ScanChromeTrace(ByteReader read,
                                            ElementVisitor visit);
 
 }  // namespace streamlab::analysis
 
-#endif  // STREAMLAB_ANALYSIS_TRACES_EVENT_SCANNER_H_
+#endif  // STREAMLAB_ANALYSIS_TRACES_RECORD_SCANNER_H_

@@ -1,5 +1,3 @@
-#include "common/diagnosis/replay/waits.h"
-
 #include <algorithm>
 #include <cstdint>
 #include <functional>
@@ -7,6 +5,8 @@
 #include <unordered_map>
 #include <utility>
 #include <vector>
+
+#include "common/diagnosis/history/stages.h"
 
 namespace streamlab::diagnosis {
 namespace {
@@ -25,26 +25,26 @@ constexpr size_t kRecentStreams = 40;
 class WaitFinder {
  public:
   WaitFinder(const Timeline& timeline, absl::Span<const Contention> contention,
-             Replay& replay)
+             History& history)
       : timeline_(timeline),
         contention_(contention),
-        replay_(replay),
+        history_(history),
         action_of_(contention.size(), kNoIndex),
-        thread_waits_(replay.threads.size()),
-        has_records_(std::ranges::count(replay.actions, Action::Role::kRecord,
+        thread_waits_(history.threads.size()),
+        has_records_(std::ranges::count(history.actions, Action::Role::kRecord,
                                         &Action::role) > 0) {}
 
   void Run() {
     using enum Action::Role;
-    for (now_ = 0; now_ < std::ssize(replay_.actions); ++now_) {
-      const Action::Role role = replay_.actions[now_].role;
+    for (now_ = 0; now_ < std::ssize(history_.actions); ++now_) {
+      const Action::Role role = history_.actions[now_].role;
       if (role == kOperation) OnOperation();
       if (role == kCopyReturn) OnCopyReturn();
       if (role == kSync || role == kClosingSync) OnSync();
       if (role == kRecord) OnRecord();
       if (role == kStreamWait) OnStreamWait();
     }
-    std::erase_if(replay_.dependencies, [](const Dependency& dependency) {
+    std::erase_if(history_.dependencies, [](const Dependency& dependency) {
       return dependency.source == kNoIndex;
     });
   }
@@ -76,15 +76,15 @@ class WaitFinder {
     int32_t guess_call = kNoIndex;
   };
 
-  const Action& current() const { return replay_.actions[now_]; }
+  const Action& current() const { return history_.actions[now_]; }
   const DeviceOperation& OperationOf(int32_t action) const {
-    return timeline_.operations[replay_.actions[action].operation];
+    return timeline_.operations[history_.actions[action].operation];
   }
   Stream& StreamOf(int32_t action) {
     return streams_[OperationOf(action).stream];
   }
   void Add(int32_t source, Reason reason) {
-    replay_.dependencies.push_back({now_, source, reason});
+    history_.dependencies.push_back({now_, source, reason});
   }
 
   const WaitRecord* FindRecord() const {
@@ -184,7 +184,7 @@ class WaitFinder {
       branch.joined = source;
       if (branch.guess == kNoIndex) continue;
       int32_t& guessed =
-          replay_.dependencies[std::exchange(branch.guess, kNoIndex)].source;
+          history_.dependencies[std::exchange(branch.guess, kNoIndex)].source;
       if (std::ranges::count(sources, guessed) > 0) {
         guessed = joiner == nullptr
                       ? kNoIndex
@@ -211,7 +211,7 @@ class WaitFinder {
         std::min<size_t>(sources.size(), waits.started ? 1 : waits.count));
     if (sources.size() > 1) Join(sources, &stream);
     if (sources.size() == 1 && !timed) {
-      stream.guess = static_cast<int32_t>(replay_.dependencies.size());
+      stream.guess = static_cast<int32_t>(history_.dependencies.size());
       stream.guess_call = waits.last;
     }
     for (const int32_t source : sources) {
@@ -230,19 +230,19 @@ class WaitFinder {
         OperationOf(blocker).stream == timeline_.default_stream) {
       return Reason::kDefaultStream;
     }
-    return replay_.streams > kDefaultConnections ? Reason::kConnection
-                                                 : Reason::kUnexplained;
+    return history_.streams > kDefaultConnections ? Reason::kConnection
+                                                  : Reason::kUnexplained;
   }
 
   void OnOperation() {
     Stream& stream = StreamOf(now_);
     PendingWaits& unmatched = thread_waits_[current().thread];
     const int32_t blocker = FindBlocker(stream);
-    const size_t before = replay_.dependencies.size();
+    const size_t before = history_.dependencies.size();
     for (const int32_t source : std::exchange(stream.recorded_sources, {})) {
       Add(source, Reason::kRecordedEvent);
     }
-    bool follows_wait = replay_.dependencies.size() > before;
+    bool follows_wait = history_.dependencies.size() > before;
     if (stream.waits.count > 0) {
       TakeWaits(stream, stream.waits, blocker);
       stream.waits = {};
@@ -252,7 +252,7 @@ class WaitFinder {
       follows_wait = true;
     }
     const bool explained =
-        std::ranges::count(replay_.dependencies | std::views::drop(before),
+        std::ranges::count(history_.dependencies | std::views::drop(before),
                            blocker, &Dependency::source) > 0;
     if (blocker != kNoIndex && !explained &&
         !contention_[current().operation].crowded) {
@@ -343,7 +343,7 @@ class WaitFinder {
 
   const Timeline& timeline_;
   const absl::Span<const Contention> contention_;
-  Replay& replay_;
+  History& history_;
   std::vector<int32_t> action_of_;          // For each operation so far.
   std::vector<PendingWaits> thread_waits_;  // Whose streams are unknown.
   const bool has_records_;  // Some tracers leave out cudaEventRecord.
@@ -358,8 +358,8 @@ class WaitFinder {
 
 void InferDependencies(const Timeline& timeline,
                        absl::Span<const Contention> contention,
-                       Replay& replay) {
-  WaitFinder(timeline, contention, replay).Run();
+                       History& history) {
+  WaitFinder(timeline, contention, history).Run();
 }
 
 }  // namespace streamlab::diagnosis

@@ -1,7 +1,7 @@
 // The elements of a Chrome trace, parsed from their JSON.
 
-#ifndef STREAMLAB_ANALYSIS_TRACES_CHROME_EVENT_H_
-#define STREAMLAB_ANALYSIS_TRACES_CHROME_EVENT_H_
+#ifndef STREAMLAB_ANALYSIS_TRACES_CHROME_RECORD_H_
+#define STREAMLAB_ANALYSIS_TRACES_CHROME_RECORD_H_
 
 #include <cstdint>
 #include <optional>
@@ -15,9 +15,9 @@
 
 namespace streamlab::analysis {
 
-// The fields of an event that a diagnosis uses. Its texts last until the parser
+// The fields of a record that a diagnosis uses. Its texts last until the parser
 // takes another document.
-struct ChromeEvent {
+struct ChromeRecord {
   std::string_view phase;
   std::string_view category;
   std::string_view name;
@@ -43,10 +43,10 @@ struct ChromeEvent {
   bool from_xla = false;
 };
 
-// Sets the fields that `object` has. Stops early at an event of a phase that
+// Sets the fields that `object` has. Stops early at a record of a phase that
 // means nothing here. Like ReadChromeCard, it throws simdjson's error if the
 // JSON is damaged.
-void ReadChromeEvent(simdjson::ondemand::object object, ChromeEvent& event);
+void ReadChromeRecord(simdjson::ondemand::object object, ChromeRecord& record);
 
 // An element of "deviceProperties", and the card's number.
 std::pair<int64_t, TracedCard> ReadChromeCard(
@@ -61,4 +61,4 @@ bool IsOwnFrame(std::string_view frame);
 
 }  // namespace streamlab::analysis
 
-#endif  // STREAMLAB_ANALYSIS_TRACES_CHROME_EVENT_H_
+#endif  // STREAMLAB_ANALYSIS_TRACES_CHROME_RECORD_H_

@@ -1,5 +1,3 @@
-#include "common/diagnosis/replay/actions.h"
-
 #include <algorithm>
 #include <cstdint>
 #include <optional>
@@ -7,6 +5,8 @@
 #include <tuple>
 #include <unordered_map>
 #include <vector>
+
+#include "common/diagnosis/history/stages.h"
 
 namespace streamlab::diagnosis {
 namespace {
@@ -84,52 +84,53 @@ std::vector<Action> OperationActions(const Timeline& timeline) {
 }
 
 // Sets the steps and the window, and drops the operations issued outside them.
-void KeepSteps(const Timeline& timeline, Replay& replay) {
+void KeepSteps(const Timeline& timeline, History& history) {
   for (const Period& step : timeline.steps) {
-    if (replay.steps.empty() ||
-        step.start_ns >= replay.steps.back().end_ns - kBackToBackNs) {
-      replay.steps.push_back(step);
+    if (history.steps.empty() ||
+        step.start_ns >= history.steps.back().end_ns - kBackToBackNs) {
+      history.steps.push_back(step);
     }
   }
   const auto in_steps = [&](const Action& action) {
-    return !replay.steps.empty() &&
-           action.at_ns >= replay.steps.front().start_ns &&
-           action.at_ns < replay.steps.back().end_ns;
+    return !history.steps.empty() &&
+           action.at_ns >= history.steps.front().start_ns &&
+           action.at_ns < history.steps.back().end_ns;
   };
-  if (std::ranges::none_of(replay.actions, in_steps)) {
+  if (std::ranges::none_of(history.actions, in_steps)) {
     const Period span = timeline.Span();
-    replay.steps = {
+    history.steps = {
         {std::min(span.start_ns,
-                  std::ranges::min(replay.actions, {}, &Action::at_ns).at_ns),
+                  std::ranges::min(history.actions, {}, &Action::at_ns).at_ns),
          span.end_ns}};
-    replay.window = replay.steps[0];
+    history.window = history.steps[0];
     return;
   }
-  replay.marked = true;
-  replay.window = {replay.steps.front().start_ns, replay.steps.back().end_ns};
+  history.marked = true;
+  history.window = {history.steps.front().start_ns,
+                    history.steps.back().end_ns};
   int64_t first_start_ns = INT64_MAX;
-  for (const Action& action : replay.actions) {
+  for (const Action& action : history.actions) {
     if (!in_steps(action)) continue;
     const DeviceOperation& operation = timeline.operations[action.operation];
     first_start_ns = std::min(first_start_ns, operation.start_ns);
-    replay.window.end_ns = std::max(replay.window.end_ns, operation.end_ns);
+    history.window.end_ns = std::max(history.window.end_ns, operation.end_ns);
   }
-  replay.window.start_ns =
-      std::clamp(timeline.earlier_work_end_ns, replay.window.start_ns,
-                 std::max(replay.window.start_ns, first_start_ns));
-  for (const Action& action : replay.actions) {
+  history.window.start_ns =
+      std::clamp(timeline.earlier_work_end_ns, history.window.start_ns,
+                 std::max(history.window.start_ns, first_start_ns));
+  for (const Action& action : history.actions) {
     const int64_t end_ns = timeline.operations[action.operation].end_ns;
     if (!in_steps(action) && end_ns <= first_start_ns) {
-      replay.window.start_ns = std::max(replay.window.start_ns, end_ns);
+      history.window.start_ns = std::max(history.window.start_ns, end_ns);
     }
   }
-  std::erase_if(replay.actions,
+  std::erase_if(history.actions,
                 [&](const Action& action) { return !in_steps(action); });
 }
 
 // Numbers the threads that issue work. Those that share a stream and hardly
 // ever call at once, as the threads of a forward and a backward pass, are one.
-void NumberThreads(const Timeline& timeline, Replay& replay) {
+void NumberThreads(const Timeline& timeline, History& history) {
   int32_t traced = 0;
   for (const HostCall& call : timeline.calls) {
     traced = std::max(traced, call.thread + 1);
@@ -137,7 +138,7 @@ void NumberThreads(const Timeline& timeline, Replay& replay) {
   std::vector<int64_t> launches(traced);
   std::vector<int32_t> partner(traced, kNoIndex);
   std::unordered_map<int32_t, int32_t> first_user;
-  for (const Action& action : replay.actions) {
+  for (const Action& action : history.actions) {
     const int32_t user =
         first_user
             .try_emplace(timeline.operations[action.operation].stream, kNoIndex)
@@ -150,7 +151,7 @@ void NumberThreads(const Timeline& timeline, Replay& replay) {
     }
     ++launches[action.thread];
   }
-  replay.streams = static_cast<int>(first_user.size());
+  history.streams = static_cast<int>(first_user.size());
 
   std::vector<int64_t> overlaps(traced);
   const HostCall* last = nullptr;
@@ -164,21 +165,21 @@ void NumberThreads(const Timeline& timeline, Replay& replay) {
     if (last == nullptr || call.end_ns > last->end_ns) last = &call;
   }
 
-  replay.thread_of.assign(traced, kNoIndex);
+  history.thread_of.assign(traced, kNoIndex);
   int32_t count = 0;
-  for (const Action& action : replay.actions) {
+  for (const Action& action : history.actions) {
     const int32_t thread = action.thread;
-    if (thread == kNoIndex || replay.thread_of[thread] != kNoIndex) continue;
+    if (thread == kNoIndex || history.thread_of[thread] != kNoIndex) continue;
     const bool takes_turns = partner[thread] != kNoIndex &&
-                             replay.thread_of[partner[thread]] != kNoIndex &&
+                             history.thread_of[partner[thread]] != kNoIndex &&
                              overlaps[thread] * 100 <= launches[thread];
-    replay.thread_of[thread] =
-        takes_turns ? replay.thread_of[partner[thread]] : count++;
+    history.thread_of[thread] =
+        takes_turns ? history.thread_of[partner[thread]] : count++;
   }
-  replay.threads.resize(std::max(1, count));
-  for (Action& action : replay.actions) {
+  history.threads.resize(std::max(1, count));
+  for (Action& action : history.actions) {
     action.thread =
-        action.thread == kNoIndex ? 0 : replay.thread_of[action.thread];
+        action.thread == kNoIndex ? 0 : history.thread_of[action.thread];
   }
 }
 
@@ -201,48 +202,48 @@ std::optional<Role> RoleOf(HostCall::Kind kind) {
   }
 }
 
-void AddHostActions(const Timeline& timeline, Replay& replay) {
-  for (size_t index = 0, count = replay.actions.size(); index < count;
+void AddHostActions(const Timeline& timeline, History& history) {
+  for (size_t index = 0, count = history.actions.size(); index < count;
        ++index) {
-    Action action = replay.actions[index];
+    Action action = history.actions[index];
     const DeviceOperation& operation = timeline.operations[action.operation];
     const HostCall::Kind kind = CallKind(timeline, action);
     if (action.call != kNoIndex && operation.uses_bus() &&
         kind != HostCall::Kind::kGraphLaunch &&
         (operation.pageable || kind == HostCall::Kind::kBlockingCopy)) {
       action.role = Role::kCopyReturn;
-      replay.actions.push_back(action);
+      history.actions.push_back(action);
     }
   }
-  const Period steps = {replay.steps.front().start_ns,
-                        replay.steps.back().end_ns};
+  const Period steps = {history.steps.front().start_ns,
+                        history.steps.back().end_ns};
   for (int32_t index = 0; index < std::ssize(timeline.calls); ++index) {
     const HostCall& call = timeline.calls[index];
     const std::optional<Role> role = RoleOf(call.kind);
-    if (role && replay.thread_of[call.thread] != kNoIndex &&
+    if (role && history.thread_of[call.thread] != kNoIndex &&
         call.start_ns >= steps.start_ns && call.start_ns < steps.end_ns) {
-      replay.actions.push_back({.at_ns = call.start_ns,
-                                .call = index,
-                                .thread = replay.thread_of[call.thread],
-                                .role = *role});
+      history.actions.push_back({.at_ns = call.start_ns,
+                                 .call = index,
+                                 .thread = history.thread_of[call.thread],
+                                 .role = *role});
     }
   }
-  std::ranges::sort(replay.actions, {}, [](const Action& action) {
+  std::ranges::sort(history.actions, {}, [](const Action& action) {
     return std::tuple(action.at_ns, action.operation, action.role, action.call);
   });
 }
 
 // Where steps repeat, any other wait than a device's could let the next begin.
-void MarkClosingSyncs(const Timeline& timeline, Replay& replay) {
-  auto step = replay.steps.rbegin();
-  std::vector<const Period*> worked_in(replay.threads.size());
-  for (Action& action : replay.actions | std::views::reverse) {
-    while (step + 1 != replay.steps.rend() && action.at_ns < step->start_ns) {
+void MarkClosingSyncs(const Timeline& timeline, History& history) {
+  auto step = history.steps.rbegin();
+  std::vector<const Period*> worked_in(history.threads.size());
+  for (Action& action : history.actions | std::views::reverse) {
+    while (step + 1 != history.steps.rend() && action.at_ns < step->start_ns) {
       ++step;
     }
     if (action.role == Role::kOperation) worked_in[action.thread] = &*step;
     if (action.role == Role::kSync && worked_in[action.thread] != &*step &&
-        (replay.steps.size() == 1 ||
+        (history.steps.size() == 1 ||
          CallKind(timeline, action) == HostCall::Kind::kDeviceSync)) {
       action.role = Role::kClosingSync;
     }
@@ -251,20 +252,20 @@ void MarkClosingSyncs(const Timeline& timeline, Replay& replay) {
 
 }  // namespace
 
-Replay ListActions(const Timeline& timeline) {
-  Replay replay = {.actions = OperationActions(timeline)};
-  KeepSteps(timeline, replay);
-  NumberThreads(timeline, replay);
-  AddHostActions(timeline, replay);
-  MarkClosingSyncs(timeline, replay);
-  if (replay.marked ||
+History ListActions(const Timeline& timeline) {
+  History history = {.actions = OperationActions(timeline)};
+  KeepSteps(timeline, history);
+  NumberThreads(timeline, history);
+  AddHostActions(timeline, history);
+  MarkClosingSyncs(timeline, history);
+  if (history.marked ||
       std::ranges::max(timeline.operations, {}, &Period::end_ns).kind ==
           DeviceOperation::Kind::kMigration) {
-    replay.actions.push_back({.at_ns = replay.steps.back().end_ns,
-                              .thread = replay.actions.back().thread,
-                              .role = Role::kEnd});
+    history.actions.push_back({.at_ns = history.steps.back().end_ns,
+                               .thread = history.actions.back().thread,
+                               .role = Role::kEnd});
   }
-  return replay;
+  return history;
 }
 
 }  // namespace streamlab::diagnosis

@@ -1,8 +1,8 @@
 // What a trace can't show of itself. tools/profiler_cost.py measured these on
 // an H100 with PyTorch 2.11, on programs of its own.
 
-#ifndef STREAMLAB_COMMON_DIAGNOSIS_REPLAY_COSTS_H_
-#define STREAMLAB_COMMON_DIAGNOSIS_REPLAY_COSTS_H_
+#ifndef STREAMLAB_COMMON_DIAGNOSIS_HISTORY_COSTS_H_
+#define STREAMLAB_COMMON_DIAGNOSIS_HISTORY_COSTS_H_
 
 namespace streamlab::diagnosis {
 
@@ -25,4 +25,4 @@ inline constexpr double kReleaseShare = 0.045;
 
 }  // namespace streamlab::diagnosis
 
-#endif  // STREAMLAB_COMMON_DIAGNOSIS_REPLAY_COSTS_H_
+#endif  // STREAMLAB_COMMON_DIAGNOSIS_HISTORY_COSTS_H_

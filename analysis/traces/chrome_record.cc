@@ -1,4 +1,4 @@
-#include "analysis/traces/chrome_event.h"
+#include "analysis/traces/chrome_record.h"
 
 #include <algorithm>
 #include <charconv>
@@ -63,50 +63,50 @@ int64_t Volume(json::value value) {
   return volume;
 }
 
-void ReadArguments(json::object arguments, ChromeEvent& event) {
+void ReadArguments(json::object arguments, ChromeRecord& record) {
   for (json::field field : arguments) {
     const std::string_view key = field.escaped_key();
     json::value value = field.value();
     if (key == "correlation") {
-      event.correlation = Integer(value);
+      record.correlation = Integer(value);
     } else if (key == "stream") {
-      event.stream = Integer(value);
+      record.stream = Integer(value);
     } else if (key == "device" || key == "Device Id") {
-      event.device = Integer(value);
+      record.device = Integer(value);
     } else if (key == "bytes") {
-      event.bytes = std::max<int64_t>(0, Integer(value));
+      record.bytes = std::max<int64_t>(0, Integer(value));
     } else if (key == "grid") {
-      event.shape.blocks = Volume(value);
+      record.shape.blocks = Volume(value);
     } else if (key == "block") {
-      event.shape.block_threads = Volume(value);
+      record.shape.block_threads = Volume(value);
     } else if (key == "registers per thread") {
-      event.shape.thread_registers = Count(value);
+      record.shape.thread_registers = Count(value);
     } else if (key == "shared memory") {
-      event.shape.shared_bytes = Count(value);
+      record.shape.shared_bytes = Count(value);
     } else if (key == "share of card") {
-      event.share = value.get_double();
+      record.share = value.get_double();
     } else if (key == "pageable") {
-      event.pageable = Token(value) == "true";
+      record.pageable = Token(value) == "true";
     } else if (key == "copy kind") {
-      event.direction = Token(value);
+      record.direction = Token(value);
     } else if (key == "src kind" || key == "dst kind") {
-      event.pageable |= Token(value) == "pageable";
+      record.pageable |= Token(value) == "pageable";
     } else if (key == "kernel_details" || key == "hlo_op") {
-      event.from_xla = true;
+      record.from_xla = true;
     } else if (key == "wait_on_stream") {
-      event.source_stream = Integer(value, -1);
+      record.source_stream = Integer(value, -1);
     } else if (key == "wait_on_cuda_event_record_corr_id") {
-      event.record_correlation = Integer(value);
+      record.record_correlation = Integer(value);
     } else if (key == "Device Type") {
-      event.on_card = Integer(value) == 1;
+      record.on_card = Integer(value) == 1;
     } else if (key == "Total Allocated") {
-      event.memory.allocated_bytes = std::max<int64_t>(0, Integer(value));
+      record.memory.allocated_bytes = std::max<int64_t>(0, Integer(value));
     } else if (key == "Total Reserved") {
-      event.memory.reserved_bytes = std::max<int64_t>(0, Integer(value));
+      record.memory.reserved_bytes = std::max<int64_t>(0, Integer(value));
     } else if (key == "Call stack") {
       // The innermost frame is first.
       for (const std::string_view frame : absl::StrSplit(Decoded(value), ';')) {
-        if (event.source.empty() && IsOwnFrame(frame)) event.source = frame;
+        if (record.source.empty() && IsOwnFrame(frame)) record.source = frame;
       }
     }
   }
@@ -128,30 +128,31 @@ bool IsOwnFrame(std::string_view frame) {
 }
 
 // Inlining turns each comparison of keys into one of integers.
-[[gnu::flatten]] void ReadChromeEvent(json::object object, ChromeEvent& event) {
+[[gnu::flatten]] void ReadChromeRecord(json::object object,
+                                       ChromeRecord& record) {
   for (json::field field : object) {
     const std::string_view key = field.escaped_key();
     json::value value = field.value();
     if (key == "ph") {
-      event.phase = Token(value);
-      if (event.phase != "X" && event.phase != "i" && event.phase != "B" &&
-          event.phase != "E") {
+      record.phase = Token(value);
+      if (record.phase != "X" && record.phase != "i" && record.phase != "B" &&
+          record.phase != "E") {
         break;
       }
     } else if (key == "cat") {
-      event.category = Token(value);
+      record.category = Token(value);
     } else if (key == "name") {
-      event.name = value.get_string(/*allow_replacement=*/true);
+      record.name = value.get_string(/*allow_replacement=*/true);
     } else if (key == "pid") {
-      event.process = Token(value);
+      record.process = Token(value);
     } else if (key == "tid") {
-      event.thread = Token(value);
+      record.thread = Token(value);
     } else if (key == "ts") {
-      event.start = Token(value);
+      record.start = Token(value);
     } else if (key == "dur") {
-      event.duration = Token(value);
+      record.duration = Token(value);
     } else if (key == "args" && value.type() == json::json_type::object) {
-      ReadArguments(value, event);
+      ReadArguments(value, record);
     }
   }
 }

@@ -1,4 +1,4 @@
-#include "analysis/traces/event_scanner.h"
+#include "analysis/traces/record_scanner.h"
 
 #include <algorithm>
 #include <cstring>
@@ -27,12 +27,12 @@ class Scanner {
     if (rest_.starts_with("\xEF\xBB\xBF")) rest_.remove_prefix(3);
     const char first = Peek();
     if (first == '[') {
-      ScanList(TraceList::kEvents);
+      ScanList(TraceList::kRecords);
     } else if (first == '{') {
       while (const std::optional<TraceList> list = FindList()) ScanList(*list);
     }
     if (!status_.ok()) return status_;
-    if (!has_events_) {
+    if (!has_records_) {
       return absl::InvalidArgumentError(
           "is not a trace: it is neither JSON with \"traceEvents\" nor Nsight "
           "Systems' SQLite export");
@@ -43,8 +43,8 @@ class Scanner {
  private:
   // Keeps the rest, and adds to it. False at the end or after an error.
   bool ReadMore() {
-    if (position() - progress_ + rest_.size() > kMaxEventBytes) {
-      Fail(absl::StrCat("has over ", kMaxEventBytes / 1'000'000,
+    if (position() - progress_ + rest_.size() > kMaxRecordBytes) {
+      Fail(absl::StrCat("has over ", kMaxRecordBytes / 1'000'000,
                         " MB with no whole event in it, which is the limit"));
     }
     if (!status_.ok()) return false;
@@ -93,7 +93,7 @@ class Scanner {
   // Keys are sought as text, since the values between them can be damaged too.
   std::optional<TraceList> FindList() {
     constexpr std::pair<std::string_view, TraceList> kKeys[] = {
-        {"traceEvents\"", TraceList::kEvents},
+        {"traceEvents\"", TraceList::kRecords},
         {"deviceProperties\"", TraceList::kDevices}};
     while (SkipPast('"')) {
       while (rest_.size() < kKeys[1].first.size() && ReadMore()) {
@@ -114,7 +114,7 @@ class Scanner {
       extent = MeasureJson(rest_);
     }
     if (extent.kind == JsonExtent::Kind::kTooDeep) {
-      Fail(absl::StrCat("nests more than ", kMaxEventDepth,
+      Fail(absl::StrCat("nests more than ", kMaxRecordDepth,
                         " deep, which is the limit"));
     }
     if (extent.kind != JsonExtent::Kind::kWhole ||
@@ -143,7 +143,7 @@ class Scanner {
   }
 
   void ScanList(TraceList list) {
-    has_events_ |= list == TraceList::kEvents;
+    has_records_ |= list == TraceList::kRecords;
     rest_.remove_prefix(1);
     while (status_.ok() && !Take(']')) {
       if (Take(',')) continue;
@@ -167,7 +167,7 @@ class Scanner {
   std::string_view rest_;  // What of the buffer is still to scan.
   size_t read_bytes_ = 0;
   size_t progress_ = 0;  // The position after the last whole element.
-  bool has_events_ = false;
+  bool has_records_ = false;
   absl::Status status_;
   ScanResult result_;
 };

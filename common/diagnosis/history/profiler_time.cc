@@ -1,10 +1,9 @@
-#include "common/diagnosis/replay/profiler_time.h"
-
 #include <algorithm>
 #include <cstdint>
 #include <vector>
 
-#include "common/diagnosis/replay/costs.h"
+#include "common/diagnosis/history/costs.h"
+#include "common/diagnosis/history/stages.h"
 
 namespace streamlab::diagnosis {
 namespace {
@@ -19,15 +18,15 @@ int64_t NextStartNs(const std::vector<Record>& records, int64_t time_ns) {
 
 // From the wait that closes a step to the end of its mark, the profiler is at
 // work. It takes about as long to begin the next mark.
-void ChargeMarks(const Timeline& timeline, Replay& replay) {
+void ChargeMarks(const Timeline& timeline, History& history) {
   const auto silent_ns = [&](int64_t from_ns) {
     return static_cast<double>(std::min({NextStartNs(timeline.calls, from_ns),
                                          NextStartNs(timeline.ranges, from_ns),
-                                         replay.window.end_ns}) -
+                                         history.window.end_ns}) -
                                from_ns);
   };
-  std::vector<double> marks_ns(replay.threads.size());
-  for (Action& action : replay.actions) {
+  std::vector<double> marks_ns(history.threads.size());
+  for (Action& action : history.actions) {
     double& mark_ns = marks_ns[action.thread];
     action.profiler_ns =
         std::min(action.launch_ns, static_cast<float>(mark_ns));
@@ -35,22 +34,22 @@ void ChargeMarks(const Timeline& timeline, Replay& replay) {
     if (action.role != Action::Role::kClosingSync) continue;
     const int64_t returned_ns = timeline.calls[action.call].end_ns;
     const auto closing_ns = static_cast<double>(
-        replay.steps[replay.StepAt(action.at_ns)].end_ns - returned_ns);
+        history.steps[history.StepAt(action.at_ns)].end_ns - returned_ns);
     mark_ns = std::max(0.0, std::min(2 * closing_ns, silent_ns(returned_ns)));
   }
 }
 
 // The profiler's time for the records of each step.
 std::vector<double> RecordCostsNs(const Timeline& timeline,
-                                  const Replay& replay) {
-  std::vector<double> costs_ns(replay.steps.size());
+                                  const History& history) {
+  std::vector<double> costs_ns(history.steps.size());
   const auto charge = [&](const auto& record, double cost_ns) {
-    const int32_t thread = replay.ThreadOf(record.thread);
-    if (thread != kNoIndex && record.start_ns >= replay.window.start_ns &&
-        record.start_ns < replay.steps.back().end_ns &&
-        replay.threads[thread].work.Within(
+    const int32_t thread = history.ThreadOf(record.thread);
+    if (thread != kNoIndex && record.start_ns >= history.window.start_ns &&
+        record.start_ns < history.steps.back().end_ns &&
+        history.threads[thread].work.Within(
             {record.start_ns, record.start_ns + 1}) == 0) {
-      costs_ns[replay.StepAt(record.start_ns)] += cost_ns;
+      costs_ns[history.StepAt(record.start_ns)] += cost_ns;
     }
   };
   const double call_ns = timeline.compiled ? 0 : kCallRecordNs;
@@ -66,7 +65,7 @@ std::vector<double> RecordCostsNs(const Timeline& timeline,
       charge(call, call_ns);
     }
   }
-  for (const Action& action : replay.actions) {
+  for (const Action& action : history.actions) {
     if (action.role == Action::Role::kOperation && action.call != kNoIndex &&
         CallKind(timeline, action) != HostCall::Kind::kGraphLaunch) {
       charge(timeline.calls[action.call], launch_ns - call_ns);
@@ -84,12 +83,12 @@ std::vector<double> RecordCostsNs(const Timeline& timeline,
 
 // A profiler does its work between and within records, where no trace shows it.
 // So the cost of the records is taken evenly from all the time spent issuing.
-void AllowForProfiler(const Timeline& timeline, Replay& replay) {
-  if (replay.marked && !timeline.compiled) ChargeMarks(timeline, replay);
-  std::vector<double> costs_ns = RecordCostsNs(timeline, replay);
+void AllowForProfiler(const Timeline& timeline, History& history) {
+  if (history.marked && !timeline.compiled) ChargeMarks(timeline, history);
+  std::vector<double> costs_ns = RecordCostsNs(timeline, history);
   std::vector<double> issue_ns(costs_ns.size());
-  for (const Action& action : replay.actions) {
-    issue_ns[replay.StepAt(action.at_ns)] +=
+  for (const Action& action : history.actions) {
+    issue_ns[history.StepAt(action.at_ns)] +=
         action.launch_ns - action.profiler_ns;
   }
   const bool repeats = costs_ns.size() > 1 && costs_ns[0] <= 1.1 * costs_ns[1];
@@ -102,8 +101,8 @@ void AllowForProfiler(const Timeline& timeline, Replay& replay) {
     costs_ns[0] =
         std::max(costs_ns[0], issue_ns[0] - (issue_ns[1] - costs_ns[1]));
   }
-  for (Action& action : replay.actions) {
-    const size_t step = replay.StepAt(action.at_ns);
+  for (Action& action : history.actions) {
+    const size_t step = history.StepAt(action.at_ns);
     if (issue_ns[step] > 0) {
       action.profiler_ns += (action.launch_ns - action.profiler_ns) *
                             static_cast<float>(costs_ns[step] / issue_ns[step]);
