@@ -39,9 +39,7 @@ SimulatedProgram MakePipeline(const PipelineModel& model,
         .stream = static_cast<int32_t>(chunk % job.depth),
         .host_ns = program.tasks.empty() ? 0 : ToNs(model.issue_ms)};
     if (kind == kKernel) {
-      // Kernels fill the card, so each follows the last with no gap. The gap
-      // after its own upload is therefore a task of its own.
-      program.tasks.push_back({.stream = task.stream, .alone_ns = handoff_ns});
+      // Kernels fill the card, so each follows the last, with no gap.
       const auto index = static_cast<int32_t>(program.tasks.size());
       if (chunk > 0) program.waits.push_back({index, last_kernel});
       last_kernel = index;
@@ -51,6 +49,10 @@ SimulatedProgram MakePipeline(const PipelineModel& model,
       task.alone_ns = ToNs(kind == kUpload ? up_ms : down_ms);
     }
     program.tasks.push_back(task);
+    // The gap between an upload and its kernel is a task of its own.
+    if (kind == kUpload) {
+      program.tasks.push_back({.stream = task.stream, .alone_ns = handoff_ns});
+    }
   };
   // The host issues a group of chunks one stage at a time.
   const int64_t group = job.breadth_first ? job.chunks : 1;

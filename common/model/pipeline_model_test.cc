@@ -59,6 +59,13 @@ TEST(PipelineModel, RunsQueuedKernelsInTurnWithNoGap) {
   EXPECT_NEAR(model.PredictMs({4, 4, 40, 4, 4}), 43, kRounding);
 }
 
+TEST(PipelineModel, HandsOverWhileTheHostStillIssues) {
+  const PipelineModel model = {kFree, kFree, kFree, 1, /*handoff_ms=*/2};
+  // The first kernel is issued at 4, and the last download waits 2.
+  EXPECT_NEAR(model.PredictMs({0, 0, 40, 4, 4, /*breadth_first=*/true}), 46,
+              1e-5);
+}
+
 TEST(PipelineModel, WaitsForASlowHostInTheOrderOfIssue) {
   const PipelineModel slow_host = {kFree, kFree, kFree, /*issue_ms=*/1};
   EXPECT_NEAR(slow_host.PredictMs({0, 0, 40, 4, 4}), 41, kRounding);
