@@ -138,13 +138,32 @@ void Search(TestProgram& p) {
   }
 }
 
+// Its two candidates have a kernel in common, as cuDNN's often do.
+void SearchWithTransposes(TestProgram& p) {
+  p.Work(400'000);
+  for (const char* candidate : {"fft", "conv"}) {
+    for (const bool timed : {false, true}) {
+      if (timed) p.Record(1);
+      p.SlowKernel("transpose", 100, 0);
+      p.SlowKernel(candidate, 4000, 0);
+      timed ? p.SyncEvent(p.Record(1)) : p.SyncDevice();
+    }
+  }
+}
+
 void Compile(TestProgram& p) { p.Work(400'000); }
+
+void LoadAndAllocate(TestProgram& p) {
+  p.Work(400'000);
+  p.Allocate();
+}
 
 TEST_P(ColdStartOf, IsWhatOnlyAFirstUseTakes) {
   for (const bool in_operator : {true, false}) {
     const Diagnosis warm =
         Diagnose(TraceOfConvolutions(in_operator, {}, 0, GetParam()));
-    for (const auto prepare : {Compile, Search}) {
+    for (const auto prepare :
+         {Compile, LoadAndAllocate, Search, SearchWithTransposes}) {
       const Diagnosis found =
           Diagnose(TraceOfConvolutions(in_operator, prepare, 1, GetParam()));
       ASSERT_EQ(found.findings.size(), 1 + warm.findings.size());

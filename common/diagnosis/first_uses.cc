@@ -66,15 +66,17 @@ class ThreadCalls {
                                                                     : nullptr;
   }
 
-  // When the thread turned to this call: at the end of the call, the launching
-  // operator or the data loader before it.
+  // Returns when the thread turned to this call: at the end of the call, the
+  // operator or the data loader before it. Calls that set memory up are passed.
   int64_t LeadStartNs(int64_t index) const {
+    int64_t first = index;
+    while (first > 0 && SetsMemoryUp(first - 1)) --first;
     int64_t start_ns = origin_ns_;
-    if (index > 0) {
-      const HostRange* earlier = OperatorOf(index - 1);
+    if (first > 0) {
+      const HostRange* earlier = OperatorOf(first - 1);
       start_ns = earlier != nullptr && earlier != OperatorOf(index)
                      ? earlier->end_ns
-                     : call(index - 1).end_ns;
+                     : call(first - 1).end_ns;
     }
     const HostRange* loader = LastBefore(loaders_, call(index).start_ns);
     return loader == nullptr ? start_ns : std::max(start_ns, loader->end_ns);
@@ -86,6 +88,14 @@ class ThreadCalls {
   }
 
  private:
+  bool SetsMemoryUp(int64_t index) const {
+    return call(index).kind == HostCall::Kind::kAllocate ||
+           call(index).kind == HostCall::Kind::kFree ||
+           (role(index) == Action::Role::kOperation &&
+            timeline_.operations[actions_[index]->operation].kind ==
+                DeviceOperation::Kind::kMemset);
+  }
+
   static const HostRange* LastBefore(
       const std::vector<const HostRange*>& ranges, int64_t time_ns) {
     const auto next =
@@ -105,6 +115,7 @@ class ThreadCalls {
 struct TimedKernels {
   std::set<NameId> kernels;
   int64_t first = 0;  // The first call, which may warm those kernels up.
+  bool warmed_up = false;
 };
 
 // Returns the kernels whose timing the call `last` ends, if it ends one. The
@@ -132,17 +143,21 @@ std::optional<TimedKernels> TimedUpTo(const ThreadCalls& calls,
            (calls.KernelOf(index) == 0 ||
             timed.kernels.contains(calls.KernelOf(index)));
   };
-  while (timed.first > earliest && prepares(timed.first - 1)) --timed.first;
+  while (timed.first > earliest && prepares(timed.first - 1)) {
+    timed.warmed_up |= calls.KernelOf(--timed.first) != 0;
+  }
   return timed;
 }
 
 // A search times different kernels one after another, and the program then goes
-// on with one of them. Steps that a program times have kernels in common.
+// on with one of them. Steps that a program times have kernels in common, and
+// are not each warmed up.
 std::vector<Period> FindSearches(const ThreadCalls& calls) {
   struct Run {
     int64_t first = 0;
     int64_t last = 0;
     std::set<std::set<NameId>> candidates;
+    int warmed_up = 0;  // It counts candidates.
   };
   std::vector<Run> runs;
   std::unordered_map<NameId, int64_t> last_launches;
@@ -155,10 +170,13 @@ std::vector<Period> FindSearches(const ThreadCalls& calls) {
       runs.push_back({.first = timed->first});
     }
     runs.back().last = index;
-    runs.back().candidates.insert(std::move(timed->kernels));
+    if (runs.back().candidates.insert(std::move(timed->kernels)).second &&
+        timed->warmed_up) {
+      ++runs.back().warmed_up;
+    }
   }
   std::vector<Period> searches;
-  for (const auto& [first, last, candidates] : runs) {
+  for (const auto& [first, last, candidates, warmed_up] : runs) {
     std::map<NameId, size_t> counts;
     for (const std::set<NameId>& kernels : candidates) {
       for (const NameId kernel : kernels) ++counts[kernel];
@@ -175,7 +193,7 @@ std::vector<Period> FindSearches(const ThreadCalls& calls) {
       if (candidates.size() < 2) continue;
       searches.push_back({std::max(around->start_ns, calls.LeadStartNs(first)),
                           calls.call(last).end_ns});
-    } else if (candidates.size() >= 3 && !in_common) {
+    } else if (warmed_up >= 2 || (candidates.size() >= 3 && !in_common)) {
       searches.push_back({calls.LeadStartNs(first), calls.call(last).end_ns});
     }
   }
