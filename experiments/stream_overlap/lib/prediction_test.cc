@@ -33,7 +33,7 @@ TEST(Prediction, ScalesTheKernelBySizeAndRounds) {
 TEST(Prediction, IsJudgedAgainstTheMeasuredMedian) {
   Case result = {.samples_ms = {1, 10, 99}};
   AddPrediction({.fixed_ms = 1}, {.kernel_ms = 8}, result);
-  EXPECT_EQ(result.Metric("predicted_ms"), 9);
+  EXPECT_NEAR(*result.Metric("predicted_ms"), 9, 1e-9);
   EXPECT_NEAR(*result.Metric("model_error_fraction"), 0.1, 1e-9);
   EXPECT_NEAR(*result.Metric("formula_error_fraction"), 0.2, 1e-9);
 }
