@@ -19,7 +19,7 @@ constexpr int64_t kIssueToStartNs = 10'000;
 
 // A trace shows an operation's latency or its gap, whichever came last. The
 // other is taken to be the median of those that it does show.
-void FillUnseen(History& history, float Action::*delay, float otherwise_ns) {
+void FillUnseen(History& history, float Action::* delay, float otherwise_ns) {
   std::vector<double> seen;
   for (const Action& action : history.actions) {
     if (action.role == Action::Role::kOperation && action.*delay != kUnseen &&
