@@ -3,8 +3,9 @@
 import itertools
 import re
 import traceback
+import types
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -117,31 +118,54 @@ def _is_ours(frame: traceback.FrameSummary) -> bool:
 
 
 def _inside_function(
-    frames: Sequence[traceback.FrameSummary],
-) -> list[traceback.FrameSummary]:
-    """The frames of the user's function and of what it calls."""
-    inside: list[traceback.FrameSummary] = []
+    frames: Iterable[traceback.FrameSummary],
+) -> Iterator[traceback.FrameSummary]:
+    """Keeps the frames of the user's function and of what it calls, innermost first."""
     for frame in frames:
         if not _is_ours(frame):
-            inside.append(frame)
+            yield frame
         elif frame.name == "call_function":
-            inside.clear()
-    return inside
+            return
+
+
+def frames_from(frame: types.FrameType | None) -> Iterator[traceback.FrameSummary]:
+    """Yields a running frame and then its callers, and reads no source file."""
+    while frame:
+        code = frame.f_code
+        yield traceback.FrameSummary(
+            code.co_filename, frame.f_lineno, code.co_name, lookup_line=False
+        )
+        frame = frame.f_back
+
+
+def users_frame(
+    frames: Iterable[traceback.FrameSummary],
+) -> traceback.FrameSummary | None:
+    """Finds the innermost frame of the user's code, or else a library's, or a layer's.
+
+    `frames` starts from the innermost, and is read only as far as is needed.
+    """
+    library = layer = None
+    for frame in _inside_function(frames):
+        if not is_installed(frame.filename):
+            return frame
+        if library is None and not frame.filename.startswith(_PYTORCH):
+            library = frame
+        if layer is None and frame.name == "forward":
+            layer = frame
+    return layer if library is None else library
 
 
 def users_line(frames: Sequence[traceback.FrameSummary] | None = None) -> str:
-    """The innermost line of the user's own code, or else of a library, or of PyTorch.
+    """Names the line that users_frame finds, with its source, for a message.
 
-    By default the frames are those that are running now.
+    `frames` starts from the outermost. By default they are those that are running now.
     """
-    frames = _inside_function(traceback.extract_stack() if frames is None else frames)
-    own = [f for f in frames if not is_installed(f.filename)]
-    libraries = [f for f in frames if not f.filename.startswith(_PYTORCH)]
-    layers = [f for f in frames if f.name == "forward"]
-    for frame in (own or libraries or layers)[-1:]:
-        source = f" `{frame.line}`" if frame.line else ""
-        return f"{frame.filename}:{frame.lineno}{source}"
-    return "The function"
+    frames = traceback.extract_stack() if frames is None else frames
+    if (frame := users_frame(reversed(frames))) is None:
+        return "The function"
+    source = f" `{frame.line}`" if frame.line else ""
+    return f"{frame.filename}:{frame.lineno}{source}"
 
 
 def refusal(
@@ -149,7 +173,7 @@ def refusal(
 ) -> Refusal:
     """For a wait for the GPU. Where PyTorch itself waits, the cure is more exact."""
     frames = traceback.extract_stack() if frames is None else frames
-    for frame in reversed(_inside_function(frames)):
+    for frame in _inside_function(reversed(frames)):
         file = frame.filename.removeprefix(_PYTORCH).removesuffix(".py")
         if file == "distributions/distribution":
             return Refusal(users_line(frames), _VALIDATES)

@@ -117,7 +117,7 @@ def plan(fn: Callable[..., Any], /, *inputs: Any, **keyword_inputs: Any) -> Plan
     try:
         with Undo() as undo:
             rehearsal = Rehearsal(call, undo, None, lambda: call.recorder.add_barrier())
-            by_line = {refusal.line: refusal for refusal in rehearsal.observed.refusals}
+            by_line = {refusal.line: refusal for refusal in rehearsal.tracker.refusals}
             problems += map(str, by_line.values())
             if rehearsal.variation:
                 raise NotRepeatable(rehearsal.variation)

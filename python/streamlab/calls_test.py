@@ -14,12 +14,12 @@ from streamlab import (
     variations_gpu_test,
 )
 from streamlab._launch.launcher import Built
-from streamlab._program.program import View
 from streamlab._program.recorder import Recorder
 from streamlab._program.replay import replaying
 from streamlab._program.verify import verify_plain_graph
 from streamlab._state.rehearsal import Rehearsal
 from streamlab._state.undo import Undo
+from streamlab._tensors import View
 
 
 class CpuBackend:
@@ -38,7 +38,7 @@ class CpuBackend:
         rehearsal = Rehearsal(call, undo, self.device)
         rehearsal.check_interface()
         # An optimiser on the CPU can't be capturable, and a fused one needn't be.
-        rehearsal.observed.refusals.clear()
+        rehearsal.tracker.refusals.clear()
         rehearsal.check_repeatable()
         recorder = Recorder(self.device)
         results = rehearsal.run(recorder.recording())
@@ -62,15 +62,15 @@ class CpuBackend:
                     whole = View(block, torch.uint8, (storage.nbytes(),))
                     storage.copy_(run.build(whole).untyped_storage())
 
-        def observe(run):
+        def snapshot(run):
             undo.journal.restore()
             tensors = [x for x in run() if isinstance(x, torch.Tensor)]
             tensors += rehearsal.written + undo.journal.generator_states()
             return [tensor.clone() for tensor in tensors]
 
         verify_plain_graph(
-            lambda: observe(rehearsal.run),
-            lambda: observe(lambda: replay() or results),
+            lambda: snapshot(rehearsal.run),
+            lambda: snapshot(lambda: replay() or results),
             outputs=0,
             runs_other_operators=lambda: False,
         )

@@ -15,7 +15,7 @@ from streamlab._gpu.capture import take_streams
 from streamlab._gpu.function import CapturedFunction
 from streamlab._gpu.launcher import setting_up
 from streamlab._program.planner import make_plans
-from streamlab._program.program import same_bits
+from streamlab._tensors import same_bits
 
 if importlib.util.find_spec("triton"):
     import triton
@@ -298,7 +298,7 @@ class ParallelizeTest(unittest.TestCase):
         with setting_up(streams) as undo:
             function = CapturedFunction(lambda: step(x), streams, undo)
             plan = make_plans(function.program).parallel[0]
-            expected = function.observe()
+            expected = function.snapshot()
             self.assertGreater(plan.streams, 3)
 
             def same_with_delay(plan, slow):
@@ -307,7 +307,7 @@ class ParallelizeTest(unittest.TestCase):
                         torch.cuda._sleep(200_000)
 
                 graph = function.capture_plan(plan, delay)
-                return all(map(same_bits, function.observe(graph), expected))
+                return all(map(same_bits, function.snapshot(graph), expected))
 
             for slow in range(plan.streams):
                 self.assertTrue(same_with_delay(plan, slow), slow)

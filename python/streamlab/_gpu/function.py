@@ -46,7 +46,7 @@ class CapturedFunction:
         self.rehearsal = rehearsal = Rehearsal(call, undo, streams.device)
         rehearsal.check_interface()
         rehearsal.check_repeatable()
-        if rehearsal.observed.runs_backward:
+        if rehearsal.tracker.runs_backward:
             gc.collect()  # A trial's autograd graph would tie gradients to its stream.
         # With no recorder, since one can change which operators autograd picks.
         plain, results = self._capture(rehearsal.run)
@@ -60,8 +60,8 @@ class CapturedFunction:
         """Compares the plain graph with the function. See verify_plain_graph."""
         outputs = self.plain.results[: self.rehearsal.structure.num_leaves]
         return verify_plain_graph(
-            self.observe,
-            lambda: self.observe(self.plain),
+            self.snapshot,
+            lambda: self.snapshot(self.plain),
             sum(isinstance(output, torch.Tensor) for output in outputs),
             lambda: self.rehearsal.differs_from(self.program.dispatched),
         )
@@ -88,7 +88,7 @@ class CapturedFunction:
         operators = self.program.operators
         return {step.stream for step in plan.steps if operators[step.task].uses_blas}
 
-    def observe(self, graph: Graph | None = None) -> list[torch.Tensor]:
+    def snapshot(self, graph: Graph | None = None) -> list[torch.Tensor]:
         """Copies of all that one run of a graph, or of the function, leaves."""
         self.reset()
         if graph is None:
@@ -111,7 +111,7 @@ class CapturedFunction:
             except (CaptureError, NotRepeatable, torch.OutOfMemoryError):
                 raise
             except Exception as error:
-                raise capture_error(error, self.rehearsal.observed.refusals) from error
+                raise capture_error(error, self.rehearsal.tracker.refusals) from error
         return graph, results
 
     @functools.cached_property

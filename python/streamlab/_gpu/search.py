@@ -113,7 +113,7 @@ class Search:
             return self._plain, (
                 f"The plain graph is kept: no plan within the limits is faster. {limit}"
             )
-        if not reference.accepts(function.observe(best)):
+        if not reference.accepts(function.snapshot(best)):
             raise NotReplayable(
                 "its operators give other results when run again, as they do if it "
                 "changes a setting such as TF32 for some of them"

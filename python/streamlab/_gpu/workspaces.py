@@ -8,8 +8,9 @@ from collections.abc import Hashable
 
 import torch
 
-from .._program.program import Operator, Program, View, map_leaves
+from .._program.program import Operator, Program
 from .._program.replay import Replay, replaying
+from .._tensors import View, map_leaves
 from . import driver
 from .capture import Streams, bytes_in_use, capturing
 

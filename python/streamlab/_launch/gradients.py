@@ -11,10 +11,10 @@ from collections.abc import Callable, Sequence
 
 import torch
 
-from .._program.program import View, address_range, is_plain, storage_key
 from .._state.checks import Checks
 from .._state.rehearsal import Rehearsal
 from .._state.tensor_fields import tensor_fields
+from .._tensors import View, address_range, is_plain, storage_key
 from .miss import Miss, Remedy
 from .owners import has_own_gradient
 from .ranges import Ranges
@@ -66,14 +66,14 @@ class Gradients:
     ) -> None:
         """`used` has the keys of the storages that the graph reads or writes. `is_own`
         says whether only the graph has a tensor's memory."""
-        observed, reached = rehearsal.observed, rehearsal.reach.storage_keys()
+        tracker, reached = rehearsal.tracker, rehearsal.reach.storage_keys()
         lends = lends and tensor_fields() is not None
         self._fixed = Checks()  # What must be exactly as it was.
         self._present: list[torch.Tensor] = []
         self._asked_about: list[torch.Tensor] = []
         self._read: list[_Read] = []
         replaced = dict(zip(rehearsal.replaced, left))
-        for leaf, start in rehearsal.starts.items() if observed.uses_gradients else ():
+        for leaf, start in rehearsal.starts.items() if tracker.uses_gradients else ():
             if start is None:
                 if leaf.requires_grad or isinstance(leaf, torch.nn.Parameter):
                     self._fixed.add_gradient(leaf)
@@ -82,15 +82,15 @@ class Gradients:
             elif storage_key(start) in used:
                 stays = leaf not in replaced
                 is_written = (
-                    rehearsal.undo.journal.has(start) or observed.has_unseen_kernels
+                    rehearsal.undo.journal.has(start) or tracker.has_unseen_kernels
                 )
                 may_be_none = leaf in rehearsal.accumulating
                 self._read.append(_Read(leaf, start, is_written, stays, may_be_none))
-                if observed.asks_for_gradients:  # It could tell zeros from None.
+                if tracker.asks_for_gradients:  # It could tell zeros from None.
                     self._asked_about.append(leaf)
             elif leaf not in replaced:
                 self._present.append(leaf)
-            elif observed.mentions_gradients:  # It may ask whether there is one.
+            elif tracker.mentions_gradients:  # It may ask whether there is one.
                 self._asked_about.append(leaf)
         self._cleared = [leaf for leaf, new in replaced.items() if new is None]
         self.copied = [

@@ -4,7 +4,7 @@ import re
 
 import torch
 
-from .._program.program import Program, address_range, is_plain, same_bits, storage_key
+from .._program.program import Program
 from .._state.changes import Change, Comparison
 from .._state.checks import Checks
 from .._state.holders import Holder, Slot
@@ -12,6 +12,7 @@ from .._state.reach import Reach
 from .._state.rehearsal import Rehearsal
 from .._state.settings import guard_settings, read_settings
 from .._state.values import MISSING
+from .._tensors import address_range, is_plain, same_bits, storage_key
 from .miss import Miss, Remedy
 from .owners import is_only_view
 
@@ -51,7 +52,7 @@ class Guard:
         }
         on_gpu = rehearsal.device.type != "cpu"
         read = {
-            id(t): t for t in rehearsal.observed.host_tensors if on_gpu and t.numel()
+            id(t): t for t in rehearsal.tracker.host_tensors if on_gpu and t.numel()
         }
         self._host_values = Checks()
         for tensor in read.values():

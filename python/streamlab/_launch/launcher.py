@@ -9,20 +9,20 @@ from typing import Any, Protocol
 import torch
 from torch.utils import _pytree as pytree
 
-from .._program.program import (
-    Program,
-    address_range,
-    is_plain,
-    storage_key,
-    whole_storage,
-    without_repeats,
-)
+from .._program.program import Program
 from .._report import Report
 from .._state.call import is_only_values
 from .._state.changes import are_alike
 from .._state.rehearsal import Rehearsal
 from .._state.undo import Undo
 from .._state.values import are_equal
+from .._tensors import (
+    address_range,
+    is_plain,
+    storage_key,
+    whole_storage,
+    without_repeats,
+)
 from .gradients import Gradients
 from .guard import Guard
 from .miss import STALE, Miss, Remedy
@@ -74,7 +74,7 @@ class Launcher:
 
     def __init__(self, built: Built, copy_outputs: bool, lends_gradients: bool) -> None:
         rehearsal, program = built.rehearsal, built.program
-        journal, observed = rehearsal.undo.journal, rehearsal.observed
+        journal, tracker = rehearsal.undo.journal, rehearsal.tracker
         self.report = built.report
         self.guard = Guard(rehearsal, program)
         self.launches = 0
@@ -88,9 +88,9 @@ class Launcher:
         # An input that the graph never reads is neither copied nor in anything's way.
         used = {
             *map(storage_key, program.externals()),
-            *(s._cdata for s in observed.used),
+            *(s._cdata for s in tracker.used),
         }
-        may_use_any = observed.has_unseen_kernels or bool(program.obstacle)
+        may_use_any = tracker.has_unseen_kernels or bool(program.obstacle)
         self._sizes = [
             len(address_range(x)) if may_use_any or storage_key(x) in used else 0
             for x in self._inputs
@@ -105,7 +105,7 @@ class Launcher:
         ]
         state = [*filter(is_state, program.externals()), *map(whole_storage, reached)]
         written = [*program.externals(only_written=True), *journal.written()]
-        if observed.has_unseen_kernels:
+        if tracker.has_unseen_kernels:
             written += state + self._inputs
         written_keys = set(map(storage_key, written))
         self._written_inputs = [
@@ -120,7 +120,7 @@ class Launcher:
         self._changed = [t for t in reached if journal.has(t)]
         self.tensors = self._inputs + state
         self.preludes = Preludes(rehearsal, self.guard, self._state)
-        self.runs_backward = observed.runs_backward
+        self.runs_backward = tracker.runs_backward
 
         count = len(built.results) - len(rehearsal.replaced)
         state_keys = set(map(storage_key, state))
@@ -143,7 +143,7 @@ class Launcher:
             uncopied=0 if copy_outputs else self._structure.num_leaves,
         )
         self._own_memory = Ranges(x for x in built.results if is_plain(x))
-        self._uses_gradients = observed.uses_gradients
+        self._uses_gradients = tracker.uses_gradients
         self._changes_nothing = journal.is_empty and not (
             written or self._carried or self._uses_gradients or program.obstacle
         )

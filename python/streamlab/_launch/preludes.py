@@ -10,8 +10,8 @@ from typing import Any
 from .._state.call import Call
 from .._state.changes import Change, Comparison
 from .._state.holders import Slot
-from .._state.observer import Observer
-from .._state.rehearsal import Rehearsal, observe, without_tensors
+from .._state.rehearsal import Rehearsal, make_trial_call, without_tensors
+from .._state.tracker import Tracker
 from .._state.undo import Undo
 from .guard import Guard
 from .miss import STALE, Miss
@@ -27,8 +27,8 @@ class Preludes:
 
     def __init__(self, rehearsal: Rehearsal, guard: Guard, state: Ranges) -> None:
         self._guard, self._result = guard, rehearsal.result
-        self._trace, self._state = rehearsal.observed.trace, state
-        self._addresses = rehearsal.observed.addresses
+        self._trace, self._state = rehearsal.tracker.trace, state
+        self._addresses = rehearsal.tracker.addresses
         self._known: list[list[tuple[Slot, bool]]] = []  # With the steady values.
         self._tried, self._is_new = 0, False
 
@@ -44,18 +44,18 @@ class Preludes:
     def learn(self, changes: Sequence[Change], call: Call, undo: Undo) -> bool:
         """Makes a trial call, and says whether it did just what a steady one does."""
         self._tried += 1
-        observed = Observer(undo)
+        tracker = Tracker(undo)
         try:
             undo.begin(call, [])
-            result = without_tensors(observe(call, undo, observed))
+            result = without_tensors(make_trial_call(call, undo, tracker))
         except Exception:  # noqa: BLE001
             return False  # Setting up will meet the same error, and deal with it.
-        pairs = zip(self._addresses, observed.addresses)
+        pairs = zip(self._addresses, tracker.addresses)
         is_same = (
-            observed.trace == self._trace
+            tracker.trace == self._trace
             and result == self._result
             and all(a == b for a, b in pairs if self._state.overlap(a, a + 1))
-            and not (observed.effects or Comparison(self._guard.reach).changes)
+            and not (tracker.effects or Comparison(self._guard.reach).changes)
         )
         self._is_new = is_same
         if is_same:

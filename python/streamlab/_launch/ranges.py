@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import torch
 
-from .._program.program import address_range
+from .._tensors import address_range
 
 
 class Ranges:

@@ -8,8 +8,8 @@ import torch
 from torch.utils import _pytree as pytree
 
 from .._errors import CaptureError
-from .._program.program import View, is_plain, storage_key
 from .._state.reach import Reach
+from .._tensors import View, is_plain, storage_key
 
 
 class _NoBackward(torch.autograd.Function):  # type: ignore[misc]

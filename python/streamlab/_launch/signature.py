@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from .._program.program import Layout
 from .._state.settings import read_settings
+from .._tensors import Layout
 
 
 def signature(

@@ -8,7 +8,8 @@ import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from .._errors import NotRepeatable
-from .program import Block, View, storage_key, whole_storage
+from .._tensors import View, storage_key, whole_storage
+from .program import Block
 
 
 class _Unclassified(NamedTuple):
@@ -37,6 +38,10 @@ class MemoryMap:
     def knows(self, tensor: torch.Tensor) -> bool:
         return storage_key(tensor) in self._known
 
+    def number(self, tensor: torch.Tensor) -> int:
+        """Returns the block of a tensor that it knows."""
+        return self._known[storage_key(tensor)][0]
+
     def view(self, tensor: torch.Tensor, is_new: bool = False) -> View:
         """`is_new` says that an operator has just allocated it."""
         storage = tensor.untyped_storage()
@@ -51,7 +56,7 @@ class MemoryMap:
                 self._unclassified.append(
                     _Unclassified(block, reference, storage.data_ptr(), tensor.dtype)
                 )
-        block = self._known[storage_key(tensor)][0]
+        block = self.number(tensor)
         if storage.nbytes() > self.blocks[block].nbytes:
             self.blocks[block].nbytes = storage.nbytes()
             self.resized.add(block)

@@ -1,51 +1,46 @@
-"""Records the operators of one call, and the bytes that each reads and writes."""
+"""A Recorder turns the operations of one call into a Program that can be replayed."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
-from . import effects
+from .._observer.observer import Observer
+from .._observer.operation import Operation, TensorAccess
+from .._tensors import View, is_plain, map_leaves
 from .memory_map import MemoryMap
-from .program import (
-    GENERATOR,
-    Access,
-    Operator,
-    Program,
-    View,
-    is_plain,
-    map_leaves,
-    tensors_in,
-)
+from .program import GENERATOR, Access, Operator, Program
 from .splits import COMPOSITES, find_split
-from .triton_hooks import watching_triton
+
+_USES_BLAS = re.compile(r".*(mm|mv|dot|linear|matmul|einsum|mm_activation)_?")
+_LAUNCH_WITHOUT_WRITING = ("_assert_async",)
 
 
-class Recorder(TorchDispatchMode):  # type: ignore[misc]
-    """Views, bare allocations and work on other devices aren't operators."""
+class Recorder:
+    """A Recorder is the observer's handler that prepares a replay.
 
-    supports_higher_order_operators = True
+    It runs some operators as pieces, and replaces each tensor by a View. It leaves out
+    views, bare allocations and work on other devices.
+    """
 
     def __init__(
         self, device: torch.device, split: bool = True, in_capture: bool = False
     ) -> None:
-        super().__init__()
         self._split = split
         self.other_devices: set[torch.device] = set()
-        self._in_operator = self._in_composite = False
         self._memory = MemoryMap(device, in_capture)
         self._program = Program(device, self._memory.blocks, [])
 
-    @classmethod
-    def ignore_compile_internals(cls) -> bool:
-        return True  # Or a compiled function would run eagerly.
-
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
-        with watching_triton(self._launch_triton), self:
-            yield
+        self._observer = Observer(self._handle)
+        try:
+            with self._observer.observing():
+                yield
+        finally:
+            del self._observer  # The cycle would keep the program's tensors alive.
 
     def result(self, value: Any) -> Any:
         """Keeps a tensor's block past the call. Returns what Replay.build takes."""
@@ -76,110 +71,84 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         program.operators = list(_with_allocations(program))
         return program
 
-    def __torch_dispatch__(
-        self, op: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        if not self._in_composite:
+    def _handle(self, operation: Operation) -> Any:
+        op, args, kwargs = operation.op, operation.args, operation.kwargs
+        if not operation.is_nested:
             self._program.dispatched.append(op)
-        if isinstance(op, torch._ops.HigherOrderOperator):
-            self._program.obstacle = (
-                f"it calls {op.name()}, which holds other operators"
-            )
-            self._program.operators.append(
-                Operator(op.name(), op, (), {}, [], opaque=True)
-            )
-            return self._call(op, args, kwargs or {})
+        if operation.is_kernel:
+            if not operation.is_nested:  # Otherwise its operator launches it again.
+                self._program.operators.append(self._kernel(operation))
+            return operation.run()
+        if operation.is_higher_order:
+            name = operation.name
+            self._program.obstacle = f"it calls {name}, which holds other operators"
+            self._program.operators.append(Operator(name, op, (), {}, [], opaque=True))
+            return operation.run()
         if op in COMPOSITES:
-            outer, self._in_composite = self._in_composite, True
-            try:
-                with self:
-                    key = torch._C.DispatchKey.CompositeImplicitAutograd
-                    return op._op_dk(key, *args, **(kwargs or {}))
-            finally:
-                self._in_composite = outer
+            with self._observer:
+                key = torch._C.DispatchKey.CompositeImplicitAutograd
+                return op._op_dk(key, *args, **kwargs)
         if self._split and (split := find_split(op)):
-            return split(
-                lambda part, given: self._run(part, given, kwargs or {}), op, args
-            )
-        return self._run(op, args, kwargs or {})
 
-    def _run(self, op: Any, args: Any, kwargs: Any) -> Any:
-        result = self._call(op, args, kwargs)
-        given, returned = tensors_in([args, list(kwargs.values())]), tensors_in(result)
-        if all(t.device != self._program.device for t in given + returned):
-            self.other_devices.update(t.device for t in given + returned)
+            def run_piece(piece: Any, given: tuple[Any, ...]) -> Any:
+                return self._run(Operation(piece, piece, given, kwargs))
+
+            return split(run_piece, op, args)
+        return self._run(operation)
+
+    def _run(self, operation: Operation) -> Any:
+        """Runs an operator, and records it if it launches anything on the device."""
+        result = operation.run()
+        tensors = operation.tensors + operation.results
+        if all(t.device != self._program.device for t in tensors):
+            self.other_devices.update(t.device for t in tensors)
             return result
         # Arguments are described after the call, which may resize an `out`.
-        views, keyword_views = map_leaves(self._describe, (args, kwargs))
-        operator = Operator(str(op), op, views, keyword_views, accesses=[])
-        for place, tensor in enumerate(returned):
+        operator = self._operator(operation)
+        for place, tensor in enumerate(operation.results):
             if self._is_tracked(tensor) and not self._memory.knows(tensor):
                 view = self._memory.view(tensor, is_new=True)
                 if view.block is not None:
                     operator.allocates[place] = view
-        if effects.only_allocates(op) or effects.only_changes_metadata(op):
+        if operation.only_allocates or operation.only_changes_metadata:
             return result
 
-        arguments = effects.name_arguments(op, args, kwargs)
-        is_builtin = effects.is_builtin(op)
-        written = effects.declared_writes(op, arguments) if is_builtin else given
-        made = [returned[place] for place in operator.allocates]
-        untracked = [t for t in written + returned if not self._is_tracked(t)]
-        operator.uses_blas = effects.is_known_to_use_blas(op)
+        changed = operation.maybe_written + operation.results
+        untracked = [t for t in changed if not self._is_tracked(t)]
+        operator.uses_blas = bool(_USES_BLAS.fullmatch(operation.op._opname))
         operator.opaque = (
-            not is_builtin
-            or bool(effects.why_it_waits(op, arguments))
-            or not all(map(is_plain, given + returned))
+            operation.is_opaque
+            or bool(operation.why_it_waits)
+            or not all(map(is_plain, tensors))
             or any(t.numel() and _leaves_device(t) for t in untracked)
         )
-        operator.accesses = [
-            *self._accesses(given, writes=False),
-            *self._accesses(written, writes=True),
-            *self._accesses(made, writes=True, whole=True),
-        ]
-        writes = any(access.writes for access in operator.accesses)
-        if writes or operator.opaque or effects.launches_without_writing(op):
-            if effects.is_random(op, arguments):
+        accesses = operation.accesses()
+        if operator.opaque:
+            # It may return memory that the call met earlier, without writing that.
+            made = {id(operation.results[place]) for place in operator.allocates}
+            found = set(map(id, operation.new_results())) - made
+            accesses = [a for a in accesses if id(a.tensor) not in found]
+        operator.accesses = self._locate(accesses)
+        if (
+            any(access.writes for access in operator.accesses)
+            or operator.opaque
+            or operation.op._opname in _LAUNCH_WITHOUT_WRITING
+        ):
+            if operation.is_random:
                 operator.accesses.append(Access(GENERATOR, 0, 1, True))
             self._program.operators.append(operator)
         return result
 
-    def _launch_triton(
-        self,
-        name: str,
-        call: Callable[..., Any],
-        args: Any,
-        kwargs: Any,
-        written: list[Any] | None,
-    ) -> Any:
-        if self._in_operator:
-            return call(*args, **kwargs)
-        with _disable_current_modes():
-            self._program.dispatched.append(name)
-            # A kernel gets bare pointers, so a tensor's shape doesn't bound it.
-            given = tensors_in([args, list(kwargs.values())])
-            changed = given
-            if written is not None:
-                changed = tensors_in([written, list(kwargs.values())])
-            accesses = [
-                *self._accesses(given, writes=False, whole=True),
-                *self._accesses(changed, writes=True, whole=True),
-            ]
-            views, keyword_views = map_leaves(self._describe, (args, kwargs))
-            self._program.operators.append(
-                Operator(
-                    name, call, views, keyword_views, accesses, opaque=written is None
-                )
-            )
-            return self._call(call, args, kwargs)
+    def _kernel(self, operation: Operation) -> Operator:
+        operator = self._operator(operation)
+        operator.accesses = self._locate(operation.accesses())
+        operator.opaque = operation.is_opaque
+        return operator
 
-    def _call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        """Triton kernels that an operator launches are part of that operator."""
-        self._in_operator = True
-        try:
-            return function(*args, **kwargs)
-        finally:
-            self._in_operator = False
+    def _operator(self, operation: Operation) -> Operator:
+        """Describes the call, with no accesses yet."""
+        args, kwargs = map_leaves(self._describe, (operation.args, operation.kwargs))
+        return Operator(operation.name, operation.function, args, kwargs, accesses=[])
 
     def _is_tracked(self, value: Any) -> bool:
         return is_plain(value) and value.device == self._program.device
@@ -193,14 +162,13 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             return value.clone()  # A scalar, which the host may change later.
         return value
 
-    def _accesses(
-        self, tensors: list[torch.Tensor], writes: bool, whole: bool = False
-    ) -> Iterator[Access]:
-        for view in map(self._memory.view, filter(self._is_tracked, tensors)):
-            if view.block is not None:
-                nbytes = self._program.blocks[view.block].nbytes
-                begin, end = (0, nbytes) if whole else view.byte_range()
-                yield Access(view.block, begin, end, writes)
+    def _locate(self, accesses: list[TensorAccess]) -> list[Access]:
+        """Restates the accesses on the device as ranges of the program's blocks."""
+        return [
+            Access(self._memory.number(tensor), *view.byte_range(), writes)
+            for tensor, view, writes in accesses
+            if tensor.device == self._program.device
+        ]
 
 
 def _leaves_device(tensor: torch.Tensor) -> bool:

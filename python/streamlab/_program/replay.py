@@ -7,7 +7,8 @@ from typing import Any
 import torch
 
 from .._errors import NotReplayable
-from .program import Program, View, map_leaves, tensors_in
+from .._tensors import View, map_leaves, tensors_in
+from .program import Program
 
 
 @contextlib.contextmanager

@@ -5,9 +5,9 @@ import unittest
 import torch
 
 from streamlab._program.planner import make_plans
-from streamlab._program.program import same_bits
 from streamlab._program.recorder import Recorder
 from streamlab._program.replay import replaying
+from streamlab._tensors import same_bits
 
 
 def random_order(predecessors, generator):

@@ -6,10 +6,10 @@ from collections.abc import Callable
 import torch
 
 from .._errors import NotRepeatable
-from .program import same_bits
+from .._tensors import same_bits
 
 # Runs from one fixed state, and returns copies of all that the call leaves.
-Observe = Callable[[], list[torch.Tensor]]
+Snapshot = Callable[[], list[torch.Tensor]]
 
 _FIRST_RUNS = 3
 _MOST_RUNS = 12
@@ -37,9 +37,9 @@ class Reference:
     A graph has no Python in it, so all that strays is the order of its kernels' sums.
     """
 
-    def __init__(self, observe: Observe) -> None:
-        self._observe = observe
-        self._values = observe()
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._values = snapshot()
         self._spreads = [0.0] * len(self._values)
         self._runs = 1
         self._run_until(_FIRST_RUNS)
@@ -93,14 +93,14 @@ class Reference:
 
     def _run_until(self, runs: int) -> None:
         while self._runs < runs:
-            distances = self.distances(self._observe())
+            distances = self.distances(self._snapshot())
             self._spreads = list(map(max, self._spreads, distances))
             self._runs += 1
 
 
 def verify_plain_graph(
-    eager: Observe,
-    graph: Observe,
+    eager: Snapshot,
+    graph: Snapshot,
     outputs: int,
     runs_other_operators: Callable[[], bool],
 ) -> tuple[Reference, str]:

@@ -10,7 +10,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from .._errors import NotRepeatable
-from .._program.program import Layout, is_plain, without_repeats
+from .._tensors import Layout, is_plain, without_repeats
 
 
 class Call:

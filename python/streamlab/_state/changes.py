@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from .._program.program import Layout
+from .._tensors import Layout
 from .holders import ArrayBytes, Holder, RandomState, Slot
 from .reach import Reach
 from .values import MISSING, are_equal, is_a, is_constant

@@ -10,7 +10,7 @@ import torch
 from torch.utils.hooks import RemovableHandle
 
 from .._native import native_path
-from .._program.program import Layout, is_plain
+from .._tensors import Layout, is_plain
 from .tensor_fields import MOST_DIMENSIONS, WORD, tensor_fields, word_at
 from .values import ANY, MISSING, are_equal_data
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .._program.program import Layout, is_plain, storage_key
+from .._tensors import Layout, is_plain, storage_key
 from .checks import Checks
 from .values import ANY, MISSING, are_equal, is_a
 

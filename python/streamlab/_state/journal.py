@@ -11,7 +11,7 @@ import torch
 from torch.nn.parameter import is_lazy
 from torch.utils._python_dispatch import _disable_current_modes
 
-from .._program.program import View, is_plain, same_bits, without_repeats
+from .._tensors import View, is_plain, same_bits, without_repeats
 
 _SMALL_BYTES = 1 << 20
 

@@ -20,7 +20,7 @@ from .undo import Undo
 from .values import is_a
 
 if TYPE_CHECKING:
-    from .observer import Observer
+    from .tracker import Tracker
 
 # A tensor's methods that give Python its values or its address.
 _READS = ("tolist", "numpy", "item")
@@ -55,10 +55,10 @@ _MOVE_IT = "Move that out of the function."
 
 
 class PythonCalls:
-    """A context in which this thread's calls are reported to an observer."""
+    """A context in which this thread's calls are reported to a tracker."""
 
-    def __init__(self, observer: "Observer", undo: Undo) -> None:
-        self._observer, self._undo = observer, undo
+    def __init__(self, tracker: "Tracker", undo: Undo) -> None:
+        self._tracker, self._undo = tracker, undo
         # Sealed code that has run, by id, since hashing code takes long.
         self._known_code: dict[int, types.CodeType] = {}
         self._outer: Any = None
@@ -79,13 +79,13 @@ class PythonCalls:
         sys.setprofile(None)
 
     def resume(self) -> None:
-        sys.setprofile(self._on_event)
+        sys.setprofile(self._profile)
 
-    def _on_event(self, frame: types.FrameType, event: str, called: Any) -> None:
-        if event == "call":
+    def _profile(self, frame: types.FrameType, kind: str, called: Any) -> None:
+        if kind == "call":
             if id(frame.f_code) not in self._known_code:
                 _uncompiled(self._on_python_call, frame)
-        elif event == "c_call" and (
+        elif kind == "c_call" and (
             id(frame.f_code) not in self._known_code
             or called.__name__ in _WATCHED_EVERYWHERE
         ):
@@ -93,7 +93,7 @@ class PythonCalls:
 
     def _on_python_call(self, frame: types.FrameType) -> None:
         code, module = frame.f_code, frame.f_globals.get("__name__")
-        name, observer = code.co_name, self._observer
+        name, tracker = code.co_name, self._tracker
         caller = frame.f_back.f_globals.get("__name__") if frame.f_back else None
         if name in _HANDOVERS.get(module or "", ()):
             if not is_sealed(caller) and not _is_importing(frame):
@@ -114,13 +114,13 @@ class PythonCalls:
         elif (module, name) in _SERIALIZERS and _is_asked_by_user(frame):
             self._refuse_file()
         elif name in _EXPORTS and module == "torch._tensor":
-            observer.note_export(frame.f_locals["self"], name)
+            tracker.note_export(frame.f_locals["self"], name)
         elif name.endswith("_graph_capture_health_check"):
-            observer.note_optimizer(frame.f_locals["self"])
+            tracker.note_optimizer(frame.f_locals["self"])
         elif (module, name) == ("logging", "callHandlers"):
-            observer.effects.append(f"{users_line()} logs a message. {_MOVE_IT}")
-        elif not is_sealed(module) and observer.is_in_operator:
-            observer.note_unseen_kernel()  # A custom operator that is written in Python.
+            tracker.effects.append(f"{users_line()} logs a message. {_MOVE_IT}")
+        elif not is_sealed(module) and tracker.is_in_custom_operator:
+            tracker.note_unseen_kernel()  # A custom operator that is written in Python.
             self._note_code(frame)
         else:
             self._note_code(frame)
@@ -132,10 +132,10 @@ class PythonCalls:
         if ("grad" in code.co_names or "grad" in code.co_consts) and not _is_ours(
             module
         ):
-            self._observer.uses_gradients = True
+            self._tracker.uses_gradients = True
             if not is_installed(code.co_filename):
-                self._observer.mentions_gradients = True
-                self._observer.asks_for_gradients |= find_uses(code).tests_for_none
+                self._tracker.mentions_gradients = True
+                self._tracker.asks_for_gradients |= find_uses(code).tests_for_none
         if not (
             is_sealed(module) or id(code) in self._undo.code or _is_importing(frame)
         ):
@@ -144,34 +144,34 @@ class PythonCalls:
     def _on_c_call(self, frame: types.FrameType, called: Any) -> None:
         name = called.__name__
         owner: Any = getattr(called, "__self__", None)
-        observer, module = self._observer, frame.f_globals.get("__name__")
+        tracker, module = self._tracker, frame.f_globals.get("__name__")
         if _is_ours(module) or (is_sealed(module) and name not in _WATCHED_EVERYWHERE):
             return
         is_users = not is_installed(frame.f_code.co_filename)
         if is_a(owner, torch.Tensor):
             if name in (*_READS, "cpu", "data_ptr"):
-                observer.note_export(owner, name)
+                tracker.note_export(owner, name)
         elif is_a(owner, (random.Random, torch.Generator)):
             if name not in ("getstate", "get_state", "initial_seed"):
-                observer.note_draw(owner)
+                tracker.note_draw(owner)
             if name == "manual_seed" and owner.device.type != "cpu":
-                observer.effects.append(f"{users_line()} seeds a generator. {_MOVE_IT}")
+                tracker.effects.append(f"{users_line()} seeds a generator. {_MOVE_IT}")
         elif name in _FILE_SYSTEM and called.__module__ in ("io", "_io", "posix"):
             if _is_asked_by_user(frame) and name in _ONLY_LOOKING:
-                observer.effects.append(f"{users_line()} looks at a file. {_MOVE_IT}")
+                tracker.effects.append(f"{users_line()} looks at a file. {_MOVE_IT}")
             elif _is_asked_by_user(frame):
                 self._refuse_file()
         elif name == "print":
-            observer.effects.append(f"{users_line()} prints. {_MOVE_IT}")
+            tracker.effects.append(f"{users_line()} prints. {_MOVE_IT}")
         elif name.startswith("write") and is_a(owner, io.IOBase):
             if owner in (sys.stdout, sys.stderr):
-                observer.effects.append(f"{users_line()} prints. {_MOVE_IT}")
+                tracker.effects.append(f"{users_line()} prints. {_MOVE_IT}")
             elif is_users and not is_a(owner, (io.StringIO, io.BytesIO)):
                 self._refuse_file()
         elif type(owner).__name__ == "SimpleQueue" and name in _HANDOVERS["queue"]:
             self._undo.refuse(f"{users_line()} works with a queue. {_MOVE_IT}")
         elif name == "urandom" or (is_users and _reads_clock(name, called)):
-            observer.effects.append(
+            tracker.effects.append(
                 f"{users_line()} reads the clock or the system's randomness. "
                 "Do that outside the function, and pass the value as a tensor."
             )
@@ -180,7 +180,7 @@ class PythonCalls:
                 f"{users_line()} launches a CUDA graph of its own. {_MOVE_IT}"
             )
         elif not is_sealed(called.__module__ or "builtins"):
-            observer.note_unseen_kernel()  # An extension may launch one.
+            tracker.note_unseen_kernel()  # An extension may launch one.
 
     def _refuse_file(self) -> None:
         self._undo.refuse(
@@ -257,5 +257,5 @@ def _reads_clock(name: str, called: Any) -> bool:
     return is_clock and name.removesuffix("_ns") in _CLOCKS
 
 
-for _function in PythonCalls._on_event, _uncompiled:
+for _function in PythonCalls._profile, _uncompiled:
     skip_code(_function.__code__)

@@ -9,13 +9,14 @@ import torch
 from torch.utils import _pytree as pytree
 
 from .._errors import NOT_CAPTURABLE, CaptureError, NotRepeatable
-from .._program.program import Program, is_plain, storage_key
+from .._program.program import Program
+from .._tensors import is_plain, storage_key
 from .call import Call, is_only_values, private_copies
 from .changes import Change, Comparison
 from .holders import ArrayBytes, Slot
-from .observer import Observer
 from .reach import Reach
 from .settings import name_difference, read_settings
+from .tracker import Tracker
 from .undo import Undo
 from .values import is_a, is_constant, numpy_type
 
@@ -44,8 +45,8 @@ class Rehearsal:
 
     Attributes:
         variation: Why no graph can stand for the function, with the cure, or else
-            nothing. If there is one, only `run` and `observed` are of any use.
-        observed: What its last call did.
+            nothing. If there is one, only `run` and `tracker` are of any use.
+        tracker: The tracker of its last call, which has noted what that did.
         result: What that call returned, with None for each tensor.
         reach: The Python objects in the steady state, apart from `carried`.
         starts: For each leaf tensor, the gradient that a steady call starts from.
@@ -128,7 +129,7 @@ class Rehearsal:
         """
         if not self.variation:
             return
-        for refusal in self.observed.refusals:
+        for refusal in self.tracker.refusals:
             if refusal.cause == NOT_CAPTURABLE:
                 raise CaptureError(str(refusal))
         raise NotRepeatable(self.variation)
@@ -143,17 +144,17 @@ class Rehearsal:
 
     def differs_from(self, dispatched: list[Any]) -> bool:
         """Whether those are other operators than the last trial call's."""
-        return [op for op, _ in self.observed.trace] != dispatched
+        return [op for op, _ in self.tracker.trace] != dispatched
 
     def _rehearse(self, device: torch.device | None) -> None:
-        previous: Observer | None = None
+        previous: Tracker | None = None
         last_changed: set[Any] = set()
         for number in range(1, _MOST_CALLS + 1):
             may_be_steady = number >= _FIRST_STEADY_CALL
             before = self._find_reach() if previous else self.undo.reach
             self.starts = {leaf: leaf.grad for leaf in self.undo.gradients}
             try:
-                self._observe(previous if may_be_steady else None)
+                self._track(previous if may_be_steady else None)
             except (CaptureError, NotRepeatable, torch.OutOfMemoryError):
                 raise
             except Exception as error:
@@ -163,7 +164,7 @@ class Rehearsal:
                     "The function fails when it is called again with the same inputs: "
                     f"{type(error).__name__}: {error}"
                 ) from error
-            gpus = [d for d in self.observed.devices if d.type != "cpu"]
+            gpus = [d for d in self.tracker.devices if d.type != "cpu"]
             self.device = device or min(gpus, key=str, default=torch.device("cpu"))
             self.replaced = [
                 x for x, start in self.starts.items() if x.grad is not start
@@ -173,7 +174,7 @@ class Rehearsal:
                 for leaf, start in self.starts.items()
                 if start is not None
                 and is_plain(start)
-                and self.observed.accumulated.get(start.untyped_storage())
+                and self.tracker.accumulated.get(start.untyped_storage())
             }
             unfollowed = self._find_carried(before, Comparison(before).changes)
             if previous:
@@ -185,11 +186,11 @@ class Rehearsal:
             changed = {c.slot.identity for c in unfollowed if is_a(c.new, (int, float))}
             if changed & last_changed or (may_be_steady and not self.variation):
                 return
-            previous, last_changed = self.observed, changed
+            previous, last_changed = self.tracker, changed
 
-    def _observe(self, previous: Observer | None) -> None:
-        self.observed = Observer(self.undo, previous, self._on_host_read)
-        result = observe(self.call, self.undo, self.observed)
+    def _track(self, previous: Tracker | None) -> None:
+        self.tracker = Tracker(self.undo, previous, self._on_host_read)
+        result = make_trial_call(self.call, self.undo, self.tracker)
         self._rich_results = {
             id(x)
             for x in pytree.tree_leaves(result)
@@ -217,13 +218,13 @@ class Rehearsal:
         return Reach(self.call, skipped or (), self.undo.code.values())
 
     def _find_variation(
-        self, before: Reach, unfollowed: list[Change], previous: Observer
+        self, before: Reach, unfollowed: list[Change], previous: Tracker
     ) -> str:
-        observed, on_gpu = self.observed, self.device.type != "cpu"
+        tracker, on_gpu = self.tracker, self.device.type != "cpu"
         draws = [
             f"{line} draws a random number on the host. Draw it on the GPU, as "
             "torch.rand((), device='cuda') does, or pass it in as a tensor."
-            for key, (generator, line) in observed.drawn.items()
+            for key, (generator, line) in tracker.drawn.items()
             if key in previous.drawn
             and (on_gpu or not isinstance(generator, torch.Generator))
         ]
@@ -233,12 +234,12 @@ class Rehearsal:
             *filter(None, [self.call.variation]),
             *draws,
             *map(_describe, unfollowed[:1]),
-            *observed.effects,
-            *(observed.host_effects if on_gpu else ()),
+            *tracker.effects,
+            *(tracker.host_effects if on_gpu else ()),
             *self._unsteady_gradients(),
             *_unguarded_arrays(before),
         ]
-        if len({device for device in observed.devices if device.type == "cuda"}) > 1:
+        if len({device for device in tracker.devices if device.type == "cuda"}) > 1:
             causes.append(
                 "The function uses more than one GPU. Give each its own function."
             )
@@ -285,7 +286,7 @@ class Rehearsal:
     def _unsteady_gradients(self) -> list[str]:
         for leaf, start in self.starts.items():
             now = leaf.grad
-            if now is not None and not is_plain(now) and self.observed.uses_gradients:
+            if now is not None and not is_plain(now) and self.tracker.uses_gradients:
                 return ["The function has a sparse gradient. Use dense ones."]
             if (start is None) != (now is None) and leaf not in self._given:
                 return [
@@ -331,11 +332,11 @@ class Rehearsal:
                 leaf.grad = gradient
 
 
-def observe(call: Call, undo: Undo, observer: Observer) -> Any:
+def make_trial_call(call: Call, undo: Undo, tracker: Tracker) -> Any:
     """Makes one trial call, and returns its result."""
     with call.trial():
         undo.inputs = call.tensors
-        with undo.refusing_the_irreversible(), observer.observing():
+        with undo.refusing_the_irreversible(), tracker.tracking():
             return call()
 
 

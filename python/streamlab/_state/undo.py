@@ -25,7 +25,7 @@ def is_in_trial() -> bool:
 
 
 class Undo:
-    """A context that puts back, on exit, what an Observer has had it save.
+    """A context that puts back, on exit, what a Tracker has had it save.
 
     Attributes:
         journal: The values of tensors and of random generators.

@@ -9,8 +9,8 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
-from .._program.program import is_plain
 from .._state.values import is_a, is_constant, numpy_type
+from .._tensors import is_plain
 from .layout import dense
 from .structure import replace_attributes, replace_leaves
 

@@ -8,12 +8,11 @@ from typing import Any
 import torch
 
 from .._errors import READS_ON_HOST
-from .program import tensors_in
+from .._tensors import tensors_in
 
 Arguments = Mapping[str, Any]  # By their names in the schema.
 
 _ALLOCATIONS = re.compile(r"(new_)?empty(_like|_strided|_permuted)?")
-_BLAS = re.compile(r".*(mm|mv|dot|linear|matmul|einsum|mm_activation)_?")
 _DATA_DEPENDENT_SHAPES = re.compile(
     r"nonzero(_numpy)?|argwhere|masked_select|_?unique.*|bincount"
 )
@@ -69,19 +68,14 @@ def is_random(op: Any, arguments: Arguments) -> bool:
 
 
 def only_allocates(op: Any) -> bool:
-    fills = (
+    return bool(_ALLOCATIONS.fullmatch(op._opname)) and not (
         torch.are_deterministic_algorithms_enabled()
         and torch.utils.deterministic.fill_uninitialized_memory
     )
-    return bool(_ALLOCATIONS.fullmatch(op._opname)) and not fills
 
 
 def only_changes_metadata(op: Any) -> bool:
     return torch.Tag.inplace_view in op.tags or op._opname == "record_stream"
-
-
-def launches_without_writing(op: Any) -> bool:
-    return bool(op._opname == "_assert_async")
 
 
 def why_it_waits(op: Any, arguments: Arguments) -> str:
@@ -122,7 +116,3 @@ def _indexes_by_mask(name: str, arguments: Arguments) -> bool:
     if values is not None and len(indices) == 1 and values.is_cpu and not values.dim():
         return False  # PyTorch runs `x[mask] = 0` as masked_fill_.
     return any(index.dtype in (torch.bool, torch.uint8) for index in indices)
-
-
-def is_known_to_use_blas(op: Any) -> bool:
-    return bool(_BLAS.fullmatch(op._opname))

@@ -1,4 +1,4 @@
-"""Watches one call of a function: its operators, and the Python around them."""
+"""A Tracker follows one trial call: its operators, and the Python around them."""
 
 import contextlib
 import random
@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 import torch._dynamo
-from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+from torch.utils._python_dispatch import _disable_current_modes
 
 from .._errors import (
     NOT_CAPTURABLE,
@@ -19,9 +19,9 @@ from .._errors import (
     refusal,
     users_line,
 )
-from .._program import effects
-from .._program.program import is_plain, map_leaves, storage_key, tensors_in
-from .._program.triton_hooks import watching_triton
+from .._observer.observer import Observer
+from .._observer.operation import Operation
+from .._tensors import is_plain, map_leaves
 from .python_calls import PythonCalls
 from .undo import Undo
 from .values import is_constant
@@ -33,9 +33,10 @@ _SETTING = ("set_", "set")
 _COPYING = ("copy_", "_to_copy", "to")
 
 
-class Observer(TorchDispatchMode):  # type: ignore[misc]
-    """Has `undo` save whatever the call is about to change, and notes what it did.
+class Tracker:
+    """A Tracker is the observer's handler for one trial call.
 
+    It has `undo` save whatever the call is about to change, and notes what the call did.
     It changes nothing about the call. Old memory is what no operator of this call made.
 
     Attributes:
@@ -55,18 +56,16 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
         mentions_gradients: Whether any such code was the user's own.
         asks_for_gradients: Whether that code may ask if a gradient is None.
         has_unseen_kernels: Whether it may have written tensors outside any operator.
+        is_in_custom_operator: Whether an operator that may call Python is running now.
     """
-
-    supports_higher_order_operators = True
 
     def __init__(
         self,
         undo: Undo,
-        previous: "Observer | None" = None,
+        previous: "Tracker | None" = None,
         on_host_read: Callable[[], None] = lambda: None,
     ) -> None:
         """Where the call differs from the `previous` one, that is among its effects."""
-        super().__init__()
         self.trace: list[tuple[Any, Any]] = []
         self.addresses: list[int] = []
         self.refusals: list[Refusal] = []
@@ -80,42 +79,30 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
         self.accumulated = weakref.WeakKeyDictionary()
         self.runs_backward = self.uses_gradients = self.mentions_gradients = False
         self.asks_for_gradients = self.has_unseen_kernels = False
-        self.is_in_operator = False
+        self.is_in_custom_operator = False
         self._undo, self._on_host_read = undo, on_host_read
         self._expected = previous.trace if previous else None
         self._made: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
         # Tensors on the host that were made from a Python list or number.
         self._literals: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
-        self._is_compiling = False
-
-    @classmethod
-    def ignore_compile_internals(cls) -> bool:
-        return True  # Or a compiled function would run eagerly.
 
     @contextlib.contextmanager
-    def observing(self) -> Iterator[None]:
-        self._calls = PythonCalls(self, self._undo)
+    def tracking(self) -> Iterator[None]:
+        self._calls, observer = PythonCalls(self, self._undo), Observer(self._handle)
         try:
-            with (
-                watching_triton(self._launch_triton),
-                self._pausing(),
-                self,
-                self._calls,
-            ):
+            with self._pausing(observer), observer.observing(), self._calls:
                 yield
         finally:
             del self._calls  # The cycle would keep the saved tensors alive.
         if self._expected is not None and len(self.trace) < len(self._expected):
             self.effects.append(_differs("The function"))
 
-    def __torch_dispatch__(
-        self, op: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        if self._is_compiling:
-            return op(*args, **(kwargs or {}))
+    def _handle(self, operation: Operation) -> Any:
+        if operation.is_kernel:
+            return self._run_kernel(operation)
         self._calls.pause()  # Watching our own calls would double the time.
         try:
-            return self._dispatch(op, args, kwargs or {})
+            return self._run_operator(operation)
         finally:
             self._calls.resume()
 
@@ -157,40 +144,46 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
 
     # Operators
 
-    def _dispatch(self, op: Any, args: Any, kwargs: Any) -> Any:
-        given = tensors_in([args, list(kwargs.values())])
+    def _run_operator(self, operation: Operation) -> Any:
+        op, given = operation.op, operation.tensors
         if any(map(_is_fake, given)):
-            return op(*args, **kwargs)
+            return operation.run()
         name = op.name().rpartition("::")[2].partition(".")[0]
-        self._note_use(op, name, given, args, kwargs)
-        if isinstance(op, torch._ops.HigherOrderOperator):
+        self._note_use(operation, name)
+        if operation.is_higher_order:
             self.note_unseen_kernel()
         else:
-            self._save_writes(op, given, effects.name_arguments(op, args, kwargs))
+            self._save_writes(operation)
         if op.namespace != "aten" or not all(map(is_plain, given)):
-            return self._run_watched(op, args, kwargs)
-        result = op(*args, **kwargs)
+            return self._run_watched(operation)
+        result = operation.run()
         # Other operators may return old memory that isn't among their arguments.
         if name not in _SETTING:
-            self._note_new(given, tensors_in(result))
+            self._note_new(operation)
         return result
 
-    def _run_watched(self, op: Any, args: Any, kwargs: Any) -> Any:
-        """For an operator that may run Python, whose own operators no mode sees."""
-        self.is_in_operator = True
+    def _run_kernel(self, operation: Operation) -> Any:
+        if not self.is_in_custom_operator:
+            self._note_use(operation, operation.name)
+        for tensor in filter(self._is_old, operation.maybe_written):
+            self._undo.journal.save(tensor, is_certain=not operation.is_opaque)
+        return operation.run()
+
+    def _run_watched(self, operation: Operation) -> Any:
+        """Runs an operator that may call Python, whose own operators no mode sees."""
+        self.is_in_custom_operator = True
         self._calls.resume()
         try:
-            return op(*args, **kwargs)
+            return operation.run()
         finally:
-            self.is_in_operator = False
+            self.is_in_custom_operator = False
 
-    def _note_use(
-        self, op: Any, name: str, given: list[torch.Tensor], args: Any, kwargs: Any
-    ) -> None:
+    def _note_use(self, operation: Operation, name: str) -> None:
+        given, kwargs = operation.tensors, operation.kwargs
         if name == "lift_fresh" and given[0].untyped_storage().resizable():
             self._made.add(given[0].untyped_storage())  # NumPy's memory can't resize.
             self._literals.add(given[0].untyped_storage())
-        self._extend_trace(op, args, kwargs)
+        self._extend_trace(operation)
         self.addresses += (t.data_ptr() for t in given if is_plain(t))
         node = torch._C._current_autograd_node()
         accumulating = getattr(node, "variable", None)
@@ -210,20 +203,19 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
                 if tensor.is_cpu and not (is_transfer or is_upload):
                     self.host_tensors.append(tensor)
 
-    def _note_new(self, given: list[torch.Tensor], results: list[torch.Tensor]) -> None:
-        old = set(map(storage_key, given))
-        for tensor in filter(is_plain, results):
-            self.devices.add(tensor.device)
-            if storage_key(tensor) not in old:
-                self._made.add(tensor.untyped_storage())
-                if tensor.is_cpu and torch.cuda.is_initialized() and tensor.is_pinned():
-                    self.host_effects.append(
-                        f"{users_line()} makes a tensor in pinned memory, which a graph "
-                        "would share between its calls. Move that out of the function."
-                    )
+    def _note_new(self, operation: Operation) -> None:
+        self.devices.update(t.device for t in filter(is_plain, operation.results))
+        for tensor in operation.new_results():
+            self._made.add(tensor.untyped_storage())
+            if tensor.is_cpu and torch.cuda.is_initialized() and tensor.is_pinned():
+                self.host_effects.append(
+                    f"{users_line()} makes a tensor in pinned memory, which a graph "
+                    "would share between its calls. Move that out of the function."
+                )
 
-    def _extend_trace(self, op: Any, args: Any, kwargs: Any) -> None:
-        entry = op, map_leaves(self._describe, (args, kwargs))
+    def _extend_trace(self, operation: Operation) -> None:
+        arguments = operation.args, operation.kwargs
+        entry = operation.op, map_leaves(self._describe, arguments)
         place, expected = len(self.trace), self._expected
         self.trace.append(entry)
         if expected is not None and expected[place : place + 1] != [entry]:
@@ -241,12 +233,10 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
         shown = is_small and value.is_cpu and self._is_literal(value)
         return value.dtype, value.shape, repr(value.tolist()) if shown else None
 
-    def _save_writes(
-        self, op: Any, given: list[torch.Tensor], arguments: effects.Arguments
-    ) -> None:
-        written = effects.declared_writes(op, arguments)
+    def _save_writes(self, operation: Operation) -> None:
+        given, written = operation.tensors, operation.written
         for tensor in filter(self._is_old, written):
-            self._undo.save_tensor(tensor, effects.only_changes_metadata(op))
+            self._undo.save_tensor(tensor, operation.only_changes_metadata)
             if all(t.is_cpu for t in given) and not self.host_effects:
                 self.host_effects.append(
                     f"{users_line()} changes a tensor on the host. Keep that tensor on "
@@ -254,16 +244,16 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
                 )
         for tensor in filter(is_plain, written):
             self._literals.discard(tensor.untyped_storage())
-        if not effects.is_builtin(op) and given:
+        if operation.is_opaque and given:
             for tensor in filter(self._is_old, given):
                 self._undo.journal.save(tensor, is_certain=False)
             self._save_default_generators(given)
-        if effects.is_random(op, arguments):
-            self._save_generator(given, arguments)
-        if cause := effects.why_it_waits(op, arguments):
+        if operation.is_random:
+            self._save_generator(operation)
+        if cause := operation.why_it_waits:
             if not all(t.is_cpu and self._is_literal(t) for t in given):
                 self._refuse(cause, given)
-        elif self._uploads_literal(op, given):
+        elif self._uploads_literal(operation.op, given):
             self._refuse(UPLOADS, given)
 
     def _uploads_literal(self, op: Any, given: list[torch.Tensor]) -> bool:
@@ -273,9 +263,8 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
             op._opname == "copy_" or any(t.dim() for t in literals)
         )
 
-    def _save_generator(
-        self, given: list[torch.Tensor], arguments: effects.Arguments
-    ) -> None:
+    def _save_generator(self, operation: Operation) -> None:
+        given, arguments = operation.tensors, operation.arguments
         generator = arguments.get("generator")
         if generator is None:
             device = arguments.get("device") or (given[0].device if given else "cpu")
@@ -297,25 +286,6 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
         if not is_on_host and len(self.refusals) < _MOST_REFUSALS:
             self.refusals.append(refusal(cause))
 
-    def _launch_triton(
-        self,
-        name: str,
-        call: Callable[..., Any],
-        args: Any,
-        kwargs: Any,
-        written: list[Any] | None,
-    ) -> Any:
-        if self._is_compiling:
-            return call(*args, **kwargs)
-        with _disable_current_modes():
-            given = tensors_in([args, list(kwargs.values())])
-            if not self.is_in_operator:
-                self._note_use(name, name, given, args, kwargs)
-            changed = given if written is None else tensors_in(written)
-            for tensor in filter(self._is_old, changed):
-                self._undo.journal.save(tensor, is_certain=written is not None)
-            return call(*args, **kwargs)
-
     def _is_old(self, tensor: torch.Tensor) -> bool:
         return not is_plain(tensor) or tensor.untyped_storage() not in self._made
 
@@ -323,18 +293,18 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
         return is_plain(tensor) and tensor.untyped_storage() in self._literals
 
     @contextlib.contextmanager
-    def _pausing(self) -> Iterator[None]:
-        """What torch.compile does while it compiles is no part of the call."""
+    def _pausing(self, observer: Observer) -> Iterator[None]:
+        """Ignores what torch.compile does while it compiles."""
         thread, handler = threading.get_ident(), torch._dynamo.callback_handler
 
         def start(_: object) -> None:
             if threading.get_ident() == thread:
-                self._is_compiling = True
+                observer.is_paused = True
                 self._calls.pause()
 
         def end(_: object) -> None:
             if threading.get_ident() == thread:
-                self._is_compiling = False
+                observer.is_paused = False
                 self._calls.resume()
 
         handler.register_start_callback(start)

@@ -1,6 +1,6 @@
 import unittest
 
-from streamlab._program.triton_hooks import read_only_arguments
+from streamlab._observer.triton_hooks import read_only_arguments
 
 
 class ReadOnlyArgumentsTest(unittest.TestCase):

@@ -1,0 +1,132 @@
+"""These helpers describe where a tensor's elements are, and find tensors in arguments."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+
+
+@dataclass(frozen=True)
+class View:
+    """A tensor, without a reference to its memory."""
+
+    block: int | None  # None if it has no elements.
+    dtype: torch.dtype
+    shape: tuple[int, ...]
+    stride: tuple[int, ...] = (1,)
+    offset: int = 0
+    is_conj: bool = False
+    is_neg: bool = False
+
+    @classmethod
+    def of(cls, tensor: torch.Tensor, block: int | None = None) -> "View":
+        layout = (tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
+        return cls(block, tensor.dtype, *layout, tensor.is_conj(), tensor.is_neg())
+
+    def on(self, storage: torch.UntypedStorage) -> torch.Tensor:
+        tensor = torch.empty(0, dtype=self.dtype, device=storage.device).set_(
+            storage, self.offset, self.shape, self.stride
+        )
+        tensor = tensor.conj() if self.is_conj else tensor
+        return tensor._neg_view() if self.is_neg else tensor
+
+    def byte_range(self) -> tuple[int, int]:
+        span = sum((n - 1) * step for n, step in zip(self.shape, self.stride))
+        size = self.dtype.itemsize
+        return self.offset * size, (self.offset + span + 1) * size
+
+
+class Layout(NamedTuple):
+    """Where a tensor's elements are. A graph has all of this built in."""
+
+    address: int
+    device: torch.device
+    dtype: torch.dtype
+    shape: tuple[int, ...]
+    stride: tuple[int, ...]
+
+    @classmethod
+    def of(cls, tensor: torch.Tensor) -> "Layout":
+        address, shape, stride = 0, (), ()
+        if is_plain(tensor):
+            address, stride = tensor.data_ptr(), tensor.stride()
+        elif tensor.layout != torch.strided and not tensor.is_mkldnn:
+            values = tensor._values() if tensor.is_sparse else tensor.values()
+            address = values.data_ptr()
+        if not (tensor.is_nested or torch.nn.parameter.is_lazy(tensor)):
+            shape = tuple(tensor.shape)
+        return cls(address, tensor.device, tensor.dtype, shape, stride)
+
+
+def whole_storage(tensor: torch.Tensor) -> torch.Tensor:
+    """A flat tensor over every byte of the storage that `tensor` views."""
+    storage = tensor.untyped_storage()
+    dtype = torch.uint8 if storage.nbytes() % tensor.itemsize else tensor.dtype
+    return torch.empty(0, dtype=dtype, device=tensor.device).set_(storage)
+
+
+def storage_key(tensor: torch.Tensor) -> int:
+    return int(tensor.untyped_storage()._cdata)
+
+
+def address_range(tensor: torch.Tensor) -> range:
+    """From a plain tensor's first byte to its last."""
+    if not tensor.numel():
+        return range(0)
+    begin, end = View.of(tensor).byte_range()
+    return range(tensor.data_ptr(), tensor.data_ptr() + end - begin)
+
+
+def without_repeats(tensor: torch.Tensor) -> torch.Tensor:
+    """A view of the same memory that can be written, even if `tensor` is expanded."""
+    reach = 1
+    for stride, size in sorted(zip(tensor.stride(), tensor.shape)):
+        if size > 1 and stride < reach and tensor.numel():
+            count = len(address_range(tensor)) // tensor.itemsize
+            return tensor.as_strided((count,), (1,))
+        reach += stride * (size - 1)
+    return tensor
+
+
+def is_plain(value: object) -> bool:
+    """Whether it is a tensor that one storage and its strides describe."""
+    if not issubclass(type(value), torch.Tensor):
+        return False
+    tensor: torch.Tensor = value
+    return bool(
+        (type(tensor) is torch.Tensor or _only_adds_python(tensor))
+        and tensor.layout == torch.strided
+        and not (tensor.is_nested or tensor.is_quantized)
+        and torch._C._has_storage(tensor)
+        and not torch._is_functional_tensor(tensor)
+    )
+
+
+def _only_adds_python(tensor: torch.Tensor) -> bool:
+    """Whether a subclass leaves the tensor's memory and operators as they are."""
+    is_ordinary = type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+    return is_ordinary and not torch.nn.parameter.is_lazy(tensor)
+
+
+def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
+    """Over an operator's arguments. PyTorch's tree_map takes five times as long."""
+    if type(value) in (list, tuple):
+        return type(value)([map_leaves(function, item) for item in value])
+    if type(value) is dict:
+        return {key: map_leaves(function, item) for key, item in value.items()}
+    return function(value)
+
+
+def tensors_in(value: Any) -> list[torch.Tensor]:
+    if isinstance(value, (list, tuple)):
+        return [tensor for item in value for tensor in tensors_in(item)]
+    return [value] if isinstance(value, torch.Tensor) else []
+
+
+def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
+    a, b = (
+        t.resolve_conj().resolve_neg().flatten().contiguous().view(torch.uint8)
+        for t in (a, b)
+    )
+    return bool(torch.equal(a, b.to(a.device)))
