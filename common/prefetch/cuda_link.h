@@ -1,3 +1,6 @@
+// The CUDA link is the Link that runs on a real card. It owns the prefetcher's
+// streams, events and memory.
+
 #ifndef STREAMLAB_COMMON_PREFETCH_CUDA_LINK_H_
 #define STREAMLAB_COMMON_PREFETCH_CUDA_LINK_H_
 

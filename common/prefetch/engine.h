@@ -1,3 +1,6 @@
+// The Engine is the implementation of Prefetcher. It carries out the planner's
+// batches of transfers through a Link.
+
 #ifndef STREAMLAB_COMMON_PREFETCH_ENGINE_H_
 #define STREAMLAB_COMMON_PREFETCH_ENGINE_H_
 
@@ -23,8 +26,8 @@ namespace streamlab::prefetch {
 // The most that stage by default. More only wait for memory.
 inline constexpr int kMaxHostThreads = 16;
 
-// The Prefetcher. The caller's thread plans batches, and a thread of its own
-// moves them through their stages, also while the caller is busy elsewhere.
+// The caller's thread fills batches, and a thread of the engine's own moves
+// them through their stages, also while the caller is busy elsewhere.
 class Engine final : public Prefetcher {
  public:
   // `host_threads` is as in the options.

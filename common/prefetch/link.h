@@ -1,3 +1,6 @@
+// A Link is the engine's only way to the card, so that the engine can be tested
+// without one.
+
 #ifndef STREAMLAB_COMMON_PREFETCH_LINK_H_
 #define STREAMLAB_COMMON_PREFETCH_LINK_H_
 

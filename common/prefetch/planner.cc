@@ -136,16 +136,16 @@ void ForEachCopy(std::span<const Transfer> transfers,
 
 Planner::Planner(const Limits& limits)
     : limits_(limits),
-      arena_(limits.device_bytes, limits.slots * (kMaxPartsPerBatch + 2)),
+      arena_(limits.device_bytes, limits.slots * (kMaxPiecesPerBatch + 2)),
       slots_(limits.slots),
       room_(limits.device_bytes) {
   for (Slot& slot : slots_) {
     slot.uploads.reserve(kMaxCopiesPerBatch);
     slot.downloads.reserve(kMaxCopiesPerBatch);
-    // One more of each, for a part that began in the batch before.
-    slot.launches.reserve(kMaxPartsPerBatch + 1);
-    slot.items.reserve(kMaxPartsPerBatch + 1);
-    slot.blocks.reserve(kMaxPartsPerBatch + 2);
+    // One more of each, for a piece that began in the batch before.
+    slot.launches.reserve(kMaxPiecesPerBatch + 1);
+    slot.items.reserve(kMaxPiecesPerBatch + 1);
+    slot.regions.reserve(kMaxPiecesPerBatch + 2);
   }
 }
 
@@ -223,38 +223,39 @@ absl::StatusOr<int64_t> Planner::BatchesToAwait(
 }
 
 bool Planner::Place() {
-  if (!placing_ || PlaceParts()) return true;
+  if (!placing_ || PlacePieces()) return true;
   if (retired_ == sealed_) Flush();
   CHECK_LT(retired_, sealed_);
   return false;
 }
 
-bool Planner::PlaceParts() {
+bool Planner::PlacePieces() {
   if (retired_ < placing_->after) {
     if (sealed_ < placing_->after) Flush();
     return false;
   }
   while (placing_) {
     Placing& p = *placing_;
-    if (!p.part && !BeginPart()) return false;
-    ItemPart& part = *p.part;
-    if (!Move(p.item.input, p.stage_in, part.uploaded, &Batch::uploads) ||
+    if (!p.piece && !BeginPiece()) return false;
+    ItemPiece& piece = *p.piece;
+    if (!Move(p.item.input, p.stage_in, piece.uploaded, &Batch::uploads) ||
         Open() == nullptr) {
       return false;
     }
-    if (!std::exchange(part.launched, true) && part.bytes > 0) {
+    if (!std::exchange(piece.launched, true) && piece.bytes > 0) {
       Open()->launches.push_back(
-          {admitted_ - 1, p.offset, part.bytes, part.device});
+          {admitted_ - 1, p.offset, piece.bytes, piece.device});
     }
-    if (!Move(p.item.output, p.stage_out, part.downloaded, &Batch::downloads)) {
+    if (!Move(p.item.output, p.stage_out, piece.downloaded,
+              &Batch::downloads)) {
       return false;
     }
-    EndPart(*Open());
+    EndPiece(*Open());
   }
   return true;
 }
 
-bool Planner::BeginPart() {
+bool Planner::BeginPiece() {
   if (Open() == nullptr) return false;
   Placing& p = *placing_;
   const bool staged = p.stage_in || p.stage_out;
@@ -268,12 +269,12 @@ bool Planner::BeginPart() {
   if (Open()->moved + bytes > batch_bytes_) Flush();
   if (Open() == nullptr) return false;
   if (staged && !p.item.keep && bytes <= capacity) {
-    return BeginPackedPart(bytes, capacity);
+    return BeginPackedPiece(bytes, capacity);
   }
   const std::optional<int64_t> device =
       bytes == 0 ? -1 : arena_.Take(bytes, p.item.keep);
   if (!device) return false;
-  p.part = {.bytes = bytes, .device = *device};
+  p.piece = {.bytes = bytes, .device = *device};
   if (p.item.keep) {
     kept_.push_back({admitted_ - 1, *device});
     room_ = arena_.RoomBesideKept();
@@ -281,7 +282,7 @@ bool Planner::BeginPart() {
   return true;
 }
 
-bool Planner::BeginPackedPart(int64_t bytes, int64_t capacity) {
+bool Planner::BeginPackedPiece(int64_t bytes, int64_t capacity) {
   Slot* slot = Open();
   if (slot->staged + bytes >
       (slot->mirror_bytes > 0 ? slot->mirror_bytes : capacity)) {
@@ -291,11 +292,11 @@ bool Planner::BeginPackedPart(int64_t bytes, int64_t capacity) {
   if (slot->mirror_bytes == 0) {
     const std::optional<int64_t> mirror = arena_.Take(capacity);
     if (!mirror) return false;
-    slot->blocks.push_back(*mirror);
+    slot->regions.push_back(*mirror);
     slot->mirror = *mirror;
     slot->mirror_bytes = capacity;
   }
-  placing_->part = {
+  placing_->piece = {
       .bytes = bytes,
       .device = slot->mirror + slot->staged,
       .packed_at = SlotOf(sealed_) * limits_.staging_bytes + slot->staged};
@@ -303,22 +304,22 @@ bool Planner::BeginPackedPart(int64_t bytes, int64_t capacity) {
   return true;
 }
 
-// A staged part that isn't packed goes through as many batches as it takes.
+// A staged piece that isn't packed goes through as many batches as it takes.
 bool Planner::Move(Bytes buffer, bool staged, int64_t& done,
                    std::vector<Transfer> Batch::* transfers) {
-  const ItemPart& part = *placing_->part;
+  const ItemPiece& piece = *placing_->piece;
   const int64_t total =
-      std::min(part.bytes, std::ssize(buffer) - placing_->offset);
+      std::min(piece.bytes, std::ssize(buffer) - placing_->offset);
   while (done < total) {
     Slot* slot = Open();
     if (slot == nullptr) return false;
     Transfer transfer = {
         .host = const_cast<std::byte*>(buffer.data()) + placing_->offset + done,
         .bytes = total - done,
-        .device = part.device + done,
-        .staging = staged ? part.packed_at : -1,
+        .device = piece.device + done,
+        .staging = staged ? piece.packed_at : -1,
         .item = admitted_ - 1};
-    if (staged && part.packed_at < 0) {
+    if (staged && piece.packed_at < 0) {
       if (slot->staged == limits_.staging_bytes) {
         Flush();
         continue;
@@ -337,14 +338,14 @@ bool Planner::Move(Bytes buffer, bool staged, int64_t& done,
   return true;
 }
 
-void Planner::EndPart(Slot& slot) {
+void Planner::EndPiece(Slot& slot) {
   Placing& p = *placing_;
-  const ItemPart part = *std::exchange(p.part, std::nullopt);
-  if (part.bytes > 0 && part.packed_at < 0 && !p.item.keep) {
-    slot.blocks.push_back(part.device);
+  const ItemPiece piece = *std::exchange(p.piece, std::nullopt);
+  if (piece.bytes > 0 && piece.packed_at < 0 && !p.item.keep) {
+    slot.regions.push_back(piece.device);
   }
-  slot.moved += part.bytes;
-  p.offset += part.bytes;
+  slot.moved += piece.bytes;
+  p.offset += piece.bytes;
   if (p.offset == p.bytes) {
     slot.items.push_back(p.item);
     slot.items_done = admitted_;
@@ -352,7 +353,7 @@ void Planner::EndPart(Slot& slot) {
   }
   if (slot.moved >= batch_bytes_ ||
       std::max(std::ssize(slot.launches), std::ssize(slot.items)) >=
-          kMaxPartsPerBatch) {
+          kMaxPiecesPerBatch) {
     Flush();
   }
 }
@@ -375,12 +376,12 @@ void Planner::Flush() {
 void Planner::Retire() {
   CHECK_LT(retired_, sealed_);
   Slot& slot = slots_[SlotOf(retired_++)];
-  for (const int64_t block : slot.blocks) arena_.Free(block);
+  for (const int64_t region : slot.regions) arena_.Free(region);
   slot.uploads.clear();
   slot.launches.clear();
   slot.downloads.clear();
   slot.items.clear();
-  slot.blocks.clear();
+  slot.regions.clear();
   slot.moved = slot.staged = slot.mirror_bytes = 0;
 }
 

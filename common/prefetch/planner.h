@@ -1,5 +1,5 @@
-// Decides where each byte goes, and when memory may be used again. It has no
-// CUDA and no threads, and never touches the bytes.
+// The Planner decides where each byte goes, and when memory may be used again.
+// It has no CUDA and no threads, and never touches the bytes.
 //
 // It cuts items into batches. A batch passes five stages in turn:
 //
@@ -25,10 +25,10 @@
 
 namespace streamlab::prefetch {
 
-inline constexpr int64_t kMaxPartsPerBatch = 64;
-// Each way. One more part may have begun in the batch before, and each part's
+inline constexpr int64_t kMaxPiecesPerBatch = 64;
+// Each way. One more piece may have begun in the batch before, and each piece's
 // download may be cut in two.
-inline constexpr int64_t kMaxCopiesPerBatch = 2 * (kMaxPartsPerBatch + 1);
+inline constexpr int64_t kMaxCopiesPerBatch = 2 * (kMaxPiecesPerBatch + 1);
 
 struct Limits {
   // Divides the budgets up, or says which option is wrong.
@@ -116,16 +116,16 @@ class Planner {
  private:
   struct Slot : Batch {
     std::vector<Prefetcher::Item> items;  // Those that end here.
-    std::vector<int64_t> blocks;          // To be freed when it is retired.
+    std::vector<int64_t> regions;         // To be freed when it is retired.
     int64_t moved = 0;
     int64_t staged = 0;  // How much of its pinned memory is taken.
-    // The device block that mirrors its pinned memory, for packed parts.
+    // The device region that mirrors its pinned memory, for packed pieces.
     int64_t mirror = 0;
     int64_t mirror_bytes = 0;
   };
 
   // The bytes of an item that one launch works on.
-  struct ItemPart {
+  struct ItemPiece {
     int64_t bytes = 0;
     int64_t device = 0;
     int64_t packed_at = -1;  // Its staging offset both ways, if it is packed.
@@ -140,8 +140,8 @@ class Planner {
     bool stage_in = false;
     bool stage_out = false;
     int64_t after = 0;   // How many batches must be retired first.
-    int64_t offset = 0;  // Of the part.
-    std::optional<ItemPart> part;
+    int64_t offset = 0;  // Of the piece.
+    std::optional<ItemPiece> piece;
   };
 
   struct KeptItem {
@@ -153,14 +153,14 @@ class Planner {
   absl::StatusOr<int64_t> BatchesToAwait(const Prefetcher::Item& item) const;
 
   // Each returns false, or null, if it needs a batch to be retired.
-  bool PlaceParts();
-  bool BeginPart();
-  bool BeginPackedPart(int64_t bytes, int64_t capacity);
+  bool PlacePieces();
+  bool BeginPiece();
+  bool BeginPackedPiece(int64_t bytes, int64_t capacity);
   bool Move(std::span<const std::byte> buffer, bool staged, int64_t& done,
             std::vector<Transfer> Batch::* transfers);
   Slot* Open();
 
-  void EndPart(Slot& slot);
+  void EndPiece(Slot& slot);
 
   const Limits limits_;
   Arena arena_;

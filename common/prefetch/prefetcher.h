@@ -1,5 +1,5 @@
-// Takes host buffers to the GPU, through your kernels and back, at the speed of
-// the bus and in a fixed amount of memory.
+// A Prefetcher takes host buffers to the GPU, through your kernels and back, at
+// the speed of the bus and in a fixed amount of memory.
 //
 //   ASSIGN_OR_RETURN(const auto prefetcher, Prefetcher::Create(
 //       {.device_bytes = 64 << 20},
@@ -76,7 +76,7 @@ class Prefetcher {
   }
 
   // A device buffer that starts with the input, to be overwritten with the
-  // result. It is as long as the longer of the two, or is a part of a split
+  // result. It is as long as the longer of the two, or is a slice of a split
   // item.
   struct Piece {
     void* data = nullptr;  // Aligned to 256 bytes.

@@ -1,3 +1,6 @@
+// A Stager copies between the caller's pageable buffers and the prefetcher's
+// pinned memory.
+
 #ifndef STREAMLAB_COMMON_PREFETCH_STAGER_H_
 #define STREAMLAB_COMMON_PREFETCH_STAGER_H_
 

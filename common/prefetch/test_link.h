@@ -1,4 +1,4 @@
-// A link with no card behind it, for testing the engine's threads.
+// This link has no card behind it, and serves to test the engine's threads.
 
 #ifndef STREAMLAB_COMMON_PREFETCH_TEST_LINK_H_
 #define STREAMLAB_COMMON_PREFETCH_TEST_LINK_H_

@@ -1,4 +1,4 @@
-// Seeded random uses of a prefetcher, and what they must give.
+// A script is a seeded random use of a prefetcher, with what it must give.
 
 #ifndef STREAMLAB_COMMON_PREFETCH_TEST_SCRIPT_H_
 #define STREAMLAB_COMMON_PREFETCH_TEST_SCRIPT_H_

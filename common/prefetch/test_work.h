@@ -1,5 +1,5 @@
-// Work for tests, whose result shows any byte that is misplaced, stale or done
-// twice.
+// TestWork is a kernel for tests, whose result shows any byte that is
+// misplaced, stale or done twice.
 
 #ifndef STREAMLAB_COMMON_PREFETCH_TEST_WORK_H_
 #define STREAMLAB_COMMON_PREFETCH_TEST_WORK_H_
