@@ -1,6 +1,6 @@
-// Compares Python objects and tensors with what they held earlier, for
-// streamlab/_state/checks.py. A model has thousands of places to compare before
-// each launch, which takes Python itself ten times as long.
+// This library compares Python objects and tensors with what they held earlier,
+// for streamlab/_state/checks.py. A model has thousands of places to compare
+// before each launch, which takes Python itself ten times as long.
 //
 // The caller holds the GIL, and keeps every object here alive.
 
@@ -30,7 +30,7 @@ void Py_DecRef(PyObject* object);
 void PyErr_Clear();
 
 // These are from Python 3.12 on, and are null before.
-using PyDictWatcher = int (*)(int event, PyObject* dict, PyObject* key,
+using PyDictWatcher = int (*)(int change, PyObject* dict, PyObject* key,
                               PyObject* value);
 [[gnu::weak]] int PyDict_AddWatcher(PyDictWatcher watcher);
 [[gnu::weak]] int PyDict_Watch(int watcher, PyObject* dict);

@@ -1,4 +1,4 @@
-"""Lets `pip install git+URL` build the wheel with Bazel (PEP 517)."""
+"""This PEP 517 backend lets `pip install git+URL` build the wheel with Bazel."""
 
 import shutil
 import subprocess

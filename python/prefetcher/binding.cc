@@ -1,5 +1,6 @@
-// The Prefetcher as C functions, for streamlab/_transfer/library.py. Those that
-// can fail return a message, or null. It lasts until the thread's next call.
+// This library offers the Prefetcher to streamlab/_transfer/library.py as C
+// functions. Those that can fail return a message, or null. A message lasts
+// until the thread's next call.
 
 #include <cuda_runtime_api.h>
 

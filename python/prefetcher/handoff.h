@@ -1,3 +1,6 @@
+// A Handoff passes each piece of a Prefetcher's work to the thread that called
+// it from Python.
+
 #ifndef STREAMLAB_PYTHON_PREFETCHER_HANDOFF_H_
 #define STREAMLAB_PYTHON_PREFETCHER_HANDOFF_H_
 

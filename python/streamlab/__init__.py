@@ -1,4 +1,4 @@
-"""Puts a PyTorch function on the best CUDA streams, and moves data at bus speed.
+"""streamlab puts a PyTorch function on the best streams, and moves data at bus speed.
 
 The names in `__all__` are the public surface.
 """

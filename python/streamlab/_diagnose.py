@@ -1,4 +1,4 @@
-"""Profiles a function, and hands the trace to the C++ `diagnose`."""
+"""`diagnose` profiles a function, and hands the trace to the C++ program of that name."""
 
 import os
 import tempfile

@@ -1,4 +1,4 @@
-"""Errors that name the user's line and the cure."""
+"""This module has the package's errors, and finds the user's line and the cure for each."""
 
 import itertools
 import re
@@ -171,7 +171,7 @@ def users_line(frames: Sequence[traceback.FrameSummary] | None = None) -> str:
 def refusal(
     cause: str, frames: Sequence[traceback.FrameSummary] | None = None
 ) -> Refusal:
-    """For a wait for the GPU. Where PyTorch itself waits, the cure is more exact."""
+    """Refuses a wait for the GPU, with a more exact cure if PyTorch itself waits."""
     frames = traceback.extract_stack() if frames is None else frames
     for frame in _inside_function(reversed(frames)):
         file = frame.filename.removeprefix(_PYTORCH).removesuffix(".py")
@@ -186,7 +186,7 @@ def refusal(
 
 
 def capture_error(error: Exception, seen: Sequence[Refusal] = ()) -> CaptureError:
-    """For a function that ran eagerly, and raised `error` during capture.
+    """Explains why a function that ran eagerly raised `error` during capture.
 
     `seen` has the waits that its eager calls made, which may name the cure.
     """

@@ -1,4 +1,4 @@
-"""The C++ programs and libraries that ship in the package."""
+"""This module finds and runs the C++ programs and libraries that ship in the package."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""Says whose code a module is, which decides how far a walk follows it."""
+"""This module says whose code a module is, which decides how far a walk follows it."""
 
 import functools
 import os

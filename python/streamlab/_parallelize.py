@@ -1,7 +1,8 @@
-"""The one line that puts a function on streams, and the choice of graph for each call."""
+"""`parallelize` puts a function on streams, and chooses a graph for each call."""
 
 import functools
 import gc
+import itertools
 import threading
 import time
 import weakref
@@ -19,15 +20,15 @@ from ._launch.graphs import Graphs
 from ._launch.launcher import Backend, Launcher
 from ._launch.miss import Miss, Remedy
 from ._launch.results import cut_from_autograd
-from ._launch.signature import signature
 from ._program.planner import MAX_STREAMS
 from ._report import Report
 from ._state.call import Call, CopiedCall, is_only_values
 from ._state.holders import Slot
 from ._state.reach import Reach
-from ._state.settings import is_intercepted
+from ._state.settings import is_intercepted, read_settings
 from ._state.undo import Undo, is_in_trial
 from ._state.values import MISSING
+from ._tensors import Layout
 
 Result = TypeVar("Result")
 
@@ -113,7 +114,7 @@ class Parallelized:
         if is_intercepted():
             self._note_plain_call(_INTERCEPTED)
             return self.__wrapped__(*args, **kwargs)
-        key, tensors = signature(args, kwargs, self._is_input)
+        key, tensors = _signature(args, kwargs, self._is_input)
         if any(tensor.device != self._backend.device for tensor in tensors):
             raise ValueError(
                 f"The function was set up for inputs on {self._backend.device}."
@@ -174,7 +175,7 @@ class Parallelized:
     ) -> Graphs:
         """Only the first raises CaptureError, since a later one would end a running job."""
         started, modules, cause = time.perf_counter(), [], ""
-        signature(args, kwargs, self._is_input)  # Refuses what can't be an argument.
+        _signature(args, kwargs, self._is_input)  # Refuses what can't be an argument.
         try:
             modules = self._look_at_function(args, kwargs)
             call = CopiedCall(self.__wrapped__, args, kwargs, self._is_input)
@@ -183,7 +184,7 @@ class Parallelized:
             if is_first and isinstance(error, CaptureError):
                 raise
             cause = str(error)
-        key, _ = signature(args, kwargs, self._is_input)
+        key, _ = _signature(args, kwargs, self._is_input)
         graphs = self._graphs.setdefault(key, Graphs())
         self._set_ups += 1
         if cause:
@@ -332,3 +333,38 @@ def _device_of(leaves: list[Any]) -> torch.device:
             f"Every input tensor must be on one GPU, but they are on {places}."
         )
     return next(iter(devices), torch.device("cuda", torch.cuda.current_device()))
+
+
+def _signature(
+    args: tuple[Any, ...], kwargs: dict[str, Any], is_input: Callable[[Any], bool]
+) -> tuple[Hashable, list[torch.Tensor]]:
+    """Returns a key for the arguments and PyTorch's modes, and the inputs among those.
+
+    Calls with different keys can't share a graph.
+    """
+    leaves, structure = pytree.tree_flatten((args, kwargs))
+    are_inputs = list(map(is_input, leaves))
+    tensors = list(itertools.compress(leaves, are_inputs))
+    # Code such as MultiheadAttention's asks whether two arguments are one tensor.
+    first: dict[int, int] = {}
+    repeats = tuple(first.setdefault(id(t), place) for place, t in enumerate(tensors))
+    return (
+        read_settings(),
+        structure,
+        repeats,
+        *map(_describe_argument, leaves, are_inputs),
+    ), tensors
+
+
+def _describe_argument(leaf: Any, is_input: bool) -> Hashable:
+    if is_input:
+        flags = leaf.requires_grad, leaf.is_conj(), leaf.is_neg()
+        return type(leaf), Layout.of(leaf)[1:], flags
+    if isinstance(leaf, torch.Tensor):
+        return id(leaf)  # Its graph keeps it alive.
+    if not isinstance(leaf, Hashable):
+        raise TypeError(
+            f"An input is a {type(leaf).__name__}, which can't be compared between calls. "
+            "Pass tensors on the GPU and plain values, in tuples, lists or dicts."
+        )
+    return type(leaf), repr(leaf) if isinstance(leaf, (float, complex)) else leaf

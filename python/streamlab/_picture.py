@@ -1,4 +1,4 @@
-"""Draws a plan: a column for each stream, and a line for each wait."""
+"""This module draws a plan, with a column for each stream and a line for each wait."""
 
 import html
 from collections.abc import Sequence
@@ -10,7 +10,10 @@ _LABEL_LETTERS = 22
 
 
 def draw(names: Sequence[str], plan: StreamPlan) -> str:
-    """`names` is by task. Boxes are numbered as Plan.operators is."""
+    """Returns the plan as SVG.
+
+    `names` is by task. Boxes are numbered as Plan.operators is.
+    """
     named = (task for task, name in enumerate(names) if name)
     numbers = {task: number for number, task in enumerate(named)}
     centres: list[tuple[int, int]] = []  # By step.

@@ -1,4 +1,4 @@
-"""streamlab.pipeline: host tensors go up, through some work, and back."""
+"""`pipeline` takes host tensors to the GPU, through some work, and back."""
 
 import itertools
 from collections.abc import Callable, Iterable

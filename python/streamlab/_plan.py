@@ -1,4 +1,4 @@
-"""What may run side by side in a function. It needs no GPU."""
+"""`plan` shows what may run side by side in a function, and needs no GPU."""
 
 import contextlib
 import functools

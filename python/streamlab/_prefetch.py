@@ -1,4 +1,4 @@
-"""streamlab.prefetch: a loader's batches, already on the device."""
+"""`prefetch` gives a loader's batches with their tensors already on the device."""
 
 import functools
 import weakref

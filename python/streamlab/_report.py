@@ -1,4 +1,4 @@
-"""What setting up measured."""
+"""A Report says what setting up measured."""
 
 import math
 import time
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Report:
-    """Of the graph that was kept, against a plain serial graph of the function.
+    """A Report compares the graph that was kept with a plain serial graph.
 
     Times are medians for one launch and its wait, without the copies of inputs and
     outputs. Memory is a graph's pool and its cuBLAS workspaces.

@@ -9,9 +9,9 @@ import torch
 
 @dataclass(frozen=True)
 class View:
-    """A tensor, without a reference to its memory."""
+    """A View describes a tensor within its storage, and holds no reference to that."""
 
-    block: int | None  # None if it has no elements.
+    region: int | None  # Its number in a Program, if it is in one and has elements.
     dtype: torch.dtype
     shape: tuple[int, ...]
     stride: tuple[int, ...] = (1,)
@@ -20,9 +20,9 @@ class View:
     is_neg: bool = False
 
     @classmethod
-    def of(cls, tensor: torch.Tensor, block: int | None = None) -> "View":
+    def of(cls, tensor: torch.Tensor, region: int | None = None) -> "View":
         layout = (tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
-        return cls(block, tensor.dtype, *layout, tensor.is_conj(), tensor.is_neg())
+        return cls(region, tensor.dtype, *layout, tensor.is_conj(), tensor.is_neg())
 
     def on(self, storage: torch.UntypedStorage) -> torch.Tensor:
         tensor = torch.empty(0, dtype=self.dtype, device=storage.device).set_(
@@ -38,7 +38,7 @@ class View:
 
 
 class Layout(NamedTuple):
-    """Where a tensor's elements are. A graph has all of this built in."""
+    """A Layout says where a tensor's elements are. A graph has all of it built in."""
 
     address: int
     device: torch.device
@@ -71,7 +71,7 @@ def storage_key(tensor: torch.Tensor) -> int:
 
 
 def address_range(tensor: torch.Tensor) -> range:
-    """From a plain tensor's first byte to its last."""
+    """Returns the addresses from a plain tensor's first byte to its last."""
     if not tensor.numel():
         return range(0)
     begin, end = View.of(tensor).byte_range()
@@ -110,7 +110,7 @@ def _only_adds_python(tensor: torch.Tensor) -> bool:
 
 
 def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
-    """Over an operator's arguments. PyTorch's tree_map takes five times as long."""
+    """Maps an operator's arguments. PyTorch's tree_map takes five times as long."""
     if type(value) in (list, tuple):
         return type(value)([map_leaves(function, item) for item in value])
     if type(value) is dict:

@@ -1,4 +1,4 @@
-"""The GPU tests of parallelized calls that a replay on the CPU can stand in for."""
+"""These are the GPU tests of parallelized calls, with a replay on the CPU for a graph."""
 
 import dataclasses
 import unittest
@@ -47,19 +47,19 @@ class CpuBackend:
         undo.journal.restore()
         rehearsal.save_writes_of(program)
         fixed = {
-            view.block: result.untyped_storage()
+            view.region: result.untyped_storage()
             for view, result in zip(views, results)
             if isinstance(view, View)
-            and view.block
-            and program.blocks[view.block].external is None
+            and view.region
+            and program.regions[view.region].external is None
         }
 
         def replay():
             with torch.inference_mode(False), replaying(program) as run:
                 for index in range(len(program.operators)):
                     run.run(index)
-                for block, storage in fixed.items():
-                    whole = View(block, torch.uint8, (storage.nbytes(),))
+                for region, storage in fixed.items():
+                    whole = View(region, torch.uint8, (storage.nbytes(),))
                     storage.copy_(run.build(whole).untyped_storage())
 
         def snapshot(run):

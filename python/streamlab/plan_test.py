@@ -1,10 +1,14 @@
+import contextlib
 import copy
+import functools
 import gc
 import tempfile
 import threading
+import types
 import unittest
 import warnings
 import xml.etree.ElementTree as ET
+from unittest import mock
 
 import numpy as np
 import torch
@@ -41,7 +45,7 @@ class OrderTest(unittest.TestCase):
 
         self.assertEqual(pairs(streamlab.plan(fn, torch.ones(8))), {(0, 1)})
 
-    def test_parts_of_a_new_buffer_are_filled_side_by_side(self):
+    def test_rows_of_a_new_buffer_are_filled_side_by_side(self):
         def fn(x):
             out = torch.empty(2, 4)
             torch.sin(x, out=out[0])
@@ -90,7 +94,7 @@ class OrderTest(unittest.TestCase):
         i, j = (i for i, name in enumerate(plan.operators) if "_backward" in name)
         self.assertFalse(plan.ordered(i, j))
 
-    def test_an_update_of_many_tensors_needs_only_its_part_of_them(self):
+    def test_an_update_of_many_tensors_needs_only_its_piece_of_them(self):
         tensors = [torch.ones(2) for _ in range(16)]
         plan = streamlab.plan(
             lambda: (tensors[0].neg_(), torch._foreach_mul_(tensors, 2))
@@ -156,6 +160,45 @@ class OrderTest(unittest.TestCase):
         reads, writes = range(100), range(100, 200)
         expected = {(i, j) for i in reads for j in (*writes, 200)}
         self.assertEqual(pairs(plan), expected | {(j, 200) for j in writes})
+
+
+class TritonTest(unittest.TestCase):
+    def test_a_kernel_is_ordered_by_whole_storages_and_is_undone(self):
+        def run(source, target, written):
+            target.add_(source)
+
+        hooks = types.SimpleNamespace(run=run)
+
+        @contextlib.contextmanager
+        def watching_triton(launch):
+            inner = hooks.run
+
+            def hook(*args, written):
+                kernel = functools.partial(inner, written=written)
+                return launch("kernel", kernel, args, {}, written)
+
+            with mock.patch.object(hooks, "run", hook):
+                yield
+
+        x, y, z = torch.ones(4), torch.ones(4), torch.ones(4)
+
+        def fn(is_known):
+            target = y[:1]
+            hooks.run(x[:1], target, written=[target] if is_known else None)
+            return x.neg(), y[2:].neg(), z.neg()
+
+        for is_known, later in (True, [2]), (False, [1, 2, 3]):
+            with (
+                mock.patch(
+                    "streamlab._observer.observer.watching_triton", watching_triton
+                ),
+                warnings.catch_warnings(),
+            ):
+                warnings.simplefilter("ignore")
+                plan = streamlab.plan(fn, is_known)
+            self.assertEqual(plan.operators, ["kernel"] + ["aten.neg.default"] * 3)
+            self.assertEqual(pairs(plan), {(0, j) for j in later})
+            self.assertEqual(y.tolist(), [1] * 4)
 
 
 class WarningTest(unittest.TestCase):

@@ -1,4 +1,4 @@
-"""The GPU tests of `pipeline` and `prefetch` that a host buffer can stand in for."""
+"""These are the GPU tests of `pipeline` and `prefetch`, with a host buffer for a card."""
 
 import contextlib
 import ctypes
@@ -21,13 +21,13 @@ class HostPrefetcher:
     def __init__(self, options):
         self.options = options
         self.memory = torch.UntypedStorage(options.device_bytes)
-        self.blocks, self.count = {}, 0
+        self.regions, self.count = {}, 0
 
     def close(self):
         pass
 
     def run(self, items, work):
-        assert not self.blocks
+        assert not self.regions
         for index, (source, up, target, down) in enumerate(items):
             assert 0 < max(up, down) <= self.options.device_bytes
             apart = source + up <= target or target + down <= source
@@ -38,21 +38,21 @@ class HostPrefetcher:
 
     def upload(self, items):
         numbers = range(self.count, self.count + len(items))
-        self.count, blocks = numbers.stop, dict(self.blocks)
+        self.count, regions = numbers.stop, dict(self.regions)
         for number, (source, size, _, _) in zip(numbers, items):
             start = 0
-            for begin, end in sorted(blocks.values()):
+            for begin, end in sorted(regions.values()):
                 if start + size > begin:
                     start = aligned(end)
             if start + size > self.options.device_bytes:
                 return None
-            blocks[number] = start, start + size
+            regions[number] = start, start + size
             ctypes.memmove(self.memory.data_ptr() + start, source, size)
-        self.blocks = blocks
-        return numbers, [blocks[number][0] for number in numbers]
+        self.regions = regions
+        return numbers, [regions[number][0] for number in numbers]
 
     def release(self, numbers, last_use):
-        for begin, end in map(self.blocks.pop, numbers):
+        for begin, end in map(self.regions.pop, numbers):
             ctypes.memset(self.memory.data_ptr() + begin, 0xEE, end - begin)
 
 
@@ -80,7 +80,7 @@ class OnHostBuffer(unittest.TestCase):
             self.addCleanup(patch.stop)
 
     def tearDown(self):
-        self.assertFalse(any(prefetcher.blocks for prefetcher in library._idle))
+        self.assertFalse(any(prefetcher.regions for prefetcher in library._idle))
         streamlab.empty_cache()
 
 

@@ -1,4 +1,4 @@
-"""What the tests of a parallelized call share.
+"""This module has what the tests of a parallelized call share.
 
 A test makes one program twice, parallelizes one of the two, and treats both alike. The
 tests run on a GPU, and calls_test.py runs them on the CPU.

@@ -1,1 +1,1 @@
-"""CUDA graphs: capturing, timing and verifying them."""
+"""This package captures, times and verifies CUDA graphs."""

@@ -1,4 +1,4 @@
-"""Captures work on several streams as one CUDA graph."""
+"""This module captures work on several streams as one CUDA graph."""
 
 import collections
 import contextlib
@@ -35,7 +35,7 @@ class Streams:
         self.workspace_bytes = bytes_in_use(self._workspaces.id)
 
     def make_workspaces(self, indices: Iterable[int]) -> None:
-        """Is called before each capture, so that no graph's pool owns one."""
+        """Makes these streams' workspaces before a capture, so that no graph owns one."""
         with torch.no_grad(), torch.autocast("cuda", enabled=False):
             for index in indices:
                 with torch.cuda.stream(self.all[index]):
@@ -101,7 +101,10 @@ def capturing(
 
 @contextlib.contextmanager
 def _collecting_no_garbage() -> Iterator[None]:
-    """Destroying some old graph would break the capture."""
+    """Turns the garbage collector off.
+
+    Destroying some old graph would break the capture.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -113,7 +116,10 @@ def _collecting_no_garbage() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _forbidding_waits() -> Iterator[None]:
-    """PyTorch then raises at the user's line, before CUDA sees the call."""
+    """Makes any wait for the GPU an error.
+
+    PyTorch then raises at the user's line, before CUDA sees the call.
+    """
     before = torch.cuda.get_sync_debug_mode()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Synchronization debug mode")
@@ -139,8 +145,8 @@ def issue(
         torch.cuda.set_stream(stream)
         for source in step.waits:
             stream.wait_event(ends[source])
-        for block in step.releases:
-            replay.release(block)
+        for region in step.releases:
+            replay.release(region)
         is_high = step.stream == plan.high_priority_stream
         first = driver.node_count(stream) if is_high else 0
         run(step.task)

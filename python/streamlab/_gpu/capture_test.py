@@ -27,7 +27,7 @@ class IssueTest(unittest.TestCase):
             log.append(f"task {task} on {current[-1].number}")
             nodes.extend([f"node of {task}"] * (task + 1))
 
-        replay = mock.Mock(release=lambda block: log.append(f"release {block}"))
+        replay = mock.Mock(release=lambda region: log.append(f"release {region}"))
         with (
             mock.patch.object(torch.cuda, "set_stream", current.append),
             mock.patch.multiple(

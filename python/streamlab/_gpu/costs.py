@@ -1,4 +1,4 @@
-"""Measures each operator inside a serial graph.
+"""This module measures the cost of each operator inside a serial graph.
 
 It uses events and not the profiler, which would stay attached to the process and
 slow its launches.
@@ -30,7 +30,10 @@ def measure_costs(
     serial_ns: float,
     reset: Callable[[], None],
 ) -> list[Cost]:
-    """`serial_ns` is the plain graph's time, and `reset` undoes a replay."""
+    """Returns the cost of each operator.
+
+    `serial_ns` is the plain graph's time, and `reset` undoes a replay.
+    """
     plan = make_plans(program, max_streams=1).serial
     stream = streams.all[0]
     events: list[torch.cuda.Event] = []

@@ -1,4 +1,4 @@
-"""The few calls of the CUDA driver that PyTorch doesn't offer."""
+"""This module wraps the few calls of the CUDA driver that PyTorch doesn't offer."""
 
 import ctypes
 import functools

@@ -1,4 +1,4 @@
-"""One function with fixed input tensors: its eager calls, and graphs of it."""
+"""A CapturedFunction makes eager calls and graphs of one function with fixed inputs."""
 
 import bisect
 import functools
@@ -53,7 +53,7 @@ class CapturedFunction:
         self.plain = Graph(plain, results, streams=1, pool_bytes=pool_bytes(plain))
 
     def reset(self) -> None:
-        """Every run starts from one state, so that no index runs past its table."""
+        """Restores the starting state, so that no index runs past its table."""
         self._journal.restore()
 
     def verify(self) -> tuple[Reference, str]:
@@ -89,7 +89,7 @@ class CapturedFunction:
         return {step.stream for step in plan.steps if operators[step.task].uses_blas}
 
     def snapshot(self, graph: Graph | None = None) -> list[torch.Tensor]:
-        """Copies of all that one run of a graph, or of the function, leaves."""
+        """Returns copies of all that one run of a graph, or of the function, leaves."""
         self.reset()
         if graph is None:
             results = self.rehearsal.run()
@@ -104,7 +104,7 @@ class CapturedFunction:
     def _capture(
         self, work: Callable[[], list[Any]]
     ) -> tuple[torch.cuda.CUDAGraph, list[Any]]:
-        torch.cuda.empty_cache()  # The graph's pool can't use cached blocks.
+        torch.cuda.empty_cache()  # The graph's pool can't use cached memory.
         with capturing(self._streams) as graph:
             try:
                 results = work()
@@ -116,8 +116,11 @@ class CapturedFunction:
 
     @functools.cached_property
     def program(self) -> Program:
-        """It is recorded in a capture that never runs, since a model may behave
-        otherwise there."""
+        """The function's operators, as a Recorder gives them.
+
+        It is recorded in a capture that never runs, since a model may behave
+        otherwise there.
+        """
         recorder = Recorder(self._streams.device, self._split, in_capture=True)
 
         def work() -> list[Any]:

@@ -1,4 +1,4 @@
-"""Makes a Parallelized's graphs on a GPU, and keeps its calls in order."""
+"""A GpuBackend makes a Parallelized's graphs on a GPU, and keeps its calls in order."""
 
 import contextlib
 import time
@@ -18,7 +18,10 @@ from .search import Options, Search
 
 @contextlib.contextmanager
 def setting_up(streams: Streams) -> Iterator[Undo]:
-    """Trial calls and replays run on the caller's stream. Only captures use `streams`."""
+    """Prepares the device for trial calls, and undoes those on exit.
+
+    Trial calls and replays run on the caller's stream. Only captures use `streams`.
+    """
     torch.cuda.synchronize(streams.device)
     try:
         with (

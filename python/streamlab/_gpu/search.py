@@ -1,8 +1,10 @@
-"""Times the planner's best plans beside the plain graph, and verifies the winner."""
+"""A Search times the best plans beside the plain graph, and verifies the winner."""
 
 import math
+import random
 import statistics
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -14,13 +16,16 @@ from .._report import Report
 from .capture import Streams
 from .costs import measure_costs
 from .function import CapturedFunction, Graph
-from .timing import GAIN_ROUNDS, gain, time_interleaved
 from .workspaces import mark_blas_users
 
 _EXTRA_BYTES = 128_000_000
 _MOST_TIMED = 8
 _MOST_CAPTURED = 14
 _CHOICE_ROUNDS = 7
+# Of this many ratios in order, the 10th and the 22nd hold the median between them
+# with a probability of 97%, whatever their distribution.
+GAIN_ROUNDS = 31
+_LOW, _HIGH = 9, 21
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,10 @@ class Search:
         self._plans: Plans | None = None
 
     def run(self, started: float) -> tuple[Graph, Report]:
-        """`started` is when setting up began, by time.perf_counter."""
+        """Returns the graph to keep, and its report.
+
+        `started` is when setting up began, by time.perf_counter.
+        """
         reference, verified = self._function.verify()
         try:
             best, reason = self._fastest(reference)
@@ -155,7 +163,7 @@ class Search:
         return graph.pool_bytes + len(self._workspaces) * self._streams.workspace_bytes
 
     def _time(self, graphs: list[Graph], rounds: int) -> list[list[float]]:
-        return time_interleaved([g.cuda for g in graphs], rounds, self._function.reset)
+        return _time_interleaved([g.cuda for g in graphs], rounds, self._function.reset)
 
 
 def _each_width_first(plans: list[StreamPlan]) -> list[StreamPlan]:
@@ -164,3 +172,28 @@ def _each_width_first(plans: list[StreamPlan]) -> list[StreamPlan]:
         sum(p.streams == q.streams for q in plans[:i]) for i, p in enumerate(plans)
     ]
     return [plan for _, plan in sorted(zip(ranks, plans), key=lambda pair: pair[0])]
+
+
+def _time_interleaved(
+    graphs: Sequence[torch.cuda.CUDAGraph], rounds: int, reset: Callable[[], None]
+) -> list[list[float]]:
+    """Each graph's wall times in ms. `reset` undoes a replay, outside the clock."""
+    samples: list[list[float]] = [[] for _ in graphs]
+    order = random.Random(0)
+    for _ in range(rounds):
+        for index in order.sample(range(len(graphs)), len(graphs)):
+            for _ in range(2):  # The first replay warms the caches.
+                reset()
+                torch.cuda.synchronize()
+                start = time.perf_counter()
+                graphs[index].replay()
+                torch.cuda.synchronize()
+                elapsed = time.perf_counter() - start
+            samples[index].append(1e3 * elapsed)
+    return samples
+
+
+def gain(slow: Sequence[float], fast: Sequence[float]) -> tuple[float, float, float]:
+    """The median ratio of GAIN_ROUNDS pairs, and the ends of its interval."""
+    ratios = sorted(a / b for a, b in zip(slow, fast, strict=True))
+    return statistics.median(ratios), ratios[_LOW], ratios[_HIGH]

@@ -1,4 +1,4 @@
-"""Finds out which operators make cuBLAS keep a workspace for their stream.
+"""This module finds which operators make cuBLAS keep a workspace for their stream.
 
 A fused operator may call cuBLAS whatever its name. Each stream that ran one would then
 get a workspace in some graph's pool, outside the budget and for good.

@@ -1,4 +1,4 @@
-"""What a call does around its graph: the checks, and the copies in and out.
+"""This package does the checks and the copies that a call makes around its graph.
 
 Nothing here needs a GPU.
 """

@@ -1,4 +1,4 @@
-"""Keeps each leaf tensor's .grad right around a graph.
+"""This module keeps each leaf tensor's .grad right around a graph.
 
 A graph writes gradients at fixed addresses, and copying them out would slow a training
 step. So it lends them: .grad is a view of the graph's memory, which is safe for as long
@@ -49,7 +49,9 @@ class _Read:
 
 
 class Gradients:
-    """Is made in the steady state, from the gradients that a graph leaves.
+    """Gradients lends a graph's gradients to their leaves.
+
+    It is made in the steady state, from the gradients that a graph leaves.
 
     Attributes:
         copied: The places in `left` of those that it doesn't lend. Each call gives

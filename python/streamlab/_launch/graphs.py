@@ -1,4 +1,4 @@
-"""The graphs for one kind of call, and whether another is worth setting up."""
+"""This module holds the graphs for one kind of call, and decides when to add one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -19,7 +19,9 @@ _FIRST_CALLS = 2
 
 
 class Graphs:
-    """They are for one signature, and each is for another state of the function.
+    """Graphs holds the launchers of one kind of call.
+
+    They are for one signature, and each is for another state of the function.
 
     Attributes:
         launchers: From the one that was used last.

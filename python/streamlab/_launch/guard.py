@@ -1,4 +1,4 @@
-"""Checks that all which a graph has built in is still as it was."""
+"""A Guard checks that all which a graph has built in is still as it was."""
 
 import re
 
@@ -48,7 +48,7 @@ class Guard:
             for operator in program.operators
             if _LOOKS_UP.search(operator.name)
             for access in operator.accesses
-            if (table := program.blocks[access.block].external) is not None
+            if (table := program.regions[access.region].external) is not None
         }
         on_gpu = rehearsal.device.type != "cpu"
         read = {

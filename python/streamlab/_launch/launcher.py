@@ -1,4 +1,4 @@
-"""Runs one graph in place of a call, if that gives what the function would."""
+"""A Launcher runs one graph in place of a call, if that gives what the function would."""
 
 import contextlib
 import itertools

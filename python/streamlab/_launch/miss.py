@@ -1,4 +1,4 @@
-"""Why a graph didn't make a call, and what to do about it."""
+"""A Miss says why a graph didn't make a call, and what to do about it."""
 
 import enum
 from collections.abc import Callable, Sequence
@@ -20,7 +20,9 @@ class Remedy(enum.Enum):
 
 @dataclass(frozen=True)
 class Miss:
-    """Nothing that the caller can see has changed.
+    """A Miss is what a launch returns when its graph can't make the call.
+
+    Nothing that the caller can see has changed.
 
     Attributes:
         cause: A clause that says what differs.

@@ -1,4 +1,4 @@
-"""Counts who refers to a tensor, to tell whether overwriting it could be noticed."""
+"""This module counts who refers to a tensor, and so could notice a write to it."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Switches that a function sets itself, as a step that begins with `model.train()` does.
+"""A prelude is a switch that a function sets itself, as by calling `model.train()`.
 
 A call may find such a switch set either way, and does the same from both. So its graph
 holds for both, as long as the switch is then set as the function would have set it.

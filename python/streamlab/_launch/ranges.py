@@ -1,4 +1,4 @@
-"""A set of addresses."""
+"""Ranges is a set of addresses that can be searched for an overlap."""
 
 import bisect
 import itertools

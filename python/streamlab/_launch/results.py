@@ -1,4 +1,4 @@
-"""Turns the tensors that a graph has written into what the function would return."""
+"""This module turns the tensors that a graph wrote into what the function returns."""
 
 import collections
 from collections.abc import Sequence
@@ -46,7 +46,10 @@ def cut_from_autograd(value: Any) -> Any:
 
 
 class Results:
-    """They share memory with the inputs, the state and each other as the function's do."""
+    """Results makes the tensors that a call returns from a graph's own.
+
+    They share memory with the inputs, the state and each other as the function's do.
+    """
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""What an operator does beyond reading its arguments, whatever its schema says."""
+"""This module knows what an operator does beyond reading, whatever its schema says."""
 
 import functools
 import re
@@ -51,7 +51,7 @@ def _is_training(op: Any, arguments: Arguments) -> bool:
 
 
 def declared_writes(op: Any, arguments: Arguments) -> list[torch.Tensor]:
-    """The arguments that it is known to write. An extension may write any other too."""
+    """Returns the arguments that it is known to write. An extension may write others."""
     names = _argument_names(op, only_written=True) + _SCRATCH
     if _STATISTICS[0] in arguments and _is_training(op, arguments):
         names += _STATISTICS
@@ -79,7 +79,7 @@ def only_changes_metadata(op: Any) -> bool:
 
 
 def why_it_waits(op: Any, arguments: Arguments) -> str:
-    """Why it would wait for a GPU, with the cure. Empty if it wouldn't."""
+    """Says why it would wait for a GPU, with the cure, or else returns nothing."""
     name = op._opname
     if name == "_linalg_check_errors" or _CHECKS_ITS_RESULT.fullmatch(name):
         function = re.split(r"linalg[._]", arguments.get("api_name", name))[-1]

@@ -1,4 +1,4 @@
-"""Shows an observer the Triton kernels, which bypass PyTorch's dispatcher.
+"""These hooks show an observer the Triton kernels, which bypass PyTorch's dispatcher.
 
 Both hooks are on private methods. If one moves, its kernels go unseen, which the
 count of a graph's nodes reveals.
@@ -15,7 +15,7 @@ from unittest import mock
 
 import torch
 
-# Takes a name, a function with its arguments, and the tensors that it writes,
+# A Launch takes a name, a function with its arguments, and the tensors that it writes,
 # or None if it may touch anything.
 Launch = Callable[[str, Callable[..., Any], Any, Any, list[Any] | None], Any]
 
@@ -25,7 +25,7 @@ _ATTENTION_OPERANDS = {"arg_Q", "arg_K", "arg_V"}
 
 
 def read_only_arguments(names: Sequence[str], mutated: Sequence[str]) -> set[int]:
-    """The places of the arguments that one of Inductor's kernels can't write.
+    """Returns the places of the arguments that one of Inductor's kernels can't write.
 
     A template may write arguments that aren't listed as mutated. FlexAttention's do so
     to their statistics, and to an `in_ptr` that holds the gradient of a bias.

@@ -1,4 +1,4 @@
-"""A function as a list of operators: recording, planning and replaying it.
+"""This package records a function as a list of operators, and plans and replays it.
 
 Nothing here needs a GPU.
 """

@@ -1,4 +1,4 @@
-"""Asks the C++ planner, which also proves every plan. See common/plan/planner.h."""
+"""This module asks for plans from common/plan/planner.h, which also proves them."""
 
 import json
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._native import run_native
-from .program import Block, Program
+from .program import Program, Region
 
 MAX_STREAMS = 16
 UNMEASURED_NS = 1e5
@@ -60,10 +60,13 @@ def make_plans(
     workspace_bytes: int = 0,
     greedy: bool = False,
 ) -> Plans:
-    """With no costs, every operator takes UNMEASURED_NS and no share of the card."""
+    """Returns the serial plan, and the parallel ones within the limits.
+
+    With no costs, every operator takes UNMEASURED_NS and no share of the card.
+    """
     if costs is None:
         costs = [Cost(UNMEASURED_NS if op.name else 0) for op in program.operators]
-    blocks = [_to_json(block) for block in program.blocks]
+    regions = [_to_json(region) for region in program.regions]
     tasks = []
     for operator, cost in zip(program.operators, costs, strict=True):
         accesses = [
@@ -72,9 +75,9 @@ def make_plans(
         ]
         if cost.scratch_bytes:
             accesses.append(
-                {"region": len(blocks), "begin": 0, "end": 1, "writes": True}
+                {"region": len(regions), "begin": 0, "end": 1, "writes": True}
             )
-            blocks.append(_to_json(Block(cost.scratch_bytes)))
+            regions.append(_to_json(Region(cost.scratch_bytes)))
         tasks.append(
             {
                 "name": operator.name,
@@ -86,7 +89,7 @@ def make_plans(
             }
         )
     request = {
-        "program": {"regions": blocks, "tasks": tasks, "segments": _SEGMENTS},
+        "program": {"regions": regions, "tasks": tasks, "segments": _SEGMENTS},
         "limits": {"streams": max_streams, "bytes": max_bytes},
         "greedy": greedy,
     }
@@ -95,11 +98,11 @@ def make_plans(
     return Plans(_from_json(serial), [_from_json(plan) for plan in parallel], **answer)
 
 
-def _to_json(block: Block) -> dict[str, int]:
+def _to_json(region: Region) -> dict[str, int]:
     external, temporary, result = range(3)
-    allocated = result if block.is_result else temporary
-    lifetime = allocated if block.external is None else external
-    return {"bytes": block.nbytes, "lifetime": lifetime}
+    allocated = result if region.is_result else temporary
+    lifetime = allocated if region.external is None else external
+    return {"bytes": region.nbytes, "lifetime": lifetime}
 
 
 def _from_json(plan: dict[str, Any]) -> StreamPlan:

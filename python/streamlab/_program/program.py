@@ -1,4 +1,4 @@
-"""What one call of a function did. It mirrors common/plan/program.h."""
+"""A Program lists the operators and memory of one call, as common/plan/program.h does."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,20 +8,24 @@ import torch
 
 from .._tensors import View
 
-# Random operators all write this block, which stands for their generators.
+# Random operators all write this region, which stands for their generators.
 GENERATOR = 0
 
 
 @dataclass
-class Block:
+class Region:
+    """A Region is the memory of one storage."""
+
     nbytes: int
-    # All of a block that exists before the call. The others are allocated by it.
+    # All of a region that exists before the call. The others are allocated by it.
     external: torch.Tensor | None = None
     is_result: bool = False
 
 
 class Access(NamedTuple):
-    block: int
+    """An Access reads or writes the bytes from `begin` up to `end` of a region."""
+
+    region: int
     begin: int
     end: int
     writes: bool
@@ -29,6 +33,8 @@ class Access(NamedTuple):
 
 @dataclass
 class Operator:
+    """An Operator is one recorded operation, with all that a replay needs of it."""
+
     name: str  # Empty for one that only allocates.
     call: Callable[..., Any]
     args: Any  # With a View for each tensor on the device, as in `kwargs`.
@@ -42,8 +48,10 @@ class Operator:
 
 @dataclass
 class Program:
+    """A Program is the operators of one call in order, and the regions that they use."""
+
     device: torch.device
-    blocks: list[Block]
+    regions: list[Region]
     operators: list[Operator]
     obstacle: str = ""  # Why it can't be replayed, if it can't.
     # All that the function called, with its views, and before any split.
@@ -51,10 +59,10 @@ class Program:
 
     def externals(self, only_written: bool = False) -> list[torch.Tensor]:
         used = {
-            access.block
+            access.region
             for operator in self.operators
             for access in operator.accesses
             if access.writes or not only_written
         }
-        tensors = (self.blocks[block].external for block in used - {GENERATOR})
+        tensors = (self.regions[region].external for region in used - {GENERATOR})
         return [tensor for tensor in tensors if tensor is not None]

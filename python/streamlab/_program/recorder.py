@@ -31,7 +31,7 @@ class Recorder:
         self._split = split
         self.other_devices: set[torch.device] = set()
         self._memory = MemoryMap(device, in_capture)
-        self._program = Program(device, self._memory.blocks, [])
+        self._program = Program(device, self._memory.regions, [])
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
@@ -43,10 +43,10 @@ class Recorder:
             del self._observer  # The cycle would keep the program's tensors alive.
 
     def result(self, value: Any) -> Any:
-        """Keeps a tensor's block past the call. Returns what Replay.build takes."""
+        """Keeps a tensor's region past the call. Returns what Replay.build takes."""
         view = self._describe(value)
-        if isinstance(view, View) and view.block is not None:
-            self._program.blocks[view.block].is_result = True
+        if isinstance(view, View) and view.region is not None:
+            self._program.regions[view.region].is_result = True
         return view
 
     def add_barrier(self) -> None:
@@ -56,16 +56,16 @@ class Recorder:
         )
 
     def finish(self, is_new: Callable[[int], bool] = lambda _: False) -> Program:
-        """See MemoryMap.find_externals for `is_new`."""
+        """Returns the program. See MemoryMap.find_externals for `is_new`."""
         program = self._program
         self._memory.find_externals(is_new)
         aliased = self._memory.aliased()
         if self._memory.aliased_temporaries:
             program.obstacle = "it makes an alias of a tensor through DLPack or NumPy"
         for operator in program.operators:
-            operator.opaque |= any(a.block in aliased for a in operator.accesses)
+            operator.opaque |= any(a.region in aliased for a in operator.accesses)
             if any(
-                v.block in self._memory.resized for v in operator.allocates.values()
+                v.region in self._memory.resized for v in operator.allocates.values()
             ):
                 program.obstacle = f"an output of {operator.name} is resized later"
         program.operators = list(_with_allocations(program))
@@ -108,7 +108,7 @@ class Recorder:
         for place, tensor in enumerate(operation.results):
             if self._is_tracked(tensor) and not self._memory.knows(tensor):
                 view = self._memory.view(tensor, is_new=True)
-                if view.block is not None:
+                if view.region is not None:
                     operator.allocates[place] = view
         if operation.only_allocates or operation.only_changes_metadata:
             return result
@@ -163,31 +163,34 @@ class Recorder:
         return value
 
     def _locate(self, accesses: list[TensorAccess]) -> list[Access]:
-        """Restates the accesses on the device as ranges of the program's blocks."""
+        """Restates the accesses on the device as ranges of the program's regions."""
         return [
-            Access(self._memory.number(tensor), *view.byte_range(), writes)
+            Access(self._memory.region_of(tensor), *view.byte_range(), writes)
             for tensor, view, writes in accesses
             if tensor.device == self._program.device
         ]
 
 
 def _leaves_device(tensor: torch.Tensor) -> bool:
-    """As against a seed or a length that an operator returns on the host."""
+    """Whether it is a copy's target, unlike a seed or a length returned on the host."""
     return bool(tensor.device.type != "cpu" or tensor.is_pinned())
 
 
 def _with_allocations(program: Program) -> Iterator[Operator]:
-    """Allocating writes a whole block. So one that is filled in parts gets an
-    operator for that alone, and the parts stay independent."""
+    """Yields the operators, with one more to allocate a region that is filled in pieces.
+
+    Allocating writes the whole region, so otherwise the first piece would have to come
+    before all the others.
+    """
     seen: set[int] = set()
     for operator in program.operators:
-        seen.update(v.block for v in operator.allocates.values() if v.block)
+        seen.update(v.region for v in operator.allocates.values() if v.region)
         for number, begin, end, _ in operator.accesses:
-            block = program.blocks[number]
-            is_part = end - begin < block.nbytes
-            if number not in seen and block.external is None and is_part:
-                whole = View(number, torch.uint8, (block.nbytes,))
-                access = Access(number, 0, block.nbytes, True)
+            region = program.regions[number]
+            is_partial = end - begin < region.nbytes
+            if number not in seen and region.external is None and is_partial:
+                whole = View(number, torch.uint8, (region.nbytes,))
+                access = Access(number, 0, region.nbytes, True)
                 yield Operator("", lambda _: None, (whole,), {}, [access])
             seen.add(number)
         yield operator

@@ -1,4 +1,4 @@
-"""Runs a recorded program's operators again, in any order that it allows."""
+"""A Replay runs a recorded program's operators again, in any order that it allows."""
 
 import contextlib
 from collections.abc import Iterator
@@ -19,14 +19,17 @@ def replaying(program: Program) -> Iterator["Replay"]:
 
 
 class Replay:
-    """Each block is allocated on the stream of the first operator to touch it."""
+    """A Replay holds the memory of one run of a program's operators.
+
+    Each region is allocated on the stream of the first operator to touch it.
+    """
 
     def __init__(self, program: Program) -> None:
         self._program = program
         self._storages = {
-            number: block.external.untyped_storage()
-            for number, block in enumerate(program.blocks)
-            if block.external is not None
+            number: region.external.untyped_storage()
+            for number, region in enumerate(program.regions)
+            if region.external is not None
         }
 
     def run(self, index: int) -> None:
@@ -34,23 +37,23 @@ class Replay:
         args, kwargs = map_leaves(self.build, (operator.args, operator.kwargs))
         outputs = tensors_in(operator.call(*args, **kwargs))
         for place, view in operator.allocates.items():
-            if view.block is None or View.of(outputs[place], view.block) != view:
+            if view.region is None or View.of(outputs[place], view.region) != view:
                 raise NotReplayable(f"{operator.name} changes its output's layout")
-            self._storages[view.block] = outputs[place].untyped_storage()
+            self._storages[view.region] = outputs[place].untyped_storage()
 
-    def release(self, block: int) -> None:
-        self._storages.pop(block, None)
+    def release(self, region: int) -> None:
+        self._storages.pop(region, None)
 
     def build(self, view: Any) -> Any:
         """The tensor of a View. Anything else is returned as it is."""
         if not isinstance(view, View):
             return view
         device = self._program.device
-        if view.block is None:
+        if view.region is None:
             return torch.empty_strided(
                 view.shape, view.stride, dtype=view.dtype, device=device
             )
-        if view.block not in self._storages:
-            nbytes = self._program.blocks[view.block].nbytes
-            self._storages[view.block] = torch.UntypedStorage(nbytes, device=device)
-        return view.on(self._storages[view.block])
+        if view.region not in self._storages:
+            nbytes = self._program.regions[view.region].nbytes
+            self._storages[view.region] = torch.UntypedStorage(nbytes, device=device)
+        return view.on(self._storages[view.region])

@@ -66,8 +66,8 @@ class ReplayTest(unittest.TestCase):
             reset()
             with replaying(program) as replay:
                 for task, releases in order:
-                    for block in releases:
-                        replay.release(block)
+                    for region in releases:
+                        replay.release(region)
                     replay.run(task)
                 results = [replay.build(output), *state]
             self.assertTrue(all(map(same_bits, results, expected)))

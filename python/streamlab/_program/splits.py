@@ -1,4 +1,4 @@
-"""Runs an operator as parts that need different inputs, with the same results."""
+"""A split runs an operator as pieces that need different inputs, with equal results."""
 
 import re
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import torch
 
 aten = torch.ops.aten
 
-# Records and runs one part: an operator, and its positional arguments.
+# Records and runs one piece: an operator, and its positional arguments.
 Run = Callable[[Any, tuple[Any, ...]], Any]
 Split = Callable[[Run, Any, tuple[Any, ...]], Any]
 
@@ -17,8 +17,8 @@ COMPOSITES = (aten.batch_norm.default, aten._batch_norm_impl_index.default)
 
 # Each tensor of their lists is updated by itself, element by element.
 _OVER_LISTS = re.compile(r"_fused_(sgd|adamw?)_|_foreach_(?!norm|max$|powsum).*")
-_LIST_PARTS = 8
-_LEAST_TENSORS_A_PART = 8
+_LIST_PIECES = 8
+_LEAST_TENSORS_A_PIECE = 8
 
 
 def find_split(op: Any) -> Split | None:
@@ -36,7 +36,10 @@ def find_split(op: Any) -> Split | None:
 
 
 def _by_gradient(run: Run, op: Any, args: tuple[Any, ...]) -> Any:
-    """Only the input's gradient is on the way to the next layer."""
+    """Computes the input's gradient apart from the parameters'.
+
+    Only the input's gradient is on the way to the next layer.
+    """
     *operands, (for_input, *for_parameters) = args
     if not (for_input and any(for_parameters)):
         return run(op, args)
@@ -46,7 +49,10 @@ def _by_gradient(run: Run, op: Any, args: tuple[Any, ...]) -> Any:
 
 
 def _batch_norm(run: Run, op: Any, args: tuple[Any, ...]) -> Any:
-    """In inference, two of its three kernels only convert the running statistics."""
+    """Prepares batch norm's statistics apart from using them.
+
+    In inference, two of its three kernels only convert the running statistics.
+    """
     x, weight, bias, mean, _, training, _, eps = args
     if training or not x.is_cuda or mean is None or mean.dtype != x.dtype:
         return run(op, args)
@@ -57,14 +63,17 @@ def _batch_norm(run: Run, op: Any, args: tuple[Any, ...]) -> Any:
 
 
 def _by_tensors(run: Run, op: Any, args: tuple[Any, ...]) -> Any:
-    """An optimiser can update the last layers while the first get their gradients."""
+    """Updates a long list of tensors in groups.
+
+    An optimiser can update the last layers while the first get their gradients.
+    """
     count = len(args[0]) if isinstance(args[0], list) else 0
-    parts = min(_LIST_PARTS, count // _LEAST_TENSORS_A_PART)
-    if parts < 2:
+    pieces = min(_LIST_PIECES, count // _LEAST_TENSORS_A_PIECE)
+    if pieces < 2:
         return run(op, args)
     results: list[torch.Tensor] = []
-    for part in range(parts):
-        span = slice(count * part // parts, count * (part + 1) // parts)
+    for piece in range(pieces):
+        span = slice(count * piece // pieces, count * (piece + 1) // pieces)
         results += (
             run(op, tuple(a[span] if isinstance(a, list) else a for a in args)) or []
         )

@@ -1,4 +1,4 @@
-"""Compares what a graph computes with what the plain function does."""
+"""This module compares what a graph computes with what the plain function does."""
 
 import math
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import torch
 from .._errors import NotRepeatable
 from .._tensors import same_bits
 
-# Runs from one fixed state, and returns copies of all that the call leaves.
+# A Snapshot runs from one fixed state, and returns copies of all that the call leaves.
 Snapshot = Callable[[], list[torch.Tensor]]
 
 _FIRST_RUNS = 3

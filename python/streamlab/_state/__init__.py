@@ -1,4 +1,4 @@
-"""What a function depends on and changes: finding it, undoing it and guarding it.
+"""This package finds, undoes and guards what a function depends on and changes.
 
 Nothing here needs a GPU.
 """

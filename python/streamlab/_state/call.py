@@ -1,4 +1,4 @@
-"""A function with its arguments, for trial calls."""
+"""A Call is a function with its arguments, ready for trial calls."""
 
 import contextlib
 import functools
@@ -14,7 +14,9 @@ from .._tensors import Layout, is_plain, without_repeats
 
 
 class Call:
-    """Each call gets new containers, so that none sees what another did to them.
+    """A Call calls a function with the same arguments each time.
+
+    Each call gets new containers, so that none sees what another did to them.
 
     Attributes:
         tensors: The tensors among the arguments that `is_input` accepts, in order and
@@ -83,7 +85,10 @@ class CopiedCall(Call):
 
 
 def call_function(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    """Errors look for this frame, which is the last before the user's code."""
+    """Calls the user's function.
+
+    Errors look for this frame, which is the last before the user's code.
+    """
     # A cast that the caller's autocast has cached would be fixed in a graph.
     torch.clear_autocast_cache()
     try:
@@ -93,7 +98,10 @@ def call_function(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 
 
 def private_copies(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-    """They have the same strides, and a tensor that is given twice is copied once."""
+    """Returns a copy of each tensor.
+
+    They have the same strides, and a tensor that is given twice is copied once.
+    """
     copies = {}
     with torch.inference_mode(False), torch.no_grad():
         for key, tensor in {id(tensor): tensor for tensor in tensors}.items():

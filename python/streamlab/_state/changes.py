@@ -1,4 +1,4 @@
-"""Compares the objects that a function can reach with what they held earlier."""
+"""This module compares the objects that a function reaches with what they held earlier."""
 
 import reprlib
 import types

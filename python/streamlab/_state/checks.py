@@ -1,4 +1,4 @@
-"""A list of comparisons that C++ makes in one call. See python/guard/checks.cc."""
+"""Checks is a list of comparisons that python/guard/checks.cc makes in one call."""
 
 import ctypes
 import functools
@@ -37,7 +37,9 @@ def _native_check() -> Any:
 
 
 class Checks:
-    """Each `add` method requires something to stay as it is now, or as it is given.
+    """Checks holds comparisons that C++ makes together.
+
+    Each `add` method requires something to stay as it is now, or as it is given.
 
     A value may be ANY, or MISSING for one that must be absent. Everything is added
     before the first call of `hold`.
@@ -156,7 +158,7 @@ class Checks:
     ) -> None:
         self._arrays[kind].extend((self._address(owner), len(items)))
         self._arrays[items_kind].extend(
-            self._address(part) for item in items for part in item
+            self._address(half) for item in items for half in item
         )
 
     def _make_header(self) -> ctypes.c_void_p:

@@ -1,4 +1,4 @@
-"""Reads from a function's bytecode which variables and attributes it can touch."""
+"""This module reads from bytecode which variables and attributes a function can touch."""
 
 import dis
 import functools
@@ -85,7 +85,7 @@ def _note(
             uses.computes_names |= not _has_literal_name(instructions, index + 1)
     elif opname == "IMPORT_NAME":
         uses.imports.append((instructions[index - 2].argval, argument))
-    elif any(part in opname for part in _LOCALS):
+    elif any(word in opname for word in _LOCALS):
         # One instruction may load two variables, or store one and load another.
         *others, last = argument if isinstance(argument, tuple) else (argument,)
         for name in others:

@@ -1,4 +1,4 @@
-"""Holders: the contents of one Python object at one time, for each kind of object."""
+"""A holder has what one Python object held at one time. Each kind of object has its own."""
 
 import collections
 import ctypes
@@ -368,12 +368,12 @@ class CachedResults(Holder):
 
 def _cached_results(function: Any) -> list[Any]:
     """A bounded cache refers to each key and result itself, before its table."""
-    parts = gc.get_referents(function)
-    end = next(i for i, part in enumerate(parts) if part is function.__wrapped__)
-    table = next(part for part in parts[end - 1 : end + 2] if type(part) is dict)
+    held = gc.get_referents(function)
+    end = next(i for i, item in enumerate(held) if item is function.__wrapped__)
+    table = next(item for item in held[end - 1 : end + 2] if type(item) is dict)
     if function.cache_info().maxsize is None:
         return list(table.values())
-    return [part for part in parts[:end] if part is not table and not is_a(part, type)]
+    return [item for item in held[:end] if item is not table and not is_a(item, type)]
 
 
 class _Everything:

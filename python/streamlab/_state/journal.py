@@ -1,4 +1,4 @@
-"""Saves tensors just before a function writes them, and puts them back."""
+"""A Journal saves tensors just before a function writes them, and puts them back."""
 
 import itertools
 import random
@@ -62,7 +62,10 @@ class Journal:
             self._versions[id(tensor)] = weakref.ref(tensor), tensor._version
 
     def save_generator(self, generator: Any) -> int:
-        """It is Python's or PyTorch's. Returns a number for it, since PyTorch may wrap one generator many times."""
+        """Saves the state of a generator of Python's or PyTorch's.
+
+        It returns a number for it, since PyTorch may wrap one generator many times.
+        """
         is_pythons = isinstance(generator, random.Random)
         key = id(generator) if is_pythons else int(generator._cdata)
         if key not in self._generators and not isinstance(
@@ -73,11 +76,11 @@ class Journal:
         return key
 
     def has(self, tensor: torch.Tensor) -> bool:
-        """Whether any part of its storage has been written."""
+        """Whether any byte of its storage has been written."""
         return bool(self._views.get(tensor.untyped_storage()))
 
     def written(self) -> list[torch.Tensor]:
-        """A view of each part that has been written, from the first."""
+        """A view of each stretch that has been written, from the first."""
         return [tensor for tensor, _ in self._entries()]
 
     def generator_states(self) -> list[torch.Tensor]:
@@ -149,8 +152,11 @@ def _living(
 
 
 def _copy(tensor: torch.Tensor) -> torch.Tensor:
-    """On the host if the card is getting full, since the function needs room too."""
-    with _disable_current_modes():  # The copy is no part of the function.
+    """Copies a tensor.
+
+    The copy is on the host if the card is getting full, since the function needs room.
+    """
+    with _disable_current_modes():  # The copy isn't one of the function's operators.
         if tensor.is_cuda and is_plain(tensor) and tensor.nbytes > _SMALL_BYTES:
             free, total = torch.cuda.mem_get_info(tensor.device)
             if free - tensor.nbytes < total // 2:

@@ -1,4 +1,4 @@
-"""Says how an object keeps its state, which decides how a Reach saves it."""
+"""This module says how an object keeps its state, which decides how a Reach saves it."""
 
 import contextvars
 import ctypes

@@ -1,4 +1,4 @@
-"""Watches the Python calls of a function for what no operator shows.
+"""PythonCalls watches a function's Python calls for what no operator shows.
 
 It is a profile function, so it sees this thread alone, and sees each call before
 that runs. Unlike a mode of PyTorch's, it makes no model take another path.
@@ -232,7 +232,7 @@ def _is_asked_by_user(frame: types.FrameType) -> bool:
 
 
 def _has_older_node(outputs: Any, first: int) -> bool:
-    """Whether their autograd graph has a part from before the node with that number."""
+    """Whether their autograd graph has a node from before the one with that number."""
     waiting = [getattr(x, "grad_fn", None) or getattr(x, "node", None) for x in outputs]
     seen = set()
     while waiting:

@@ -1,4 +1,4 @@
-"""Finds the Python objects that a function can reach, and saves what they hold.
+"""A Reach finds the Python objects that a function can reach, and saves what they hold.
 
 The walk starts at the function and follows its closure, the global variables that its
 code names, and the code of the functions that those lead to. Where the code only ever
@@ -14,6 +14,7 @@ import array
 import collections
 import functools
 import importlib.util
+import inspect
 import logging
 import os
 import sys
@@ -27,9 +28,8 @@ import torch
 from .._errors import NotRepeatable
 from .._packages import is_handle, is_installed, is_sealed
 from . import holders, objects
-from .code import Path, find_uses
+from .code import Path, find_uses, names_in
 from .holders import EVERYTHING, Holder, Slot
-from .names import Names, UsedAttributes
 from .values import ANY, MISSING, is_a, is_constant
 
 Origin = Slot | str | None
@@ -39,6 +39,7 @@ _NEVER_CALLED = ("__init__", "__new__", "__init_subclass__", "__del__", "__repr_
 _SEQUENCES = (list, tuple, set, frozenset, collections.deque, bytearray, array.array)
 # A larger container is data, and no list of attributes' names.
 _MOST_NAMES = 1000
+_CALLED_BY_PYTORCH = ("forward", "backward", "setup_context", "step", "get_lr")
 
 
 class Reach:
@@ -63,7 +64,7 @@ class Reach:
         self.iterators: list[Slot] = []
         self._skipped = {slot.identity: slot for slot in skipped}
         self._by_owner: dict[int, dict[type, Any]] = collections.defaultdict(dict)
-        self._names = Names()
+        self._names = _Names()
         # Attributes that are left out until some code mentions them, by name.
         self._waiting: dict[str, list[Holder]] = collections.defaultdict(list)
         self._seen: dict[Any, Any] = {}  # Holds each object, so that no id is reused.
@@ -272,7 +273,7 @@ class Reach:
         if not (is_installed(code.co_filename) or code.co_filename.startswith("<")):
             self._save(self._holder(holders.Fields, function, origin), "__code__")
 
-    # Part of an object
+    # Paths into an object
 
     def _follow(self, value: Any, origin: Origin, path: Path) -> None:
         (is_attribute, key), rest = path[0], path[1:]
@@ -442,7 +443,7 @@ class Reach:
         self._save(self._holder(holders.Class, value, origin), "__class__")
         self._class(kind)
         if kind.__dictoffset__:
-            self._attributes(value, origin, UsedAttributes(self._names, kind))
+            self._attributes(value, origin, _UsedAttributes(self._names, kind))
         self._fields(value, origin, objects.field_names(value))
 
     def _contents(self, holder: Holder) -> None:
@@ -472,3 +473,41 @@ class Reach:
                 self._take(holder, name)
             else:
                 self._waiting[name].append(holder)
+
+
+class _Names:
+    """The attributes that the code found so far may use."""
+
+    def __init__(self) -> None:
+        self.mentioned: set[str] = set(_CALLED_BY_PYTORCH)
+        self.any_may_be_used = False
+
+
+class _UsedAttributes:
+    """The names of the attributes that may be used on the objects of one class."""
+
+    def __init__(self, names: _Names, kind: type) -> None:
+        self._names, self._of_sealed_code = names, _names_in_sealed_bases(kind)
+
+    def __contains__(self, name: object) -> bool:
+        names = self._names
+        return (
+            names.any_may_be_used
+            or name in names.mentioned
+            or name in self._of_sealed_code
+        )
+
+
+@functools.lru_cache(maxsize=1024)
+def _names_in_sealed_bases(kind: type) -> Container[Any]:
+    """The attributes that unread code may use."""
+    if kind is types.SimpleNamespace or kind.__module__ in ("argparse", "collections"):
+        return EVERYTHING
+    names: set[str] = set()
+    for base in filter(lambda base: is_sealed(base.__module__), kind.__mro__):
+        for member in vars(base).values():
+            function: Any = member.fget if type(member) is property else member
+            function = inspect.unwrap(function)
+            if is_a(function, types.FunctionType):
+                names.update(names_in(function.__code__))
+    return names

@@ -1,4 +1,4 @@
-"""Calls a function until it does the same each time, or shows that it never will."""
+"""A Rehearsal calls a function until it repeats itself, or shows that it never will."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext

@@ -1,4 +1,4 @@
-"""PyTorch's modes and global settings that choose a function's kernels."""
+"""This module reads PyTorch's modes and global settings, which choose the kernels."""
 
 import functools
 from collections.abc import Callable

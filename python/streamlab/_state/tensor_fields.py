@@ -1,4 +1,4 @@
-"""Finds where this build of PyTorch keeps a tensor's fields in memory.
+"""This module finds where this build of PyTorch keeps a tensor's fields in memory.
 
 Asking PyTorch about each tensor of a model takes several percent of a training step,
 and comparing a few bytes of each takes next to nothing. The places aren't part of any

@@ -109,7 +109,7 @@ class Tracker:
     # What PythonCalls reports
 
     def note_export(self, tensor: torch.Tensor, method: str) -> None:
-        """Python gets the tensor's values or its address, with no operator."""
+        """Notes that Python gets the tensor's values or its address, with no operator."""
         with _disable_current_modes():
             if method in ("tolist", "numpy", "cpu", "item"):
                 if not (tensor.is_cpu and self._is_literal(tensor)):
@@ -125,7 +125,7 @@ class Tracker:
                     self.has_unseen_kernels |= method != "numpy"
 
     def note_unseen_kernel(self) -> None:
-        """Code is about to run that may write any tensor that the function reaches."""
+        """Prepares for code that may write any tensor that the function reaches."""
         with _disable_current_modes():
             if not self._undo.suspects_everything:
                 self._undo.suspect_everything()
@@ -280,7 +280,10 @@ class Tracker:
                 self._undo.journal.save_generator(generator)
 
     def _refuse(self, cause: str, given: list[torch.Tensor]) -> None:
-        """Work on the host is no wait, unless the CPU stands in for the GPU."""
+        """Notes a line that would wait for a GPU.
+
+        Work on the host is no wait, unless the CPU stands in for the GPU.
+        """
         on_gpu = any(device.type != "cpu" for device in self.devices)
         is_on_host = on_gpu and all(t.is_cpu for t in given)
         if not is_on_host and len(self.refusals) < _MOST_REFUSALS:

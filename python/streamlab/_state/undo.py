@@ -1,4 +1,4 @@
-"""Undoes trial calls of a function: all that they changed, and nothing else."""
+"""An Undo puts back all that trial calls of a function changed, and nothing else."""
 
 import contextlib
 import threading

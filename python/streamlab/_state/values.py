@@ -1,4 +1,4 @@
-"""Tells constants from objects that can change, and compares them."""
+"""This module tells constants from objects that can change, and compares them."""
 
 import datetime
 import decimal

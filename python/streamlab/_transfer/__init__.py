@@ -1,1 +1,1 @@
-"""What `pipeline` and `prefetch` share: the C++ prefetcher, and tensors as its items."""
+"""This package runs the C++ prefetcher on tensors, for `pipeline` and `prefetch`."""

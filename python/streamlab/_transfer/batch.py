@@ -1,18 +1,21 @@
-"""A batch on its way: its tensors are set aside for uploading, and then put back."""
+"""A Batch sets the tensors of a loader's batch aside for upload, and puts them back."""
 
 import copy
+import dataclasses
 import types
 import weakref
+from collections import deque
+from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 
 import torch
+from torch.nn.utils.rnn import PackedSequence
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from .._state.values import is_a, is_constant, numpy_type
 from .._tensors import is_plain
 from .layout import dense
-from .structure import replace_attributes, replace_leaves
 
 # A loader doesn't refill one of these.
 _UNCHANGING = (
@@ -40,7 +43,9 @@ class _Movable:
 
 
 class Batch:
-    """It is made on the thread that reads the loader, and finished on the consumer's.
+    """A Batch is one item of a loader, on its way to the device.
+
+    It is made on the thread that reads the loader, and finished on the consumer's.
 
     Attributes:
         places: The tensors to upload, from the largest.
@@ -59,7 +64,7 @@ class Batch:
             int, tuple[Any, Any]
         ] = {}  # Each value and its stand-in, by id.
         self._moved: set[int] | None = None  # Inside an object, what its `.to` moves.
-        self._value = replace_leaves(self._set_aside, value)
+        self._value = _replace_leaves(self._set_aside, value)
         places = [done for _, done in self._done.values() if isinstance(done, Place)]
         # So that a lack of room shows before much has moved.
         self.places = sorted(places, key=lambda place: -place.tensor.nbytes)
@@ -67,7 +72,7 @@ class Batch:
 
     def finish(self) -> Any:
         """Returns it with the tensors that its places now have."""
-        return replace_leaves(self._put_back, self._value)
+        return _replace_leaves(self._put_back, self._value)
 
     def _set_aside(self, value: Any) -> Any:
         if is_constant(value) or is_a(value, _UNCHANGING) or type(value) is object:
@@ -107,13 +112,13 @@ class Batch:
     def _for_movable(self, value: Any) -> Any:
         self.is_shared |= not hasattr(value, "__dict__")
         if self._moved is not None:
-            return _Movable(replace_attributes(self._set_aside, value), False)
+            return _Movable(_replace_attributes(self._set_aside, value), False)
         self._moved = _find_moved(value, self._device)
         try:
             if self._moved is None:  # Its `.to` is for something else, such as units.
                 self.is_shared = True
                 return value
-            return _Movable(replace_attributes(self._set_aside, value), True)
+            return _Movable(_replace_attributes(self._set_aside, value), True)
         finally:
             self._moved = None
 
@@ -122,7 +127,7 @@ class Batch:
             return value.tensor
         if not isinstance(value, _Movable):
             return value
-        result = replace_attributes(self._put_back, value.value)
+        result = _replace_attributes(self._put_back, value.value)
         # With its tensors there, `.to` only does whatever else it does.
         moved = result.to(self._device) if value.is_outermost else None
         return result if moved is None else moved
@@ -158,9 +163,9 @@ def _find_moved(value: Any, device: torch.device) -> set[int] | None:
         if not is_movable or id(held) in seen:
             return held
         seen.add(id(held))
-        return replace_attributes(copied, held)
+        return _replace_attributes(copied, held)
 
-    trial = replace_attributes(copied, value)  # `.to` may work in place.
+    trial = _replace_attributes(copied, value)  # `.to` may work in place.
     moves = _NotingMoves()
     with moves:
         try:
@@ -179,3 +184,53 @@ def _is_only_bytes(tensor: torch.Tensor) -> bool:
         and not tensor.requires_grad
         and tensor.numel() > 0
     )
+
+
+def _replace_leaves(replace: Callable[[Any], Any], value: Any) -> Any:
+    """Copies a nested batch with its leaves replaced.
+
+    Containers keep their types, and any other value is a leaf.
+    """
+
+    def visit(inner: Any) -> Any:
+        return _replace_leaves(replace, inner)
+
+    if isinstance(value, PackedSequence):  # Its batch_sizes must stay on the host.
+        names = "data", "sorted_indices", "unsorted_indices"
+        return value._replace(**{name: visit(getattr(value, name)) for name in names})
+    if isinstance(value, tuple):
+        return getattr(value, "_make", type(value))([visit(item) for item in value])
+    if isinstance(value, (list, deque, MutableMapping)):
+        result = copy.copy(value)
+        # A wrapper's shallow copy would share the container that it wraps.
+        for name, held in list(getattr(result, "__dict__", {}).items()):
+            if isinstance(held, (dict, list)) and held is not result:
+                vars(result)[name] = copy.copy(held)
+        for key, item in (
+            value.items() if isinstance(value, Mapping) else enumerate(value)
+        ):
+            result[key] = visit(item)
+        return result
+    if isinstance(value, Mapping):
+        rebuild: Callable[[dict[Any, Any]], Any] = type(value)
+        return rebuild({key: visit(item) for key, item in value.items()})
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        instance = _replace_attributes(replace, value)
+        for field in dataclasses.fields(value):  # Those in __slots__ remain.
+            if hasattr(value, field.name) and field.name not in getattr(
+                value, "__dict__", ()
+            ):
+                object.__setattr__(
+                    instance, field.name, visit(getattr(value, field.name))
+                )
+        return instance
+    return replace(value)
+
+
+def _replace_attributes(replace: Callable[[Any], Any], value: Any) -> Any:
+    """A copy of any object, with the leaves in its attributes replaced."""
+    instance = copy.copy(value)
+    attributes = getattr(instance, "__dict__", {})
+    for name, held in list(attributes.items()):
+        attributes[name] = _replace_leaves(replace, held)
+    return instance

@@ -1,4 +1,4 @@
-"""Tensors as single stretches of bytes."""
+"""These helpers treat a tensor as a single stretch of bytes."""
 
 import torch
 

@@ -1,4 +1,4 @@
-"""The C++ prefetcher. ctypes releases the GIL in every call."""
+"""This module calls the C++ prefetcher through ctypes, which releases the GIL."""
 
 import contextlib
 import ctypes
@@ -61,7 +61,7 @@ def attach_background_thread(device: torch.device) -> None:
 
 
 class Prefetcher:
-    """For one thread at a time, on which its device is current."""
+    """A Prefetcher serves one thread at a time, on which its device is current."""
 
     def __init__(self, options: Options) -> None:
         self.options = options

@@ -1,4 +1,4 @@
-"""The device and the budgets, checked."""
+"""Options holds the device and the budgets of a transfer, once they are checked."""
 
 import numbers
 from dataclasses import dataclass

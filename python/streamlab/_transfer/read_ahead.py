@@ -1,4 +1,4 @@
-"""Decides whether a loader may be read before its next batch is asked for.
+"""ReadAhead decides whether a loader may be read before its next batch is asked for.
 
 Reading ahead is hidden from the program only if the loader starts afresh for each loop,
 and shares nothing that changes with the rest of the program.
@@ -25,7 +25,7 @@ from .stand_in import Source, restarts_itself
 
 # How far to look inside a loader for the iterators and objects that it wraps.
 _DEPTH = 5
-_MOST_PARTS = 64
+_MOST_MEMBERS = 64
 _COLLECTIONS = (dict, list, set, collections.deque)
 _CONTAINERS = (*_COLLECTIONS, tuple, types.CellType, types.FrameType)
 
@@ -38,7 +38,9 @@ class _Contents(NamedTuple):
 
 
 class ReadAhead:
-    """It watches the reads of one loop, one at a time and on any thread.
+    """ReadAhead learns from a loader whether reading it early would show.
+
+    It watches the reads of one loop, one at a time and on any thread.
 
     Attributes:
         is_allowed: Whether the next read may start before its batch is asked for.
@@ -90,30 +92,30 @@ class ReadAhead:
 
     def _search(self, source: Source) -> bool:
         """Fills `_shared`. True if it finds that the program could tell."""
-        parts = [(vars(source), True)]
+        members = [(vars(source), True)]
         for depth in range(_DEPTH + 1):
             found = [
                 (
-                    part,
+                    member,
                     is_private and is_only_here,
                     is_only_here and not is_a(holder, types.CellType),
                 )
-                for holder, is_private in parts
-                for part, is_only_here in _parts_of(holder)
-                if depth or type(part) not in (list, tuple)  # Those are the batches.
+                for holder, is_private in members
+                for member, is_only_here in _members_of(holder)
+                if depth or type(member) not in (list, tuple)  # Those are the batches.
             ]
-            parts = []
-            for part, is_private, is_loaders_own in found:
-                is_iterator = is_a(part, Iterator)
-                if _is_tied_to_the_loop(part) or (is_iterator and not is_private):
+            members = []
+            for member, is_private, is_loaders_own in found:
+                is_iterator = is_a(member, Iterator)
+                if _is_tied_to_the_loop(member) or (is_iterator and not is_private):
                     return True
-                if _is_generator(part):
+                if _is_generator(member):
                     is_private |= is_loaders_own
-                elif _is_object(part) and not is_iterator:
+                elif _is_object(member) and not is_iterator:
                     is_private = False  # What it holds outlives the loop.
-                if not is_private and _state_of(part) is not None:
-                    self._shared.append(part)
-                parts.append((part, is_private))
+                if not is_private and _state_of(member) is not None:
+                    self._shared.append(member)
+                members.append((member, is_private))
             del found  # Its references would count as others'.
         return False
 
@@ -132,7 +134,7 @@ def _state_of(value: Any) -> Any:
         held = vars(value).values()
     else:
         return None
-    few = list(held) if len(held) <= _MOST_PARTS else []
+    few = list(held) if len(held) <= _MOST_MEMBERS else []
     return _Contents(len(held), [repr(item) for item in few if is_constant(item)])
 
 
@@ -144,20 +146,22 @@ def _has_only_grown(old: Any, new: Any) -> bool:
     return is_kept and old.size <= new.size
 
 
-def _parts_of(holder: Any) -> list[tuple[Any, bool]]:
+def _members_of(holder: Any) -> list[tuple[Any, bool]]:
     """What it refers to, each with whether nothing else does."""
     if is_a(holder, DataLoader):
-        return [(part, False) for part in _parts_read_here(holder)]
+        return [(member, False) for member in _members_read_here(holder)]
     if is_a(holder, types.FunctionType):
         cells = [(cell, False) for cell in holder.__closure__ or ()]
         return cells + _variables(holder.__code__, holder.__globals__)
     if not (is_a(holder, (*_CONTAINERS, Iterator)) or _is_object(holder)):
         return []
-    if is_a(holder, (*_COLLECTIONS, tuple)) and len(holder) > _MOST_PARTS:
+    if is_a(holder, (*_COLLECTIONS, tuple)) and len(holder) > _MOST_MEMBERS:
         return []
-    parts = _count_others(gc.get_referents(holder))
+    members = _count_others(gc.get_referents(holder))
     ((_, alone),) = _count_others(gc.get_referents(_example := [object()]))
-    found = [(part, count == alone) for part, count in parts if not is_constant(part)]
+    found = [
+        (member, count == alone) for member, count in members if not is_constant(member)
+    ]
     if is_a(holder, types.GeneratorType) and holder.gi_frame:
         variables = holder.gi_frame.f_globals
         found = [x for x in found if x[0] is not variables]
@@ -183,14 +187,14 @@ def _count_others(referents: list[Any]) -> list[tuple[Any, int]]:
     return list(zip(referents, counts))
 
 
-def _parts_read_here(loader: Any) -> list[Any]:
+def _members_read_here(loader: Any) -> list[Any]:
     """What a subclass adds, and what has a position unless workers read ahead anyway."""
-    parts = [
+    members = [
         v for k, v in vars(loader).items() if is_a(v, Iterator) and k != "_iterator"
     ]
     if not loader.num_workers:
-        parts += [loader.sampler, loader.batch_sampler, loader.dataset]
-    return parts
+        members += [loader.sampler, loader.batch_sampler, loader.dataset]
+    return members
 
 
 def _is_generator(value: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Makes an object that is a loader in every way but the batches that it gives."""
+"""A stand-in is an object that acts as a loader in all but the batches that it gives."""
 
 import functools
 from collections.abc import Callable, Iterator

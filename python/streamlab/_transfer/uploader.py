@@ -1,4 +1,4 @@
-"""The thread that reads a loader, often ahead of its consumer, and uploads its batches."""
+"""An Uploader is the thread that reads a loader, often ahead, and uploads its batches."""
 
 import atexit
 import contextlib
@@ -47,7 +47,9 @@ class _Upload:
 
 
 class Uploader:
-    """`take` and `stop` are for the consumer, and the rest runs on the thread.
+    """An Uploader uploads one loop's batches on a thread of its own.
+
+    `take` and `stop` are for the consumer, and the rest runs on the thread.
 
     A batch is copied out of the prefetcher's memory on the consumer's stream. The
     consumer so gets ordinary tensors, and what it keeps is outside the budget.

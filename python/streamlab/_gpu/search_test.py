@@ -2,7 +2,7 @@ import math
 import random
 import unittest
 
-from streamlab._gpu.timing import GAIN_ROUNDS, gain
+from streamlab._gpu.search import GAIN_ROUNDS, gain
 
 
 class GainTest(unittest.TestCase):
