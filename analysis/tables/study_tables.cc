@@ -92,7 +92,8 @@ std::string Remark(const Row& row) {
   return result.reason;
 }
 
-// What all rows share: "elements=1000, l2=warm".
+// Returns what all rows share, as in "elements=1000, l2=warm", and the variants
+// that weren't checked for races where others were.
 std::string Constants(const StudyResults& study) {
   std::vector<std::string> words;
   for (const AxisValues& axis : study.axes) {
@@ -109,6 +110,16 @@ std::string Constants(const StudyResults& study) {
     if (values.size() == 1 && !values.contains("")) {
       words.push_back(absl::StrCat(name, "=", *values.begin()));
     }
+  }
+  std::set<std::string> unchecked;
+  bool any_checked = false;
+  for (const Row& row : study.rows) {
+    if (!row.median) continue;
+    if (row.Label("checked") == "no") unchecked.insert(row.id().variant);
+    any_checked |= row.Label("checked") == "yes";
+  }
+  if (any_checked && !unchecked.empty()) {
+    words.push_back("checked=no for " + absl::StrJoin(unchecked, ", "));
   }
   return absl::StrJoin(words, ", ");
 }

@@ -59,13 +59,25 @@ constexpr HarnessMetric kHarnessMetrics[] = {
 };
 
 // These read well under their own names.
-constexpr std::string_view kOtherHarnessNames[] = {
-    "processor",   "checked",         "l2",
-    "workers",     "traced",          "disturbed",
-    "output",      "error",           "interleaved",
-    "timed_apart", "measured_again",  "verified",
-    "unverified",  "recommendation",  "recommendation_with_code",
-    "records",     "dropped_records", "processes"};
+constexpr std::string_view kOtherHarnessNames[] = {"processor",
+                                                   "checked",
+                                                   "l2",
+                                                   "workers",
+                                                   "traced",
+                                                   "disturbed",
+                                                   "output",
+                                                   "error",
+                                                   "interleaved",
+                                                   "timed_apart",
+                                                   "language",
+                                                   "measured_again",
+                                                   "verified",
+                                                   "unverified",
+                                                   "recommendation",
+                                                   "recommendation_with_code",
+                                                   "records",
+                                                   "dropped_records",
+                                                   "processes"};
 
 const HarnessMetric* FindHarnessMetric(std::string_view name) {
   const auto* found =

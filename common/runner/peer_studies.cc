@@ -28,8 +28,8 @@ Schedule NotedCopy() {
 void DefineMixed(Point& point) {
   point.Add("base", NotedCopy).OnCpu();
   for (const char* name :
-       {"sound", "other", "scaled", "self_timed", "raw", "silent", "wrong",
-        "raises", "crashes", "crashes_late", "hangs", "large"}) {
+       {"sound", "other", "scaled", "self_timed", "twice", "raw", "silent",
+        "wrong", "raises", "crashes", "crashes_late", "hangs", "large"}) {
     point.AddPeer(name).OnCpu();
   }
   point.AddPeer("pair", WorkerKind::kProcesses, 2).OnCpu();

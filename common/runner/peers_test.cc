@@ -84,12 +84,13 @@ TEST_F(PeersTest, AreSampledAmongTheCppVariantsEachInItsOwnProcess) {
 }
 
 TEST_F(PeersTest, SayWhenTheyWereTimedApart) {
-  const auto cases = Measure("mixed/(scaled|self_timed|raw|large)");
+  const auto cases = Measure("mixed/(scaled|self_timed|twice|raw|large)");
   EXPECT_THAT(cases.at("scaled").samples_ms, Each(3));
   EXPECT_EQ(cases.at("scaled").Label("interleaved"), "yes");
   EXPECT_THAT(cases.at("raw").samples_ms, ElementsAre(7));
   for (const auto& [name, why] :
        std::map<std::string, std::string>{{"self_timed", "its own samples"},
+                                          {"twice", "its own samples"},
                                           {"raw", "its own samples"},
                                           {"large", "bytes of host memory"}}) {
     EXPECT_EQ(cases.at(name).status, CaseStatus::kOk) << name;

@@ -7,9 +7,11 @@ which waits while the harness samples the job among the point's other variants.
 
 import argparse
 import ctypes
+import difflib
 import functools
 import itertools
 import json
+import math
 import os
 import signal
 import time
@@ -40,6 +42,10 @@ class Unsupported(Exception):
 
 class _OutOfMemory(Unsupported):
     """Skips the case, which the harness then tries by itself."""
+
+
+class _BadAnswer(Exception):
+    """Fails a case whose answer can't be stored."""
 
 
 class Misuse(Exception):
@@ -153,13 +159,44 @@ def time_interleaved(
         answers[name].update(samples)
 
 
+def _number(value: Any, name: str) -> float:
+    try:
+        if math.isfinite(number := float(value)):
+            return number
+    except (TypeError, ValueError, RuntimeError):
+        pass
+    raise _BadAnswer(f"{name} is {value!r:.40}, and must be a finite number")
+
+
+def _tidied(result: object) -> Case:
+    """Returns an answer in the types that a run stores, whatever NumPy or PyTorch gave."""
+    if not isinstance(result, dict):
+        raise _BadAnswer(
+            f"measure returned {result!r:.40}, and must return a dict such as "
+            '{"samples_ms": peer.sample_ms(job, samples)}'
+        )
+    known = ["samples_ms", "metrics", "labels"]
+    for key in result.keys() - known:
+        for meant in difflib.get_close_matches(key, known, cutoff=0.8):
+            raise _BadAnswer(f"measure returned the key {key}; is that {meant}?")
+    tidy = dict(result)
+    if "samples_ms" in tidy:
+        tidy["samples_ms"] = [_number(ms, "a sample") for ms in tidy["samples_ms"]]
+    if "metrics" in tidy:
+        metrics = tidy["metrics"].items()
+        tidy["metrics"] = {k: _number(v, f"the metric {k}") for k, v in metrics}
+    if "labels" in tidy:
+        tidy["labels"] = {k: str(v) for k, v in tidy["labels"].items()}
+    return tidy
+
+
 def answer(measure: Callable[[Case, int], Case], case: Case, samples: int) -> Case:
     """Returns the keys of a case that `measure` fills in, or why it couldn't."""
     labels = {"processor": "gpu", "checked": "no"} | case.get("labels", {})
     if labels["processor"] == "gpu" and not torch.cuda.is_available():
         return {"status": "skipped", "reason": "this PyTorch has no CUDA"}
     try:
-        result = measure(case, samples)
+        result = _tidied(measure(case, samples))
     except WrongResult as error:
         return {"status": "failed", "reason": f"wrong result: {error}"}
     except (_OutOfMemory, torch.cuda.OutOfMemoryError) as error:
@@ -167,6 +204,8 @@ def answer(measure: Callable[[Case, int], Case], case: Case, samples: int) -> Ca
         return {"status": "skipped", "reason": reason, "out_of_memory": True}
     except Unsupported as error:
         return {"status": "skipped", "reason": str(error)}
+    except _BadAnswer as error:
+        return {"status": "failed", "reason": str(error)}
     labels["torch"] = str(torch.__version__)
     return result | {"labels": labels | result.get("labels", {})}
 

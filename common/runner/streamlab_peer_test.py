@@ -1,7 +1,9 @@
+import json
 import unittest
 from unittest import mock
 
 import streamlab_peer as peer
+import torch
 
 
 class AnswerTest(unittest.TestCase):
@@ -11,3 +13,28 @@ class AnswerTest(unittest.TestCase):
             return {"samples_ms": [case["ms"]] * samples}
 
         self.assertEqual(peer.answer(measure, {"ms": 2}, 3)["samples_ms"], [2, 2, 2])
+
+    def answer_of(self, result):
+        return peer.answer(lambda *_: result, {"labels": {"processor": "cpu"}}, 3)
+
+    def test_numbers_and_labels_of_any_type_are_stored(self):
+        answer = self.answer_of(
+            {
+                "samples_ms": torch.ones(2),
+                "metrics": {"sum": torch.tensor(2)},
+                "labels": {"n": 1},
+            }
+        )
+        self.assertEqual(json.dumps(answer["samples_ms"]), "[1.0, 1.0]")
+        self.assertEqual(json.dumps(answer["metrics"]), '{"sum": 2.0}')
+        self.assertEqual(answer["labels"]["n"], "1")
+
+    def test_an_answer_that_cant_be_stored_fails_with_its_cause(self):
+        for result, cause in [
+            (None, "returned None, and must return a dict"),
+            ({"samples": [1]}, "is that samples_ms?"),
+            ({"samples_ms": [1], "metric": {}}, "is that metrics?"),
+            ({"samples_ms": [float("nan")]}, "a sample is nan"),
+            ({"metrics": {"t": "text"}}, "the metric t is 'text'"),
+        ]:
+            self.assertIn(cause, self.answer_of(result)["reason"])

@@ -195,7 +195,7 @@ std::string RerunCommand(const StudyResults& study) {
       flag_if(" --peers",
               [](const Row& row) {
                 return !WasInterleaved(*row.result) ||
-                       !row.Label("torch").empty();
+                       row.Label("language") == "python";
               }),
       flag_if(" --mps",
               [](const Row& row) { return row.Label("workers") == "mps"; }),

@@ -133,6 +133,7 @@ class PointMeasurement {
     if (variant.workers) {
       result.labels["workers"] = ToString(variant.workers->kind);
     }
+    if (variant.is_python()) result.labels["language"] = "python";
     if (!variant.traced || variant.RunsOn(WorkerKind::kMpsClients)) {
       result.labels["traced"] = "no";
     }

@@ -1,6 +1,7 @@
 #include "common/harness/measure/trial/python_trials.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -17,6 +18,16 @@
 
 namespace streamlab {
 namespace {
+
+// Whether a script returned the samples that it was given, perhaps in other
+// units.
+bool IsMultipleOf(const std::vector<double>& returned,
+                  const std::vector<double>& given) {
+  return std::ranges::equal(returned, given, [&](double one, double other) {
+    return std::abs(one * given[0] - other * returned[0]) <=
+           1e-6 * one * given[0];
+  });
+}
 
 class PythonTrial : public Trial {
  public:
@@ -88,7 +99,7 @@ absl::Status PythonTrials::Finish(Case& result) {
       answer->control_ms = result.control_ms;
     }
     const bool interleaved =
-        answer->samples_ms.size() == result.samples_ms.size();
+        IsMultipleOf(answer->samples_ms, result.samples_ms);
     answer->labels["interleaved"] = interleaved ? "yes" : "no";
     if (!interleaved) {
       answer->labels["timed_apart"] = "its script took its own samples";

@@ -128,7 +128,8 @@ absl::Status ScriptProcess::Finish(const Json& samples) {
 absl::StatusOr<Json> ScriptProcess::Answer(const std::string& variant) const {
   RETURN_IF_ERROR(error_);
   if (!answers_.contains(variant)) {
-    return absl::InternalError("the script ended without answering its case");
+    return absl::InternalError(
+        "the script ended without answering its case; does it call peer.main?");
   }
   const Json& answer = answers_[variant];
   if (answer.contains("out_of_memory")) {

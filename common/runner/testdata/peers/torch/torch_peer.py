@@ -39,6 +39,8 @@ def measure(case: peer.Case, samples: int) -> peer.Case:
         peer.require_host_memory(1 << 60)
     trials = peer.collect(lambda: 1.0, samples + 1)
     taken = trials if name == "self_timed" else peer.collect(sample, samples)
+    if name == "twice":
+        taken = peer.collect(lambda: time.perf_counter() % 1, samples)
     return {
         "samples_ms": [ms / 10 for ms in taken] if name == "scaled" else taken,
         "metrics": {"process": os.getpid()},
