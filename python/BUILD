@@ -58,7 +58,39 @@ cc_binary(
     linkshared = True,
 )
 
+cc_library(
+    name = "script_checker",
+    srcs = [
+        "check/byte_ranges.cc",
+        "check/script_checker.cc",
+    ],
+    hdrs = [
+        "check/byte_ranges.h",
+        "check/script_checker.h",
+    ],
+    deps = ["//common/schedule"],
+)
+
+unit_test(
+    name = "script_checker_test",
+    srcs = glob(["check/*_test.cc"]),
+    deps = [
+        ":script_checker",
+        "//common/testing:brute_force",
+    ],
+)
+
+cc_binary(
+    name = "streamlab/bin/libscript_checker.so",
+    srcs = ["check/binding.cc"],
+    additional_linker_inputs = ["exports.lds"],
+    linkopts = LIBRARY_OPTIONS,
+    linkshared = True,
+    deps = [":script_checker"],
+)
+
 NATIVE = [
+    ":streamlab/bin/libscript_checker.so",
     ":streamlab/bin/libchecks.so",
     ":streamlab/bin/libprefetcher.so",
     ":streamlab/bin/planner",
@@ -74,7 +106,11 @@ filegroup(
 filegroup(
     name = "gpu_tests",
     testonly = True,
-    srcs = glob(["streamlab/*_gpu_test.py"]),
+    srcs = glob([
+        "streamlab/*_gpu_test.py",
+        "streamlab/_observer/*_test.py",
+        "streamlab/check_test.py",
+    ]),
     visibility = ["//:__pkg__"],
 )
 

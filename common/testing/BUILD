@@ -20,7 +20,10 @@ cc_library(
     name = "brute_force",
     srcs = ["brute_force.cc"],
     hdrs = ["brute_force.h"],
-    visibility = ["//common"],
+    visibility = [
+        "//common",
+        "//python:__pkg__",
+    ],
     deps = [
         "//common/schedule",
         "//third_party:gtest",
