@@ -23,6 +23,10 @@ Provides-Extra: torch
 Requires-Dist: torch>=2.10; extra == "torch"
 """
 
+ENTRY_POINTS = """[console_scripts]
+streamlab = streamlab.__main__:main
+"""
+
 WHEEL = """Wheel-Version: 1.0
 Generator: streamlab
 Root-Is-Purelib: false
@@ -40,6 +44,7 @@ def main(archive: Path, wheel: Path) -> None:
                 files[member.name] = (source.read(), member.mode)
     files[f"{info}/METADATA"] = (METADATA.format(version=version).encode(), 0o644)
     files[f"{info}/WHEEL"] = (WHEEL.format(tag=tag).encode(), 0o644)
+    files[f"{info}/entry_points.txt"] = (ENTRY_POINTS.encode(), 0o644)
 
     record = ""
     for path, (data, _) in files.items():

@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ._check.block import CheckError, check
     from ._diagnose import diagnose
     from ._errors import CaptureError
     from ._parallelize import Parallelized, parallelize
@@ -18,9 +19,11 @@ if TYPE_CHECKING:
 
 __all__ = [
     "CaptureError",
+    "CheckError",
     "Parallelized",
     "Plan",
     "Report",
+    "check",
     "diagnose",
     "empty_cache",
     "parallelize",
@@ -31,9 +34,11 @@ __all__ = [
 
 _MODULES = {
     "CaptureError": "_errors",
+    "CheckError": "_check.block",
     "Parallelized": "_parallelize",
     "Plan": "_plan",
     "Report": "_report",
+    "check": "_check.block",
     "diagnose": "_diagnose",
     "empty_cache": "_transfer.library",
     "parallelize": "_parallelize",

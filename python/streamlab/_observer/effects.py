@@ -78,8 +78,20 @@ def only_changes_metadata(op: Any) -> bool:
     return torch.Tag.inplace_view in op.tags or op._opname == "record_stream"
 
 
+@functools.cache
+def _may_wait(op: Any) -> bool:
+    words = r"linalg|repeat_interleave|normal|one_hot|index"
+    return bool(
+        re.search(words, op._opname)
+        or _DATA_DEPENDENT_SHAPES.fullmatch(op._opname)
+        or torch.Tag.data_dependent_output in op.tags
+    )
+
+
 def why_it_waits(op: Any, arguments: Arguments) -> str:
     """Says why it would wait for a GPU, with the cure, or else returns nothing."""
+    if not _may_wait(op):
+        return ""
     name = op._opname
     if name == "_linalg_check_errors" or _CHECKS_ITS_RESULT.fullmatch(name):
         function = re.split(r"linalg[._]", arguments.get("api_name", name))[-1]

@@ -64,7 +64,7 @@ class Batch:
             int, tuple[Any, Any]
         ] = {}  # Each value and its stand-in, by id.
         self._moved: set[int] | None = None  # Inside an object, what its `.to` moves.
-        self._value = _replace_leaves(self._set_aside, value)
+        self._value = replace_leaves(self._set_aside, value)
         places = [done for _, done in self._done.values() if isinstance(done, Place)]
         # So that a lack of room shows before much has moved.
         self.places = sorted(places, key=lambda place: -place.tensor.nbytes)
@@ -72,7 +72,7 @@ class Batch:
 
     def finish(self) -> Any:
         """Returns it with the tensors that its places now have."""
-        return _replace_leaves(self._put_back, self._value)
+        return replace_leaves(self._put_back, self._value)
 
     def _set_aside(self, value: Any) -> Any:
         if is_constant(value) or is_a(value, _UNCHANGING) or type(value) is object:
@@ -186,14 +186,14 @@ def _is_only_bytes(tensor: torch.Tensor) -> bool:
     )
 
 
-def _replace_leaves(replace: Callable[[Any], Any], value: Any) -> Any:
+def replace_leaves(replace: Callable[[Any], Any], value: Any) -> Any:
     """Copies a nested batch with its leaves replaced.
 
     Containers keep their types, and any other value is a leaf.
     """
 
     def visit(inner: Any) -> Any:
-        return _replace_leaves(replace, inner)
+        return replace_leaves(replace, inner)
 
     if isinstance(value, PackedSequence):  # Its batch_sizes must stay on the host.
         names = "data", "sorted_indices", "unsorted_indices"
@@ -232,5 +232,5 @@ def _replace_attributes(replace: Callable[[Any], Any], value: Any) -> Any:
     instance = copy.copy(value)
     attributes = getattr(instance, "__dict__", {})
     for name, held in list(attributes.items()):
-        attributes[name] = _replace_leaves(replace, held)
+        attributes[name] = replace_leaves(replace, held)
     return instance

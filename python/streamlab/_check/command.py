@@ -1,0 +1,125 @@
+"""This module runs an unchanged script under a check, as `streamlab check` does."""
+
+import contextlib
+import json
+import multiprocessing
+import os
+import re
+import runpy
+import sys
+import threading
+import traceback
+from pathlib import Path
+from typing import NoReturn
+
+from .session import Session
+from .sites import callers_of
+from .stand_in.places import NeedsCard
+
+# With these words, PyTorch says that it was asked for a card that isn't there.
+_NO_CARD = (
+    "not compiled with CUDA",
+    "Found no NVIDIA driver",
+    "not linked with support for cuda",
+    "No CUDA GPUs are available",
+    "Cannot access accelerator device",
+    "doesn't have NCCL",
+    "no GPUs found",
+    "without ATen_cuda library",
+    "from the 'CUDA' backend",
+    "no pinned memory allocator",
+)
+_PACKAGE = f"{Path(__file__).parent.parent}/"
+
+
+def _print_failure(error: BaseException) -> None:
+    """Prints the script's own traceback, or one line if it needs a real card."""
+    frames = list(traceback.walk_tb(error.__traceback__))
+    if isinstance(error, NeedsCard) or any(words in str(error) for words in _NO_CARD):
+        cause = re.split(r"(?<=\w)\.\s|\n", str(error))[0]
+        what = (
+            error if isinstance(error, NeedsCard) else NeedsCard(f"this call ({cause})")
+        )
+        users = next((x for x in frames[::-1] if callers_of(x[0]).users is x[0]), None)
+        where = f"{users[0].f_code.co_filename}:{users[1]}: " if users else ""
+        print(f"streamlab check: {where}{what}.", file=sys.stderr)
+        return
+    shown = traceback.TracebackException.from_exception(error)
+    shown.stack[:] = [
+        frame
+        for frame in shown.stack
+        if not frame.filename.startswith((_PACKAGE, "<frozen runpy"))
+        and frame.filename != runpy.__file__
+    ]
+    print("".join(shown.format()), end="", file=sys.stderr)
+
+
+def _run(script: Path) -> tuple[bool, bool]:
+    """Runs the script and its threads. Returns whether it failed, and whether it ended."""
+    try:
+        try:
+            runpy.run_path(str(script), run_name="__main__")
+        except SystemExit as ending:
+            if ending.code:
+                message = f"streamlab check: the script exited with {ending.code}"
+                print(message, file=sys.stderr)
+                return True, False
+        threading._shutdown()  # type: ignore[attr-defined]
+        for child in multiprocessing.active_children():
+            if not child.daemon:
+                child.join()
+    except KeyboardInterrupt:
+        return False, False
+    except BaseException as error:  # noqa: BLE001
+        _print_failure(error)
+        return True, False
+    return False, True
+
+
+def check_script(
+    script: Path, arguments: list[str], json_file: Path | None, seconds: float | None
+) -> int:
+    """Returns the exit status, or exits with it if the script was cut short."""
+    session, ending, process = Session(), threading.Lock(), os.getpid()
+    failed_threads: list[object] = []
+
+    def end(has_failed: bool, has_ended: bool) -> int:
+        ending.acquire()  # The timer and the script may end at once.
+        report = session.report()
+        print(report.summary(), file=sys.stderr)
+        if json_file is not None:
+            json_file.write_text(json.dumps(report.to_json(), indent=2) + "\n")
+        status = 2 if has_failed or failed_threads else int(report.has_faults)
+        session.remove_folder()
+        if not has_ended:
+            _exit_now(status)
+        return status
+
+    def note_failure(failure: threading.ExceptHookArgs) -> None:
+        if failure.exc_value is not None and failure.exc_type is not SystemExit:
+            failed_threads.append(failure.exc_type)
+            _print_failure(failure.exc_value)
+
+    sys.argv = [str(script), *arguments]
+    sys.path.insert(0, str(script.resolve().parent))
+    threading.excepthook = note_failure
+    session.start()
+    timer = threading.Timer(seconds or 0, end, (False, False))
+    timer.daemon = True
+    if seconds is not None:
+        timer.start()
+    has_failed, has_ended = _run(script)
+    timer.cancel()
+    if os.getpid() != process:  # The script forked by itself, and this is the child.
+        _exit_now(2 if has_failed else 0)
+    return end(has_failed, has_ended)
+
+
+def _exit_now(status: int) -> NoReturn:
+    """Ends the process, although the script's threads and children may be running."""
+    for child in multiprocessing.active_children():
+        child.terminate()
+    for stream in sys.stdout, sys.stderr:
+        with contextlib.suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(status)

@@ -1,0 +1,177 @@
+"""This module lowers each PyTorch operator to allocations, uses and waits."""
+
+import functools
+import re
+from typing import Any
+
+import torch
+
+from .._observer.operation import Operation
+from .._tensors import is_plain
+from .sites import Callers
+from .watcher import Use, Watcher
+
+_COPIES = frozenset(("copy_", "_to_copy", "to"))
+# These take nothing from their argument but its shape and its place.
+_SHAPE_ONLY = re.compile(r"\w+_like|new_\w+")
+# By operator, its arguments that hold the indexed tensor and the indices.
+_INDEXED = {
+    "embedding": ("weight", "indices"),
+    "index": ("self", "indices"),
+    "index_put_": ("self", "indices"),
+    "_index_put_impl_": ("self", "indices"),
+    **dict.fromkeys(
+        ("index_select", "index_copy_", "index_fill_", "index_add_"), ("self", "index")
+    ),
+}
+_MOST_INDICES = 1024
+
+
+@functools.cache
+def _traits(op: Any) -> tuple[str, bool]:
+    """Returns an operator's short name, and whether it reads its arguments' values."""
+    name = getattr(op, "_opname", "") if getattr(op, "namespace", "") == "aten" else ""
+    return name, not _SHAPE_ONLY.fullmatch(name)
+
+
+def handle(watcher: Watcher, operation: Operation) -> Any:
+    """Runs an operator, and tells the watcher what it did."""
+    result = watcher.card.run(operation)
+    tensors = operation.tensors + operation.results
+    if any(tensor.is_cuda for tensor in tensors):
+        _note_card_operator(watcher, operation)
+    elif any(is_plain(x) and watcher.find(x.untyped_storage()) for x in tensors):
+        uses = [
+            use
+            for use in _uses(operation)
+            if watcher.find(use.tensor.untyped_storage())
+        ]
+        if uses:
+            watcher.work(watcher.callers(operation.caller), None, uses)
+    return result
+
+
+def _uses(operation: Operation) -> list[Use]:
+    """Returns the uses that are certain. An opaque operator may write more."""
+    _, reads_values = _traits(operation.op)
+    if not (operation.results or operation.written or operation.is_opaque):
+        # It returns a number. Only one that the host waits for comes from the values.
+        reads_values = bool(operation.why_it_waits)
+    doubtful: set[int] = set()
+    if operation.is_opaque:
+        doubtful = set(map(id, operation.tensors)) - set(map(id, operation.written))
+    return [
+        Use(x, writes, (view.dtype.itemsize, view.offset, view.shape, view.stride))
+        for x, view, writes in operation.accesses()
+        if (id(x) not in doubtful if writes else reads_values)
+    ]
+
+
+def _note_card_operator(watcher: Watcher, operation: Operation) -> None:
+    name, _ = _traits(operation.op)
+    if name == "record_stream":
+        tensor, target = operation.args
+        watcher.record_stream(tensor, watcher.card.handle_of(target) or 0)
+        return
+    callers, stream = watcher.callers(operation.caller), watcher.card.current_stream()
+    watcher.stream(stream)
+    if watcher.card.is_between_nodes():
+        return
+    _note_allocations(watcher, operation, callers, stream)
+    if operation.is_opaque:
+        watcher.report.unseen[f"the operator {operation.name}"] += 1
+    elif not all(map(is_plain, operation.tensors)):
+        watcher.report.unseen["sparse tensors and subclasses of Tensor"] += 1
+    uses = _uses(operation)
+    on_card = [use for use in uses if use.tensor.is_cuda]
+    waits = False
+    if name in _COPIES and len(on_card) < len(uses):
+        on_host = [use for use in uses if not use.tensor.is_cuda]
+        waits = _note_transfer(watcher, operation, callers, on_card, on_host)
+    elif name in _INDEXED and watcher.has_side_streams and not watcher.capture:
+        on_card = _only_indexed_rows(watcher, operation, on_card)
+    if on_card:
+        watcher.work(callers, stream, on_card)
+        if waits or operation.why_it_waits:
+            watcher.wait_for_stream(stream)
+
+
+def _note_allocations(
+    watcher: Watcher, operation: Operation, callers: Callers, stream: int
+) -> None:
+    # torch.tensor makes its result out of sight, and then shows it in lift_fresh.
+    is_lifted = _traits(operation.op)[0] == "lift_fresh"
+    made = operation.results if is_lifted else operation.new_results()
+    for tensor in made:
+        if tensor.is_cuda and not watcher.find(storage := tensor.untyped_storage()):
+            watcher.allocate(storage, callers, stream)
+    # An operator may have resized what it writes.
+    for tensor in operation.written:
+        if tensor.is_cuda and is_plain(tensor):
+            buffer = watcher.find(storage := tensor.untyped_storage())
+            if buffer and buffer.size != storage.nbytes():
+                del buffer  # The old memory is freed before the new is taken.
+                watcher.allocate(storage, callers, stream)
+
+
+def _note_transfer(
+    watcher: Watcher,
+    operation: Operation,
+    callers: Callers,
+    on_card: list[Use],
+    on_host: list[Use],
+) -> bool:
+    """Notes the host's side of a copy, and returns whether the host waits for it.
+
+    If the stream itself touches the host's memory, that is added to `on_card`.
+    """
+    host = on_host[0].tensor
+    is_download = any(use.writes for use in on_host)
+    is_blocking = not operation.arguments.get("non_blocking")
+    if not is_download and not host.dim() and not host.is_pinned():
+        return False  # PyTorch passes a number to the kernel that fills the target.
+    # Memory with gaps in it goes through a pageable copy on the host.
+    by_stride = host.permute(sorted(range(host.dim()), key=host.stride)[::-1])
+    is_direct = host.is_contiguous() or (
+        by_stride.is_contiguous()
+        and all(
+            use.tensor.stride() == host.stride() for use in on_card if not use.writes
+        )
+    )
+    if is_direct and host.is_pinned():
+        on_card += on_host
+        return is_blocking
+    if watcher.find(host.untyped_storage()) and not is_download:
+        watcher.work(callers, None, on_host)
+    return is_blocking or is_download
+
+
+def _only_indexed_rows(
+    watcher: Watcher, operation: Operation, uses: list[Use]
+) -> list[Use]:
+    """Narrows the uses of an indexed tensor, so that disjoint rows don't conflict."""
+    indexed, indices = (
+        operation.arguments[key] for key in _INDEXED[_traits(operation.op)[0]]
+    )
+    dimension = operation.arguments.get("dim", 0)
+    if isinstance(indices, (list, tuple)):
+        given = [(i, x) for i, x in enumerate(indices) if x is not None]
+        if len(given) != 1:
+            return uses
+        dimension, indices = given[0]
+    is_small = indices.numel() <= _MOST_INDICES and indexed.dim() and indexed.numel()
+    if not is_small or indices.dtype not in (torch.int32, torch.int64):
+        return uses
+    size, _, shape, strides = Use.of(indexed, writes=False).layout
+    shape, strides = list(shape), list(strides)
+    count, shape[dimension] = shape[dimension], 1
+    offsets = {
+        indexed.storage_offset() + index % count * strides[dimension]
+        for index in watcher.card.peek(indices.flatten())
+    }
+    return [use for use in uses if use.tensor is not indexed] + [
+        Use(indexed, use.writes, (size, offset, shape, strides))
+        for use in uses
+        if use.tensor is indexed
+        for offset in offsets
+    ]

@@ -1,0 +1,138 @@
+"""These hooks watch what reaches a tensor's memory without an operator."""
+
+import ctypes
+import sys
+import weakref
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import _disable_current_modes
+
+from .._tensors import is_plain
+from .patches import Patches
+from .sites import Callers
+from .watcher import Use, Watcher
+
+_MOST_COMPARED_BYTES = 64 << 20
+
+
+class _Exports:
+    """_Exports finds writes to pinned memory by code that can't be watched.
+
+    It copies such memory as a stream starts to read it, and compares the two before
+    the host next waits.
+    """
+
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher = watcher
+        self._copies: weakref.WeakKeyDictionary[Any, bytes] = (
+            weakref.WeakKeyDictionary()
+        )
+
+    def add(self, tensor: torch.Tensor, callers: Callers) -> None:
+        watcher, storage = self._watcher, tensor.untyped_storage()
+        buffer = watcher.find(storage) or watcher.allocate(storage, callers, None)
+        buffer.is_exported = storage.nbytes() <= _MOST_COMPARED_BYTES
+
+    def on_use(self, storage: Any, writes: bool, stream: int | None) -> None:
+        if writes:
+            self._copies.pop(storage, None)
+        elif stream is not None and storage not in self._copies:
+            self._copies[storage] = _bytes_of(storage)
+
+    def compare(self) -> None:
+        for storage, before in list(self._copies.items()) if self._copies else ():
+            if (now := _bytes_of(storage)) == before:
+                continue
+            del self._copies[storage]
+            with _disable_current_modes():
+                old, new = (_as_tensor(data) for data in (before, now))
+                first = int((old != new).nonzero()[0])
+                tensor = torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage)
+            callers = self._watcher.callers(sys._getframe())
+            self._watcher.work(callers, None, [Use(tensor, True, (1, first, (), ()))])
+
+
+def _bytes_of(storage: Any) -> bytes:
+    return ctypes.string_at(storage.data_ptr(), storage.nbytes())
+
+
+def _as_tensor(data: bytes) -> torch.Tensor:
+    return torch.frombuffer(bytearray(data), dtype=torch.uint8)
+
+
+def _is_pinned(tensor: torch.Tensor) -> bool:
+    if not is_plain(tensor) or not tensor.is_cpu:
+        return False
+    with _disable_current_modes():
+        return bool(tensor.is_pinned())
+
+
+def watch_tensors(watcher: Watcher, patches: Patches) -> None:
+    exports = _Exports(watcher)
+    watcher.before_waiting, watcher.on_exported_use = exports.compare, exports.on_use
+
+    def read(original: Any, tensor: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+        """The host reads the values, by a blocking copy if they are on the card."""
+        if is_plain(tensor) and (
+            tensor.is_cuda or watcher.find(tensor.untyped_storage())
+        ):
+            stream = watcher.card.current_stream() if tensor.is_cuda else None
+            callers = watcher.callers(sys._getframe())
+            watcher.work(callers, stream, [Use.of(tensor, writes=False)])
+            if stream is not None:
+                watcher.wait_for_stream(stream)
+        return original(tensor, *args, **kwargs)
+
+    def to_numpy(original: Any, tensor: torch.Tensor, **kwargs: Any) -> Any:
+        array = original(tensor, **kwargs)
+        if not _is_pinned(tensor):
+            return array
+        from .arrays import watched  # NumPy is installed, since the call has worked.
+
+        exports.add(tensor, watcher.callers(sys._getframe()))
+        return watched(array, tensor, watcher)
+
+    def to_dlpack(
+        original: Any, tensor: torch.Tensor, *args: Any, **kwargs: Any
+    ) -> Any:
+        if _is_pinned(tensor):
+            exports.add(tensor, watcher.callers(sys._getframe()))
+        if tensor.is_cuda or _is_pinned(tensor):
+            watcher.report.unseen["whatever took a tensor through DLPack"] += 1
+        return original(tensor, *args, **kwargs)
+
+    def resize(original: Any, storage: torch.UntypedStorage, size: int) -> Any:
+        result = original(storage, size)
+        if watcher.card.has(storage):
+            storage.__dict__.pop("_streamlab_buffer", None)
+            if size:
+                callers = watcher.callers(sys._getframe())
+                watcher.allocate(storage, callers, watcher.card.current_stream())
+        return result
+
+    def backward(original: Any, *args: Any, **kwargs: Any) -> Any:
+        outer, blocks = watcher.backward, watcher.local.stream_blocks
+        watcher.backward = watcher.thread(), watcher.callers(sys._getframe())
+        watcher.local.stream_blocks = 0
+        try:
+            return original(*args, **kwargs)
+        finally:
+            watcher.backward, watcher.local.stream_blocks = outer, blocks
+
+    def count_blocks(change: int) -> Any:
+        def counting(original: Any, *args: Any) -> Any:
+            watcher.local.stream_blocks += change
+            return original(*args)
+
+        return counting
+
+    # NumPy calls __array__ to copy the values as well as to view them.
+    for name in "tolist", "__repr__", "__reduce_ex__", "__array__":
+        patches.wrap(torch.Tensor, name, read)
+    patches.wrap(torch.Tensor, "numpy", to_numpy)
+    patches.wrap(torch.Tensor, "__dlpack__", to_dlpack)
+    patches.wrap(torch.UntypedStorage, "resize_", resize)
+    patches.wrap(torch.autograd, "_engine_run_backward", backward)
+    patches.wrap(torch.cuda.StreamContext, "__enter__", count_blocks(1))
+    patches.wrap(torch.cuda.StreamContext, "__exit__", count_blocks(-1))

@@ -1,0 +1,287 @@
+"""A Watcher tells the judge what a script does to memory and to streams.
+
+It gives the judge's numbers to storages, streams, events and threads, and turns the
+judge's findings into faults. The hooks that call it are in the modules beside it.
+"""
+
+import itertools
+import threading
+import types
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple, Protocol
+
+import torch
+
+from .._observer.operation import Operation
+from .._tensors import is_plain, storage_key
+from . import faults
+from .judge import HOST, Finding, Judge, Kind
+from .report import Report
+from .sites import Callers, Sites, callers_of, name_in
+
+
+class Card(Protocol):
+    """A Card is the real GPU or its stand-in. A stream is given by its handle."""
+
+    def run(self, operation: Operation) -> Any: ...
+    def current_stream(self) -> int: ...
+    def handle_of(self, value: object) -> int | None:
+        """Returns the handle of a stream, or None for any other value."""
+
+    def is_between_nodes(self) -> bool:
+        """Whether autograd is summing gradients, with waits that can't be seen."""
+
+    def has(self, storage: torch.UntypedStorage) -> bool: ...
+    def peek(self, tensor: torch.Tensor) -> list[int]:
+        """Returns a tensor's values, with no wait that the script could rely on."""
+
+    def is_blocking(self, stream: int) -> bool:
+        """Whether the stream takes turns with the legacy default stream."""
+
+
+class Buffer:
+    """A Buffer is the judge's memory for one storage, and is freed along with it."""
+
+    def __init__(self, watcher: "Watcher", site: int, home: int, size: int) -> None:
+        self.watcher, self.judge = watcher, watcher.judge
+        self.origin, self.home, self.size = site, home, size
+        # Autograd calls record_stream itself for gradients that change streams.
+        self.is_gradient = False
+        self.is_exported = False  # Whether code that we can't watch may write to it.
+        self.number = self.judge.allocate(site, watcher.thread(), home, size)
+
+    def __del__(self) -> None:
+        if self.judge is self.watcher.judge:
+            self.judge.free(self.number, self.watcher.thread())
+
+
+class Use(NamedTuple):
+    """A Use is a read or a write of a tensor, or of some of its storage's bytes."""
+
+    tensor: torch.Tensor
+    writes: bool
+    # The bytes of an element, and the offset, shape and strides in elements.
+    layout: tuple[int, int, Iterable[int], Iterable[int]]
+
+    @classmethod
+    def of(cls, tensor: torch.Tensor, writes: bool) -> "Use":
+        layout = tensor.itemsize, tensor.storage_offset(), tensor.shape, tensor.stride()
+        return cls(tensor, writes, layout)
+
+
+class _ThreadState(threading.local):
+    number: int | None = None
+    # How many `torch.cuda.stream` blocks it is in, not counting those around backward.
+    stream_blocks = 0
+
+
+class Watcher:
+    def __init__(self, card: Card, report: Report, show: Callable[[str], None]) -> None:
+        self.card, self.show = card, show
+        # The thread and the line that called backward, for autograd's own threads.
+        self.backward: tuple[int, Callers] | None = None
+        # It is called before the host waits, to report writes that weren't seen.
+        self.before_waiting: Callable[[], None] = lambda: None
+        self.on_exported_use: Callable[[Any, bool, int | None], None] = lambda *_: None
+        # While a CUDA graph is captured, this gets its uses in place of the judge.
+        self.capture: Callable[[list[Use]], None] | None = None
+        self.start(report)
+
+    def start(self, report: Report) -> None:
+        """Forgets all that has happened, as in a forked child."""
+        self.report, self.judge, self.local = report, Judge(), _ThreadState()
+        self._sites = Sites()
+        self._streams: dict[int, int] = {0: 0}
+        self.has_side_streams = False  # With one stream, less needs to be worked out.
+        self._events: dict[Hashable, int] = {}
+        self._spare_events: list[int] = []
+        self._polled: set[Hashable] = set()
+        self._thread_numbers, self._event_numbers = itertools.count(), itertools.count()
+        self._stream_numbers = itertools.count(1)
+        # By a site and a buffer's origin, the tensor that was used on a foreign stream.
+        self._foreign: dict[tuple[int, int], tuple[str, str]] = {}
+
+    # Numbers
+
+    def thread(self) -> int:
+        number = self.local.number
+        if number is None:
+            if self.backward and torch._C._current_graph_task_id() != -1:
+                return self.backward[0]
+            number = self.local.number = self.new_thread()
+        return number
+
+    def new_thread(self) -> int:
+        return next(self._thread_numbers)
+
+    def stream(self, handle: int | None) -> int:
+        """Returns the judge's number for a stream, or for the host if it is None."""
+        if handle is None:
+            return HOST
+        number = self._streams.get(handle)
+        if number is None:
+            number = self._streams.setdefault(handle, next(self._stream_numbers))
+            self.has_side_streams = True
+            if self.card.is_blocking(handle):
+                self.judge.make_blocking(number)
+        return number
+
+    def callers(self, frame: types.FrameType | None) -> Callers:
+        callers = callers_of(frame)
+        if callers.users is None and self.backward and self.local.number is None:
+            return self.backward[1]._replace(is_backward=True)
+        return callers
+
+    # Memory
+
+    def find(self, storage: torch.UntypedStorage) -> Buffer | None:
+        buffer: Buffer | None = storage.__dict__.get("_streamlab_buffer")
+        return buffer if buffer and buffer.judge is self.judge else None
+
+    def allocate(
+        self, storage: torch.UntypedStorage, callers: Callers, stream: int | None
+    ) -> Buffer:
+        """Notes a storage's new memory, from that stream's pool or else from no pool."""
+        number = HOST if self.capture else self.stream(stream)
+        storage.__dict__.pop("_streamlab_buffer", None)
+        site = self._sites.number(callers, number)
+        buffer = Buffer(self, site, number, storage.nbytes())
+        storage._streamlab_buffer = buffer
+        if torch._C._current_graph_task_id() != -1:
+            buffer.is_gradient = not self.local.stream_blocks
+        self._report_findings(callers, [])
+        return buffer
+
+    def record_stream(self, tensor: torch.Tensor, stream: int) -> None:
+        if is_plain(tensor) and (buffer := self.find(tensor.untyped_storage())):
+            self.judge.record_stream(buffer.number, self.stream(stream))
+
+    def work(self, callers: Callers, stream: int | None, uses: list[Use]) -> None:
+        """Notes uses by a stream, or by the host if that is None."""
+        if self.capture and stream is not None:
+            return self.capture(uses)
+        number = self.stream(stream)
+        site = self._sites.number(callers, number)
+        words: list[int] = []
+        for tensor, writes, (item, offset, shape, strides) in uses:
+            storage = tensor.untyped_storage()
+            buffer = self.find(storage) or self.allocate(storage, callers, None)
+            if buffer.is_exported:
+                self.on_exported_use(storage, writes, stream)
+            if buffer.home not in (number, HOST):
+                self._note_foreign_use(buffer, tensor, site, callers)
+            dimensions = (*shape, *strides)
+            words += buffer.number, writes, item, offset, len(dimensions) // 2
+            words += dimensions
+        self.report.operators += 1
+        if self.judge.work(site, self.thread(), number, words):
+            self._report_findings(callers, uses)
+
+    def _note_foreign_use(
+        self, buffer: Buffer, tensor: torch.Tensor, site: int, callers: Callers
+    ) -> None:
+        if buffer.is_gradient and torch._C._current_graph_task_id() != -1:
+            self.judge.record_stream(buffer.number, self._sites[site].stream)
+        # If it is freed too early, that comes to light when its name is long gone.
+        if (site, buffer.origin) not in self._foreign:
+            self._foreign[site, buffer.origin] = _named(tensor, callers)
+
+    # Order
+
+    def record(self, event: Hashable, stream: int | None) -> None:
+        if event not in self._events:
+            spare = self._spare_events
+            self._events[event] = spare.pop() if spare else next(self._event_numbers)
+        self._polled.discard(event)
+        self.judge.record(self.thread(), self.stream(stream), self._events[event])
+
+    def wait(self, event: Hashable, stream: int | None) -> None:
+        if (number := self._events.get(event)) is not None:
+            if stream is None:
+                self.before_waiting()
+            self.judge.wait(self.thread(), self.stream(stream), number)
+
+    def forget(self, event: Hashable) -> None:
+        self._polled.discard(event)
+        if (number := self._events.pop(event, None)) is not None:
+            self._spare_events.append(number)
+
+    def wait_for_stream(self, stream: int) -> None:
+        self.before_waiting()
+        self.judge.wait_for_stream(self.thread(), self.stream(stream))
+
+    def wait_for_card(self) -> None:
+        self.before_waiting()
+        self.judge.wait_for_card(self.thread())
+
+    def poll(self, event: Hashable, has_ended: bool) -> bool:
+        """Answers a query of an event, which is a wait if the answer is yes.
+
+        Work that the host hasn't waited for could still be running, so the first answer
+        is no. A script that ignores it then fails here as it would on a busy card.
+        """
+        number = self._events.get(event)
+        if number is None or self.judge.has_seen(self.thread(), number):
+            return has_ended
+        if has_ended and event in self._polled:
+            self.wait(event, None)
+            return True
+        self._polled.add(event)
+        return False
+
+    def poll_stream(self, stream: int, has_ended: bool) -> bool:
+        event = "stream", stream, self.thread()
+        was_polled = event in self._polled
+        self.record(event, stream)
+        if was_polled:
+            self._polled.add(event)
+        if ended := self.poll(event, has_ended):
+            self._polled.discard(event)
+        return ended
+
+    # Faults
+
+    def _report_findings(self, callers: Callers, uses: list[Use]) -> None:
+        for finding in self.judge.findings():
+            earlier, later = self._sites[finding.earlier], self._sites[finding.later]
+            names = faults.Names(
+                *self._tensor_in(finding, callers, uses),
+                stream=lambda number: self._name_stream(number, callers),
+                current=-2
+                if later.is_backward
+                else self.stream(self.card.current_stream()),
+            )
+            if text := self.report.add(faults.describe(finding, earlier, later, names)):
+                self.show(text)
+
+    def _tensor_in(
+        self, finding: Finding, callers: Callers, uses: list[Use]
+    ) -> tuple[str, str]:
+        if finding.kind not in (Kind.FREED_EARLY, Kind.MEMORY_GROWTH):
+            for use in uses:
+                buffer = self.find(use.tensor.untyped_storage())
+                if buffer and buffer.number == finding.buffer:
+                    return _named(use.tensor, callers)
+        return self._foreign.get((finding.earlier, finding.origin), ("", "of a graph"))
+
+    def _name_stream(self, number: int, callers: Callers) -> str:
+        def is_it(value: object) -> bool:
+            handle = self.card.handle_of(value)
+            return handle is not None and self._streams.get(handle) == number
+
+        return name_in(callers.inner, is_it)
+
+
+def _named(tensor: torch.Tensor, callers: Callers) -> tuple[str, str]:
+    """Returns what the script calls a tensor or another view of it, and its shape."""
+    key = storage_key(tensor)
+
+    def is_it(value: Any) -> bool:
+        if type(value).__name__ == "WatchedArray" and value.watched_as:
+            value = value.watched_as[0]
+        return is_plain(value) and storage_key(value) == key
+
+    with torch._C._DisableTorchDispatch():
+        name = name_in(callers.inner, is_it)
+    dtype = str(tensor.dtype).removeprefix("torch.")
+    return name, f"{dtype}{list(tensor.shape)}"
