@@ -54,7 +54,11 @@ int ScriptChecker::Allocate(int site, int thread, int stream, int64_t bytes) {
   }
   const int buffer = spare_buffers_.back();
   spare_buffers_.pop_back();
-  buffers_[buffer] = {.origin = site, .home = stream, .pool = pool};
+  buffers_[buffer] = {.origin = site,
+                      .home = stream,
+                      .pool = pool,
+                      .thread = thread,
+                      .handovers = handovers_[thread]};
   Add({.kind = Step::Kind::kAllocate,
        .id = site,
        .thread = PoolLane(pool),
@@ -145,10 +149,9 @@ void ScriptChecker::Work(int site, int thread, int stream,
   for (const TensorUse& use : uses) {
     Buffer& buffer = buffers_[use.buffer];
     if (stream != buffer.home) buffer.foreign_site = site;
-    // However a second thread came by a tensor, that was after it was made. So
-    // the shadow starts with that thread's first use.
-    if (buffer.first_thread < 0) buffer.first_thread = thread;
-    if (thread != buffer.first_thread &&
+    // However another thread came by a tensor, that was after it was made. So
+    // the shadow starts once that may have happened.
+    if ((thread != buffer.thread || handovers_[thread] != buffer.handovers) &&
         !std::exchange(buffer.is_shared, true)) {
       Add({.kind = Step::Kind::kAllocate,
            .thread = PoolLane(0),
@@ -200,6 +203,7 @@ void ScriptChecker::Judge(const Step& step, const std::vector<Fault>& faults) {
 }
 
 void ScriptChecker::Record(int thread, int stream, int event) {
+  if (stream == kNoStream) ++handovers_[thread];
   TakeTurns(thread, stream);
   Add({.kind = Step::Kind::kRecord,
        .thread = ThreadLane(thread),

@@ -94,8 +94,10 @@ class ScriptChecker {
     int origin = 0;
     int home = kNoStream;  // The stream whose pool it is from.
     int pool = 0;
-    int first_thread = -1;
-    bool is_shared = false;  // Whether a second thread has used it.
+    // The thread that allocated it, and that thread's handovers until then.
+    int thread = 0;
+    int64_t handovers = 0;
+    bool is_shared = false;  // Whether another thread may have it.
     int foreign_site = -1;   // Its last use on another stream than its home.
     std::set<int> recorded;
     // Once it is freed, the sites that no recorded stream had waited for.
@@ -123,6 +125,7 @@ class ScriptChecker {
   std::map<int, std::vector<int>> freed_;       // By pool, until it allocates.
   std::map<int, std::deque<Waiting>> waiting_;  // By the site that allocated.
   std::map<int, Clock> events_;
+  std::map<int, int64_t> handovers_;  // By thread, its records on the host.
   std::vector<int> site_streams_;
   std::set<int> streams_;
   std::set<int> blocking_;

@@ -261,7 +261,7 @@ class CommandTest(unittest.TestCase):
                 child.join()
                 print(method, child.exitcode, file=sys.stderr)""")
         status, faults, printed = self.finish(process)
-        self.assertEqual((status, len(faults)), (1, 1), printed)
+        self.assertEqual((status, len(faults)), (2, 1), printed)
         self.assertRegex(printed, "(?s)spawn 0.*'spawn' start method.*fork 1")
 
     @unittest.skipIf(HAS_GPU, "needs no GPU")

@@ -195,7 +195,8 @@ std::string RerunCommand(const StudyResults& study) {
       flag_if(" --peers",
               [](const Row& row) {
                 return !WasInterleaved(*row.result) ||
-                       row.Label("language") == "python";
+                       row.Label("language") == "python" ||
+                       !row.Label("torch").empty();
               }),
       flag_if(" --mps",
               [](const Row& row) { return row.Label("workers") == "mps"; }),

@@ -11,6 +11,7 @@ import numpy
 import torch
 
 from .._tensors import map_leaves
+from .patches import Patches
 from .watcher import Use, Watcher
 
 _READING_METHODS = (
@@ -115,6 +116,36 @@ def watched(array: Any, tensor: torch.Tensor, watcher: Watcher) -> Any:
     view = array.view(WatchedArray)
     view.watched_as = tensor, watcher
     return view
+
+
+def watch_conversions(patches: Patches) -> None:
+    """Follows a watched array through the functions that would drop its class."""
+
+    def copy(original: Any, *args: Any, **kwargs: Any) -> Any:
+        map_leaves(lambda value: _note(value, writes=False), args[:1])
+        return original(*args, **kwargs)
+
+    def view(original: Any, *args: Any, **kwargs: Any) -> Any:
+        data, result = args[0] if args else None, original(*args, **kwargs)
+        if not isinstance(data, WatchedArray) or data.watched_as is None:
+            return result
+        storage = data.watched_as[0].untyped_storage()
+        is_tensor = isinstance(result, torch.Tensor)
+        offset = (
+            result.data_ptr() if is_tensor else result.ctypes.data
+        ) - storage.data_ptr()
+        if not 0 <= offset < storage.nbytes():
+            _note(data, writes=False)
+            return result
+        if not is_tensor:
+            return watched(result, *data.watched_as)
+        layout = offset // result.itemsize, result.shape, result.stride()
+        return result.new_empty(0).set_(storage, *layout)
+
+    for module, name in (numpy, "array"), (torch, "tensor"):
+        patches.wrap(module, name, copy)
+    for module, name in (numpy, "asarray"), (torch, "as_tensor"), (torch, "from_numpy"):
+        patches.wrap(module, name, view)
 
 
 def _plain(value: Any) -> Any:

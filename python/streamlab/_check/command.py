@@ -5,10 +5,10 @@ import json
 import multiprocessing
 import os
 import re
-import runpy
 import sys
 import threading
 import traceback
+import types
 from pathlib import Path
 from typing import NoReturn
 
@@ -45,12 +45,7 @@ def _print_failure(error: BaseException) -> None:
         print(f"streamlab check: {where}{what}.", file=sys.stderr)
         return
     shown = traceback.TracebackException.from_exception(error)
-    shown.stack[:] = [
-        frame
-        for frame in shown.stack
-        if not frame.filename.startswith((_PACKAGE, "<frozen runpy"))
-        and frame.filename != runpy.__file__
-    ]
+    shown.stack[:] = [x for x in shown.stack if not x.filename.startswith(_PACKAGE)]
     print("".join(shown.format()), end="", file=sys.stderr)
 
 
@@ -58,7 +53,10 @@ def _run(script: Path) -> tuple[bool, bool]:
     """Runs the script and its threads. Returns whether it failed, and whether it ended."""
     try:
         try:
-            runpy.run_path(str(script), run_name="__main__")
+            # It stays the main module after its last line, for threads that go on.
+            main = sys.modules["__main__"] = types.ModuleType("__main__")
+            main.__file__ = str(script.absolute())
+            exec(compile(script.read_bytes(), main.__file__, "exec"), vars(main))  # noqa: S102
         except SystemExit as ending:
             if ending.code:
                 message = f"streamlab check: the script exited with {ending.code}"
@@ -81,15 +79,15 @@ def check_script(
 ) -> int:
     """Returns the exit status, or exits with it if the script was cut short."""
     session, ending, process = Session(), threading.Lock(), os.getpid()
-    failed_threads: list[object] = []
 
     def end(has_failed: bool, has_ended: bool) -> int:
         ending.acquire()  # The timer and the script may end at once.
         report = session.report()
+        report.has_failed |= has_failed
         print(report.summary(), file=sys.stderr)
         if json_file is not None:
             json_file.write_text(json.dumps(report.to_json(), indent=2) + "\n")
-        status = 2 if has_failed or failed_threads else int(report.has_faults)
+        status = 2 if report.has_failed else int(report.has_faults)
         session.remove_folder()
         if not has_ended:
             _exit_now(status)
@@ -97,7 +95,7 @@ def check_script(
 
     def note_failure(failure: threading.ExceptHookArgs) -> None:
         if failure.exc_value is not None and failure.exc_type is not SystemExit:
-            failed_threads.append(failure.exc_type)
+            session.watcher.report.has_failed = True
             _print_failure(failure.exc_value)
 
     sys.argv = [str(script), *arguments]

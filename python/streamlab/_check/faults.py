@@ -83,12 +83,18 @@ class Names(NamedTuple):
 
     tensor: str  # An expression for it, or nothing.
     layout: str  # Its type and shape.
+    loop: str  # A `for` clause over it and its fellows, or nothing.
     stream: Callable[[int], str]  # An expression for a stream at the later line.
     current: int  # The stream that is current at the later line.
 
 
 _CURRENT = "torch.cuda.current_stream()"
 _DEFAULT = "torch.cuda.default_stream()"
+
+
+def _runs_both(earlier: Site, later: Site) -> bool:
+    """Whether one run of a statement made both uses, and not two turns of a loop."""
+    return earlier.is_backward or later.is_backward or earlier.line != later.line
 
 
 def describe(finding: Finding, earlier: Site, later: Site, names: Names) -> Fault:
@@ -160,7 +166,8 @@ def describe(finding: Finding, earlier: Site, later: Site, names: Names) -> Faul
         )
         addition = None
         if names.tensor and not earlier.is_backward:
-            code = f"{names.tensor}.record_stream({_CURRENT})"
+            each = "each" if names.loop.startswith("for each ") else names.tensor
+            code = f"{names.loop}{each}.record_stream({_CURRENT})"
             addition = Addition(code, earlier.innermost)
         else:
             advice = (
@@ -178,6 +185,21 @@ def describe(finding: Finding, earlier: Site, later: Site, names: Names) -> Faul
         advice = (
             " To keep the overlap, wait instead for an event from two steps before."
         )
+
+    is_wait = finding.kind not in (Kind.FREED_EARLY, Kind.MEMORY_GROWTH)
+    if (
+        addition
+        and is_wait
+        and earlier.innermost == later.innermost
+        and _runs_both(earlier, later)
+    ):
+        advice = (
+            f"Between the two uses within {later.innermost}, run `{addition.code}`."
+        )
+        addition = None
+    elif addition and not addition.before.can_be_preceded:
+        advice = f"Each time that {addition.before} runs, first run `{addition.code}`.{advice}"
+        addition = None
 
     tensor = f"`{names.tensor}`" if names.tensor else "a tensor"
     return Fault(

@@ -11,7 +11,7 @@ from .._tensors import is_plain
 from .sites import Callers
 from .watcher import Use, Watcher
 
-_COPIES = frozenset(("copy_", "_to_copy", "to"))
+_COPIES = frozenset(("copy_", "_foreach_copy_", "_to_copy", "to"))
 # These take nothing from their argument but its shape and its place.
 _SHAPE_ONLY = re.compile(r"\w+_like|new_\w+")
 # By operator, its arguments that hold the indexed tensor and the indices.
@@ -25,6 +25,8 @@ _INDEXED = {
     ),
 }
 _MOST_INDICES = 1024
+# In inference mode these arrive whole, and elsewhere as operators that are known to wait.
+_WAITING_COMPOSITES = torch.ops.aten.is_nonzero.default, torch.ops.aten.where.default
 
 
 @functools.cache
@@ -37,26 +39,37 @@ def _traits(op: Any) -> tuple[str, bool]:
 def handle(watcher: Watcher, operation: Operation) -> Any:
     """Runs an operator, and tells the watcher what it did."""
     result = watcher.card.run(operation)
+    if watcher.local.is_paused:
+        return result
     tensors = operation.tensors + operation.results
     if any(tensor.is_cuda for tensor in tensors):
         _note_card_operator(watcher, operation)
     elif any(is_plain(x) and watcher.find(x.untyped_storage()) for x in tensors):
-        uses = [
-            use
-            for use in _uses(operation)
-            if watcher.find(use.tensor.untyped_storage())
-        ]
-        if uses:
-            watcher.work(watcher.callers(operation.caller), None, uses)
+        _note_host_uses(watcher, operation, _uses(operation))
     return result
+
+
+def _note_host_uses(watcher: Watcher, operation: Operation, uses: list[Use]) -> None:
+    """Notes those of memory that a stream has used. Any other is the host's own affair."""
+    if uses := [use for use in uses if watcher.find(use.tensor.untyped_storage())]:
+        watcher.work(watcher.callers(operation.caller), None, uses)
+
+
+def _has_new_results(operation: Operation) -> bool:
+    return not all(map(is_plain, operation.results)) or bool(operation.new_results())
+
+
+def _waits(operation: Operation) -> bool:
+    """Whether the host waits for the stream, to learn something from the values."""
+    return bool(operation.why_it_waits) or operation.op in _WAITING_COMPOSITES
 
 
 def _uses(operation: Operation) -> list[Use]:
     """Returns the uses that are certain. An opaque operator may write more."""
     _, reads_values = _traits(operation.op)
-    if not (operation.results or operation.written or operation.is_opaque):
-        # It returns a number. Only one that the host waits for comes from the values.
-        reads_values = bool(operation.why_it_waits)
+    if not (operation.written or operation.is_opaque or _has_new_results(operation)):
+        # It returns a view or a number. Only what the host waits for needs the values.
+        reads_values = _waits(operation)
     doubtful: set[int] = set()
     if operation.is_opaque:
         doubtful = set(map(id, operation.tensors)) - set(map(id, operation.written))
@@ -84,15 +97,20 @@ def _note_card_operator(watcher: Watcher, operation: Operation) -> None:
         watcher.report.unseen["sparse tensors and subclasses of Tensor"] += 1
     uses = _uses(operation)
     on_card = [use for use in uses if use.tensor.is_cuda]
+    on_host = [use for use in uses if not use.tensor.is_cuda]
     waits = False
-    if name in _COPIES and len(on_card) < len(uses):
-        on_host = [use for use in uses if not use.tensor.is_cuda]
-        waits = _note_transfer(watcher, operation, callers, on_card, on_host)
-    elif name in _INDEXED and watcher.has_side_streams and not watcher.capture:
+    if name in _COPIES:
+        for tensor in {id(use.tensor): use.tensor for use in on_host}.values():
+            own = [use for use in on_host if use.tensor is tensor]
+            waits |= _note_transfer(watcher, operation, on_card, own)
+    elif on_host:  # The host reads a number itself, and uploads indices as it waits.
+        waits = name in _INDEXED and any(use.tensor.dim() for use in on_host)
+        _note_host_uses(watcher, operation, on_host)
+    if name in _INDEXED and watcher.has_side_streams and not watcher.is_capturing:
         on_card = _only_indexed_rows(watcher, operation, on_card)
     if on_card:
         watcher.work(callers, stream, on_card)
-        if waits or operation.why_it_waits:
+        if waits or _waits(operation):
             watcher.wait_for_stream(stream)
 
 
@@ -117,7 +135,6 @@ def _note_allocations(
 def _note_transfer(
     watcher: Watcher,
     operation: Operation,
-    callers: Callers,
     on_card: list[Use],
     on_host: list[Use],
 ) -> bool:
@@ -128,8 +145,6 @@ def _note_transfer(
     host = on_host[0].tensor
     is_download = any(use.writes for use in on_host)
     is_blocking = not operation.arguments.get("non_blocking")
-    if not is_download and not host.dim() and not host.is_pinned():
-        return False  # PyTorch passes a number to the kernel that fills the target.
     # Memory with gaps in it goes through a pageable copy on the host.
     by_stride = host.permute(sorted(range(host.dim()), key=host.stride)[::-1])
     is_direct = host.is_contiguous() or (
@@ -141,8 +156,8 @@ def _note_transfer(
     if is_direct and host.is_pinned():
         on_card += on_host
         return is_blocking
-    if watcher.find(host.untyped_storage()) and not is_download:
-        watcher.work(callers, None, on_host)
+    if not is_download:
+        _note_host_uses(watcher, operation, on_host)
     return is_blocking or is_download
 
 

@@ -94,8 +94,16 @@ class RealCard:
     def _watch_graphs(self, watcher: Watcher, patches: Patches) -> None:
         """A replay is one piece of work, with all the uses of the graph's capture."""
 
+        def unnoted(function: Any, *args: Any, **kwargs: Any) -> None:
+            """PyTorch fills a graph's random seed by operators, and orders those itself."""
+            watcher.local.is_paused = True
+            try:
+                function(*args, **kwargs)
+            finally:
+                watcher.local.is_paused = False
+
         def begin(original: Any, graph: Any, *args: Any, **kwargs: Any) -> None:
-            original(graph, *args, **kwargs)
+            unnoted(original, graph, *args, **kwargs)
             captured = graph._streamlab_uses = []
 
             def capture(uses: list[Use]) -> None:
@@ -103,15 +111,15 @@ class RealCard:
                     storage = weakref.ref(tensor.untyped_storage())
                     captured.append((storage, writes, layout))
 
-            watcher.capture = capture
+            watcher.on_captured = capture
 
         def end(original: Any, graph: Any) -> None:
-            watcher.capture = None
+            watcher.on_captured = None
             watcher.report.unseen["the order inside a CUDA graph"] += 1
             original(graph)
 
         def replay(original: Any, graph: Any) -> None:
-            original(graph)
+            unnoted(original, graph)
             if not hasattr(graph, "_streamlab_uses"):
                 watcher.report.unseen["a CUDA graph from before the check"] += 1
                 return

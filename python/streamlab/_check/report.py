@@ -35,6 +35,7 @@ class Report:
         self.unseen: collections.Counter[str] = collections.Counter()
         self.on_stand_in = on_stand_in
         self.processes = 1
+        self.has_failed = False  # Whether a thread or a child ended with an error.
         self._by_lines: dict[object, Fault] = {}
 
     def add(self, fault: Fault) -> str:
@@ -72,6 +73,8 @@ class Report:
         text += ", with the CPU standing in for the card." if self.on_stand_in else "."
         if not self.operators:
             text += " Nothing ran on the card, so there was nothing to check."
+        if self.has_failed:
+            text += " Part of the script failed, so the rest of that wasn't checked."
         if self.unseen:
             named = [
                 name if count == 1 else f"{name} ({count:,} times)"
@@ -88,6 +91,7 @@ class Report:
             "faults": [fault.to_json() for fault in self.faults],
             "operators": self.operators,
             "processes": self.processes,
+            "failed": self.has_failed,
             "unseen": dict(self.unseen),
             "stand_in": self.on_stand_in,
         }
@@ -103,6 +107,7 @@ class Report:
         child = json.loads(file.read_text())
         self.operators += child["operators"]
         self.processes += child["operators"] > 0
+        self.has_failed |= child["failed"]
         self.unseen.update(child["unseen"])
         for saved in child["faults"]:
             lines = saved["lines"]

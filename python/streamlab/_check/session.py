@@ -59,7 +59,7 @@ class Session:
         children.watch_spawned(self._folder, patches)
         patches.wrap(multiprocessing.process.BaseProcess, "_bootstrap", self._run_child)
         observer = Observer(functools.partial(operators.handle, watcher))
-        patches.enter_context(observer.observing())
+        patches.enter_context(observer.observing(all_kernels=True))
         patches.set(Session, "current", self)
 
     def report(self) -> Report:
@@ -109,6 +109,8 @@ class Session:
             self._own_file = children.new_file(self._folder)
             self.watcher.start(Report(self._on_stand_in))
         try:
-            return original(*args, **kwargs)
+            status = original(*args, **kwargs)
+            self.watcher.report.has_failed = bool(status)
+            return status
         finally:
             self._save()

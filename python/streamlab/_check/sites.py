@@ -6,13 +6,14 @@ This module finds the sites, and what the user's code calls a tensor or a stream
 import ast
 import contextlib
 import functools
+import inspect
 import itertools
 import linecache
 import re
 import types
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -40,19 +41,24 @@ class Line(NamedTuple):
     def source(self) -> str:
         return linecache.getline(self.file, self.line).strip()
 
-    def statement(self) -> "Line":
-        """Returns the first line of the innermost statement that has this line."""
+    def statement(self) -> ast.stmt | None:
+        """Returns the innermost statement that has this line, if the file can be read."""
         try:
             tree = ast.parse("".join(linecache.getlines(self.file)))
         except (SyntaxError, ValueError):
-            return self
-        starts = [
-            node.lineno
+            return None
+        around = [
+            node
             for node in ast.walk(tree)
             if isinstance(node, ast.stmt)
             and node.lineno <= self.line <= (node.end_lineno or node.lineno)
         ]
-        return Line(self.file, max(starts, default=self.line))
+        return max(around, key=lambda node: node.lineno, default=None)
+
+    @property
+    def can_be_preceded(self) -> bool:
+        """Whether a line before this statement would run each time that it does."""
+        return not re.match(r"(elif|else|while|except|case)\b", self.source)
 
 
 class Site(NamedTuple):
@@ -64,7 +70,9 @@ class Site(NamedTuple):
     @property
     def innermost(self) -> Line:
         """The statement to change, which is in the code that chose the stream."""
-        return (self.inside or self.line).statement()
+        line = self.inside or self.line
+        statement = line.statement()
+        return Line(line.file, statement.lineno) if statement else line
 
 
 class Callers(NamedTuple):
@@ -165,13 +173,7 @@ def name_in(frame: types.FrameType | None, is_it: Callable[[object], bool]) -> s
     if frame is None:
         return ""
     mentioned = set(re.findall(r"\w+", _line_of(frame).source))
-    own = dict(frame.f_locals)
-    variables = [
-        item for item in (frame.f_globals | own).items() if item[0].isidentifier()
-    ]
-    # Python 3.12 and earlier keep a copy of the locals, which would keep tensors alive.
-    if type(frame.f_locals) is dict and frame.f_code.co_flags & 1:
-        _drop_copied_locals(frame)
+    variables = _variables(frame)
     for is_mentioned in True, False:
         level = [item for item in variables if (item[0] in mentioned) == is_mentioned]
         for _ in range(3):
@@ -187,7 +189,51 @@ def name_in(frame: types.FrameType | None, is_it: Callable[[object], bool]) -> s
     return ""
 
 
-def _drop_copied_locals(frame: types.FrameType) -> None:
-    # Under a debugger or a tracer, Python writes that copy back to the frame.
-    if frame.f_trace is None:
+def loop_over(frame: types.FrameType | None, name: str) -> str:
+    """Returns a `for` clause that gives `name` to all of its fellows, or else nothing.
+
+    The line uses one tensor of a container, and so is likely to use them all. If `name`
+    is an element, the clause calls each of them `each`.
+    """
+    statement = _line_of(frame).statement()
+    if frame is None or statement is None or not name:
+        return ""
+    root = re.split(r"\W", name)[0]
+    for node in ast.walk(statement):
+        if isinstance(node, ast.comprehension):
+            target = ast.unparse(node.target)
+            if root in re.findall(r"\w+", target):
+                return f"for {target} in {ast.unparse(node.iter)}: "
+    if not (element := re.fullmatch(r"(.+)\[[^\[]+\]", name)):
+        return ""
+    container = _value_of(frame, element[1])
+    is_dict = isinstance(container, dict)
+    fellows = container.values() if isinstance(container, dict) else container
+    if not all(isinstance(x, torch.Tensor) and x.is_cuda for x in fellows):
+        return ""
+    return f"for each in {element[1]}{'.values()' if is_dict else ''}: "
+
+
+def _value_of(frame: types.FrameType, name: str) -> Any:
+    """Returns what an expression from `name_in` stands for."""
+    level = _variables(frame)
+    while level:
+        if found := [value for known, value in level if known == name]:
+            return found[0]
+        level = [
+            member
+            for known, value in level
+            if name.startswith(known)
+            for member in _members(known, value)
+        ]
+    return [None]
+
+
+def _variables(frame: types.FrameType) -> list[tuple[str, object]]:
+    variables = frame.f_globals | dict(frame.f_locals)
+    # Python 3.12 and earlier keep a copy of a function's locals, which would keep its
+    # tensors alive. Only a debugger or a tracer writes that copy back to the frame.
+    is_function = frame.f_code.co_flags & inspect.CO_OPTIMIZED
+    if type(frame.f_locals) is dict and is_function and frame.f_trace is None:
         frame.f_locals.clear()
+    return [item for item in variables.items() if item[0].isidentifier()]

@@ -1,6 +1,7 @@
 """These hooks watch what reaches a tensor's memory without an operator."""
 
 import ctypes
+import importlib.util
 import sys
 import weakref
 from typing import Any
@@ -20,7 +21,7 @@ class _Exports:
     """_Exports finds writes to pinned memory by code that can't be watched.
 
     It copies such memory as a stream starts to read it, and compares the two before
-    the host next waits.
+    the host next waits or uploads.
     """
 
     def __init__(self, watcher: Watcher) -> None:
@@ -37,7 +38,8 @@ class _Exports:
     def on_use(self, storage: Any, writes: bool, stream: int | None) -> None:
         if writes:
             self._copies.pop(storage, None)
-        elif stream is not None and storage not in self._copies:
+        elif stream is not None:
+            self.compare()
             self._copies[storage] = _bytes_of(storage)
 
     def compare(self) -> None:
@@ -62,7 +64,8 @@ def _as_tensor(data: bytes) -> torch.Tensor:
 
 
 def _is_pinned(tensor: torch.Tensor) -> bool:
-    if not is_plain(tensor) or not tensor.is_cpu:
+    # A forked child can't ask CUDA, and has no use for pinned memory.
+    if not is_plain(tensor) or not tensor.is_cpu or torch.cuda._is_in_bad_fork():
         return False
     with _disable_current_modes():
         return bool(tensor.is_pinned())
@@ -88,10 +91,9 @@ def watch_tensors(watcher: Watcher, patches: Patches) -> None:
         array = original(tensor, **kwargs)
         if not _is_pinned(tensor):
             return array
-        from .arrays import watched  # NumPy is installed, since the call has worked.
-
+        watcher.report.unseen["NumPy's own copies from a view of pinned memory"] = 1
         exports.add(tensor, watcher.callers(sys._getframe()))
-        return watched(array, tensor, watcher)
+        return arrays.watched(array, tensor, watcher)
 
     def to_dlpack(
         original: Any, tensor: torch.Tensor, *args: Any, **kwargs: Any
@@ -112,27 +114,28 @@ def watch_tensors(watcher: Watcher, patches: Patches) -> None:
         return result
 
     def backward(original: Any, *args: Any, **kwargs: Any) -> Any:
-        outer, blocks = watcher.backward, watcher.local.stream_blocks
+        outer = watcher.backward
         watcher.backward = watcher.thread(), watcher.callers(sys._getframe())
-        watcher.local.stream_blocks = 0
         try:
             return original(*args, **kwargs)
         finally:
-            watcher.backward, watcher.local.stream_blocks = outer, blocks
+            watcher.backward, watcher.switched = outer, None
 
-    def count_blocks(change: int) -> Any:
-        def counting(original: Any, *args: Any) -> Any:
-            watcher.local.stream_blocks += change
-            return original(*args)
-
-        return counting
+    def switch(original: Any, *args: Any, **kwargs: Any) -> Any:
+        watcher.before_switching_streams()
+        return original(*args, **kwargs)
 
     # NumPy calls __array__ to copy the values as well as to view them.
     for name in "tolist", "__repr__", "__reduce_ex__", "__array__":
         patches.wrap(torch.Tensor, name, read)
-    patches.wrap(torch.Tensor, "numpy", to_numpy)
+    if importlib.util.find_spec("numpy"):
+        from . import arrays
+
+        patches.wrap(torch.Tensor, "numpy", to_numpy)
+        arrays.watch_conversions(patches)
     patches.wrap(torch.Tensor, "__dlpack__", to_dlpack)
     patches.wrap(torch.UntypedStorage, "resize_", resize)
     patches.wrap(torch.autograd, "_engine_run_backward", backward)
-    patches.wrap(torch.cuda.StreamContext, "__enter__", count_blocks(1))
-    patches.wrap(torch.cuda.StreamContext, "__exit__", count_blocks(-1))
+    patches.wrap(torch.cuda, "set_stream", switch)
+    patches.wrap(torch.accelerator, "set_stream", switch)
+    patches.wrap(torch.cuda.Stream, "__enter__", switch)

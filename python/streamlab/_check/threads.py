@@ -4,8 +4,10 @@ A release of a lock is an event that the next acquirer waits for. Queues, future
 semaphores, barriers and threading's events are all built on locks or conditions.
 """
 
+import asyncio
 import contextlib
 import queue
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Hashable
@@ -16,6 +18,8 @@ from .watcher import Watcher
 
 # Each thread widens every clock. Past this many, those that ended unjoined are reused.
 _MOST_THREADS = 256
+# No script relies on their locks, which would order its threads by chance.
+_OUTPUT_PACKAGES = "logging", "tqdm"
 
 Watching = Callable[[], contextlib.AbstractContextManager[object]]
 
@@ -115,6 +119,12 @@ def _watch_locks(watcher: Watcher, patches: Patches) -> None:
 
 def _lock_class(make: Callable[[], Any], watcher: Watcher) -> type:
     class Lock(_Lock):
+        def __new__(cls) -> Any:
+            module = sys._getframe(1).f_globals.get("__name__", "")
+            return (
+                make() if module.startswith(_OUTPUT_PACKAGES) else super().__new__(cls)
+            )
+
         def __init__(self) -> None:
             super().__init__(make(), _Handover(watcher))
 
@@ -177,7 +187,19 @@ def watch_threads(watcher: Watcher, watching: Watching, patches: Patches) -> Non
             note_end(thread)
         return alive
 
+    def call_soon(
+        original: Any, loop: Any, callback: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        def after_caller(*given: Any) -> None:
+            handover.take()
+            callback(*given)
+
+        handover = _Handover(watcher)
+        handover.give()
+        return original(loop, after_caller, *args, **kwargs)
+
     _watch_locks(watcher, patches)
+    patches.wrap(asyncio.BaseEventLoop, "call_soon_threadsafe", call_soon)
     patches.wrap(threading.Thread, "start", start)
     patches.wrap(threading.Thread, "_bootstrap_inner", bootstrap)
     patches.wrap(threading.Thread, "join", join)

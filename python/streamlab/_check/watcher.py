@@ -17,7 +17,7 @@ from .._tensors import is_plain, storage_key
 from . import faults
 from .judge import HOST, Finding, Judge, Kind
 from .report import Report
-from .sites import Callers, Sites, callers_of, name_in
+from .sites import Callers, Sites, callers_of, loop_over, name_in
 
 
 class Card(Protocol):
@@ -70,9 +70,9 @@ class Use(NamedTuple):
 
 
 class _ThreadState(threading.local):
-    number: int | None = None
-    # How many `torch.cuda.stream` blocks it is in, not counting those around backward.
-    stream_blocks = 0
+    number: int | None = None  # It is None on a thread that Python didn't start.
+    stray_number: int | None = None
+    is_paused = False  # While this is true, its operators aren't noted.
 
 
 class Watcher:
@@ -84,8 +84,12 @@ class Watcher:
         self.before_waiting: Callable[[], None] = lambda: None
         self.on_exported_use: Callable[[Any, bool, int | None], None] = lambda *_: None
         # While a CUDA graph is captured, this gets its uses in place of the judge.
-        self.capture: Callable[[list[Use]], None] | None = None
+        self.on_captured: Callable[[list[Use]], None] | None = None
         self.start(report)
+
+    @property
+    def is_capturing(self) -> bool:
+        return bool(self.on_captured and torch.cuda.is_current_stream_capturing())
 
     def start(self, report: Report) -> None:
         """Forgets all that has happened, as in a forked child."""
@@ -98,18 +102,23 @@ class Watcher:
         self._polled: set[Hashable] = set()
         self._thread_numbers, self._event_numbers = itertools.count(), itertools.count()
         self._stream_numbers = itertools.count(1)
+        self.local.number = self.new_thread()
+        # The last node of backward in which the script changed streams, and its stream.
+        self.switched: tuple[object, int] | None = None
         # By a site and a buffer's origin, the tensor that was used on a foreign stream.
-        self._foreign: dict[tuple[int, int], tuple[str, str]] = {}
+        self._foreign: dict[tuple[int, int], tuple[str, str, str]] = {}
 
     # Numbers
 
     def thread(self) -> int:
         number = self.local.number
-        if number is None:
-            if self.backward and torch._C._current_graph_task_id() != -1:
-                return self.backward[0]
-            number = self.local.number = self.new_thread()
-        return number
+        if number is not None:
+            return number
+        if self.backward:  # It is autograd's, and works for the thread that called it.
+            return self.backward[0]
+        if self.local.stray_number is None:
+            self.local.stray_number = self.new_thread()
+        return self.local.stray_number
 
     def new_thread(self) -> int:
         return next(self._thread_numbers)
@@ -142,13 +151,12 @@ class Watcher:
         self, storage: torch.UntypedStorage, callers: Callers, stream: int | None
     ) -> Buffer:
         """Notes a storage's new memory, from that stream's pool or else from no pool."""
-        number = HOST if self.capture else self.stream(stream)
+        number = HOST if self.is_capturing else self.stream(stream)
         storage.__dict__.pop("_streamlab_buffer", None)
         site = self._sites.number(callers, number)
         buffer = Buffer(self, site, number, storage.nbytes())
         storage._streamlab_buffer = buffer
-        if torch._C._current_graph_task_id() != -1:
-            buffer.is_gradient = not self.local.stream_blocks
+        buffer.is_gradient = self._is_nodes_stream(number)
         self._report_findings(callers, [])
         return buffer
 
@@ -158,8 +166,8 @@ class Watcher:
 
     def work(self, callers: Callers, stream: int | None, uses: list[Use]) -> None:
         """Notes uses by a stream, or by the host if that is None."""
-        if self.capture and stream is not None:
-            return self.capture(uses)
+        if stream is not None and self.on_captured and self.is_capturing:
+            return self.on_captured(uses)
         number = self.stream(stream)
         site = self._sites.number(callers, number)
         words: list[int] = []
@@ -180,11 +188,32 @@ class Watcher:
     def _note_foreign_use(
         self, buffer: Buffer, tensor: torch.Tensor, site: int, callers: Callers
     ) -> None:
-        if buffer.is_gradient and torch._C._current_graph_task_id() != -1:
+        if buffer.is_gradient and self._is_nodes_stream(self._sites[site].stream):
             self.judge.record_stream(buffer.number, self._sites[site].stream)
         # If it is freed too early, that comes to light when its name is long gone.
         if (site, buffer.origin) not in self._foreign:
-            self._foreign[site, buffer.origin] = _named(tensor, callers)
+            name, layout = _named(tensor, callers)
+            self._foreign[site, buffer.origin] = (
+                name,
+                layout,
+                loop_over(callers.inner, name),
+            )
+
+    def _is_nodes_stream(self, stream: int) -> bool:
+        """Whether backward is running, and it was autograd that chose this stream."""
+        if torch._C._current_graph_task_id() == -1:
+            return False
+        node = torch._C._current_autograd_node()
+        return (
+            not self.switched
+            or self.switched[0] is not node
+            or self.switched[1] == stream
+        )
+
+    def before_switching_streams(self) -> None:
+        node = torch._C._current_autograd_node()
+        if node is not None and not (self.switched and self.switched[0] is node):
+            self.switched = node, self.stream(self.card.current_stream())
 
     # Order
 
@@ -256,13 +285,15 @@ class Watcher:
 
     def _tensor_in(
         self, finding: Finding, callers: Callers, uses: list[Use]
-    ) -> tuple[str, str]:
+    ) -> tuple[str, str, str]:
         if finding.kind not in (Kind.FREED_EARLY, Kind.MEMORY_GROWTH):
             for use in uses:
                 buffer = self.find(use.tensor.untyped_storage())
                 if buffer and buffer.number == finding.buffer:
-                    return _named(use.tensor, callers)
-        return self._foreign.get((finding.earlier, finding.origin), ("", "of a graph"))
+                    return *_named(use.tensor, callers), ""
+        return self._foreign.get(
+            (finding.earlier, finding.origin), ("", "of a graph", "")
+        )
 
     def _name_stream(self, number: int, callers: Callers) -> str:
         def is_it(value: object) -> bool:

@@ -52,8 +52,9 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
         return True  # Otherwise a compiled function would run eagerly.
 
     @contextlib.contextmanager
-    def observing(self) -> Iterator[None]:
-        with watching_triton(self._launch_triton), self:
+    def observing(self, all_kernels: bool = False) -> Iterator[None]:
+        """With `all_kernels`, it also gets the Triton kernels of other threads."""
+        with watching_triton(self._launch_triton, all_kernels), self:
             yield
 
     def __torch_dispatch__(

@@ -78,8 +78,8 @@ def _on_this_thread(hook: Callable[..., Any], run: Any) -> Callable[..., Any]:
 
 
 @contextlib.contextmanager
-def watching_triton(launch: Launch) -> Iterator[None]:
-    """Passes the kernels that this thread launches to `launch`, which runs them."""
+def watching_triton(launch: Launch, all_threads: bool = False) -> Iterator[None]:
+    """Passes this thread's kernels, or every thread's, to `launch`, which runs them."""
     hooks = (
         (
             "torch._inductor.runtime.triton_heuristics",
@@ -94,6 +94,7 @@ def watching_triton(launch: Launch) -> Iterator[None]:
         ):
             owner: Any = getattr(importlib.import_module(module), name, None)
             if hasattr(owner, "run"):
-                hook = _on_this_thread(make_hook(owner.run, launch), owner.run)
+                hook = make_hook(owner.run, launch)
+                hook = hook if all_threads else _on_this_thread(hook, owner.run)
                 stack.enter_context(mock.patch.object(owner, "run", hook))
         yield

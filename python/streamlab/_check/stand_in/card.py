@@ -7,6 +7,7 @@ import types
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 from ..._observer.operation import Operation
 from ..patches import Patches
@@ -64,16 +65,27 @@ class _Device(contextlib.nullcontext[None]):
         self.idx = 0
 
 
-class _GeneratorType(type):
-    """Its class makes a CPU generator for any device."""
+_RealGenerator = torch.Generator
 
-    real = torch.Generator
 
-    def __call__(cls, device: Any = "cpu") -> Any:
-        return cls.real()
-
+class _GeneratorType(type(_RealGenerator)):  # type: ignore[misc]
     def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, cls.real)
+        return type.__instancecheck__(_RealGenerator, instance)
+
+
+class _Generator(_RealGenerator, metaclass=_GeneratorType):  # type: ignore[misc,valid-type]
+    """A _Generator is the CPU's, whatever device it names."""
+
+    device = torch.device("cpu")
+
+    def __new__(cls, device: Any = "cpu") -> Any:
+        generator = super().__new__(cls)
+        generator.device = (
+            torch.device("cuda", device)
+            if type(device) is int
+            else torch.device(device)
+        )
+        return generator
 
 
 class StandInCard:
@@ -141,6 +153,7 @@ class StandInCard:
             "default_stream": lambda device=None: Stream(stream_id=0),
             "get_rng_state": lambda *_, **__: torch.get_rng_state(),
             "get_rng_state_all": lambda: [torch.get_rng_state()],
+            "initial_seed": torch.initial_seed,
             "is_initialized": lambda: self._process == os.getpid(),
             "memory_stats": lambda *_, **__: collections.defaultdict(int),
             "set_stream": streams.set_stream,
@@ -151,11 +164,15 @@ class StandInCard:
         for module in cuda, accelerator, *inner:
             for name in functions.keys() & vars(module).keys():
                 patches.set(module, name, functions[name])
-        for name in "range_push", "range_pop", "mark":
-            patches.set(torch.cuda.nvtx, name, _returning(None))
+        for name in "range_push", "range_pop", "range_start", "range_end", "mark":
+            patches.set(cuda.nvtx, name, _returning(0))
+        for name in "start", "stop":
+            patches.set(cuda.profiler, name, _returning(None))
+        _patch_autocast(patches)
+        patches.set(torch.nn.DataParallel, "forward", _on_one_card)
         patches.set(torch, "Stream", Stream)
         patches.set(torch, "Event", Event)
-        patches.set(torch, "Generator", _GeneratorType("Generator", (), {}))
+        patches.set(torch, "Generator", _Generator)
         patches.set(torch.Tensor, "record_stream", record_stream)
         patches.set(torch.backends.cudnn, "is_acceptable", _returning(False))
         patches.wrap(torch.autograd, "_engine_run_backward", _backward)
@@ -172,6 +189,38 @@ def _backward(original: Any, outputs: Any, *args: Any, **kwargs: Any) -> Any:
     backward = Backward([edge.node for edge in edges])
     with contextlib.nullcontext() if backward.has_one_stream else backward:
         return original(outputs, *args, **kwargs)
+
+
+def _patch_autocast(patches: Patches) -> None:
+    """The CPU's autocast stands in for the card's, and has the same types."""
+
+    def start(
+        original: Any,
+        self: Any,
+        device_type: str,
+        dtype: Any = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        if device_type == "cuda":
+            device_type, dtype = "cpu", dtype or torch.get_autocast_dtype("cuda")
+        original(self, device_type, dtype, *args, **kwargs)
+
+    def is_enabled(original: Any, device_type: str = "cuda") -> Any:
+        return original("cpu" if device_type == "cuda" else device_type)
+
+    def dtype_of(original: Any, device_type: str) -> Any:
+        is_ours = device_type == "cuda" and torch.is_autocast_enabled("cpu")
+        return original("cpu" if is_ours else device_type)
+
+    patches.wrap(torch.amp.autocast, "__init__", start)
+    patches.wrap(torch, "is_autocast_enabled", is_enabled)
+    patches.wrap(torch, "get_autocast_dtype", dtype_of)
+
+
+def _on_one_card(parallel: Any, *args: Any, **kwargs: Any) -> Any:
+    args, kwargs = tree_map_only(torch.Tensor, torch.Tensor.cuda, (args, kwargs))
+    return parallel.module(*args, **kwargs)
 
 
 def _returning(answer: object) -> Any:

@@ -18,6 +18,7 @@ from ..patches import Patches
 CARD = torch.device("cuda", 0)
 _CPU = torch.device("cpu")
 _Base = torch._C.TensorBase
+_COPIES = "_foreach_copy_", "copy_"
 
 
 class Place(enum.Enum):
@@ -99,7 +100,7 @@ class Places:
         if place is None and any(place_of(x) is Place.CARD for x in operation.tensors):
             place = Place.CARD
             # PyTorch's C++ makes its temporaries beside an argument, and so on the CPU.
-            if getattr(operation.op, "_opname", "copy_") != "copy_":
+            if getattr(operation.op, "_opname", "copy_") not in _COPIES:
                 for tensor in operation.written:
                     if place_of(tensor) is Place.HOST and tensor.dim():
                         _mark(tensor, place)
@@ -113,6 +114,8 @@ class Places:
             for tensor in operation.results:
                 if id(_storage_of(tensor)) not in given:
                     _mark(tensor, place)
+            if operation.op is torch.ops.aten._pack_padded_sequence.default:
+                _mark(operation.results[1], Place.HOST)  # These are the batch sizes.
         return result
 
     def install(self, patches: Patches) -> None:
@@ -150,6 +153,17 @@ class Places:
             with _wanting(Place.CARD):
                 return _mark(original(x, *args), Place.CARD)
 
+        def group(original: Any, *args: Any) -> Any:
+            """Optimisers move their scalars to the device that C++ gives each group."""
+            return {
+                (
+                    next((x.device for x in lists[0][0] if x is not None), device),
+                    dtype,
+                ): lists
+                for (device, dtype), lists in original(*args).items()
+            }
+
+        patches.wrap(torch._C, "_group_tensors_by_device_and_dtype", group)
         patches.wrap(torch.Tensor, "numpy", to_numpy)
         patches.wrap(torch.Tensor, "__deepcopy__", keeping_place)
         patches.wrap(torch.Tensor, "new", keeping_place)
@@ -185,9 +199,18 @@ class Places:
                 Place.CARD if to_card else Place.PINNED if non_blocking else Place.HOST
             )
             with _wanting(place):
-                return _mark(
+                moved = _mark(
                     original(x, device=device, **options | {"copy": True}), place
                 )
+
+            if moved.grad_fn is not None:  # Its gradient makes the journey back.
+                home = x.device
+                moved.grad_fn.register_hook(
+                    lambda grads, _: tuple(
+                        g if g is None else g.to(home) for g in grads
+                    )
+                )
+            return moved
 
         def cuda(
             x: torch.Tensor,
@@ -325,6 +348,15 @@ def _patch_typed_classes(patches: Patches) -> None:
         fields = {"on_host": on_host, "dtype": on_host.dtype}
         patches.set(torch.cuda, name, _TypedClass(name, (), fields))
     patches.wrap(torch.Tensor, "type", convert)
+
+    def set_default(original: Any, kind: Any) -> None:
+        if isinstance(kind, str):
+            kind = operator.attrgetter(kind.removeprefix("torch."))(torch)
+        original(getattr(kind, "on_host", kind))
+        patches.callback(torch.set_default_device, None)
+        torch.set_default_device(CARD if kind.is_cuda else None)
+
+    patches.wrap(torch, "set_default_tensor_type", set_default)
 
 
 # TorchScript knows its built-in functions by their ids, so ours must never be freed.

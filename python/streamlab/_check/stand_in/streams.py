@@ -35,17 +35,24 @@ class Stream:
     """A Stream stands in for torch.cuda.Stream and torch.Stream."""
 
     watcher: ClassVar[Watcher]
+    latest_switches: ClassVar[list[tuple[int, int]]]  # Of any thread.
     use_card: ClassVar[Callable[[], None]]
     local: ClassVar[_ThreadState]
     _pools: ClassVar[dict[int, Iterator[int]]]
+    priority: int
+    cuda_stream: int
+    stream_id: int
+    native_handle: int
     device, device_index, device_type = CARD, 0, 1
 
     @classmethod
     def connect(cls, watcher: Watcher, use_card: Callable[[], None]) -> None:
         cls.watcher, cls.use_card, cls.local = watcher, use_card, _ThreadState()
+        cls.latest_switches = [(0, 0)]
         cls._pools = defaultdict(lambda: itertools.cycle(range(1, _POOL_SIZE + 1)))
 
-    def __init__(self, device: Any = None, priority: int = 0, **fields: int) -> None:
+    def __new__(cls, device: Any = None, priority: int = 0, **fields: int) -> Any:
+        self = super().__new__(cls)
         self.priority = max(min(priority, 0), -3)
         handle = fields.get("stream_id")
         if handle is None:
@@ -53,6 +60,7 @@ class Stream:
             self.watcher.has_side_streams = True
             handle = next(self._pools[self.priority]) - _POOL_SIZE * self.priority
         self.cuda_stream = self.stream_id = self.native_handle = handle
+        return self
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Stream) and other.cuda_stream == self.cuda_stream
@@ -151,6 +159,8 @@ def set_stream(stream: Stream) -> None:
 def _switch_to(handle: int) -> None:
     local, number = Stream.local, torch.autograd._get_sequence_nr()
     local.stream = handle
+    if local.backward is None and torch.is_grad_enabled():
+        Stream.latest_switches = local.switches
     if local.switches[-1][0] == number:  # No node was made on the last stream.
         local.switches.pop()
     if not local.switches or local.switches[-1][1] != handle:
@@ -165,7 +175,7 @@ class StreamContext:
 
     def __enter__(self) -> None:
         self._outer = current_stream()
-        set_stream(self.stream or self._outer)
+        torch.cuda.set_stream(self.stream or self._outer)
 
     def __exit__(self, *_: object) -> None:
         set_stream(self._outer)
@@ -239,15 +249,20 @@ def _will_run(node: Any) -> bool:
 
 def _streams_of(roots: list[Any]) -> dict[Any, int]:
     """Returns the stream of each node. A leaf has that of its first forward use."""
-    switches = Stream.local.switches
+    own, count = Stream.local.switches, torch.autograd._get_sequence_nr()
+    if Stream.latest_switches is not own and len(Stream.latest_switches) > 1:
+        unseen = Stream.watcher.report.unseen
+        unseen["the streams of a backward pass, if another thread ran its forward"] += 1
     streams: dict[Any, int] = {}
     first_uses: dict[Any, int] = {}
-    left = [(root, torch.autograd._get_sequence_nr()) for root in roots]
+    left = [(root, 2**63) for root in roots]
     while left:
         node, user = left.pop()
         is_new, number = node not in streams, node._sequence_nr()
         if hasattr(node, "variable"):
             number = first_uses[node] = min(user, first_uses.get(node, user))
+        # Each thread counts its own nodes, so one past this thread's count is another's.
+        switches = own if number < count or number == 2**63 else Stream.latest_switches
         index = bisect.bisect_right(switches, number, key=lambda switch: switch[0])
         streams[node] = switches[max(index - 1, 0)][1]
         if is_new:
