@@ -72,8 +72,9 @@ std::string ToText(const Table& table) {
   if (!lines.empty()) lines.insert(lines.begin(), {.cells = Titles(table)});
   std::vector<size_t> widths(table.columns.size());
   for (Table::Line& line : lines) {
-    while (!line.cells.empty() && line.cells.back().empty())
+    while (!line.cells.empty() && line.cells.back().empty()) {
       line.cells.pop_back();
+    }
     for (size_t i = 0; i < line.cells.size(); ++i) {
       line.cells[i] = OneLine(line.cells[i]);
       widths[i] = std::max(widths[i], TextWidth(line.cells[i]));

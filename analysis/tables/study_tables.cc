@@ -332,10 +332,12 @@ Table BriefTable(const StudyResults& study) {
       notes.insert(absl::StrCat("Disturbed at ", ToString(row.id().params),
                                 ": ", cause, "."));
     }
-    if (row.overloaded)
+    if (row.overloaded) {
       notes.insert(absl::StrCat("Overloaded: ", kOverloadMeaning, "."));
-    if (row.drift)
+    }
+    if (row.drift) {
       notes.insert(absl::StrCat("* Not interleaved ", DriftWords(row), "."));
+    }
   }
   table.DropEmptyColumns();
   table.notes.assign(notes.begin(), notes.end());

@@ -133,8 +133,8 @@ std::string FillAll(const StudyResults& study, const Source& source,
 std::string Finding(const StudyResults& study,
                     const StudyResults::InRun& in_run,
                     std::vector<std::string>& warnings) {
-  const std::string finding = FillAll(
-      study, *in_run.source, in_run.info.presentation.finding, warnings);
+  std::string finding = FillAll(study, *in_run.source,
+                                in_run.info.presentation.finding, warnings);
   if (!finding.empty()) return finding;
   const auto overloaded =
       std::ranges::count_if(study.rows, [&](const Row& row) {

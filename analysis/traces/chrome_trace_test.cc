@@ -250,8 +250,9 @@ TEST(ChromeTrace, LeavesOutAnEarlyStepWhoseRecordsWereCutOff) {
   for (const int64_t at : {0, 100, 200}) {
     records.push_back(TraceRecord("user_annotation", "step", at, 96));
   }
-  for (const int64_t at : {90, 110, 190, 210, 290, 10})
+  for (const int64_t at : {90, 110, 190, 210, 290, 10}) {
     records.push_back(LaunchRecords(at));
+  }
   const std::string text = TraceText(records);
   EXPECT_THAT(Load(text.substr(0, text.rfind("cudaLaunchKernel")))
                   .value()

@@ -62,8 +62,9 @@ void KeepFullSteps(Timeline& timeline) {
   }
   std::vector<double> operators(steps.size(), 1);
   for (const HostRange& range : timeline.ranges) {
-    if (range.kind == HostRange::Kind::kOperator)
+    if (range.kind == HostRange::Kind::kOperator) {
       count(operators, range.start_ns);
+    }
   }
   std::ranges::transform(fullness, operators, fullness.begin(), std::divides());
   const double least = 0.95 * std::ranges::max(fullness);

@@ -181,8 +181,9 @@ void Recording::AssignProcesses() {
   }
   std::vector<Owner> listed(owners_.size());
   for (const auto& [owner, index] : owners_) listed[index] = owner;
-  if (callers.empty() || std::ranges::count(listed, 0, &Owner::second) == 0)
+  if (callers.empty() || std::ranges::count(listed, 0, &Owner::second) == 0) {
     return;
+  }
 
   std::vector<Process> found;  // For the operations, and then the waits.
   if (callers.size() > 1) {
@@ -297,8 +298,9 @@ absl::StatusOr<LoadedTrace> Recording::Choose(
       return each.first.second == owner.second;
     });
     Note(KeepRecordedPeriod(cards == 1, timeline_));
-    if (timeline_.operations.empty())
+    if (timeline_.operations.empty()) {
       return absl::InvalidArgumentError(kCutTooEarly);
+    }
   }
   DropEarlierWork();
   if (std::ranges::count(

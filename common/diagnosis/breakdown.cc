@@ -212,8 +212,9 @@ std::optional<Breakdown> BreakdownFrom(const Metrics& metrics) {
   Breakdown breakdown = {.bus_ms = metrics.at(kBusMetric)};
   for (int category = 0; category < kCategoryCount; ++category) {
     const auto found = metrics.find(MetricOf(category));
-    if (found != metrics.end())
+    if (found != metrics.end()) {
       breakdown.categories_ms[category] = found->second;
+    }
   }
   return breakdown;
 }

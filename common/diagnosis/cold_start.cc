@@ -110,7 +110,8 @@ std::vector<Stall> FindStalls(const Timeline& timeline,
     const auto overlap_ns = [&](auto each) {
       return Intersection(each->first, call).length_ns();
     };
-    if (--gap != gaps.begin() && overlap_ns(gap - 1) > overlap_ns(gap)) --gap;
+    --gap;
+    if (gap != gaps.begin() && overlap_ns(gap - 1) > overlap_ns(gap)) --gap;
     const auto [idle, issued_ns] = *gap;
     const int64_t step = history.StepAt(call.start_ns);
     const Period in_step = Intersection(idle, history.steps[step]);

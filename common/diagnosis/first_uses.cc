@@ -216,7 +216,8 @@ class UseComparer {
       do {
         if (calls.KernelOf(index) != 0) last_kernel = calls.KernelOf(index);
         if (first_kernel == 0) first_kernel = last_kernel;
-      } while (++index < calls.size() && around != nullptr &&
+        ++index;
+      } while (index < calls.size() && around != nullptr &&
                calls.OperatorOf(index) == around);
       if (first_kernel == 0) continue;
       const Period lead = {

@@ -59,8 +59,9 @@ std::optional<bool> SourceQuotes(const StudyInfo& study,
     const fs::path kind = file.extension();
     const bool of_another = has_own_file && file.stem() != study.name &&
                             file.parent_path() == folder / "studies";
-    if (of_another || (kind != ".cc" && kind != ".h" && kind != ".py"))
+    if (of_another || (kind != ".cc" && kind != ".h" && kind != ".py")) {
       continue;
+    }
     quotes = absl::StrContains(ReadFile(file).value_or(""),
                                absl::StrCat("\"", name, "\""));
     if (*quotes) break;
@@ -232,8 +233,9 @@ StudyNames KnownNames::NamesOf(const std::string& title) const {
   StudyInfo study = StudyWithTitle(title);
   // Whatever shows the study's words reports a file that can't be read.
   files_.Apply(study).IgnoreError();
-  for (const auto& [name, info] : study.presentation.axis_info)
+  for (const auto& [name, info] : study.presentation.axis_info) {
     names.axes[name];
+  }
   for (const auto& [name, info] : study.presentation.metric_info) {
     names.metrics.insert(name);
   }

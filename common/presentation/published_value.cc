@@ -86,7 +86,7 @@ std::optional<double> FactorOf(const std::string& unit, const Claim& claim) {
 
 // Whether `text` has a word that is not in any spelling of a value.
 bool IsPhrase(std::string_view text) {
-  static const LazyRE2 kWord = {R"((\pL{2,}))"};
+  static constexpr LazyRE2 kWord = {R"((\pL{2,}))"};
   for (std::string word; RE2::FindAndConsume(&text, *kWord, &word);) {
     if (!RE2::FullMatch(word, absl::StrCat("x+|up|fold|", kBound)) &&
         std::ranges::none_of(kValueWords, [&](std::string_view known) {

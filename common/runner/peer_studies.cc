@@ -38,8 +38,9 @@ void DefineMixed(Point& point) {
 }
 
 void DefineByPoint(Point& point) {
-  for (const char* name : {"base", "sound", "wrong"})
+  for (const char* name : {"base", "sound", "wrong"}) {
     point.AddPeer(name).OnCpu();
+  }
   point.SetPeerReference("reference");
 }
 

@@ -59,8 +59,9 @@ class PeersTest : public testing::Test {
     const absl::StatusOr<streamlab::Run> run = ReadRun(here_ / "out");
     EXPECT_OK(run) << log.str();
     std::map<std::string, Case> cases;
-    for (const Case& result : run.value().cases)
+    for (const Case& result : run.value().cases) {
       cases[result.id.variant] = result;
+    }
     return cases;
   }
 

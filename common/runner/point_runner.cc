@@ -65,8 +65,9 @@ absl::Status PointRunner::MeasureAll() {
       const double each_ms = durations_ms.size() < kDurationsTrusted
                                  ? spent_ms + left_ms
                                  : usual_ms;
-      if (left_ms > 0)
+      if (left_ms > 0) {
         progress_.Estimate(left_ms + (points_left - 1) * each_ms);
+      }
     };
     SwitchTo(item.experiment);
     ASSIGN_OR_RETURN(std::vector<Case> cases, Measure(item, estimate));

@@ -136,8 +136,9 @@ class ScriptTest : public testing::Test {
 
   std::vector<Kind> Found() {
     std::vector<Kind> kinds;
-    while (checker_.has_findings())
+    while (checker_.has_findings()) {
       kinds.push_back(checker_.TakeFinding().kind);
+    }
     return kinds;
   }
 

@@ -65,8 +65,9 @@ std::string ToScreen(const Account& account) {
     absl::StrAppendFormat(&text, "  %9s %6s  %s\n", category.time,
                           category.share, category.label);
   }
-  if (!account.communication.empty())
+  if (!account.communication.empty()) {
     text += Wrapped("", account.communication);
+  }
   text += "\n";
   for (int number = 1; const Account::Finding& finding : account.findings) {
     text += Wrapped(absl::StrCat(number, ". "), FindingTitle(finding));

@@ -344,8 +344,9 @@ absl::StatusOr<Report> MakeReport(std::vector<Source> sources, Figures figures,
   ASSIGN_OR_RETURN(const std::vector<StudyResults> recorded_studies,
                    AnalyseInCurrentWords(recorded));
   std::vector<std::vector<Figure>> by_study;
-  if (figures != Figures::kOmit)
+  if (figures != Figures::kOmit) {
     by_study = FiguresByStudy(studies, report.warnings);
+  }
   by_study.resize(studies.size());
   const std::vector<Figure> of_papers = PaperFigures(papers, studies, figures);
   std::vector<Figure> all = of_papers;

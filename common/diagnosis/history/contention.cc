@@ -23,8 +23,9 @@ class Sweep {
 
   std::vector<Contention> Run() && {
     for (int32_t index = 0; index < std::ssize(operations_); ++index) {
-      if (operations_[index].kind == DeviceOperation::Kind::kMigration)
+      if (operations_[index].kind == DeviceOperation::Kind::kMigration) {
         continue;
+      }
       EndUpTo(operations_[index].start_ns);
       Start(index);
     }

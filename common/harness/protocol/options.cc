@@ -51,7 +51,7 @@ bool IsTruthy(std::string_view value) {
 // Sets `sampling` from a flag. NotFound means that the flag is of another kind.
 absl::Status SetSamplingFlag(std::string_view name, std::string_view value,
                              Sampling& sampling) {
-  const char* const kSeconds = R"(([0-9]*\.?[0-9]+(?:e-?[0-9])?)s?)";
+  constexpr const char* kSeconds = R"(([0-9]*\.?[0-9]+(?:e-?[0-9])?)s?)";
   double seconds = 0;
   if (name == "benchmark_repetitions") {
     if (!RE2::FullMatch(value, "([1-9][0-9]{0,4})", &sampling.samples)) {

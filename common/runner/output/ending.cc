@@ -115,11 +115,13 @@ absl::StatusOr<int> Summarize(const std::filesystem::path& folder,
   // The results are stored, so tables that can't be made don't fail the run.
   const auto print = [&](const Summaries::Text& text) {
     out << text.value_or("");
-    if (!text.ok())
+    if (!text.ok()) {
       setting.log << "streamlab: " << OneLine(text.status().message()) << "\n";
+    }
   };
-  if (tables)
+  if (tables) {
     print(setting.summaries.recorded_tables(run, setting.recorded_runs));
+  }
   out << "\n==== Measured here: "
       << OneLine(absl::StrCat(
              run.Fact("card").empty() ? "no GPU" : run.Fact("card"), ", ",

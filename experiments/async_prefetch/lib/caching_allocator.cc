@@ -19,8 +19,9 @@ absl::StatusOr<float*> CachingAllocator::Allocate(int64_t bytes,
         (best != nullptr && best->bytes <= allocation.bytes)) {
       continue;
     }
-    if (cudaEventQuery(allocation.caught_up.get()) == cudaSuccess)
+    if (cudaEventQuery(allocation.caught_up.get()) == cudaSuccess) {
       best = &allocation;
+    }
   }
   if (best != nullptr) {
     best->in_use = true;

@@ -26,8 +26,9 @@ inline void AddVariants(Point& point, bool compiled,
                         bool plans_on_cpu = false) {
   std::vector<std::string> names = {"torch_graph", "torch_eager", "greedy",
                                     "parallel"};
-  if (compiled)
+  if (compiled) {
     names.insert(names.end(), {"torch_compile", "compiled_parallel"});
+  }
   for (const std::string& name : names) {
     Variant& variant = point.AddPeer(name);
     if (plans_on_cpu && !point.card().is_present) variant.OnCpu();
