@@ -119,9 +119,15 @@ def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
 
 
 def tensors_in(value: Any) -> list[torch.Tensor]:
-    if isinstance(value, (list, tuple)):
-        return [tensor for item in value for tensor in tensors_in(item)]
-    return [value] if isinstance(value, torch.Tensor) else []
+    if not isinstance(value, (list, tuple)):
+        return [value] if isinstance(value, torch.Tensor) else []
+    tensors = []
+    for item in value:
+        if isinstance(item, torch.Tensor):
+            tensors.append(item)
+        elif isinstance(item, (list, tuple)):
+            tensors += tensors_in(item)
+    return tensors
 
 
 def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:

@@ -1,6 +1,7 @@
 """Tests `streamlab.check` and its command. They pass with a GPU and without one."""
 
 import contextlib
+import gc
 import io
 import json
 import os
@@ -96,6 +97,29 @@ class BlockTest(unittest.TestCase):
                     pass
                 x.sum()
 
+    def test_the_streams_and_events_of_any_accelerator_may_be_polled(self):
+        for polled in "event", "stream", None:
+            with self.subTest(polled), finding(self, *["race"] * (not polled)):
+                x, side, done = ready(4)[0], torch.Stream("cuda"), torch.Event("cuda")
+                self.assertIsInstance(torch.cuda.current_stream(), torch.Stream)
+                with side:
+                    x.add_(1)
+                done.record(side)
+                while polled and not (done if polled == "event" else side).query():
+                    pass
+                x.sum()
+
+    def test_an_out_that_grows_has_new_memory(self):
+        for size, kinds in (4, []), (400, ["freed_early"]):
+            with self.subTest(size), finding(self, *kinds):
+                x, side, _ = ready(4)
+                with torch.cuda.stream(side):
+                    x.sum()
+                if not kinds:
+                    torch.cuda.current_stream().wait_stream(side)
+                x.resize_(size)
+                torch.empty(4, device="cuda").zero_()
+
     def test_a_wait_may_precede_the_work_of_a_thread_that_is_not_joined(self):
         for joins, kinds in (True, []), (False, ["race"]):
             with finding(self, *kinds):
@@ -163,6 +187,7 @@ class BlockTest(unittest.TestCase):
                 thread.start()
                 thread.join()
                 torch.cuda.synchronize()
+            gc.collect()
 
         with finding(self):
             x, side, _ = ready(4)

@@ -51,7 +51,7 @@ _NOT_READING = frozenset(
 )
 
 
-class WatchedArray(numpy.ndarray):  # type: ignore[misc]
+class WatchedArray(numpy.ndarray):
     watched_as: tuple[torch.Tensor, Watcher] | None = None
 
     def __array_finalize__(self, parent: Any) -> None:
@@ -159,7 +159,7 @@ def _view_at(array: WatchedArray, key: Any) -> Any:
     keys = key if isinstance(key, tuple) else (key,)
     if not any(part is Ellipsis for part in keys):
         keys = (*keys, ...)  # With it, even one element is a view.
-    view = numpy.ndarray.__getitem__(array, keys)
+    view: Any = numpy.ndarray.__getitem__(array, keys)
     return view if view.watched_as is not None or not view.size else array
 
 

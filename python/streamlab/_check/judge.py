@@ -31,6 +31,9 @@ class Finding(NamedTuple):
     origin: int
 
 
+_FindingFields = ctypes.c_int * len(Finding._fields)
+
+
 @functools.cache
 def _library() -> ctypes.PyDLL:
     # PyDLL keeps the GIL, so threads and finalisers can't interrupt a call.
@@ -43,6 +46,7 @@ class Judge:
     """A Judge is one ScriptChecker. Its methods have the same names and arguments."""
 
     def __init__(self) -> None:
+        self._delete: Callable[[], object] = lambda: None  # In case loading fails.
         library = _library()
         handle = ctypes.c_void_p(library.StreamlabNewChecker())
 
@@ -71,6 +75,6 @@ class Judge:
         return bool(self._work(site, thread, stream, packed, len(words)))
 
     def findings(self) -> Iterator[Finding]:
-        fields = (ctypes.c_int * len(Finding._fields))()
+        fields = _FindingFields()
         while self._take(fields):
             yield Finding(*fields)

@@ -1,8 +1,9 @@
 """This module lowers each PyTorch operator to allocations, uses and waits."""
 
 import functools
+import operator
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -25,15 +26,28 @@ _INDEXED = {
     ),
 }
 _MOST_INDICES = 1024
+_is_cuda = operator.attrgetter("is_cuda")
 # In inference mode these arrive whole, and elsewhere as operators that are known to wait.
 _WAITING_COMPOSITES = torch.ops.aten.is_nonzero.default, torch.ops.aten.where.default
 
 
+class _Traits(NamedTuple):
+    name: str  # It is empty for all but PyTorch's own operators.
+    reads_values: bool
+    is_waiting_composite: bool
+    may_resize: bool
+
+
 @functools.cache
-def _traits(op: Any) -> tuple[str, bool]:
-    """Returns an operator's short name, and whether it reads its arguments' values."""
+def _traits(op: Any) -> _Traits:
     name = getattr(op, "_opname", "") if getattr(op, "namespace", "") == "aten" else ""
-    return name, not _SHAPE_ONLY.fullmatch(name)
+    return _Traits(
+        name,
+        reads_values=not _SHAPE_ONLY.fullmatch(name),
+        is_waiting_composite=op in _WAITING_COMPOSITES,
+        # An in-place operator keeps its size, where an `out` may be given another.
+        may_resize=not name.endswith("_") or "resize" in name or name == "set_",
+    )
 
 
 def handle(watcher: Watcher, operation: Operation) -> Any:
@@ -42,10 +56,10 @@ def handle(watcher: Watcher, operation: Operation) -> Any:
     if watcher.local.is_paused:
         return result
     tensors = operation.tensors + operation.results
-    if any(tensor.is_cuda for tensor in tensors):
+    if any(map(_is_cuda, tensors)):
         _note_card_operator(watcher, operation)
     elif any(is_plain(x) and watcher.find(x.untyped_storage()) for x in tensors):
-        _note_host_uses(watcher, operation, _uses(operation))
+        _note_host_uses(watcher, operation, _uses(operation, _traits(operation.op)))
     return result
 
 
@@ -56,32 +70,33 @@ def _note_host_uses(watcher: Watcher, operation: Operation, uses: list[Use]) -> 
 
 
 def _has_new_results(operation: Operation) -> bool:
-    return not all(map(is_plain, operation.results)) or bool(operation.new_results())
+    return bool(operation.new_results()) or not all(map(is_plain, operation.results))
 
 
-def _waits(operation: Operation) -> bool:
+def _waits(operation: Operation, traits: _Traits) -> bool:
     """Whether the host waits for the stream, to learn something from the values."""
-    return bool(operation.why_it_waits) or operation.op in _WAITING_COMPOSITES
+    return bool(operation.why_it_waits) or traits.is_waiting_composite
 
 
-def _uses(operation: Operation) -> list[Use]:
+def _uses(operation: Operation, traits: _Traits) -> list[Use]:
     """Returns the uses that are certain. An opaque operator may write more."""
-    _, reads_values = _traits(operation.op)
-    if not (operation.written or operation.is_opaque or _has_new_results(operation)):
+    reads_values = traits.reads_values
+    if not (_has_new_results(operation) or operation.written or operation.is_opaque):
         # It returns a view or a number. Only what the host waits for needs the values.
-        reads_values = _waits(operation)
+        reads_values = _waits(operation, traits)
     doubtful: set[int] = set()
     if operation.is_opaque:
         doubtful = set(map(id, operation.tensors)) - set(map(id, operation.written))
     return [
-        Use(x, writes, (view.dtype.itemsize, view.offset, view.shape, view.stride))
-        for x, view, writes in operation.accesses()
+        Use.of(x, writes, is_whole)
+        for x, writes, is_whole in operation.accesses()
         if (id(x) not in doubtful if writes else reads_values)
     ]
 
 
 def _note_card_operator(watcher: Watcher, operation: Operation) -> None:
-    name, _ = _traits(operation.op)
+    traits = _traits(operation.op)
+    name = traits.name
     if name == "record_stream":
         tensor, target = operation.args
         watcher.record_stream(tensor, watcher.card.handle_of(target) or 0)
@@ -90,16 +105,26 @@ def _note_card_operator(watcher: Watcher, operation: Operation) -> None:
     watcher.stream(stream)
     if watcher.card.is_between_nodes():
         return
-    _note_allocations(watcher, operation, callers, stream)
+    # torch.tensor makes its result out of sight, and then shows it in lift_fresh.
+    made = operation.results if name == "lift_fresh" else operation.new_results()
+    for tensor in made:
+        if tensor.is_cuda and not watcher.find(storage := tensor.untyped_storage()):
+            watcher.allocate(storage, callers, stream)
+    if traits.may_resize:
+        _note_resizing(watcher, operation, callers, stream)
     if operation.is_opaque:
         watcher.report.unseen[f"the operator {operation.name}"] += 1
-    elif not all(map(is_plain, operation.tensors)):
+    elif len(operation.plain_tensors) < len(operation.tensors):
         watcher.report.unseen["sparse tensors and subclasses of Tensor"] += 1
-    uses = _uses(operation)
+    uses = _uses(operation, traits)
     on_card = [use for use in uses if use.tensor.is_cuda]
-    on_host = [use for use in uses if not use.tensor.is_cuda]
+    on_host = (
+        []
+        if len(on_card) == len(uses)
+        else [use for use in uses if not use.tensor.is_cuda]
+    )
     waits = False
-    if name in _COPIES:
+    if on_host and name in _COPIES:
         for tensor in {id(use.tensor): use.tensor for use in on_host}.values():
             own = [use for use in on_host if use.tensor is tensor]
             waits |= _note_transfer(watcher, operation, on_card, own)
@@ -110,20 +135,13 @@ def _note_card_operator(watcher: Watcher, operation: Operation) -> None:
         on_card = _only_indexed_rows(watcher, operation, on_card)
     if on_card:
         watcher.work(callers, stream, on_card)
-        if waits or _waits(operation):
+        if waits or _waits(operation, traits):
             watcher.wait_for_stream(stream)
 
 
-def _note_allocations(
+def _note_resizing(
     watcher: Watcher, operation: Operation, callers: Callers, stream: int
 ) -> None:
-    # torch.tensor makes its result out of sight, and then shows it in lift_fresh.
-    is_lifted = _traits(operation.op)[0] == "lift_fresh"
-    made = operation.results if is_lifted else operation.new_results()
-    for tensor in made:
-        if tensor.is_cuda and not watcher.find(storage := tensor.untyped_storage()):
-            watcher.allocate(storage, callers, stream)
-    # An operator may have resized what it writes.
     for tensor in operation.written:
         if tensor.is_cuda and is_plain(tensor):
             buffer = watcher.find(storage := tensor.untyped_storage())
@@ -166,7 +184,7 @@ def _only_indexed_rows(
 ) -> list[Use]:
     """Narrows the uses of an indexed tensor, so that disjoint rows don't conflict."""
     indexed, indices = (
-        operation.arguments[key] for key in _INDEXED[_traits(operation.op)[0]]
+        operation.arguments[key] for key in _INDEXED[_traits(operation.op).name]
     )
     dimension = operation.arguments.get("dim", 0)
     if isinstance(indices, (list, tuple)):

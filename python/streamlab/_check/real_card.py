@@ -20,6 +20,16 @@ class _ThreadState(threading.local):
     is_peeking = False
 
 
+class _StandsForBase(type):
+    """A class of this type has its base class's instances and subclasses."""
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, cls.__bases__[0])
+
+    def __subclasscheck__(cls, other: type) -> bool:
+        return issubclass(other, cls.__bases__[0])
+
+
 class RealCard:
     def __init__(self) -> None:
         self._local = _ThreadState()
@@ -34,7 +44,7 @@ class RealCard:
         return False
 
     def handle_of(self, value: Any) -> int | None:
-        if not issubclass(type(value), torch.Stream) or value.device.type != "cuda":
+        if not issubclass(type(value), torch._C.Stream) or value.device.type != "cuda":
             return None
         fields = "stream_id", "device_index", "device_type"
         stream = torch.cuda.Stream(**{name: getattr(value, name) for name in fields})
@@ -51,6 +61,8 @@ class RealCard:
             self._local.is_peeking = False
 
     def is_blocking(self, stream: int) -> bool:
+        if torch.cuda.is_current_stream_capturing():
+            return False  # To ask the driver now would spoil the capture.
         flags = ctypes.c_uint(_CU_STREAM_NON_BLOCKING)
         ctypes.CDLL("libcuda.so.1").cuStreamGetFlags(
             ctypes.c_void_p(stream), ctypes.byref(flags)
@@ -62,7 +74,7 @@ class RealCard:
             if not self._local.is_peeking:
                 watcher.wait_for_stream(stream)
 
-        real_new = torch.cuda.Stream.__new__
+        real_new, handle_of = torch.cuda.Stream.__new__, self.handle_of
 
         def new_stream(kind: type, *args: Any, **kwargs: Any) -> Any:
             watcher.has_side_streams |= "stream_id" not in kwargs
@@ -89,6 +101,18 @@ class RealCard:
         patches.set(torch.cuda.Stream, "__new__", staticmethod(new_stream))
         patches.wrap(torch.cuda.Event, "query", query_event)
         patches.wrap(torch.cuda.Stream, "query", query_stream)
+
+        # These types are written in C, so only a subclass can have another `query`.
+        class Event(torch.Event, metaclass=_StandsForBase):  # type: ignore[misc]
+            def query(self) -> bool:
+                return watcher.poll(self.event_id, super().query())
+
+        class Stream(torch.Stream, metaclass=_StandsForBase):  # type: ignore[misc]
+            def query(self) -> bool:
+                return watcher.poll_stream(handle_of(self) or 0, super().query())
+
+        patches.set(torch, "Event", Event)
+        patches.set(torch, "Stream", Stream)
         self._watch_graphs(watcher, patches)
 
     def _watch_graphs(self, watcher: Watcher, patches: Patches) -> None:

@@ -114,7 +114,10 @@ class Report:
             fault = Fault(
                 saved["kind"],
                 [Line(one["file"], one["line"]) for one in lines],
-                *(saved[key] for key in ("tensor", "streams", "message", "cure")),
+                saved["tensor"],
+                saved["streams"],
+                saved["message"],
+                saved["cure"],
                 additions=[
                     Addition(one["code"], Line(one["file"], one["line"]))
                     for one in saved["additions"]

@@ -7,7 +7,7 @@ judge's findings into faults. The hooks that call it are in the modules beside i
 import itertools
 import threading
 import types
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -61,12 +61,21 @@ class Use(NamedTuple):
     tensor: torch.Tensor
     writes: bool
     # The bytes of an element, and the offset, shape and strides in elements.
-    layout: tuple[int, int, Iterable[int], Iterable[int]]
+    layout: tuple[int, int, Sequence[int], Sequence[int]]
 
     @classmethod
-    def of(cls, tensor: torch.Tensor, writes: bool) -> "Use":
-        layout = tensor.itemsize, tensor.storage_offset(), tensor.shape, tensor.stride()
-        return cls(tensor, writes, layout)
+    def of(cls, tensor: torch.Tensor, writes: bool, is_whole: bool = False) -> "Use":
+        layout = (
+            (tensor.untyped_storage().nbytes(), 0, (), ())
+            if is_whole
+            else (
+                tensor.itemsize,
+                tensor.storage_offset(),
+                tensor.shape,
+                tensor.stride(),
+            )
+        )
+        return tuple.__new__(cls, (tensor, writes, layout))  # This is twice as quick.
 
 
 class _ThreadState(threading.local):
@@ -178,9 +187,7 @@ class Watcher:
                 self.on_exported_use(storage, writes, stream)
             if buffer.home not in (number, HOST):
                 self._note_foreign_use(buffer, tensor, site, callers)
-            dimensions = (*shape, *strides)
-            words += buffer.number, writes, item, offset, len(dimensions) // 2
-            words += dimensions
+            words += buffer.number, writes, item, offset, len(shape), *shape, *strides
         self.report.operators += 1
         if self.judge.work(site, self.thread(), number, words):
             self._report_findings(callers, uses)

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -30,17 +30,37 @@ _SHAPE_FROM_VALUES = (
 )
 
 
-def name_arguments(op: Any, args: Any, kwargs: Any) -> Arguments:
-    return {**dict(zip(_argument_names(op), args)), **kwargs}
+class Schema(NamedTuple):
+    """A Schema has what holds for every call of one operator."""
+
+    names: tuple[str, ...]  # Of its arguments.
+    always_written: tuple[str, ...]
+    may_write: bool
+    may_wait: bool
+    is_builtin: bool
+    allocates: bool  # Whether that is all that it does, unless new memory is filled.
+    only_changes_metadata: bool
 
 
 @functools.cache
-def _argument_names(op: Any, only_written: bool = False) -> tuple[str, ...]:
-    return tuple(a.name for a in op._schema.arguments if a.is_write or not only_written)
-
-
-def is_builtin(op: Any) -> bool:
-    return op.namespace in ("aten", "prim", "prims")
+def schema_of(op: Any) -> Schema:
+    name, arguments = op._opname, op._schema.arguments
+    names = tuple(argument.name for argument in arguments)
+    written = tuple(a.name for a in arguments if a.is_write or a.name in _SCRATCH)
+    return Schema(
+        names,
+        written,
+        may_write=bool(written) or _STATISTICS[0] in names,
+        may_wait=bool(
+            re.search(r"linalg|repeat_interleave|normal|one_hot|index", name)
+            or _DATA_DEPENDENT_SHAPES.fullmatch(name)
+            or torch.Tag.data_dependent_output in op.tags
+        ),
+        is_builtin=op.namespace in ("aten", "prim", "prims"),
+        allocates=bool(_ALLOCATIONS.fullmatch(name)),
+        only_changes_metadata=torch.Tag.inplace_view in op.tags
+        or name == "record_stream",
+    )
 
 
 def _is_training(op: Any, arguments: Arguments) -> bool:
@@ -52,7 +72,7 @@ def _is_training(op: Any, arguments: Arguments) -> bool:
 
 def declared_writes(op: Any, arguments: Arguments) -> list[torch.Tensor]:
     """Returns the arguments that it is known to write. An extension may write others."""
-    names = _argument_names(op, only_written=True) + _SCRATCH
+    names = schema_of(op).always_written
     if _STATISTICS[0] in arguments and _is_training(op, arguments):
         names += _STATISTICS
     return tensors_in([arguments[name] for name in names if name in arguments])
@@ -67,31 +87,15 @@ def is_random(op: Any, arguments: Arguments) -> bool:
     return _is_training(op, arguments)
 
 
-def only_allocates(op: Any) -> bool:
-    return bool(_ALLOCATIONS.fullmatch(op._opname)) and not (
+def fills_new_memory() -> bool:
+    return bool(
         torch.are_deterministic_algorithms_enabled()
         and torch.utils.deterministic.fill_uninitialized_memory
     )
 
 
-def only_changes_metadata(op: Any) -> bool:
-    return torch.Tag.inplace_view in op.tags or op._opname == "record_stream"
-
-
-@functools.cache
-def _may_wait(op: Any) -> bool:
-    words = r"linalg|repeat_interleave|normal|one_hot|index"
-    return bool(
-        re.search(words, op._opname)
-        or _DATA_DEPENDENT_SHAPES.fullmatch(op._opname)
-        or torch.Tag.data_dependent_output in op.tags
-    )
-
-
 def why_it_waits(op: Any, arguments: Arguments) -> str:
     """Says why it would wait for a GPU, with the cure, or else returns nothing."""
-    if not _may_wait(op):
-        return ""
     name = op._opname
     if name == "_linalg_check_errors" or _CHECKS_ITS_RESULT.fullmatch(name):
         function = re.split(r"linalg[._]", arguments.get("api_name", name))[-1]

@@ -48,11 +48,11 @@ def accesses(fn, **named):
     def read(operation):
         return [
             (
-                "write" if writes else "read",
-                names.get(tensor.untyped_storage().data_ptr(), "new"),
-                *view.byte_range(),
+                "write" if access.writes else "read",
+                names.get(access.tensor.untyped_storage().data_ptr(), "new"),
+                *access.view.byte_range(),
             )
-            for tensor, view, writes in operation.accesses()
+            for access in operation.accesses()
         ]
 
     return observe(fn, read)
@@ -140,7 +140,7 @@ class KernelTest(unittest.TestCase):
         self.args = self.x[:1], self.y[:1]
 
     def launch(self, written=None):
-        (launch,) = self.watching.call_args.args
+        launch, _ = self.watching.call_args.args
         launch("copy", lambda x, y: y.copy_(x), self.args, {}, written)
 
     def test_a_kernel_touches_whole_storages_and_hides_its_own_operators(self):

@@ -3,7 +3,7 @@
 import functools
 import threading
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from traceback import FrameSummary
 from typing import Any, NamedTuple
 
@@ -18,8 +18,15 @@ class TensorAccess(NamedTuple):
     """A TensorAccess is a read or a write of some bytes of one tensor's storage."""
 
     tensor: torch.Tensor
-    view: View  # The bytes within the storage, with their strides.
     writes: bool
+    is_whole: bool  # Whether it is of all the storage, or only the tensor's elements.
+
+    @property
+    def view(self) -> View:
+        """The bytes within the storage, with their strides."""
+        if self.is_whole:
+            return View(None, torch.uint8, (self.tensor.untyped_storage().nbytes(),))
+        return View.of(self.tensor)
 
 
 class Operation:
@@ -32,10 +39,13 @@ class Operation:
     Attributes:
         op: The operator, or the name of the Triton kernel.
         function: What `run` calls with `args` and `kwargs`.
+        tensors: The tensors among its arguments.
         results: The tensors that it returned, once it has run.
         thread: The thread that called it, as threading.get_ident numbers them.
         is_kernel: Whether it is a Triton kernel, which bypasses PyTorch's dispatcher.
         is_higher_order: Whether it holds other operators, which no observer sees.
+        is_opaque: Whether it may write any argument, and touch memory that none of
+            them shows.
         is_nested: Whether it was called from inside another operation, as a custom
             operator's Triton kernel is.
         caller: The Python frame that called it. Autograd's own threads have none.
@@ -51,18 +61,27 @@ class Operation:
     ) -> None:
         """`kernel_writes` has the arguments that a Triton kernel writes, if known."""
         self.op, self.function, self.args, self.kwargs = op, function, args, kwargs
+        self.tensors = tensors_in((*args, *kwargs.values()) if kwargs else args)
         self.results: list[torch.Tensor] = []
         self.thread = threading.get_ident()
         self.is_nested = False
         self.caller: types.FrameType | None = None
         self.is_kernel = isinstance(op, str)
         self.is_higher_order = isinstance(op, torch._ops.HigherOrderOperator)
-        self._has_schema = not (self.is_kernel or self.is_higher_order)
         self._kernel_writes = kernel_writes
+        self._schema = (
+            None if self.is_kernel or self.is_higher_order else effects.schema_of(op)
+        )
+        if self._schema:
+            self.is_opaque = not self._schema.is_builtin
+        else:
+            self.is_opaque = kernel_writes is None
+        self._plain_tensors: list[torch.Tensor] | None = None
+        self._new_results: list[torch.Tensor] | None = None
 
     def run(self) -> Any:
         result = self.function(*self.args, **self.kwargs)
-        self.results = tensors_in(result)
+        self.results, self._new_results = tensors_in(result), None
         return result
 
     # What it is
@@ -74,7 +93,8 @@ class Operation:
     @functools.cached_property
     def arguments(self) -> effects.Arguments:
         """An operator's arguments, by their names in its schema."""
-        return effects.name_arguments(self.op, self.args, self.kwargs)
+        assert self._schema
+        return {**dict(zip(self._schema.names, self.args)), **self.kwargs}
 
     # Where it runs
 
@@ -94,30 +114,26 @@ class Operation:
 
     # What it touches
 
-    @functools.cached_property
-    def tensors(self) -> list[torch.Tensor]:
-        """The tensors among its arguments."""
-        return tensors_in([self.args, list(self.kwargs.values())])
-
-    @functools.cached_property
-    def _plain_tensors(self) -> list[torch.Tensor]:
-        return list(filter(is_plain, self.tensors))
+    @property
+    def plain_tensors(self) -> list[torch.Tensor]:
+        if self._plain_tensors is None:
+            self._plain_tensors = list(filter(is_plain, self.tensors))
+        return self._plain_tensors
 
     @property
-    def is_opaque(self) -> bool:
-        """Whether it may write any argument, and touch memory that none of them shows."""
-        if self.is_kernel:
-            return self._kernel_writes is None
-        return self.is_higher_order or not effects.is_builtin(self.op)
-
-    @functools.cached_property
     def written(self) -> list[torch.Tensor]:
         """The arguments that it is known to change, in their values or their shapes."""
-        if self._has_schema:
-            return effects.declared_writes(self.op, self.arguments)
+        if self._schema:
+            if self._schema.always_written == self._schema.names[:1] == ("self",):
+                return tensors_in(self.args[0])
+            return self._declared_writes if self._schema.may_write else []
         if self._kernel_writes is None:
             return []
         return tensors_in([self._kernel_writes, list(self.kwargs.values())])
+
+    @functools.cached_property
+    def _declared_writes(self) -> list[torch.Tensor]:
+        return effects.declared_writes(self.op, self.arguments)
 
     @property
     def maybe_written(self) -> list[torch.Tensor]:
@@ -126,29 +142,38 @@ class Operation:
 
     @property
     def only_allocates(self) -> bool:
-        return self._has_schema and effects.only_allocates(self.op)
+        return (
+            bool(self._schema and self._schema.allocates)
+            and not effects.fills_new_memory()
+        )
 
     @property
     def only_changes_metadata(self) -> bool:
-        return self._has_schema and effects.only_changes_metadata(self.op)
+        return bool(self._schema and self._schema.only_changes_metadata)
 
     @property
     def is_random(self) -> bool:
         """Whether it draws from a random generator."""
-        return self._has_schema and effects.is_random(self.op, self.arguments)
+        return bool(self._schema) and effects.is_random(self.op, self.arguments)
 
     @property
     def why_it_waits(self) -> str:
         """Why the host would wait for a GPU here, with the cure, or else nothing."""
-        return effects.why_it_waits(self.op, self.arguments) if self._has_schema else ""
+        if self._schema and self._schema.may_wait:
+            return effects.why_it_waits(self.op, self.arguments)
+        return ""
 
     def new_results(self) -> list[torch.Tensor]:
         """Returns the plain results that share no argument's storage.
 
         An opaque operation may have found those elsewhere, and not allocated them.
         """
-        given = set(map(storage_key, self._plain_tensors))
-        return [t for t in self.results if is_plain(t) and storage_key(t) not in given]
+        if self._new_results is None:
+            given = set(map(storage_key, self.plain_tensors))
+            self._new_results = [
+                t for t in self.results if is_plain(t) and storage_key(t) not in given
+            ]
+        return self._new_results
 
     def accesses(self) -> list[TensorAccess]:
         """Returns its reads and then its writes, of the plain tensors on any device.
@@ -162,32 +187,18 @@ class Operation:
         new, is_whole = self.new_results(), self.is_kernel
         if not new and self._is_view():
             return []
-        written = filter(is_plain, self.maybe_written)
-        return [
-            *_accesses(self._plain_tensors, writes=False, is_whole=is_whole),
-            *_accesses(written, writes=True, is_whole=is_whole),
-            *_accesses(new, writes=True, is_whole=True),
-        ]
+        found = [TensorAccess(t, False, is_whole) for t in self.plain_tensors]
+        for tensor in filter(is_plain, self.maybe_written):
+            found.append(TensorAccess(tensor, True, is_whole))
+        for tensor in new:
+            found.append(TensorAccess(tensor, True, True))
+        return [access for access in found if access.tensor.numel()]
 
     def _is_view(self) -> bool:
         """Whether it only made a view, provided that it has no new result."""
         return (
-            self._has_schema
+            bool(self._schema)
             and self.op.is_view
             and not (self.is_opaque or self.written)
             and all(map(is_plain, self.tensors + self.results))
         )
-
-
-def _accesses(
-    tensors: Iterable[torch.Tensor], writes: bool, is_whole: bool
-) -> list[TensorAccess]:
-    return [
-        TensorAccess(t, _whole_view(t) if is_whole else View.of(t), writes)
-        for t in tensors
-        if t.numel()
-    ]
-
-
-def _whole_view(tensor: torch.Tensor) -> View:
-    return View(None, torch.uint8, (tensor.untyped_storage().nbytes(),))

@@ -165,9 +165,11 @@ class Recorder:
     def _locate(self, accesses: list[TensorAccess]) -> list[Access]:
         """Restates the accesses on the device as ranges of the program's regions."""
         return [
-            Access(self._memory.region_of(tensor), *view.byte_range(), writes)
-            for tensor, view, writes in accesses
-            if tensor.device == self._program.device
+            Access(
+                self._memory.region_of(one.tensor), *one.view.byte_range(), one.writes
+            )
+            for one in accesses
+            if one.tensor.device == self._program.device
         ]
 
 

@@ -51,7 +51,7 @@ class Stream:
         cls.latest_switches = [(0, 0)]
         cls._pools = defaultdict(lambda: itertools.cycle(range(1, _POOL_SIZE + 1)))
 
-    def __new__(cls, device: Any = None, priority: int = 0, **fields: int) -> Any:
+    def __new__(cls, device: Any = None, priority: int = 0, **fields: int) -> "Stream":  # noqa: PYI034
         self = super().__new__(cls)
         self.priority = max(min(priority, 0), -3)
         handle = fields.get("stream_id")
