@@ -4,6 +4,7 @@ import contextlib
 import gc
 import io
 import json
+import math
 import os
 import signal
 import subprocess
@@ -13,6 +14,7 @@ import textwrap
 import threading
 import tracemalloc
 import unittest
+import warnings
 from pathlib import Path
 
 import torch
@@ -120,6 +122,22 @@ class BlockTest(unittest.TestCase):
                 x.resize_(size)
                 torch.empty(4, device="cuda").zero_()
 
+    def test_a_list_of_downloads_is_read_as_it_becomes_a_tensor(self):
+        with finding(self, "host_race"):
+            torch.tensor([ready(4)[0].sum().to("cpu", non_blocking=True)])
+
+    def test_functions_that_look_for_hooks_work_as_they_do_without(self):
+        def shifted(x):
+            return x + torch.tensor([1.0], device=x.device) + torch.zeros_like(x)
+
+        with finding(self), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            scores = torch.zeros(4, 1, 2, device="cuda").log_softmax(2)
+            lengths = torch.tensor([4]), torch.tensor([1])
+            loss = nn.functional.ctc_loss(scores, torch.tensor([[1]]), *lengths)
+            self.assertAlmostEqual(loss.item(), -math.log(10 / 16), places=5)
+            self.assertEqual(torch.jit.script(shifted)(ready(1)[0]).item(), 2)
+
     def test_a_wait_may_precede_the_work_of_a_thread_that_is_not_joined(self):
         for joins, kinds in (True, []), (False, ["race"]):
             with finding(self, *kinds):
@@ -188,6 +206,7 @@ class BlockTest(unittest.TestCase):
                 thread.join()
                 torch.cuda.synchronize()
             gc.collect()
+            sys._clear_type_cache()  # It keeps thousands of attributes' names.
 
         with finding(self):
             x, side, _ = ready(4)

@@ -8,12 +8,14 @@ import shutil
 import sys
 import tempfile
 import threading
+import types
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
 import torch._dynamo  # It must see PyTorch's own functions, and not the stand-ins.
+import torch.utils._device
 
 from .._observer.observer import Observer
 from . import children, operators, own_functions
@@ -29,6 +31,27 @@ from .watcher import Watcher
 def _has_card() -> bool:
     """Asks without starting CUDA, after which a forked child couldn't use it."""
     return torch.backends.cuda.is_built() and bool(torch.cuda.device_count())
+
+
+def _prepare_pytorch(patches: Patches) -> None:
+    """Has PyTorch run code as it was written, and take our hooks for its own functions."""
+    # Compiled and fused code allocates out of sight.
+    patches.enter_context(torch.compiler.set_stance("force_eager"))
+    patches.enter_context(torch.jit.optimized_execution(False))
+    # These remember PyTorch's functions for good, so they are filled before any hook.
+    torch.utils._device._device_constructors()
+    torch.jit._builtins._get_builtin_table()
+
+    def find_builtin(original: Any, value: object) -> Any:
+        while (
+            not original(value)
+            and isinstance(value, types.FunctionType)
+            and hasattr(value, "__wrapped__")
+        ):
+            value = value.__wrapped__
+        return original(value)
+
+    patches.wrap(torch.jit._builtins, "_find_builtin", find_builtin)
 
 
 class Session:
@@ -50,8 +73,7 @@ class Session:
             patches.callback(self.remove_folder)
         if threading.active_count() > 1:
             watcher.report.unseen["threads that started before the check"] = 1
-        # Compiled code allocates out of sight, so it runs as it was written.
-        patches.enter_context(torch.compiler.set_stance("force_eager"))
+        _prepare_pytorch(patches)
         self._card.connect(watcher, patches)
         own_functions.run_plainly(patches)
         watch_tensors(watcher, patches)

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
-from .._tensors import is_plain
+from .._tensors import is_plain, tensors_in
 from .patches import Patches
 from .sites import Callers
 from .watcher import Use, Watcher
@@ -87,6 +87,17 @@ def watch_tensors(watcher: Watcher, patches: Patches) -> None:
                 watcher.wait_for_stream(stream)
         return original(tensor, *args, **kwargs)
 
+    def from_list(original: Any, *args: Any, **kwargs: Any) -> Any:
+        if args and isinstance(args[0], (list, tuple)):
+            for element in tensors_in(args[0]):
+                read(lambda _: None, element)
+        return original(*args, **kwargs)
+
+    def ctc_loss(original: Any, *args: Any, **kwargs: Any) -> Any:
+        """PyTorch reads the lengths so too, but refuses the host's under a dispatch mode."""
+        lengths = (x.flatten().tolist() if torch.is_tensor(x) else x for x in args[2:4])
+        return original(*args[:2], *lengths, *args[4:], **kwargs)
+
     def to_numpy(original: Any, tensor: torch.Tensor, **kwargs: Any) -> Any:
         array = original(tensor, **kwargs)
         if not _is_pinned(tensor):
@@ -128,6 +139,9 @@ def watch_tensors(watcher: Watcher, patches: Patches) -> None:
     # NumPy calls __array__ to copy the values as well as to view them.
     for name in "tolist", "__repr__", "__reduce_ex__", "__array__":
         patches.wrap(torch.Tensor, name, read)
+    for name in "tensor", "as_tensor":
+        patches.wrap(torch, name, from_list)
+    patches.wrap(torch, "ctc_loss", ctc_loss)
     if importlib.util.find_spec("numpy"):
         from . import arrays
 
