@@ -8,6 +8,7 @@ import contextlib
 import multiprocessing
 import statistics
 import time
+from collections.abc import Callable
 
 import streamlab
 import torch
@@ -26,7 +27,7 @@ def sanitizer() -> contextlib.AbstractContextManager[object]:
 
 def microseconds(way: str) -> float:
     """Returns the median over rounds of a layer on a side stream and its use."""
-    ways = {
+    ways: dict[str, Callable[[], contextlib.AbstractContextManager[object]]] = {
         "plain": contextlib.nullcontext,
         "check": streamlab.check,
         "sanitizer": sanitizer,

@@ -10,8 +10,9 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-import streamlab
 import torch
+
+import streamlab
 
 PROGRAMS = sorted(Path(os.environ.get("STREAMLAB_PROGRAMS", "absent")).glob("*/*.py"))
 HAS_NUMPY = hasattr(sys.modules.get("numpy"), "ndarray")
@@ -48,7 +49,9 @@ class ProgramsTest(unittest.TestCase):
         for program in self.programs():
             with self.subTest(program.name), tempfile.TemporaryDirectory() as folder:
                 faults = check(program)
-                self.assertEqual({fault.kind for fault in faults}, {program.parent.name})
+                self.assertEqual(
+                    {fault.kind for fault in faults}, {program.parent.name}
+                )
                 files = {line.file for fault in faults for line in fault.lines}
                 self.assertEqual(files, {str(program)})
                 # In these the cure is in words, since no line of the script can take it.

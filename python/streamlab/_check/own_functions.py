@@ -4,6 +4,7 @@ Their streams and waits are made out of PyTorch's sight, and are proved elsewher
 the check is for is the user's code inside and around them.
 """
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -29,7 +30,7 @@ def run_plainly(patches: Patches) -> None:
             can_move = callable(getattr(type(value), "to", None))
             return value.to(options.device) if can_move else value
 
-        return map(lambda batch: replace_leaves(move, batch), original(options, *args))
+        return map(functools.partial(replace_leaves, move), original(options, *args))
 
     def apply(original: Any, work: Any, x: torch.Tensor, *args: Any) -> Any:
         return original(work, x.cuda(), *args)
