@@ -170,7 +170,7 @@ class TritonTest(unittest.TestCase):
         hooks = types.SimpleNamespace(run=run)
 
         @contextlib.contextmanager
-        def watching_triton(launch):
+        def watching_triton(launch, all_kernels):
             inner = hooks.run
 
             def hook(*args, written):
