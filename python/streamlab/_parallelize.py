@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 import torch
 from torch._C._dynamo.guards import TensorGuards
-from torch.utils import _pytree as pytree
 
 from ._errors import CaptureError, NotRepeatable, warn
 from ._gpu.launcher import GpuBackend
@@ -28,6 +27,7 @@ from ._state.reach import Reach
 from ._state.settings import is_intercepted, read_settings
 from ._state.undo import Undo, is_in_trial
 from ._state.values import MISSING
+from ._structure import flatten, leaves_of
 from ._tensors import Layout
 
 Result = TypeVar("Result")
@@ -306,7 +306,7 @@ def parallelize(
         raise ValueError(f"max_bytes is at least 0, not {max_bytes}.")
     options = Options(max_streams, None if max_bytes is None else int(max_bytes))
     args, kwargs = example_inputs, example_keyword_inputs
-    backend = GpuBackend(_device_of(pytree.tree_leaves((args, kwargs))), options)
+    backend = GpuBackend(_device_of(leaves_of((args, kwargs))), options)
     return Parallelized(fn, args, kwargs, backend, max_shapes, copy_outputs)
 
 
@@ -342,7 +342,7 @@ def _signature(
 
     Calls with different keys can't share a graph.
     """
-    leaves, structure = pytree.tree_flatten((args, kwargs))
+    leaves, structure = flatten((args, kwargs))
     are_inputs = list(map(is_input, leaves))
     tensors = list(itertools.compress(leaves, are_inputs))
     # Code such as MultiheadAttention's asks whether two arguments are one tensor.

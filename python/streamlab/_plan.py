@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
 
 from ._errors import CaptureError, NotRepeatable, warn
 from ._picture import draw
@@ -18,6 +17,7 @@ from ._program.recorder import Recorder
 from ._state.call import Call
 from ._state.rehearsal import Rehearsal
 from ._state.undo import Undo
+from ._structure import map_nested
 
 _CPU = torch.device("cpu")
 
@@ -98,7 +98,7 @@ class _RecordedCall(Call):
         self.recorder = recorder = Recorder(self.device)
         with torch.compiler.set_stance("force_eager"), recorder.recording():
             yield
-        pytree.tree_map(recorder.result, self._outputs)
+        map_nested(recorder.result, self._outputs)
         self.program, self._outputs = recorder.finish(), None
         self.device = min(recorder.other_devices - {_CPU}, key=str, default=self.device)
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import torch
-from torch.utils import _pytree as pytree
 
 from .._program.program import Program
 from .._report import Report
@@ -16,6 +15,7 @@ from .._state.changes import are_alike
 from .._state.rehearsal import Rehearsal
 from .._state.undo import Undo
 from .._state.values import are_equal
+from .._structure import flatten
 from .._tensors import (
     address_range,
     is_plain,
@@ -218,7 +218,7 @@ class Launcher:
         found = []
         given: dict[int, torch.Tensor] = {}
         for slot, (structure, expected) in zip(self.guard.slots, self._carried):
-            leaves, now = pytree.tree_flatten(slot.get())
+            leaves, now = flatten(slot.get())
             if now != structure or not all(
                 _can_stand_for(a, b, given) for a, b in zip(expected, leaves)
             ):

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
 
 from .._errors import CaptureError
 from .._state.reach import Reach
+from .._structure import leaves_of, map_nested
 from .._tensors import View, is_plain, storage_key
 
 
@@ -40,9 +40,9 @@ def cut_from_autograd(value: Any) -> Any:
     def has_graph(leaf: Any) -> bool:
         return isinstance(leaf, torch.Tensor) and leaf.grad_fn is not None
 
-    if not any(map(has_graph, pytree.tree_leaves(value))):
+    if not any(map(has_graph, leaves_of(value))):
         return value
-    return pytree.tree_map(lambda x: without_backward(x) if has_graph(x) else x, value)
+    return map_nested(lambda x: without_backward(x) if has_graph(x) else x, value)
 
 
 class Results:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
 
 from .._errors import NotRepeatable
+from .._structure import flatten
 from .._tensors import Layout, is_plain, without_repeats
 
 
@@ -32,7 +32,7 @@ class Call:
         is_input: Callable[[Any], bool] = torch.is_tensor,
     ) -> None:
         self._fn, self.variation = fn, ""
-        self._leaves, self._structure = pytree.tree_flatten((tuple(args), kwargs))
+        self._leaves, self._structure = flatten((tuple(args), kwargs))
         self._are_inputs = list(map(is_input, self._leaves))
         self.tensors = list(itertools.compress(self._leaves, self._are_inputs))
         others = [x for x, given in zip(self._leaves, self._are_inputs) if not given]
@@ -54,7 +54,7 @@ class Call:
         properties = list(map(_properties, self.tensors))
         args, kwargs = self._structure.unflatten(leaves)
         result = call_function(self._fn, args, kwargs)
-        after, structure = pytree.tree_flatten((args, kwargs))
+        after, structure = flatten((args, kwargs))
         if structure != self._structure or any(
             a is not b for a, b in zip(leaves, after)
         ):

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
 
 from .._errors import NOT_CAPTURABLE, CaptureError, NotRepeatable
 from .._program.program import Program
+from .._structure import Structure, flatten, leaves_of, map_nested
 from .._tensors import is_plain, storage_key
 from .call import Call, is_only_values, private_copies
 from .changes import Change, Comparison
@@ -36,7 +36,7 @@ class Carried:
     """
 
     slot: Slot
-    structure: pytree.TreeSpec
+    structure: Structure
     leaves: list[Any]  # What trial calls start from, with private tensors.
 
 
@@ -95,7 +95,7 @@ class Rehearsal:
                 result = self.call()
             results, self.structure = _flatten_result(result)
             for carried in self.carried:
-                results += pytree.tree_leaves(carried.slot.get())
+                results += leaves_of(carried.slot.get())
             results += [leaf.grad for leaf in self.replaced]
         finally:
             self.reach.restore()
@@ -193,7 +193,7 @@ class Rehearsal:
         result = make_trial_call(self.call, self.undo, self.tracker)
         self._rich_results = {
             id(x)
-            for x in pytree.tree_leaves(result)
+            for x in leaves_of(result)
             if isinstance(x, torch.Tensor)
             and _is_rich(x)
             and not any(x is y for y in self.call.tensors)
@@ -209,7 +209,7 @@ class Rehearsal:
         """A graph has its own copy of each gradient that a call starts from."""
         old = {storage_key(g) for g in self.starts.values() if is_plain(g)}
         moved = [x.grad for x, start in self.starts.items() if x.grad is not start]
-        kept = filter(is_plain, pytree.tree_leaves(result) + moved)
+        kept = filter(is_plain, leaves_of(result) + moved)
         return not old.isdisjoint(
             set(map(storage_key, kept)) - self.undo.reach.storage_keys()
         )
@@ -263,7 +263,7 @@ class Rehearsal:
         self.carried, unfollowed = [], []
         for inner in by_slot.values():
             slot = inner[0].outer
-            leaves, structure = pytree.tree_flatten(slot.get())
+            leaves, structure = flatten(slot.get())
             if (
                 all(change.replaces_tensor for change in inner)
                 and all(map(self._can_carry, leaves))
@@ -341,11 +341,11 @@ def make_trial_call(call: Call, undo: Undo, tracker: Tracker) -> Any:
 
 
 def without_tensors(result: Any) -> Any:
-    return pytree.tree_map_only(torch.Tensor, lambda _: None, result)
+    return map_nested(lambda x: None if torch.is_tensor(x) else x, result)
 
 
-def _flatten_result(result: Any) -> tuple[list[Any], pytree.TreeSpec]:
-    leaves, structure = pytree.tree_flatten(result)
+def _flatten_result(result: Any) -> tuple[list[Any], Structure]:
+    leaves, structure = flatten(result)
     for leaf in leaves:
         if not (isinstance(leaf, torch.Tensor) or is_constant(leaf)):
             raise CaptureError(
