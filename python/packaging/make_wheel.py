@@ -25,6 +25,9 @@ Requires-Dist: torch>=2.10; extra == "torch"
 
 ENTRY_POINTS = """[console_scripts]
 streamlab = streamlab.__main__:main
+
+[torch_dynamo_backends]
+streamlab = streamlab:backend
 """
 
 WHEEL = """Wheel-Version: 1.0

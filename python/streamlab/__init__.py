@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ._check.block import CheckError, check
+    from ._compile.backend import backend, reports
     from ._diagnose import diagnose
     from ._errors import CaptureError
     from ._parallelize import Parallelized, parallelize
@@ -23,6 +24,7 @@ __all__ = [
     "Parallelized",
     "Plan",
     "Report",
+    "backend",
     "check",
     "diagnose",
     "empty_cache",
@@ -30,6 +32,7 @@ __all__ = [
     "pipeline",
     "plan",
     "prefetch",
+    "reports",
 ]
 
 _MODULES = {
@@ -38,6 +41,7 @@ _MODULES = {
     "Parallelized": "_parallelize",
     "Plan": "_plan",
     "Report": "_report",
+    "backend": "_compile.backend",
     "check": "_check.block",
     "diagnose": "_diagnose",
     "empty_cache": "_transfer.library",
@@ -45,6 +49,7 @@ _MODULES = {
     "pipeline": "_pipeline",
     "plan": "_plan",
     "prefetch": "_prefetch",
+    "reports": "_compile.backend",
 }
 
 

@@ -21,10 +21,6 @@ READS_ON_HOST = (
     "on a tensor all do. Keep the value on the GPU: return the tensor and read it "
     "after the call, or choose with torch.where."
 )
-UPLOADS = (
-    "it copies a constant from the host, and waits for that. Make the tensor on the "
-    "GPU outside the function, and write a number with fill_."
-)
 NOT_CAPTURABLE = "the optimiser counts its steps on the host. Give it capturable=True."
 
 # By the file of PyTorch's in which the function waited for the GPU.
@@ -41,10 +37,6 @@ _CURES_BY_FILE = {
     r"optim/(?!optimizer)\w+": (
         "this optimiser reads values on the host. Step it outside the function."
     ),
-    r"nn/modules/rnn": (
-        "cuDNN seeds a recurrent layer's dropout on the host. Give the layer dropout=0, "
-        "and put nn.Dropout between single layers."
-    ),
     r"nn/utils/clip_grad": (
         "it looks at the gradients' norm on the host. Leave error_if_nonfinite off."
     ),
@@ -57,12 +49,7 @@ _VALIDATES = (
 _CURES_BY_MESSAGE = {
     "capturable": NOT_CAPTURABLE,
     "Cannot copy between CPU and CUDA": (
-        "it copies between the GPU and pageable memory. Make constant tensors outside "
-        "the function, and read results after the call."
-    ),
-    "synchronizing CUDA operation": (
-        "it waits for the GPU, as a copy to or from the host does. Make constant "
-        "tensors outside the function, and read results after the call."
+        "it copies between the GPU and pageable memory. Read results after the call."
     ),
     "CUDA generator not in capture mode": (
         "it draws from a generator of its own. Leave out generator=, and seed the "
@@ -73,8 +60,8 @@ _CURES_BY_MESSAGE = {
         "is still alive, its gradients are tied to that stream: delete or detach it."
     ),
     "not permitted when stream is capturing": (
-        "CUDA forbids that call in a graph. Move it out of the function, and remove "
-        "any torch.cuda.synchronize()."
+        "it waits for the GPU, or makes another call that CUDA forbids in a graph. Move "
+        "it out of the function, and read results after the call."
     ),
 }
 
@@ -84,7 +71,7 @@ class CaptureError(RuntimeError):
 
 
 class NotReplayable(Exception):
-    """The function can run as a plain graph, but not operator by operator."""
+    """The function keeps its plain graph. The message is a clause that says why."""
 
 
 class NotRepeatable(Exception):
@@ -195,10 +182,6 @@ def capture_error(error: Exception, seen: Sequence[Refusal] = ()) -> CaptureErro
     known = (cure for words, cure in _CURES_BY_MESSAGE.items() if words in message)
     cause = next(known, message.partition("\n")[0] + " Move that out of the function.")
     found = Refusal(line, cause)
-    if (
-        "synchronizing" in message
-        or "Cannot copy" in message
-        or "not permitted" in message
-    ):
+    if "Cannot copy" in message or "not permitted" in message:
         found = next((r for r in seen if r.line == line), refusal(cause, frames))
     return CaptureError(str(found))

@@ -3,20 +3,21 @@
 import functools
 import gc
 import itertools
-import threading
 import time
 import weakref
-from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch._C._dynamo.guards import TensorGuards
 
 from ._errors import CaptureError, NotRepeatable, warn
-from ._gpu.launcher import GpuBackend
+from ._gpu.backend import GpuBackend
 from ._gpu.search import Options
+from ._launch.backend import Backend
+from ._launch.demand import Demand
 from ._launch.graphs import Graphs
-from ._launch.launcher import Backend, Launcher
+from ._launch.launcher import Launcher, Wishes, make_launcher
 from ._launch.miss import Miss, Remedy
 from ._launch.results import cut_from_autograd
 from ._program.planner import MAX_STREAMS
@@ -24,7 +25,7 @@ from ._report import Report
 from ._state.call import Call, CopiedCall, is_only_values
 from ._state.holders import Slot
 from ._state.reach import Reach
-from ._state.settings import is_intercepted, read_settings
+from ._state.settings import Settings, is_intercepted, read_settings
 from ._state.undo import Undo, is_in_trial
 from ._state.values import MISSING
 from ._structure import flatten, leaves_of
@@ -33,9 +34,18 @@ from ._tensors import Layout
 Result = TypeVar("Result")
 
 _MENDING_CALLS_BEFORE_WARNING = 3
+_RARE = "Calls like this one have been too rare so far to repay a graph."
+_ON_THE_CPU = "Its inputs are on the CPU."
 _INTERCEPTED = (
     "A mode or a transform of PyTorch's, such as vmap, must see each operator."
 )
+
+
+class _Key(NamedTuple):
+    """Calls with different keys can't share a graph."""
+
+    settings: Settings
+    arguments: Hashable
 
 
 class Parallelized:
@@ -52,17 +62,24 @@ class Parallelized:
         fn: Callable[..., Any],
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
-        backend: Backend,
+        backend: Backend | None,
         max_shapes: int = 1,
         copy_outputs: bool = True,
     ) -> None:
-        self.__wrapped__, self._backend = fn, backend
+        """With no backend, every call passes through to the function."""
+        self.__wrapped__, self._passes_through = fn, backend is None
+        if backend is None:
+            self.report = Report.of_plain_calls(_ON_THE_CPU)
+            return
+        self._backend, self._demand = backend, Demand(backend.has_room)
         self._max_shapes, self._copy_outputs = max_shapes, copy_outputs
-        self._graphs: dict[Hashable, Graphs] = {}
+        self._graphs: dict[_Key, Graphs] = {}
+        self._searched: set[Hashable] = (
+            set()
+        )  # The arguments that have earned a search.
         self._set_ups = self._mending_calls = 0
         self._lends_gradients = True
         self._warned: set[str] = set()
-        self._lock = threading.RLock()
         # Tensors that the function reaches by itself, by id. No copy can stand for one.
         self._own: weakref.WeakValueDictionary[int, torch.Tensor]
         self._own = weakref.WeakValueDictionary()
@@ -70,18 +87,23 @@ class Parallelized:
         self._latest: Launcher | None = None
         # Where the function keeps its results, once it is known to run a backward pass.
         self._training_slots: list[Slot] | None = None
-        if cause := self._set_up(args, kwargs, is_first=True).variation():
+        with backend.lock:
+            graphs = self._set_up(args, kwargs, is_first=True)
+        if cause := graphs.variation():
             self._warn(cause)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        # In a trial call, it becomes part of another function's graph.
+        if self._passes_through or is_in_trial():
+            return self.__wrapped__(*args, **kwargs)
         # The card idles until the launch, so a call like the last one does little.
-        with self._lock:
-            if is_in_trial():  # It becomes part of another function's graph.
-                return self.__wrapped__(*args, **kwargs)
+        with self._backend.lock:
+            self._demand.calls += 1
             self._backend.follow_last_call(self._launchers)
-            if kwargs or not (self._latest and self._is_like_latest(args)):
+            tensors = (*args, *kwargs.values()) if kwargs else args
+            if not (self._latest and self._is_like_latest(tensors, kwargs)):
                 return self._choose(args, kwargs, is_likely=True)
-            result = self._latest.launch(args, is_likely=True)
+            result = self._latest.launch(tensors, True)
             if type(result) is Miss:
                 return self._choose(args, kwargs, is_likely=False)
             return result
@@ -93,9 +115,9 @@ class Parallelized:
         is_tensor = isinstance(leaf, torch.Tensor)
         return is_tensor and is_only_values(leaf) and id(leaf) not in self._own
 
-    def _is_like_latest(self, args: tuple[Any, ...]) -> bool:
+    def _is_like_latest(self, args: tuple[Any, ...], names: Iterable[str]) -> bool:
         """The tensors' guards also fail inside a mode or a transform of PyTorch's."""
-        if len(args) != self._tensor_count or not self._tensor_guards.check(*args):
+        if (len(args), *names) != self._names or not self._tensor_guards.check(*args):
             return False
         for x in args:
             if x.__dict__ or x.grad is not None or id(x) in self._own:
@@ -115,18 +137,24 @@ class Parallelized:
             self._note_plain_call(_INTERCEPTED)
             return self.__wrapped__(*args, **kwargs)
         key, tensors = _signature(args, kwargs, self._is_input)
-        if any(tensor.device != self._backend.device for tensor in tensors):
-            raise ValueError(
-                f"The function was set up for inputs on {self._backend.device}."
-            )
-        graphs = self._graphs.get(key) or Graphs()
+        if (graphs := self._graphs.get(key)) is None:
+            graphs = Graphs()
+            if cause := _misplaced(tensors, self._backend.device):
+                self._note_plain_call(cause)
+                return self.__wrapped__(*args, **kwargs)
+            is_known = any(key.arguments == known.arguments for known in self._graphs)
+            if not (is_known or self._demand.wants_graph(key)):
+                self.report = Report.of_plain_calls(_RARE)
+                return self._call_between_graphs(args, kwargs)
+        elif graphs.launchers and self._is_due_a_search(key, graphs.launchers[0]):
+            self._search_again(graphs, args, kwargs)
         if cause := graphs.variation():
             self._note_plain_call(cause)
             return self.__wrapped__(*args, **kwargs)
         try_out = functools.partial(self._try_out, args, kwargs)
         result = graphs.launch(tensors, is_likely, try_out)
         if type(result) is not Miss:
-            self._remember(graphs.launchers[0], args, kwargs)
+            self._remember(graphs.launchers[0], tensors, args, kwargs)
             return result
         if (
             is_just_set_up and result.remedy is Remedy.SET_UP
@@ -144,6 +172,26 @@ class Parallelized:
         self._graphs.setdefault(key, graphs).add_variation(failure, [])
         self._note_plain_call(failure)
         return result
+
+    def _is_due_a_search(self, key: _Key, launcher: Launcher) -> bool:
+        if key.arguments in self._searched or not launcher.launches:
+            return False
+        if self._demand.wants_search(launcher):
+            self._searched.add(key.arguments)
+        return key.arguments in self._searched
+
+    def _search_again(
+        self, graphs: Graphs, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        """Replaces the latest plain graph, and keeps it if the search fails."""
+        plain, started = graphs.launchers[0], time.perf_counter()
+        try:
+            launcher = self._make_launcher(args, kwargs, searches=True)
+        except Exception:  # noqa: BLE001
+            return
+        self._demand.note_set_up(started, launcher)
+        graphs.launchers.remove(plain)
+        graphs.add(launcher)
 
     def _needs_set_up(self, miss: Miss, graphs: Graphs) -> bool:
         """If not, the function must make this call itself, and any warning is given."""
@@ -175,11 +223,18 @@ class Parallelized:
     ) -> Graphs:
         """Only the first raises CaptureError, since a later one would end a running job."""
         started, modules, cause = time.perf_counter(), [], ""
+        launcher = None
         _signature(args, kwargs, self._is_input)  # Refuses what can't be an argument.
         try:
             modules = self._look_at_function(args, kwargs)
-            call = CopiedCall(self.__wrapped__, args, kwargs, self._is_input)
-            launcher = self._in_trials(functools.partial(self._make_launcher, call))
+            key, tensors = _signature(args, kwargs, self._is_input)
+            if misplaced := _misplaced(tensors, self._backend.device):
+                raise NotRepeatable(misplaced)
+            if not self._searched:
+                self._searched.add(key.arguments)
+            launcher = self._make_launcher(
+                args, kwargs, key.arguments in self._searched
+            )
         except (NotRepeatable, CaptureError) as error:
             if is_first and isinstance(error, CaptureError):
                 raise
@@ -187,7 +242,8 @@ class Parallelized:
         key, _ = _signature(args, kwargs, self._is_input)
         graphs = self._graphs.setdefault(key, Graphs())
         self._set_ups += 1
-        if cause:
+        self._demand.note_set_up(started, launcher)
+        if launcher is None:
             graphs.add_variation(cause, modules)
             self.report = Report.of_plain_calls(cause, started)
         else:
@@ -217,9 +273,20 @@ class Parallelized:
         learn = functools.partial(launcher.preludes.learn, miss.changes, call)
         return self._in_trials(learn)
 
-    def _make_launcher(self, call: Call, undo: Undo) -> Launcher:
-        built = self._backend.build(call, undo)
-        return Launcher(built, self._copy_outputs, self._lends_gradients)
+    def _make_launcher(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], searches: bool
+    ) -> Launcher:
+        """Only one graph at a time lends its gradients, since that takes its own memory."""
+        is_lender = (launcher.wishes.lends_gradients for launcher in self._launchers())
+        wishes = Wishes(
+            searches,
+            copied_outputs=None if self._copy_outputs else 0,
+            lends_gradients=self._lends_gradients and not any(is_lender),
+        )
+        call = CopiedCall(self.__wrapped__, args, kwargs, self._is_input)
+        return self._in_trials(
+            functools.partial(make_launcher, self._backend, call, wishes)
+        )
 
     def _in_trials(self, work: Callable[[Undo], Result]) -> Result:
         with self._backend.setting_up() as undo:
@@ -231,17 +298,24 @@ class Parallelized:
         return result
 
     def _remember(
-        self, launcher: Launcher, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self,
+        launcher: Launcher,
+        tensors: list[torch.Tensor],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
     ) -> None:
+        """A plain graph that awaits its search is left to `_choose`, which counts."""
         self.report = launcher.report
-        are_bare = not kwargs and all(
-            type(x) is torch.Tensor and not x.requires_grad and self._is_input(x)
-            for x in args
-        )
-        if are_bare and 0 < len(set(map(id, args))) == len(args):
-            self._latest, self._tensor_count = launcher, len(args)
+        given = *args, *kwargs.values()
+        if (
+            launcher.wishes.searches
+            and list(map(id, given)) == list(map(id, tensors))
+            and 0 < len(set(map(id, given))) == len(given)
+            and all(type(x) is torch.Tensor and not x.requires_grad for x in given)
+        ):
+            self._latest, self._names = launcher, (len(given), *kwargs)
             self._tensor_guards = TensorGuards(
-                *args, dynamic_dims_sizes=None, dynamic_dims_strides=None
+                *given, dynamic_dims_sizes=None, dynamic_dims_strides=None
             )
 
     def _call_between_graphs(
@@ -275,7 +349,7 @@ def parallelize(
     *example_inputs: Any,
     max_streams: int = MAX_STREAMS,
     max_bytes: int | None = None,
-    max_shapes: int = 8,
+    max_shapes: int = 128,
     copy_outputs: bool = True,
     **example_keyword_inputs: Any,
 ) -> Parallelized:
@@ -283,11 +357,11 @@ def parallelize(
 
     A call returns what `fn` would, and leaves what `fn` would. Where its graph can't,
     it sets up another, or runs `fn` itself and warns once. To train, put the backward
-    pass inside `fn`.
+    pass inside `fn`. With inputs on the CPU, or with no GPU, calls pass through to `fn`.
 
     Args:
         fn: A module, a compiled module or any function, such as a training step.
-        example_inputs: Its arguments. Tensors may be nested, and must be on the GPU.
+        example_inputs: Its arguments. Tensors may be nested in containers and objects.
         max_streams: From 1 to 16.
         max_bytes: The memory that a plan may take. By default, twice that of a plain
             graph, plus 128 MB.
@@ -306,7 +380,8 @@ def parallelize(
         raise ValueError(f"max_bytes is at least 0, not {max_bytes}.")
     options = Options(max_streams, None if max_bytes is None else int(max_bytes))
     args, kwargs = example_inputs, example_keyword_inputs
-    backend = GpuBackend(_device_of(leaves_of((args, kwargs))), options)
+    device = _gpu_of(leaves_of((args, kwargs)))
+    backend = GpuBackend(device, options) if device else None
     return Parallelized(fn, args, kwargs, backend, max_shapes, copy_outputs)
 
 
@@ -323,37 +398,34 @@ def _return_rates_to_gpu(optimizers: list[torch.optim.Optimizer]) -> None:
                 group["lr"] = group["lr"].to(first.device)
 
 
-def _device_of(leaves: list[Any]) -> torch.device:
-    if not torch.cuda.is_available():
-        raise RuntimeError("parallelize needs a CUDA GPU. streamlab.plan needs none.")
-    devices = {leaf.device for leaf in leaves if isinstance(leaf, torch.Tensor)}
-    if len(devices) > 1 or any(device.type != "cuda" for device in devices):
-        places = " and ".join(sorted(map(str, devices)))
-        raise ValueError(
-            f"Every input tensor must be on one GPU, but they are on {places}."
-        )
-    return next(iter(devices), torch.device("cuda", torch.cuda.current_device()))
+def _gpu_of(leaves: list[Any]) -> torch.device | None:
+    """Returns the GPU of the first tensor on one. With no tensors, it is the current one."""
+    devices = [leaf.device for leaf in leaves if isinstance(leaf, torch.Tensor)]
+    if not devices and torch.cuda.is_available():
+        return torch.device("cuda", torch.cuda.current_device())
+    return next((device for device in devices if device.type == "cuda"), None)
+
+
+def _misplaced(tensors: list[torch.Tensor], device: torch.device) -> str:
+    """Says why no graph on the device can take these inputs, if none can."""
+    for tensor in tensors:
+        if tensor.device != device:
+            return f"An input is on {tensor.device}. Move every input to {device}."
+    return ""
 
 
 def _signature(
     args: tuple[Any, ...], kwargs: dict[str, Any], is_input: Callable[[Any], bool]
-) -> tuple[Hashable, list[torch.Tensor]]:
-    """Returns a key for the arguments and PyTorch's modes, and the inputs among those.
-
-    Calls with different keys can't share a graph.
-    """
+) -> tuple[_Key, list[torch.Tensor]]:
+    """Returns a key for the arguments and PyTorch's modes, and the inputs among those."""
     leaves, structure = flatten((args, kwargs))
     are_inputs = list(map(is_input, leaves))
     tensors = list(itertools.compress(leaves, are_inputs))
     # Code such as MultiheadAttention's asks whether two arguments are one tensor.
     first: dict[int, int] = {}
     repeats = tuple(first.setdefault(id(t), place) for place, t in enumerate(tensors))
-    return (
-        read_settings(),
-        structure,
-        repeats,
-        *map(_describe_argument, leaves, are_inputs),
-    ), tensors
+    arguments = structure, repeats, *map(_describe_argument, leaves, are_inputs)
+    return _Key(read_settings(), arguments), tensors
 
 
 def _describe_argument(leaf: Any, is_input: bool) -> Hashable:

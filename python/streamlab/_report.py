@@ -7,16 +7,17 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Report:
-    """A Report compares the graph that was kept with a plain serial graph.
+    """A Report compares the graph that was kept with a plain serial graph made by hand.
 
-    Times are medians for one launch and its wait, without the copies of inputs and
-    outputs. Memory is a graph's pool and its cuBLAS workspaces.
+    Times are for a whole call and its wait, with the copies of its inputs and outputs.
+    Memory is a graph's pool and its cuBLAS workspaces.
     """
 
     gain: float
     interval: tuple[float, float]  # Holds the gain with at least 95% confidence.
     ms: float
     plain_ms: float
+    eager_ms: float
     bound_ms: float  # Predicted: the longer of the critical path and the SMs' work.
     streams: int
     bytes: int
@@ -27,6 +28,11 @@ class Report:
     verified: str
     reason: str
     is_graph: bool = True  # If false, the function runs itself, and `reason` says why.
+    name: str = ""  # Of a piece of a compiled function.
+
+    @property
+    def eager_gain(self) -> float:
+        return self.eager_ms / self.ms
 
     @classmethod
     def of_plain_calls(cls, reason: str, started: float | None = None) -> "Report":
@@ -36,6 +42,7 @@ class Report:
             interval=(math.nan, math.nan),
             ms=math.nan,
             plain_ms=math.nan,
+            eager_ms=math.nan,
             bound_ms=math.nan,
             streams=1,
             bytes=0,
@@ -50,12 +57,18 @@ class Report:
 
     def __str__(self) -> str:
         if not self.is_graph:
-            return f"The function runs as it is, with no graph. {self.reason}"
+            subject = self.name[:1].upper() + self.name[1:] or "The function"
+            return f"{subject} runs as it is, with no graph. {self.reason}"
         low, high = self.interval
         rows = {
+            "piece": self.name,
             "gain": (
                 f"{self.gain:.2f}x over a plain CUDA graph (95% interval {low:.2f} to "
                 f"{high:.2f}): {self.ms:.3g} ms against {self.plain_ms:.3g} ms"
+            ),
+            "eager": (
+                f"{self.eager_gain:.2f}x over calls with no graph, which take "
+                f"{self.eager_ms:.3g} ms"
             ),
             "bound": f"{self.bound_ms:.3g} ms (predicted)",
             "streams": f"{self.streams}, for {self.operators} operators",
@@ -67,4 +80,4 @@ class Report:
             "set-up": f"{self.setup_s:.1f} s",
             "reason": self.reason,
         }
-        return "\n".join(f"{name:<10}{text}" for name, text in rows.items())
+        return "\n".join(f"{name:<10}{text}" for name, text in rows.items() if text)

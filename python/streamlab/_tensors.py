@@ -1,7 +1,7 @@
 """These helpers describe where a tensor's elements are, and find tensors in arguments."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import torch
@@ -18,6 +18,7 @@ class View:
     offset: int = 0
     is_conj: bool = False
     is_neg: bool = False
+    requires_grad: bool = False  # Only a recorded argument has this.
 
     @classmethod
     def of(cls, tensor: torch.Tensor, region: int | None = None) -> "View":
@@ -29,7 +30,14 @@ class View:
             storage, self.offset, self.shape, self.stride
         )
         tensor = tensor.conj() if self.is_conj else tensor
-        return tensor._neg_view() if self.is_neg else tensor
+        tensor = tensor._neg_view() if self.is_neg else tensor
+        return tensor.requires_grad_() if self.requires_grad else tensor
+
+    def within(self, base: torch.Tensor) -> torch.Tensor:
+        """Returns the view of `base`'s storage, with the offset counted from its start."""
+        start = base.storage_offset() * base.itemsize // self.dtype.itemsize
+        view = replace(self, offset=self.offset + start) if start else self
+        return view.on(base.untyped_storage())
 
     def byte_range(self) -> tuple[int, int]:
         span = sum((n - 1) * step for n, step in zip(self.shape, self.stride))
@@ -68,6 +76,20 @@ def whole_storage(tensor: torch.Tensor) -> torch.Tensor:
 
 def storage_key(tensor: torch.Tensor) -> int:
     return int(tensor.untyped_storage()._cdata)
+
+
+def unowned(
+    storage: torch.UntypedStorage, made: dict[int, torch.UntypedStorage]
+) -> torch.UntypedStorage:
+    """Returns a storage over the same memory, which doesn't keep that memory allocated.
+
+    `made` has the earlier results, so that each storage gets only one.
+    """
+    if storage._cdata not in made:
+        made[storage._cdata] = torch._C._construct_storage_from_data_pointer(
+            storage.data_ptr(), storage.device, storage.nbytes()
+        )
+    return made[storage._cdata]
 
 
 def address_range(tensor: torch.Tensor) -> range:

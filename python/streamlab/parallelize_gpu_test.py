@@ -11,10 +11,11 @@ import torch.nn.functional as F
 from torch import nn
 
 import streamlab
-from streamlab._gpu.capture import take_streams
+from streamlab._gpu.backend import GpuBackend
 from streamlab._gpu.function import CapturedFunction
-from streamlab._gpu.launcher import setting_up
+from streamlab._gpu.search import Options
 from streamlab._program.planner import make_plans
+from streamlab._state.rehearsal import Rehearsal
 from streamlab._tensors import same_bits
 
 if importlib.util.find_spec("triton"):
@@ -91,11 +92,10 @@ class ParallelizeTest(unittest.TestCase):
 
     def test_new_shapes_are_planned_up_to_the_limit(self):
         fast = self.inference(max_shapes=2)
-        for x in images(3), images(2), images(3):
+        for x in map(images, [3, 2, 3, 3, 4, 4]):
             self.assert_same(fast(x), self.model(x))
         with self.assertWarnsRegex(UserWarning, "max_shapes=2"):
             self.assert_same(fast(x := images(4)), self.model(x))
-        self.assertRaisesRegex(ValueError, "inputs on cuda", fast, images(3).cpu())
 
     def test_16_bit_batch_norms_are_split_with_the_same_bits(self):
         self.model(images())  # Moves the running statistics.
@@ -206,15 +206,10 @@ class ParallelizeTest(unittest.TestCase):
         def reads(x):
             return self.model(x).sum().item()
 
-        def waits(x):
-            self.model(x)
-            torch.cuda.synchronize()
-
         counts = training_step(self.model, torch.optim.AdamW(self.model.parameters()))
         normal, eye = torch.distributions.Normal, torch.eye(8, device="cuda")
         for fn, words in [
             (reads, r"gpu_test.py:\d+ `return self.model.*item.*Keep the value"),
-            (waits, r"`torch.cuda.synchronize\(\)`"),
             (counts, r"`optimizer.step\(\)`.*capturable=True"),
             (
                 lambda x: normal(x, x.exp(), True).mean,
@@ -294,9 +289,12 @@ class ParallelizeTest(unittest.TestCase):
     def test_delaying_any_stream_changes_no_bit(self):
         step = training_step(self.model, torch.optim.SGD(self.model.parameters(), 0.1))
         x = images()
-        streams = take_streams(x.device)
-        with setting_up(streams) as undo:
-            function = CapturedFunction(lambda: step(x), streams, undo)
+        backend = GpuBackend(x.device, Options())
+        with backend.setting_up() as undo:
+            streams = backend.streams()
+            function = CapturedFunction(
+                Rehearsal(lambda: step(x), undo, x.device), streams
+            )
             plan = make_plans(function.program).parallel[0]
             expected = function.snapshot()
             self.assertGreater(plan.streams, 3)
@@ -306,7 +304,7 @@ class ParallelizeTest(unittest.TestCase):
                     if torch.cuda.current_stream() == streams.all[slow]:
                         torch.cuda._sleep(200_000)
 
-                graph = function.capture_plan(plan, delay)
+                graph = function.capture_plan(plan, before_task=delay)
                 return all(map(same_bits, function.snapshot(graph), expected))
 
             for slow in range(plan.streams):

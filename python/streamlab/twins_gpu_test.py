@@ -9,12 +9,14 @@ import random
 import types
 import unittest
 import warnings
+from unittest import mock
 
 import numpy as np
 import torch
 from torch import nn
 
 import streamlab
+from streamlab._launch import demand
 
 
 class Net(nn.Module):
@@ -34,6 +36,7 @@ class Twins:
     """What must hold wherever there are graphs."""
 
     device = "cuda"
+    calls_before_graph = 1  # So that no test needs to repeat a new kind of call.
 
     def parallelize(self, fn, *args, **options):
         return streamlab.parallelize(fn, *args, max_streams=3, **options)
@@ -46,6 +49,9 @@ class Twins:
         torch.manual_seed(0)
         self.warnings = self.enter(warnings.catch_warnings(record=True))
         warnings.simplefilter("always")
+        self.enter(
+            mock.patch.object(demand, "CALLS_BEFORE_GRAPH", self.calls_before_graph)
+        )
 
     def enter(self, context):
         stack = contextlib.ExitStack()

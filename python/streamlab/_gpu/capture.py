@@ -1,64 +1,89 @@
-"""This module captures work on several streams as one CUDA graph."""
+"""This module captures work on several streams as one CUDA graph.
+
+It launches nothing on those streams. A few eager launches on a second stream would slow
+every graph of the process for good, as the study stream_overlap/graph_slowdown shows.
+"""
 
 import collections
 import contextlib
 import gc
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 
 from .._errors import CaptureError
+from .._observer.observer import Observer
+from .._observer.operation import Operation
 from .._program.planner import MAX_STREAMS, StreamPlan
 from .._program.replay import Replay
 from . import driver
+from .other_threads import holding_back_device_waits
+from .pool import Pool
 
 
 class Streams:
-    """Streams that no other live function uses.
+    """Streams of one kind, which no other live function uses.
 
     cuBLAS has a workspace for each stream, and a graph keeps its address. So graphs
     that share these streams must not run at once.
     """
 
-    def __init__(self, device: torch.device) -> None:
-        self.device = device
-        # Destroying a graph may free the workspace of the stream that began its
-        # capture, so that stream runs nothing.
-        self.origin = driver.new_stream(device)
-        self.all = [driver.new_stream(device) for _ in range(MAX_STREAMS)]
-        self.unused = driver.new_stream(device)  # It has never called cuBLAS.
+    def __init__(self, kind: driver.StreamKind) -> None:
+        self.kind, self.device = kind, kind.device
+        # Destroying a graph of PyTorch's may free the workspace of the stream that
+        # began its capture, so that stream runs nothing.
+        self.origin = driver.new_stream(kind)
+        self.all = [driver.new_stream(kind) for _ in range(MAX_STREAMS)]
+        self.unused = driver.new_stream(kind)  # It has never called cuBLAS.
         # PyTorch frees every workspace at times, as when a function compiled with
         # mode="reduce-overhead" runs. In this pool, that memory goes to no one else.
-        self._workspaces = torch.cuda.MemPool()
+        self._workspaces = Pool(self.device)
         self.make_workspaces({0})
-        self.workspace_bytes = bytes_in_use(self._workspaces.id)
+        self.workspace_bytes = self._workspaces.allocated_bytes()
 
     def make_workspaces(self, indices: Iterable[int]) -> None:
-        """Makes these streams' workspaces before a capture, so that no graph owns one."""
+        """Makes these streams' workspaces before a capture, so that no graph owns one.
+
+        The products that make them are captured, and never run.
+        """
         with torch.no_grad(), torch.autocast("cuda", enabled=False):
+            a, out = torch.zeros(2, 16, 16, dtype=torch.half, device=self.device)
+
+            def multiply() -> None:
+                torch.addmm(a[0], a, a, out=out)  # cuBLASLt may have its own.
+                torch.mm(a, a, out=out)
+
+            multiply()  # A capture can't make the thread's handle.
             for index in indices:
-                with torch.cuda.stream(self.all[index]):
-                    a, out = torch.empty(
-                        2, 16, 16, dtype=torch.half, device=self.device
-                    )
-                    with torch.cuda.use_mem_pool(self._workspaces, self.device):
-                        torch.addmm(a[0], a, a, out=out)  # cuBLASLt may have its own.
-                        torch.mm(a, a, out=out)
+                with capturing(self, on=self.all[index], pool=self._workspaces):
+                    multiply()
 
 
 # Their workspaces are never freed, so streams are used again.
-_idle: dict[torch.device, list[Streams]] = collections.defaultdict(list)
+_idle: dict[driver.StreamKind, list[Streams]] = collections.defaultdict(list)
 
 
-def take_streams(device: torch.device) -> Streams:
-    with torch.cuda.device(device):
-        torch.cuda.synchronize()  # Also makes its context current, for the driver.
-        return _idle[device].pop() if _idle[device] else Streams(device)
+def take_streams(kind: driver.StreamKind) -> Streams:
+    return _idle[kind].pop() if _idle[kind] else Streams(kind)
 
 
-def return_streams(streams: Streams) -> None:
-    _idle[streams.device].append(streams)
+def return_streams(streams: Iterable[Streams]) -> None:
+    for one in streams:
+        if not one.kind.green_context:  # Its owner may destroy that.
+            _idle[one.kind].append(one)
+
+
+@dataclass(eq=False)
+class Graph:
+    """A Graph is a CUDA graph with its memory. Its `replay` is set when the capture ends."""
+
+    pool: Pool
+    streams: int
+    replay: Callable[[], None] = field(init=False)
+    results: list[Any] = field(default_factory=list)  # As Rehearsal.run gives them.
 
 
 @contextlib.contextmanager
@@ -66,37 +91,69 @@ def capturing(
     streams: Streams,
     count: int = 1,
     on: torch.cuda.Stream | None = None,
-    pool: tuple[int, int] | None = None,
-) -> Iterator[torch.cuda.CUDAGraph]:
+    pool: Pool | None = None,
+    is_random: bool = False,
+) -> Iterator[Graph]:
     """Forks `count` streams, makes the first current, and joins them on exit.
 
-    With `on`, it captures that one stream instead. After an error, CUDA and the random
-    generator work as before.
+    With `on`, it captures that one stream instead. Random operators need `is_random`.
+    After an error, CUDA and the random generator work as before.
     """
     origin, forks = (on, []) if on else (streams.origin, streams.all[:count])
     if forks:
         streams.make_workspaces({0})
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.stream(origin), _collecting_no_garbage():
-        # The generator's tensors that this makes are written by every replay.
-        with torch.inference_mode(False):
-            graph.capture_begin(pool=pool, capture_error_mode="thread_local")
+    graph = Graph(pool or Pool(streams.device), count)
+    capture = _capture_by_torch if is_random else _capture_by_driver
+    with holding_back_device_waits(), _collecting_no_garbage(), capture(origin, graph):
+        for stream in forks:
+            stream.wait_stream(origin)
+        with torch.cuda.stream(on or forks[0]):
+            yield graph
+        if not driver.is_capturing(origin):
+            raise CaptureError("The function makes a call that CUDA can't capture.")
+        for stream in forks:
+            origin.wait_stream(stream)
+
+
+@contextlib.contextmanager
+def _capture_by_driver(origin: torch.cuda.Stream, graph: Graph) -> Iterator[None]:
+    """Captures without PyTorch, whose captures break other threads' random operators."""
+    with graph.pool.allocating():
+        driver.begin_capture(origin)
         try:
-            for stream in forks:
-                stream.wait_stream(origin)
-            with torch.cuda.stream(on or forks[0]), _forbidding_waits():
-                yield graph
-            if not driver.is_capturing(origin):
-                raise CaptureError("The function makes a call that CUDA can't capture.")
-            for stream in forks:
-                origin.wait_stream(stream)
+            yield
         except BaseException:
             driver.abandon_capture(origin)
+            raise
+        graph.replay = driver.end_capture(origin)
+
+
+@contextlib.contextmanager
+def _capture_by_torch(origin: torch.cuda.Stream, graph: Graph) -> Iterator[None]:
+    """Captures with PyTorch, whose graphs advance the random generator at each replay."""
+    captured, callers = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
+    graph.pool.first_torch_graph = graph.pool.first_torch_graph or captured
+
+    def on_callers_stream(operation: Operation) -> Any:
+        with torch.cuda.stream(callers):
+            return operation.run()
+
+    with torch.cuda.stream(origin):
+        # This makes and fills the generator's tensors, which every replay writes.
+        with torch.inference_mode(False), Observer(on_callers_stream):
+            captured.capture_begin(graph.pool.id, capture_error_mode="thread_local")
+        try:
+            yield
+        except BaseException:
+            # PyTorch frees its generator and its allocator only by ending a sound one.
+            driver.abandon_capture(origin)
+            driver.begin_capture(origin)
             raise
         finally:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "The CUDA Graph is empty")
-                graph.capture_end()
+                captured.capture_end()
+    graph.replay = captured.replay
 
 
 @contextlib.contextmanager
@@ -112,22 +169,6 @@ def _collecting_no_garbage() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-@contextlib.contextmanager
-def _forbidding_waits() -> Iterator[None]:
-    """Makes any wait for the GPU an error.
-
-    PyTorch then raises at the user's line, before CUDA sees the call.
-    """
-    before = torch.cuda.get_sync_debug_mode()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Synchronization debug mode")
-        torch.cuda.set_sync_debug_mode("error")
-    try:
-        yield
-    finally:
-        torch.cuda.set_sync_debug_mode(before)
 
 
 def issue(
@@ -157,23 +198,4 @@ def issue(
     # By node, since a stream of another priority would need its own workspace.
     nodes = driver.nodes(streams[0])
     for place in high:
-        driver.raise_priority(nodes[place])
-
-
-def pool_segments(graph: torch.cuda.CUDAGraph) -> list[range]:
-    """The addresses of the memory that the graph reserves."""
-    return [
-        range(segment["address"], segment["address"] + segment["total_size"])
-        for segment in torch.cuda.memory_snapshot()
-        if tuple(segment["segment_pool_id"]) == tuple(graph.pool())
-    ]
-
-
-def pool_bytes(graph: torch.cuda.CUDAGraph) -> int:
-    return sum(map(len, pool_segments(graph)))
-
-
-def bytes_in_use(pool: tuple[int, int]) -> int:
-    return sum(
-        segment["allocated_size"] for segment in torch.cuda.memory_snapshot(pool)
-    )
+        driver.set_priority(nodes[place], streams[0].priority - 1)

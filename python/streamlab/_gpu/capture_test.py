@@ -21,7 +21,9 @@ class IssueTest(unittest.TestCase):
             def wait(event):
                 log.append(f"{number} waits for {log[event]} after {log[event - 1]}")
 
-            return mock.Mock(number=number, record_event=record, wait_event=wait)
+            return mock.Mock(
+                number=number, priority=0, record_event=record, wait_event=wait
+            )
 
         def run(task):
             log.append(f"task {task} on {current[-1].number}")
@@ -34,7 +36,7 @@ class IssueTest(unittest.TestCase):
                 driver,
                 node_count=lambda _: len(nodes),
                 nodes=lambda _: nodes,
-                raise_priority=lambda node: log.append(f"raise {node}"),
+                set_priority=lambda node, _: log.append(f"raise {node}"),
             ),
         ):
             plan = StreamPlan(steps, 2, 0, 0, high_priority_stream)

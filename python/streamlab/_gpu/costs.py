@@ -6,16 +6,15 @@ slow its launches.
 
 import itertools
 import statistics
-from collections.abc import Callable
 
 import torch
 
-from .._errors import NotReplayable
 from .._program.planner import Cost, make_plans
 from .._program.program import Program
 from .._program.replay import replaying
 from . import driver
-from .capture import Streams, capturing, issue
+from .capture import issue
+from .function import CapturedFunction
 
 _REPLAYS = 5
 _SHORTEST_NODE_NS = 800
@@ -23,17 +22,10 @@ _SHORTEST_NODE_NS = 800
 _RAMP_NS = 2000
 
 
-def measure_costs(
-    program: Program,
-    streams: Streams,
-    recorded_nodes: int,
-    serial_ns: float,
-    reset: Callable[[], None],
-) -> list[Cost]:
-    """Returns the cost of each operator.
-
-    `serial_ns` is the plain graph's time, and `reset` undoes a replay.
-    """
+def measure_costs(function: CapturedFunction, serial_ns: float) -> list[Cost]:
+    """Returns the cost of each operator. `serial_ns` is the plain graph's time."""
+    program, streams = function.program, function.streams
+    sm_count = driver.sm_count(streams.kind)
     plan = make_plans(program, max_streams=1).serial
     stream = streams.all[0]
     events: list[torch.cuda.Event] = []
@@ -44,7 +36,7 @@ def measure_costs(
         events.append(torch.cuda.Event(enable_timing=True, external=True))
         events[-1].record()
 
-    with capturing(streams) as graph, replaying(program) as replay:
+    with function.capturing() as graph, replaying(program) as replay:
 
         def run(task: int) -> None:
             first, before = driver.node_count(stream), _freed_bytes(program)
@@ -55,9 +47,6 @@ def measure_costs(
 
         stamp()
         issue(replay, plan, streams.all, run)
-        sm_count = torch.cuda.get_device_properties(
-            program.device
-        ).multi_processor_count
         nodes = driver.nodes(stream)
         shares = [
             statistics.fmean(
@@ -65,18 +54,12 @@ def measure_costs(
             )
             for span in spans
         ]
-    # Running the graph without those kernels could index with unset values.
-    if (unseen := recorded_nodes - sum(map(len, spans))) != 0:
-        raise NotReplayable(
-            f"{abs(unseen)} of its kernels are launched outside PyTorch's dispatcher, so "
-            "each is ordered against everything. Wrap them with torch.library.custom_op"
-        )
 
     samples = []
     for _ in range(_REPLAYS):
-        reset()
+        function.reset()
         graph.replay()
-        torch.cuda.synchronize()
+        torch.cuda.current_stream().synchronize()
         samples.append([1e6 * a.elapsed_time(b) for a, b in itertools.pairwise(events)])
     stamped = [statistics.median(times) for times in zip(*samples)]
     # The events' own cost is what this graph takes beyond the plain one.

@@ -3,15 +3,21 @@
 import ctypes
 import functools
 import math
-from ctypes import byref, c_int, c_size_t, c_uint, c_void_p
+import weakref
+from collections.abc import Callable
+from ctypes import byref, c_int, c_size_t, c_uint, c_ulonglong, c_void_p
+from typing import NamedTuple
 
 import torch
 
 _NON_BLOCKING = 1
 _CAPTURE_ACTIVE = 1
-_CAPTURE_RELAXED = 2
+_CAPTURE_THREAD_LOCAL = 1
 _KERNEL_NODE = 0
 _PRIORITY_ATTRIBUTE = 8
+_AUTO_FREE_ON_LAUNCH, _USE_NODE_PRIORITY = 1, 8
+_INVALID_CONTEXT = 201
+_SM_RESOURCE, _SM_COUNT_WORD, _RESOURCE_WORDS = 1, 24, 64  # Of CUdevResource.
 
 
 class _KernelNodeParams(ctypes.Structure):
@@ -31,7 +37,10 @@ class _KernelNodeParams(ctypes.Structure):
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    return ctypes.CDLL("libcuda.so.1")
+    library = ctypes.CDLL("libcuda.so.1")
+    library.cuGraphLaunch.argtypes = c_void_p, c_void_p
+    library.cuMemcpyDtoDAsync_v2.argtypes = c_void_p, c_void_p, c_size_t, c_void_p
+    return library
 
 
 def _call(name: str, *arguments: object) -> None:
@@ -39,11 +48,99 @@ def _call(name: str, *arguments: object) -> None:
         raise RuntimeError(f"{name} failed with CUDA error {status}")
 
 
-def new_stream(device: torch.device) -> torch.cuda.Stream:
-    """PyTorch's own come from a pool of 32, which the user's code shares."""
-    handle = c_void_p()
-    _call("cuStreamCreate", byref(handle), _NON_BLOCKING)
-    return torch.cuda.ExternalStream(handle.value, device)
+# Streams
+
+
+class StreamKind(NamedTuple):
+    """A StreamKind has what a captured kernel keeps of its stream."""
+
+    device: torch.device
+    priority: int
+    green_context: int | None  # Which confines the stream to some SMs.
+
+
+def kind_of(stream: torch.cuda.Stream) -> StreamKind:
+    handle, priority, green = c_void_p(stream.cuda_stream), c_int(), c_void_p()
+    _call("cuStreamGetPriority", handle, byref(priority))
+    if hasattr(_library(), "cuStreamGetGreenCtx"):  # It came with CUDA 12.4.
+        _call("cuStreamGetGreenCtx", handle, byref(green))
+    return StreamKind(stream.device, priority.value, green.value)
+
+
+def new_stream(kind: StreamKind) -> torch.cuda.Stream:
+    """Makes a stream. PyTorch's own come from a pool, which the user's code shares."""
+    handle, options = c_void_p(), (_NON_BLOCKING, kind.priority)
+    if kind.green_context:
+        green = c_void_p(kind.green_context)
+        _call("cuGreenCtxStreamCreate", byref(handle), green, *options)
+    else:
+        _call("cuStreamCreateWithPriority", byref(handle), *options)
+    return torch.cuda.ExternalStream(handle.value, kind.device)
+
+
+def sm_count(kind: StreamKind) -> int:
+    """Returns how many SMs such a stream may use."""
+    if not kind.green_context:
+        return int(torch.cuda.get_device_properties(kind.device).multi_processor_count)
+    resource = (c_uint * _RESOURCE_WORDS)()
+    green = c_void_p(kind.green_context)
+    _call("cuGreenCtxGetDevResource", green, resource, _SM_RESOURCE)
+    return int(resource[_SM_COUNT_WORD])
+
+
+def on_current_stream(name: str, device: torch.device) -> Callable[..., None]:
+    """Returns a driver's function, with the current stream as its last argument.
+
+    The card idles until a launch, and these take a third as long as PyTorch's own.
+    """
+    function, index = getattr(_library(), name), device.index
+    current_device = torch._C._cuda_getDevice
+    current_stream = torch._C._cuda_getCurrentRawStream
+
+    def call(*arguments: int) -> None:
+        status = _INVALID_CONTEXT
+        if current_device() == index:
+            status = function(*arguments, current_stream(index))
+        if status == _INVALID_CONTEXT:
+            with torch.cuda.device(index):
+                torch.cuda.current_stream().query()  # Gives a new thread its context.
+                status = function(*arguments, current_stream(index))
+        if status:
+            raise RuntimeError(f"{name} failed with CUDA error {status}")
+
+    return call
+
+
+# Captures
+
+
+def begin_capture(stream: torch.cuda.Stream) -> None:
+    """Begins a capture that forbids nothing to other threads."""
+    handle = c_void_p(stream.cuda_stream)
+    _call("cuStreamBeginCapture_v2", handle, _CAPTURE_THREAD_LOCAL)
+
+
+def end_capture(stream: torch.cuda.Stream) -> Callable[[], None]:
+    """Returns what launches the graph on the current stream, and frees it when it dies."""
+    graph, executable = c_void_p(), c_void_p()
+    _call("cuStreamEndCapture", c_void_p(stream.cuda_stream), byref(graph))
+    try:
+        flags = c_ulonglong(_AUTO_FREE_ON_LAUNCH | _USE_NODE_PRIORITY)
+        _call("cuGraphInstantiateWithFlags", byref(executable), graph, flags)
+    finally:
+        _call("cuGraphDestroy", graph)
+    call = on_current_stream("cuGraphLaunch", stream.device)
+    launch = functools.partial(call, executable.value)
+    free = weakref.finalize(launch, _library().cuGraphExecDestroy, executable)
+    free.atexit = False  # type: ignore[misc]
+    return launch
+
+
+def abandon_capture(stream: torch.cuda.Stream) -> None:
+    """Ends the stream's capture, however broken it is, and keeps nothing."""
+    graph = c_void_p()
+    if _library().cuStreamEndCapture(c_void_p(stream.cuda_stream), byref(graph)) == 0:
+        _call("cuGraphDestroy", graph)
 
 
 def _capture_info(stream: torch.cuda.Stream) -> tuple[int, c_void_p]:
@@ -61,31 +158,21 @@ def _capture_info(stream: torch.cuda.Stream) -> tuple[int, c_void_p]:
     return status.value, graph
 
 
-def abandon_capture(stream: torch.cuda.Stream) -> None:
-    """Replaces the stream's capture, however broken, with an empty one.
-
-    PyTorch frees its generator and its allocator only by ending a sound capture.
-    """
-    handle, graph = c_void_p(stream.cuda_stream), c_void_p()
-    if _library().cuStreamEndCapture(handle, byref(graph)) == 0:
-        _call("cuGraphDestroy", graph)
-    _call("cuStreamBeginCapture_v2", handle, _CAPTURE_RELAXED)
-
-
 def is_capturing(stream: torch.cuda.Stream) -> bool:
     """False once a forbidden call has invalidated the capture."""
     return _capture_info(stream)[0] == _CAPTURE_ACTIVE
 
 
 def node_count(stream: torch.cuda.Stream) -> int:
-    """Of the graph that the stream is capturing."""
-    count = c_size_t()
-    _call("cuGraphGetNodes", _capture_info(stream)[1], None, byref(count))
+    """Counts the nodes of the graph that the stream is capturing, if it still is."""
+    count, (status, graph) = c_size_t(), _capture_info(stream)
+    if status == _CAPTURE_ACTIVE:
+        _call("cuGraphGetNodes", graph, None, byref(count))
     return count.value
 
 
 def nodes(stream: torch.cuda.Stream) -> list[int]:
-    """Of the same graph. The driver lists them in the order of their capture."""
+    """Returns those nodes. The driver lists them in the order of their capture."""
     count = c_size_t(node_count(stream))
     handles = (c_void_p * count.value)()
     if count.value:
@@ -99,10 +186,9 @@ def _is_kernel(node: int) -> bool:
     return kind.value == _KERNEL_NODE
 
 
-def raise_priority(node: int) -> None:
-    """It counts only in a PyTorch that instantiates graphs with node priorities."""
+def set_priority(node: int, priority: int) -> None:
     if _is_kernel(node):
-        value = (c_int * 16)(-1)  # CUlaunchAttributeValue is a union of 64 bytes.
+        value = (c_int * 16)(priority)  # CUlaunchAttributeValue is a union of 64 bytes.
         _call(
             "cuGraphKernelNodeSetAttribute", c_void_p(node), _PRIORITY_ATTRIBUTE, value
         )

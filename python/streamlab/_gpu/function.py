@@ -1,56 +1,63 @@
 """A CapturedFunction makes eager calls and graphs of one function with fixed inputs."""
 
-import bisect
+import contextlib
 import functools
 import gc
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 import torch
 
 from .._errors import CaptureError, NotRepeatable, capture_error
+from .._program.constants import HostConstants
 from .._program.planner import StreamPlan
 from .._program.program import Program
 from .._program.recorder import Recorder
 from .._program.replay import replaying
 from .._program.verify import Reference, verify_plain_graph
 from .._state.rehearsal import Rehearsal
-from .._state.undo import Undo
 from . import driver
-from .capture import Streams, capturing, issue, pool_bytes, pool_segments
+from .capture import Graph, Streams, capturing, issue
+from .pool import Pool
 
+# What PyTorch's versions say if a random operator meets a capture that isn't theirs.
+_NEEDS_TORCH_CAPTURE = ("generator not in capture mode", "RNG op during graph capture")
 
-@dataclass
-class Graph:
-    cuda: torch.cuda.CUDAGraph
-    results: list[Any]  # As Rehearsal.run gives them.
-    streams: int
-    pool_bytes: int
+Context = contextlib.AbstractContextManager[Any]
 
 
 class CapturedFunction:
-    """Rehearses a function, and captures it as it is.
+    """A CapturedFunction has a rehearsed function's plain graph, and makes others.
 
-    It changes the user's state, which `undo` puts back.
+    It changes the user's state, which the rehearsal's Undo puts back.
+
+    Attributes:
+        plain: The graph of the function as it is, on one stream.
+        constants: What its graphs use in place of the function's uploads.
+        is_random: Whether it draws from the device's random generator.
 
     Raises:
         CaptureError: If CUDA can't capture it.
-        NotRepeatable: If its graph wouldn't do what it does.
     """
 
     def __init__(
-        self, call: Callable[[], Any], streams: Streams, undo: Undo, split: bool = True
+        self,
+        rehearsal: Rehearsal,
+        streams: Streams,
+        pool: Pool | None = None,
+        split: bool = True,
+        unset_results: Container[int] = (),
     ) -> None:
-        self._streams, self._journal, self._split = streams, undo.journal, split
-        self.rehearsal = rehearsal = Rehearsal(call, undo, streams.device)
-        rehearsal.check_interface()
-        rehearsal.check_repeatable()
+        """The plain graph is made in `pool`, or else in a new one. `unset_results` has
+        the places of the results whose values nothing sets or reads."""
+        self.rehearsal, self.streams, self._pool = rehearsal, streams, pool
+        self._journal, self._split = rehearsal.undo.journal, split
+        self._unset_results = unset_results
+        self.constants = HostConstants(torch.cuda.current_stream())
+        self.is_random, self._uploads = False, rehearsal.tracker.uploads
         if rehearsal.tracker.runs_backward:
             gc.collect()  # A trial's autograd graph would tie gradients to its stream.
-        # With no recorder, since one can change which operators autograd picks.
-        plain, results = self._capture(rehearsal.run)
-        self.plain = Graph(plain, results, streams=1, pool_bytes=pool_bytes(plain))
+        self.plain = self._capture_adapting()
 
     def reset(self) -> None:
         """Restores the starting state, so that no index runs past its table."""
@@ -62,26 +69,44 @@ class CapturedFunction:
         return verify_plain_graph(
             self.snapshot,
             lambda: self.snapshot(self.plain),
-            sum(isinstance(output, torch.Tensor) for output in outputs),
+            len(self._compared(outputs)),
             lambda: self.rehearsal.differs_from(self.program.dispatched),
         )
 
+    def capturing(
+        self,
+        count: int = 1,
+        on: torch.cuda.Stream | None = None,
+        pool: Pool | None = None,
+    ) -> contextlib.AbstractContextManager[Graph]:
+        """Returns a capture that can hold the function's operators."""
+        return capturing(self.streams, count, on, pool, self.is_random)
+
+    def capture_plain(self, pool: Pool | None) -> Graph:
+        # With no observer if it can be, since one can change autograd's operators.
+        substituting = self.constants.substituting() if self._uploads else None
+        return self._capture(substituting, pool)
+
     def capture_plan(
-        self, plan: StreamPlan, before_task: Callable[[int], None] = lambda _: None
+        self,
+        plan: StreamPlan,
+        pool: Pool | None = None,
+        before_task: Callable[[int], None] = lambda _: None,
     ) -> Graph:
-        self._streams.make_workspaces(self.workspaces_of(plan))
+        self.streams.make_workspaces(self.workspaces_of(plan))
+        program = self.program
         with (
-            capturing(self._streams, plan.streams) as graph,
-            replaying(self.program) as replay,
+            self.capturing(plan.streams, pool=pool) as graph,
+            replaying(program) as replay,
         ):
 
             def run(task: int) -> None:
                 before_task(task)
                 replay.run(task)
 
-            issue(replay, plan, self._streams.all, run)
-            results = list(map(replay.build, self._result_views))
-        return Graph(graph, results, plan.streams, pool_bytes(graph))
+            issue(replay, plan, self.streams.all, run)
+            graph.results = list(map(replay.build, self._result_views))
+        return graph
 
     def workspaces_of(self, plan: StreamPlan) -> set[int]:
         """The streams that call cuBLAS."""
@@ -94,25 +119,11 @@ class CapturedFunction:
         if graph is None:
             results = self.rehearsal.run()
         else:
-            graph.cuda.replay()
+            graph.replay()
             results = graph.results
-        tensors = [r for r in results if isinstance(r, torch.Tensor)]
-        copies = [tensor.clone() for tensor in tensors + self.rehearsal.written]
+        copies = [t.clone() for t in self._compared(results) + self.rehearsal.written]
         copies += self._journal.generator_states()
         return [t.to_dense() if t.layout != torch.strided else t for t in copies]
-
-    def _capture(
-        self, work: Callable[[], list[Any]]
-    ) -> tuple[torch.cuda.CUDAGraph, list[Any]]:
-        torch.cuda.empty_cache()  # The graph's pool can't use cached memory.
-        with capturing(self._streams) as graph:
-            try:
-                results = work()
-            except (CaptureError, NotRepeatable, torch.OutOfMemoryError):
-                raise
-            except Exception as error:
-                raise capture_error(error, self.rehearsal.tracker.refusals) from error
-        return graph, results
 
     @functools.cached_property
     def program(self) -> Program:
@@ -121,21 +132,52 @@ class CapturedFunction:
         It is recorded in a capture that never runs, since a model may behave
         otherwise there.
         """
-        recorder = Recorder(self._streams.device, self._split, in_capture=True)
+        count_nodes = functools.partial(driver.node_count, self.streams.all[0])
+        recorder = Recorder(self.streams.device, self._split, count_nodes)
 
-        def work() -> list[Any]:
-            results = self.rehearsal.run(recorder.recording())
-            self.recorded_nodes = driver.node_count(self._streams.all[0])
-            return results
+        @contextlib.contextmanager
+        def recording() -> Iterator[None]:
+            with recorder.recording(), self.constants.substituting():
+                yield
 
-        graph, results = self._capture(work)
-        self._result_views = list(map(recorder.result, results))
-        segments = sorted(pool_segments(graph), key=lambda segment: segment.start)
-
-        def is_new(address: int) -> bool:
-            place = bisect.bisect(segments, address, key=lambda segment: segment.start)
-            return place > 0 and address in segments[place - 1]
-
-        program = recorder.finish(is_new)
+        graph = self._capture(recording(), self._pool)
+        self._result_views = list(map(recorder.result, graph.results))
+        program = recorder.finish(graph.pool.address_test())
         self.rehearsal.save_writes_of(program)
         return program
+
+    def _compared(self, results: list[Any]) -> list[torch.Tensor]:
+        return [
+            result
+            for place, result in enumerate(results)
+            if isinstance(result, torch.Tensor) and place not in self._unset_results
+        ]
+
+    def _capture_adapting(self) -> Graph:
+        """Captures the plain graph, and learns from each failure what that needs."""
+        while True:
+            try:
+                return self.capture_plain(self._pool)
+            except CaptureError as error:
+                message = str(error.__cause__)
+                if not self.is_random and any(
+                    x in message for x in _NEEDS_TORCH_CAPTURE
+                ):
+                    self.is_random = True
+                elif not self._uploads:  # It may upload only while it is captured.
+                    self._uploads = True
+                else:
+                    raise
+
+    def _capture(self, around: Context | None, pool: Pool | None) -> Graph:
+        free, total = torch.cuda.mem_get_info()
+        if free < total // 2:
+            torch.cuda.empty_cache()  # The graph's pool can't use cached memory.
+        with self.capturing(pool=pool) as graph:
+            try:
+                graph.results = self.rehearsal.run(around)
+            except (CaptureError, NotRepeatable, torch.OutOfMemoryError):
+                raise
+            except Exception as error:
+                raise capture_error(error, self.rehearsal.tracker.refusals) from error
+        return graph

@@ -12,14 +12,15 @@ from .._program.program import Operator, Program
 from .._program.replay import Replay, replaying
 from .._tensors import View, map_leaves
 from . import driver
-from .capture import Streams, bytes_in_use, capturing
+from .function import CapturedFunction
 
 # The names of the operators that have been seen to call it.
 _users: set[str] = set()
 
 
-def mark_blas_users(program: Program, streams: Streams) -> None:
+def mark_blas_users(function: CapturedFunction) -> None:
     """Captures one operator of each kind, on a stream that has no workspace yet."""
+    program, streams = function.program, function.streams
     examples = {
         _kind(operator): index
         for index, operator in enumerate(program.operators)
@@ -29,23 +30,22 @@ def mark_blas_users(program: Program, streams: Streams) -> None:
     }
     pending = list(examples.values())
     while pending := [i for i in pending if program.operators[i].name not in _users]:
-        if user := _next_user(program, pending, streams):
+        if user := _next_user(function, pending):
             _users.add(user)
-            streams.unused = driver.new_stream(streams.device)
+            streams.unused = driver.new_stream(streams.kind)
     for operator in program.operators:
         operator.uses_blas |= operator.name in _users
 
 
-def _next_user(program: Program, pending: list[int], streams: Streams) -> str:
+def _next_user(function: CapturedFunction, pending: list[int]) -> str:
     """Takes operators from `pending` until one leaves memory behind, and names it."""
-    # As the capture's origin, the stream may lose its workspace with the graph.
-    pool = torch.cuda.graph_pool_handle()
-    with capturing(streams, on=streams.unused, pool=pool), replaying(program):
+    program = function.program
+    with function.capturing(on=function.streams.unused) as graph, replaying(program):
         while pending:
             index, before = pending.pop(), _allocated(program)
             Replay(program).run(index)
             # Another thread may have allocated, so the pool has the last word.
-            if _allocated(program) != before and bytes_in_use(pool):
+            if _allocated(program) != before and graph.pool.allocated_bytes():
                 return program.operators[index].name
     return ""
 

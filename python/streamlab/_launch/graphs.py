@@ -104,6 +104,8 @@ class Graphs:
     def _choose_remedy(self, misses: list[Miss]) -> Miss:
         if not misses:
             return Miss("no graph is for these inputs, or for these modes of PyTorch's")
+        if unready := [miss for miss in misses if miss.remedy is Remedy.FIRST_CALL]:
+            return unready[0]
         if self._first_calls_due:
             self._first_calls_due -= 1
             return replace(misses[0], remedy=Remedy.FIRST_CALL)

@@ -1,16 +1,14 @@
 """A Launcher runs one graph in place of a call, if that gives what the function would."""
 
-import contextlib
 import itertools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+import time
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 
-from .._program.program import Program
-from .._report import Report
-from .._state.call import is_only_values
+from .._state.call import Call, is_only_values
 from .._state.changes import are_alike
 from .._state.rehearsal import Rehearsal
 from .._state.undo import Undo
@@ -23,6 +21,7 @@ from .._tensors import (
     whole_storage,
     without_repeats,
 )
+from .backend import Backend, Built, Request
 from .gradients import Gradients
 from .guard import Guard
 from .miss import STALE, Miss, Remedy
@@ -30,52 +29,71 @@ from .preludes import Preludes
 from .ranges import Ranges
 from .results import Results
 
-
-@dataclass
-class Built:
-    """A verified graph of a function."""
-
-    rehearsal: Rehearsal
-    program: Program
-    replay: Callable[[], None]
-    results: list[Any]  # As Rehearsal.run gives them. Each replay overwrites them.
-    report: Report
-
-
-class Backend(Protocol):
-    """What makes graphs. It is all that a Parallelized needs a GPU for."""
-
-    device: torch.device
-
-    def setting_up(self) -> contextlib.AbstractContextManager[Undo]: ...
-
-    def build(self, call: Callable[[], Any], undo: Undo) -> Built: ...
-
-    def follow_last_call(self, launchers: Callable[[], list["Launcher"]]) -> None:
-        """Orders the caller's work after the last call, whose memory it may share."""
-
-
 _MOST_REMEMBERED = 16
 _OVERLAP = Miss(
     "an input shares memory with another input or with the function's own tensors, and "
     "the function writes one of them. Pass a clone",
     Remedy.PLAIN_CALL,
 )
+_NOT_READY = Miss("cuDNN's dropout must be seeded", Remedy.FIRST_CALL)
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """Wishes say how a launcher is to be made.
+
+    Attributes:
+        searches: Whether to search for streams. Otherwise the graph is a plain one.
+        copied_outputs: How many of the first outputs each call copies, or None for all.
+            The others stay in the graph's memory, which the next launch overwrites.
+        lends_gradients: Whether .grad may be left in the graph's memory.
+        unset_results: The places of the outputs whose values nothing sets or reads.
+    """
+
+    searches: bool
+    copied_outputs: int | None = None
+    lends_gradients: bool = False
+    unset_results: Container[int] = ()
+
+
+def make_launcher(
+    backend: Backend, call: Call, wishes: Wishes, undo: Undo
+) -> "Launcher":
+    """Rehearses the call and captures it, inside the backend's `setting_up`.
+
+    Raises:
+        CaptureError: If CUDA can't capture it.
+        NotRepeatable: If its graph wouldn't do what it does.
+    """
+    started = time.perf_counter()
+    rehearsal = Rehearsal(call, undo, backend.device)
+    rehearsal.check_interface()
+    if not rehearsal.tracker.uses_gradients:
+        wishes = replace(wishes, lends_gradients=False)
+    lends = wishes.lends_gradients or wishes.copied_outputs is not None
+    request = Request(wishes.searches, lends, wishes.unset_results)
+    return Launcher(
+        backend, rehearsal, backend.build(rehearsal, request, started), wishes
+    )
 
 
 class Launcher:
     """A graph with its guard. It is made before the trial calls are undone.
 
     Attributes:
+        wishes: What it was made with.
+        results: The graph's own, as Rehearsal.run gives them.
         launches: How many calls it has made.
         preludes: The other states from which its graph is right.
         tensors: All that the graph uses outside its own pool.
     """
 
-    def __init__(self, built: Built, copy_outputs: bool, lends_gradients: bool) -> None:
-        rehearsal, program = built.rehearsal, built.program
+    def __init__(
+        self, backend: Backend, rehearsal: Rehearsal, built: Built, wishes: Wishes
+    ) -> None:
+        program, self.wishes, self.results = built.program, wishes, built.results
         journal, tracker = rehearsal.undo.journal, rehearsal.tracker
-        self.report = built.report
+        self._is_ready, self._kept_alive = built.is_ready, built.kept_alive
         self.guard = Guard(rehearsal, program)
         self.launches = 0
         # The inputs' addresses in earlier calls, at which nothing overlapped.
@@ -84,7 +102,6 @@ class Launcher:
         self._carried = [(c.structure, c.leaves) for c in rehearsal.carried]
         self._inputs = [tensor.detach() for tensor in rehearsal.inputs()]
         self._targets = list(map(without_repeats, self._inputs))
-        self._has_repeats = any(a is not b for a, b in zip(self._inputs, self._targets))
         # An input that the graph never reads is neither copied nor in anything's way.
         used = {
             *map(storage_key, program.externals()),
@@ -95,6 +112,14 @@ class Launcher:
             len(address_range(x)) if may_use_any or storage_key(x) in used else 0
             for x in self._inputs
         ]
+        # For each input that is copied: its place, and the address and size of its copy.
+        # The address is 0 if its elements have gaps, which needn't be copied.
+        self._copies = [
+            (place, target.data_ptr() if size == target.nbytes else 0, size)
+            for place, (target, size) in enumerate(zip(self._targets, self._sizes))
+            if size
+        ]
+        self._copy_bytes = backend.copy_bytes
         private = set(map(storage_key, self._inputs))
 
         def is_state(tensor: torch.Tensor) -> bool:
@@ -131,8 +156,10 @@ class Launcher:
             used,
             built.results[count:],
             lambda tensor: storage_key(tensor) not in shared,
-            lends_gradients,
+            wishes.lends_gradients,
         )
+        outputs = self._structure.num_leaves
+        copied = outputs if wishes.copied_outputs is None else wishes.copied_outputs
         kept = [*range(count), *(count + place for place in self._gradients.copied)]
         self._results = Results(
             [built.results[index] for index in kept],
@@ -140,22 +167,26 @@ class Launcher:
             [rehearsal.identities[index] for index in kept],
             rehearsal.inputs(),
             rehearsal.reach,
-            uncopied=0 if copy_outputs else self._structure.num_leaves,
+            uncopied=range(copied, outputs),
         )
         self._own_memory = Ranges(x for x in built.results if is_plain(x))
         self._uses_gradients = tracker.uses_gradients
         self._changes_nothing = journal.is_empty and not (
             written or self._carried or self._uses_gradients or program.obstacle
         )
+        cloned = [place for place in self._results.copied if place < outputs]
+        self.report = built.measure(self._launch_for_timing, cloned)
 
     def launch(self, tensors: Sequence[torch.Tensor], is_likely: bool) -> Any:
         """Returns the function's result, or a Miss. `tensors` are among its arguments.
 
         `is_likely` says that the checks are expected to pass.
         """
-        if is_likely and self._changes_nothing and self.guard.is_safe_to_launch():
+        if is_likely and self._changes_nothing:
             # Such a graph does no harm if it is stale, so it runs during the checks.
             self._copy_in(tensors)
+            if not self.guard.is_safe_to_launch():
+                return STALE
             self._replay()
             if not self.guard.hold():
                 self._put_back(tensors)
@@ -164,12 +195,27 @@ class Launcher:
             return self._structure.unflatten(self._results.take(tensors))
         return self._launch_after_checks(tensors)
 
+    def lent_outputs(self) -> list[torch.Tensor]:
+        """Returns the tensors in the graph's memory that every launch returns."""
+        return [self.results[place] for place in self._results.lent]
+
     def fits_as_it_is(self) -> bool:
         """Whether the function is in the state that the graph starts from."""
         return (self.guard.hold() or not self.guard.explain()) and self._gradients.fit()
 
     def launch_after_prelude(self, tensors: Sequence[torch.Tensor]) -> Any:
         return self.preludes.attempt(lambda: self._launch_after_checks(tensors))
+
+    def _launch_for_timing(self, tensors: Sequence[torch.Tensor]) -> Any:
+        """Does a launch's work in its order, but changes none of Python's objects."""
+        self._copy_in(tensors)
+        (self.guard.is_safe_to_launch if self._changes_nothing else self.guard.hold)()
+        self._replay()
+        if self._changes_nothing:
+            self.guard.hold()
+        return self._structure.unflatten(
+            self._results.take(tensors)[: self._structure.num_leaves]
+        )
 
     def _launch_after_checks(self, tensors: Sequence[torch.Tensor]) -> Any:
         if self._carried:
@@ -184,6 +230,8 @@ class Launcher:
             return STALE
         if not self._changes_nothing and self._overlaps(tensors):
             return _OVERLAP
+        if self._is_ready and not self._is_ready():
+            return _NOT_READY
         if self._uses_gradients and (
             miss := self._gradients.prepare(self._state, tensors)
         ):
@@ -202,10 +250,12 @@ class Launcher:
         return self._structure.unflatten(outputs)
 
     def _copy_in(self, tensors: Sequence[torch.Tensor]) -> None:
-        for target, given, size in zip(self._targets, tensors, self._sizes):
-            if size:
-                given = given.detach() if given.requires_grad else given
-                target.copy_(without_repeats(given) if self._has_repeats else given)
+        """The inputs have the shapes and the strides of the graph's own."""
+        for place, address, size in self._copies:
+            if address:
+                self._copy_bytes(address, tensors[place].data_ptr(), size)
+            else:
+                self._targets[place].copy_(without_repeats(tensors[place].detach()))
 
     def _put_back(self, tensors: Sequence[torch.Tensor]) -> None:
         """An input that was an uncopied output has been overwritten by the launch."""

@@ -1,7 +1,7 @@
 """This module turns the tensors that a graph wrote into what the function returns."""
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import torch
@@ -9,7 +9,7 @@ import torch
 from .._errors import CaptureError
 from .._state.reach import Reach
 from .._structure import leaves_of, map_nested
-from .._tensors import View, is_plain, storage_key
+from .._tensors import View, address_range, is_plain, storage_key
 
 
 class _NoBackward(torch.autograd.Function):  # type: ignore[misc]
@@ -49,6 +49,10 @@ class Results:
     """Results makes the tensors that a call returns from a graph's own.
 
     They share memory with the inputs, the state and each other as the function's do.
+
+    Attributes:
+        copied: The places of the values that each call copies.
+        lent: The places of those in the graph's memory that it returns as they are.
     """
 
     def __init__(
@@ -58,10 +62,11 @@ class Results:
         identities: Sequence[int],
         inputs: Sequence[torch.Tensor],
         reach: Reach,
-        uncopied: int,
+        uncopied: Container[int],
     ) -> None:
         """`inputs` are the graph's own, and `reach` has the function's tensors. The
-        first `uncopied` values stay in the graph's memory."""
+        values at the places in `uncopied` stay in the graph's memory, unless they share
+        a storage with one that is copied."""
         self._values, state = list(values), reach.storage_keys()
         self._of_state: list[int] = []
         # Each place that has the same object as an earlier one, with that place.
@@ -85,10 +90,27 @@ class Results:
                 self._of_inputs.append((index, places[key], None if is_whole else view))
             elif key in state:
                 self._of_state += [index] * (id(value) not in reach.tensors)
-            elif index >= uncopied:
+            else:
                 groups[key].append(index)
-        self._alone = [group[0] for group in groups.values() if len(group) == 1]
-        self._together = [group for group in groups.values() if len(group) > 1]
+        needed = {firsts[i] for i in range(len(values)) if i not in uncopied}
+        copied = [group for group in groups.values() if not needed.isdisjoint(group)]
+        self.copied = sorted(index for group in copied for index in group)
+        self.lent = sorted(
+            {i for group in groups.values() for i in group} - {*self.copied}
+        )
+        self._together = [group for group in copied if len(group) > 1]
+        # One kernel copies many tensors, if they have one type and no gaps.
+        batches: dict[Any, list[int]] = collections.defaultdict(list)
+        for index, *others in copied:
+            if not others:
+                value = values[index]
+                batches[value.dtype if _is_dense(value) else index].append(index)
+        self._alone = [batch[0] for batch in batches.values() if len(batch) == 1]
+        self._batches = [
+            (batch, [values[index] for index in batch])
+            for batch in batches.values()
+            if len(batch) > 1
+        ]
         self._differentiable = [
             i
             for i, needs in enumerate(requires_grad)
@@ -102,14 +124,17 @@ class Results:
             values[index] = values[index].detach()
         for index in self._alone:
             values[index] = values[index].clone()
+        for batch, sources in self._batches:
+            copies = list(map(torch.empty_like, sources))
+            torch._foreach_copy_(copies, sources)
+            for index, copy in zip(batch, copies):
+                values[index] = copy
         for group in self._together:
             storage = values[group[0]].untyped_storage().clone()
             for index in group:
                 values[index] = View.of(values[index]).on(storage)
         for index, place, view in self._of_inputs:
-            values[index] = (
-                given[place] if view is None else _view_of(given[place], view)
-            )
+            values[index] = given[place] if view is None else view.within(given[place])
         for index in self._differentiable:
             if not values[index].requires_grad:
                 values[index] = without_backward(values[index])
@@ -118,8 +143,11 @@ class Results:
         return values
 
 
-def _view_of(tensor: torch.Tensor, view: View) -> torch.Tensor:
-    """`view` is of a copy that starts at the start of its storage."""
-    start = tensor.storage_offset() * tensor.itemsize // view.dtype.itemsize
-    moved = View(**{**vars(view), "offset": view.offset + start})
-    return moved.on(tensor.untyped_storage())
+def _is_dense(tensor: torch.Tensor) -> bool:
+    return (
+        type(tensor) is torch.Tensor
+        and is_plain(tensor)
+        and tensor.is_floating_point()
+        and not tensor.is_neg()
+        and 0 < tensor.nbytes == len(address_range(tensor))
+    )

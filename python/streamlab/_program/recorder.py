@@ -1,6 +1,7 @@
 """A Recorder turns the operations of one call into a Program that can be replayed."""
 
 import contextlib
+import dataclasses
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,7 +15,9 @@ from .memory_map import MemoryMap
 from .program import GENERATOR, Access, Operator, Program
 from .splits import COMPOSITES, find_split
 
-_USES_BLAS = re.compile(r".*(mm|mv|dot|linear|matmul|einsum|mm_activation)_?")
+_USES_BLAS = re.compile(
+    r".*(mm|mv|dot|linear|matmul|einsum|mm_activation|multi_head_attention|layer_fwd)_?"
+)
 _LAUNCH_WITHOUT_WRITING = ("_assert_async",)
 
 
@@ -26,11 +29,16 @@ class Recorder:
     """
 
     def __init__(
-        self, device: torch.device, split: bool = True, in_capture: bool = False
+        self,
+        device: torch.device,
+        split: bool = True,
+        count_nodes: Callable[[], int] | None = None,
     ) -> None:
-        self._split = split
+        """In a capture, `count_nodes` gives the size of the graph so far."""
+        self._split, self._count_nodes = split, count_nodes
+        self._recorded_nodes = 0
         self.other_devices: set[torch.device] = set()
-        self._memory = MemoryMap(device, in_capture)
+        self._memory = MemoryMap(device, in_capture=count_nodes is not None)
         self._program = Program(device, self._memory.regions, [])
 
     @contextlib.contextmanager
@@ -39,6 +47,16 @@ class Recorder:
         try:
             with self._observer.observing():
                 yield
+            # A replay without those kernels could index with unset values.
+            if (
+                unseen := self._count_nodes
+                and self._count_nodes() - self._recorded_nodes
+            ):
+                self._program.obstacle = (
+                    f"{unseen} of its kernels are launched outside PyTorch's dispatcher, "
+                    "so each is ordered against everything. Wrap them with "
+                    "torch.library.custom_op"
+                )
         finally:
             del self._observer  # The cycle would keep the program's tensors alive.
 
@@ -72,6 +90,15 @@ class Recorder:
         return program
 
     def _handle(self, operation: Operation) -> Any:
+        if operation.is_nested or not self._count_nodes:
+            return self._record(operation)
+        nodes, operators = self._count_nodes(), len(self._program.operators)
+        result = self._record(operation)
+        if len(self._program.operators) > operators:
+            self._recorded_nodes += self._count_nodes() - nodes
+        return result
+
+    def _record(self, operation: Operation) -> Any:
         op, args, kwargs = operation.op, operation.args, operation.kwargs
         if not operation.is_nested:
             self._program.dispatched.append(op)
@@ -147,7 +174,15 @@ class Recorder:
 
     def _operator(self, operation: Operation) -> Operator:
         """Describes the call, with no accesses yet."""
-        args, kwargs = map_leaves(self._describe, (operation.args, operation.kwargs))
+
+        def describe(value: Any) -> Any:
+            view = self._describe(value)
+            # A product inside a fused operator chooses its kernels by this.
+            if isinstance(view, View) and value.requires_grad:
+                return dataclasses.replace(view, requires_grad=True)
+            return view
+
+        args, kwargs = map_leaves(describe, (operation.args, operation.kwargs))
         return Operator(operation.name, operation.function, args, kwargs, accesses=[])
 
     def _is_tracked(self, value: Any) -> bool:

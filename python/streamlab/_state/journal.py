@@ -38,6 +38,7 @@ class Journal:
         self._versions: dict[int, tuple[weakref.ref[torch.Tensor], int]] = {}
         self._generators: dict[int, tuple[Any, Any]] = {}  # With their states.
         self._order = itertools.count()
+        self._seeded_rnn: torch.Generator | None = None
 
     def save(self, tensor: torch.Tensor, is_certain: bool = True) -> None:
         """A write that is only suspected is undone only if the values have changed."""
@@ -72,8 +73,20 @@ class Journal:
             generator, random.SystemRandom
         ):
             state = _get_state(generator) if is_pythons else generator.get_state()
+            if not is_pythons and generator.device.type == "cuda":
+                # Setting the generator itself would have cuDNN's dropout seeded again.
+                generator = generator.graphsafe_get_state()
             self._generators[key] = generator, state
         return key
+
+    def note_rnn_seeding(self, generator: torch.Generator | None) -> None:
+        """Notes that cuDNN's dropout has taken its seed from the generator."""
+        self._seeded_rnn = generator
+
+    def restore_rnn_seeding(self) -> None:
+        """Has the next recurrent layer take that seed again."""
+        if self._seeded_rnn:
+            self._seeded_rnn.set_state(self._seeded_rnn.get_state())
 
     def has(self, tensor: torch.Tensor) -> bool:
         """Whether any byte of its storage has been written."""

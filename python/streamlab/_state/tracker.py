@@ -14,13 +14,13 @@ from torch.utils._python_dispatch import _disable_current_modes
 from .._errors import (
     NOT_CAPTURABLE,
     READS_ON_HOST,
-    UPLOADS,
     Refusal,
     refusal,
     users_line,
 )
 from .._observer.observer import Observer
 from .._observer.operation import Operation
+from .._program.constants import find_uploads, showing_uploads
 from .._tensors import is_plain, map_leaves
 from .python_calls import PythonCalls
 from .undo import Undo
@@ -56,6 +56,8 @@ class Tracker:
         mentions_gradients: Whether any such code was the user's own.
         asks_for_gradients: Whether that code may ask if a gradient is None.
         has_unseen_kernels: Whether it may have written tensors outside any operator.
+        uploads: Whether it copied from the host in a way that no graph can.
+        dropout_state: cuDNN's state for the dropout of recurrent layers, if it used that.
         is_in_custom_operator: Whether an operator that may call Python is running now.
     """
 
@@ -79,7 +81,11 @@ class Tracker:
         self.accumulated = weakref.WeakKeyDictionary()
         self.runs_backward = self.uses_gradients = self.mentions_gradients = False
         self.asks_for_gradients = self.has_unseen_kernels = False
-        self.is_in_custom_operator = False
+        self.is_in_custom_operator = self.uploads = False
+        self.dropout_state: torch.Tensor | None = None
+        # A piece of a compiled backward pass is called inside a node of autograd's.
+        self._outer_node = torch._C._current_autograd_node()
+        self._stream = _current_stream()
         self._undo, self._on_host_read = undo, on_host_read
         self._expected = previous.trace if previous else None
         self._made: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
@@ -90,7 +96,12 @@ class Tracker:
     def tracking(self) -> Iterator[None]:
         self._calls, observer = PythonCalls(self, self._undo), Observer(self._handle)
         try:
-            with self._pausing(observer), observer.observing(), self._calls:
+            with (
+                self._pausing(observer),
+                showing_uploads(),
+                observer.observing(),
+                self._calls,
+            ):
                 yield
         finally:
             del self._calls  # The cycle would keep the saved tensors alive.
@@ -150,6 +161,7 @@ class Tracker:
             return operation.run()
         name = op.name().rpartition("::")[2].partition(".")[0]
         self._note_use(operation, name)
+        self._note_cuda_state(operation, name)
         if operation.is_higher_order:
             self.note_unseen_kernel()
         else:
@@ -186,12 +198,18 @@ class Tracker:
         self._extend_trace(operation)
         self.addresses += (t.data_ptr() for t in given if is_plain(t))
         node = torch._C._current_autograd_node()
+        node = None if node is self._outer_node else node
         accumulating = getattr(node, "variable", None)
         if node is not None:
             self.uses_gradients = self.runs_backward = True
         if isinstance(accumulating, torch.Tensor):
             self._undo.save_gradient(accumulating)
-        is_transfer = name in _COPYING and not all(t.is_cpu for t in given)
+        # A graph repeats a copy to or from pinned memory, and has any other built in.
+        is_copy = name in _COPYING and (
+            kwargs.get("non_blocking") or not all(t.is_cpu for t in given)
+        )
+        uploaded, _ = find_uploads(operation)
+        self.uploads |= bool(uploaded)
         for tensor in filter(self._is_old, given):
             self.devices.add(tensor.device)
             self._undo.save_gradient(tensor)
@@ -199,9 +217,26 @@ class Tracker:
                 self.used.add(storage := tensor.untyped_storage())
                 if name not in _ZEROING:
                     self.accumulated.setdefault(storage, accumulating is not None)
-                is_upload = name == "_to_copy" and kwargs.get("non_blocking")
-                if tensor.is_cpu and not (is_transfer or is_upload):
+                if tensor.is_cpu and (uploaded or not is_copy):
                     self.host_tensors.append(tensor)
+
+    def _note_cuda_state(self, operation: Operation, name: str) -> None:
+        if (
+            self._stream not in (None, _current_stream())
+            and self._undo.keeps_one_stream
+        ):
+            self._undo.refuse(
+                f"{users_line()} runs on a stream of the function's own. Use "
+                "torch.cuda.Stream and torch.cuda.stream for that."
+            )
+        if name == "_cudnn_init_dropout_state":
+            self._undo.journal.note_rnn_seeding(
+                _default_generator(torch.device("cuda"))
+            )
+        elif name == "_cudnn_rnn":
+            arguments = operation.arguments
+            if arguments["train"] and arguments["dropout"]:
+                self.dropout_state = arguments["dropout_state"]
 
     def _note_new(self, operation: Operation) -> None:
         self.devices.update(t.device for t in filter(is_plain, operation.results))
@@ -250,18 +285,10 @@ class Tracker:
             self._save_default_generators(given)
         if operation.is_random:
             self._save_generator(operation)
-        if cause := operation.why_it_waits:
-            if not all(t.is_cpu and self._is_literal(t) for t in given):
-                self._refuse(cause, given)
-        elif self._uploads_literal(operation.op, given):
-            self._refuse(UPLOADS, given)
-
-    def _uploads_literal(self, op: Any, given: list[torch.Tensor]) -> bool:
-        """A number may meet a GPU's tensors as it is. Anything longer is copied there."""
-        literals = [t for t in given if self._is_literal(t)]
-        return 0 < len(literals) < len(given) and (
-            op._opname == "copy_" or any(t.dim() for t in literals)
-        )
+        if (cause := operation.why_it_waits) and not all(
+            t.is_cpu and self._is_literal(t) for t in given
+        ):
+            self._refuse(cause, given)
 
     def _save_generator(self, operation: Operation) -> None:
         given, arguments = operation.tensors, operation.arguments
@@ -325,6 +352,12 @@ def _differs(line: str) -> str:
         f"{line} runs other operators, or has other numbers, in each call. Keep what "
         "changes in a tensor on the GPU, and pass that as an input."
     )
+
+
+def _current_stream() -> int | None:
+    if not torch.cuda.is_initialized():
+        return None
+    return int(torch._C._cuda_getCurrentRawStream(torch._C._cuda_getDevice()))
 
 
 def _is_fake(tensor: torch.Tensor) -> bool:

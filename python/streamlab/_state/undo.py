@@ -32,11 +32,13 @@ class Undo:
         reach: The Python objects, once `begin` has been called.
         gradients: The first gradient of each leaf tensor that is still alive.
         code: The code that has run outside PyTorch, with its global variables, by id.
+        keeps_one_stream: Whether a call is stopped if it leaves the current stream.
     """
 
     reach: Reach
 
-    def __init__(self) -> None:
+    def __init__(self, keeps_one_stream: bool = False) -> None:
+        self.keeps_one_stream = keeps_one_stream
         self.journal = Journal()
         self.gradients: WeakIdKeyDictionary = WeakIdKeyDictionary()
         self.code: dict[int, tuple[types.CodeType, dict[str, Any]]] = {}
@@ -63,6 +65,7 @@ class Undo:
                 leaf.grad = gradient
         self.restore_values()
         self.journal.restore_versions()
+        self.journal.restore_rnn_seeding()
 
     def begin(self, function: Any, arguments: list[torch.Tensor]) -> None:
         """Saves the Python objects that the function can reach."""

@@ -1,0 +1,1 @@
+"""This package is the backend of torch.compile, which puts Inductor's graphs on streams."""

@@ -1,0 +1,41 @@
+"""This module lets other threads go on using the card while a graph is captured.
+
+CUDA forbids them only one thing then, which is to wait for the whole device. Such a
+wait would fail, and would spoil the capture too. So it is held back until the capture ends.
+"""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+from unittest import mock
+
+import torch
+
+DEVICE_WAITS = ("_cuda_synchronize", "_accelerator_synchronizeDevice")
+
+_turn = threading.RLock()  # A capture holds it, and so does a wait for the device.
+_setting_up = threading.RLock()
+
+
+@contextlib.contextmanager
+def sharing_the_card() -> Iterator[None]:
+    """Surrounds a set-up. Only one runs at a time, since each patches PyTorch."""
+
+    def in_turn(wait: Callable[..., None]) -> Callable[..., None]:
+        def call(*args: Any) -> None:
+            with _turn:
+                wait(*args)
+
+        return call
+
+    with _setting_up, contextlib.ExitStack() as stack:
+        for name in DEVICE_WAITS:
+            wait = in_turn(getattr(torch._C, name))
+            stack.enter_context(mock.patch.object(torch._C, name, wait))
+        yield
+
+
+def holding_back_device_waits() -> contextlib.AbstractContextManager[Any]:
+    """Surrounds a capture, inside `sharing_the_card`."""
+    return _turn
