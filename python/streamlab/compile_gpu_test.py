@@ -40,13 +40,15 @@ class Compiled(Twins):
         reports = streamlab.reports()[-count:]
         self.assertEqual([r.is_graph for r in reports], [True] * count, reports)
 
-    def train_twins(self, make_loss, model=None, steps=8, between=lambda *_: None):
+    def train_twins(
+        self, make_loss, model=None, steps=8, between=lambda *_: None, **options
+    ):
         """Trains a model with graphs and its copy without. Returns the first."""
         ours = model or self.net()
         theirs = copy.deepcopy(ours)
         seen = []
         for net in ours, theirs:
-            compiled, _ = self.compile(net)
+            compiled, _ = self.compile(net, **options)
             optimizer = torch.optim.SGD(net.parameters(), 0.05, momentum=0.9)
             torch.manual_seed(2)
             history = []
@@ -86,7 +88,7 @@ class Compiled(Twins):
         def loss(model):
             return model(self.rand(int(torch.randint(4, 6, ())), 8)).square().mean()
 
-        self.train_twins(loss, steps=24)
+        self.train_twins(loss, steps=24, dynamic=True)
 
     def test_weights_may_be_replaced_in_training(self):
         def between(model, optimizer, step):

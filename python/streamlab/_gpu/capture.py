@@ -8,7 +8,7 @@ import collections
 import contextlib
 import gc
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -58,7 +58,9 @@ class Streams:
 
             multiply()  # A capture can't make the thread's handle.
             for index in indices:
-                with capturing(self, on=self.all[index], pool=self._workspaces):
+                with capturing(
+                    self, on=self.all[index], pool=self._workspaces, runs=False
+                ):
                     multiply()
 
 
@@ -93,10 +95,12 @@ def capturing(
     on: torch.cuda.Stream | None = None,
     pool: Pool | None = None,
     is_random: bool = False,
+    runs: bool = True,
 ) -> Iterator[Graph]:
     """Forks `count` streams, makes the first current, and joins them on exit.
 
     With `on`, it captures that one stream instead. Random operators need `is_random`.
+    Unless it `runs`, the graph gets no replay, which saves instantiating it.
     After an error, CUDA and the random generator work as before.
     """
     origin, forks = (on, []) if on else (streams.origin, streams.all[:count])
@@ -104,19 +108,28 @@ def capturing(
         streams.make_workspaces({0})
     graph = Graph(pool or Pool(streams.device), count)
     capture = _capture_by_torch if is_random else _capture_by_driver
-    with holding_back_device_waits(), _collecting_no_garbage(), capture(origin, graph):
+    with (
+        holding_back_device_waits(),
+        _collecting_no_garbage(),
+        capture(origin, graph, runs),
+    ):
         for stream in forks:
             stream.wait_stream(origin)
-        with torch.cuda.stream(on or forks[0]):
-            yield graph
-        if not driver.is_capturing(origin):
+        try:
+            with torch.cuda.stream(on or forks[0]):
+                yield graph
+        finally:
+            if is_sound := driver.is_capturing(origin):
+                for stream in forks:
+                    origin.wait_stream(stream)
+        if not is_sound:
             raise CaptureError("The function makes a call that CUDA can't capture.")
-        for stream in forks:
-            origin.wait_stream(stream)
 
 
 @contextlib.contextmanager
-def _capture_by_driver(origin: torch.cuda.Stream, graph: Graph) -> Iterator[None]:
+def _capture_by_driver(
+    origin: torch.cuda.Stream, graph: Graph, runs: bool
+) -> Iterator[None]:
     """Captures without PyTorch, whose captures break other threads' random operators."""
     with graph.pool.allocating():
         driver.begin_capture(origin)
@@ -125,13 +138,19 @@ def _capture_by_driver(origin: torch.cuda.Stream, graph: Graph) -> Iterator[None
         except BaseException:
             driver.abandon_capture(origin)
             raise
-        graph.replay = driver.end_capture(origin)
+        if runs:
+            graph.replay = driver.end_capture(origin)
+        else:
+            driver.abandon_capture(origin)
 
 
 @contextlib.contextmanager
-def _capture_by_torch(origin: torch.cuda.Stream, graph: Graph) -> Iterator[None]:
+def _capture_by_torch(
+    origin: torch.cuda.Stream, graph: Graph, runs: bool
+) -> Iterator[None]:
     """Captures with PyTorch, whose graphs advance the random generator at each replay."""
-    captured, callers = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
+    captured = torch.cuda.CUDAGraph(keep_graph=not runs)
+    callers = torch.cuda.current_stream()
     graph.pool.first_torch_graph = graph.pool.first_torch_graph or captured
 
     def on_callers_stream(operation: Operation) -> Any:
@@ -174,7 +193,7 @@ def _collecting_no_garbage() -> Iterator[None]:
 def issue(
     replay: Replay,
     plan: StreamPlan,
-    streams: Sequence[torch.cuda.Stream],
+    streams: Streams,
     run: Callable[[int], None],
 ) -> None:
     """Carries out a plan. `run(task)` must call `replay.run`."""
@@ -182,7 +201,7 @@ def issue(
     ends: dict[int, torch.cuda.Event] = {}
     high: list[int] = []
     for index, step in enumerate(plan.steps):
-        stream = streams[step.stream]
+        stream = streams.all[step.stream]
         torch.cuda.set_stream(stream)
         for source in step.waits:
             stream.wait_event(ends[source])
@@ -196,6 +215,6 @@ def issue(
         if index in awaited:
             ends[index] = stream.record_event()
     # By node, since a stream of another priority would need its own workspace.
-    nodes = driver.nodes(streams[0])
+    nodes = driver.nodes(streams.all[0])
     for place in high:
-        driver.set_priority(nodes[place], streams[0].priority - 1)
+        driver.set_priority(nodes[place], streams.kind.priority - 1)

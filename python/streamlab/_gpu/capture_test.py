@@ -21,9 +21,7 @@ class IssueTest(unittest.TestCase):
             def wait(event):
                 log.append(f"{number} waits for {log[event]} after {log[event - 1]}")
 
-            return mock.Mock(
-                number=number, priority=0, record_event=record, wait_event=wait
-            )
+            return mock.Mock(number=number, record_event=record, wait_event=wait)
 
         def run(task):
             log.append(f"task {task} on {current[-1].number}")
@@ -40,7 +38,9 @@ class IssueTest(unittest.TestCase):
             ),
         ):
             plan = StreamPlan(steps, 2, 0, 0, high_priority_stream)
-            issue(replay, plan, [make_stream(0), make_stream(1)], run)
+            streams = mock.Mock(all=[make_stream(0), make_stream(1)])
+            streams.kind.priority = 0
+            issue(replay, plan, streams, run)
         return log
 
     def test_a_wait_is_for_its_step_and_comes_before_any_release(self):

@@ -78,9 +78,10 @@ class CapturedFunction:
         count: int = 1,
         on: torch.cuda.Stream | None = None,
         pool: Pool | None = None,
+        runs: bool = True,
     ) -> contextlib.AbstractContextManager[Graph]:
         """Returns a capture that can hold the function's operators."""
-        return capturing(self.streams, count, on, pool, self.is_random)
+        return capturing(self.streams, count, on, pool, self.is_random, runs)
 
     def capture_plain(self, pool: Pool | None) -> Graph:
         # With no observer if it can be, since one can change autograd's operators.
@@ -104,7 +105,7 @@ class CapturedFunction:
                 before_task(task)
                 replay.run(task)
 
-            issue(replay, plan, self.streams.all, run)
+            issue(replay, plan, self.streams, run)
             graph.results = list(map(replay.build, self._result_views))
         return graph
 
@@ -140,7 +141,7 @@ class CapturedFunction:
             with recorder.recording(), self.constants.substituting():
                 yield
 
-        graph = self._capture(recording(), self._pool)
+        graph = self._capture(recording(), self._pool, runs=False)
         self._result_views = list(map(recorder.result, graph.results))
         program = recorder.finish(graph.pool.address_test())
         self.rehearsal.save_writes_of(program)
@@ -169,11 +170,13 @@ class CapturedFunction:
                 else:
                     raise
 
-    def _capture(self, around: Context | None, pool: Pool | None) -> Graph:
+    def _capture(
+        self, around: Context | None, pool: Pool | None, runs: bool = True
+    ) -> Graph:
         free, total = torch.cuda.mem_get_info()
         if free < total // 2:
             torch.cuda.empty_cache()  # The graph's pool can't use cached memory.
-        with self.capturing(pool=pool) as graph:
+        with self.capturing(pool=pool, runs=runs) as graph:
             try:
                 graph.results = self.rehearsal.run(around)
             except (CaptureError, NotRepeatable, torch.OutOfMemoryError):

@@ -9,7 +9,6 @@ import contextlib
 import sys
 import threading
 import types
-import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
@@ -36,9 +35,10 @@ class OwnStreams:
 
     def __init__(self, undo: Undo) -> None:
         self._undo = undo
-        self._streams = weakref.WeakValueDictionary[int, Stream]()
-        self._awaited = weakref.WeakValueDictionary[int, Event]()
-        self._recorded = weakref.WeakValueDictionary[int, Event]()
+        # By id. A weak reference to an event would dangle, since PyTorch never clears it.
+        self._seen: dict[int, Stream | Event] = {}
+        self._awaited: set[int] = set()
+        self._recorded: set[int] = set()
         # Streams whose objects may die, though the caller can still name them.
         self._held: set[Stream] = set()
         self._holds_host = self._waits_for_device = False
@@ -74,8 +74,10 @@ class OwnStreams:
         Raises:
             NotRepeatable: If the function records events that time its work.
         """
-        streams = {*self._streams.values(), *self._held}
-        awaited, recorded = list(self._awaited.values()), list(self._recorded.values())
+        alive = _referred_to_elsewhere(self._seen)
+        streams = {x for x in alive if isinstance(x, Stream)} | self._held
+        awaited = [x for x in alive if id(x) in self._awaited]
+        recorded = [x for x in alive if id(x) in self._recorded]
         holds_host, waits_for_device = self._holds_host, self._waits_for_device
         if any(map(_can_time, recorded)):
             raise NotRepeatable(f"The function records timing events. {_TIMES_ITSELF}")
@@ -109,7 +111,7 @@ class OwnStreams:
             and torch.cuda.is_current_stream_capturing()
             and stream != torch.cuda.current_stream()
         ):
-            self._streams[id(stream)] = stream
+            self._seen[id(stream)] = stream
             if is_held or stream.cuda_stream == 0:
                 self._held.add(stream)
         return stream
@@ -119,11 +121,13 @@ class OwnStreams:
 
     def _record(self, event: Event, stream: Stream | None = None) -> None:
         self._use(stream)
-        self._recorded[id(event)] = event
+        self._seen[id(event)] = event
+        self._recorded.add(id(event))
 
     def _wait(self, event: Event, stream: Stream | None = None) -> None:
         self._use(stream)
-        self._awaited[id(event)] = event
+        self._seen[id(event)] = event
+        self._awaited.add(id(event))
 
     def _wait_on_host(self, awaited: Stream | Event) -> None:
         self._holds_host = True
@@ -158,6 +162,12 @@ def _is_users(frame: types.FrameType | None) -> bool:
             return not (module.startswith(_TOOLS) and is_sealed(module))
         frame = frame.f_back
     return False
+
+
+def _referred_to_elsewhere(objects: dict[int, Any]) -> list[Any]:
+    example = {0: object()}
+    alone = sys.getrefcount(example[0])
+    return [objects[key] for key in objects if sys.getrefcount(objects[key]) > alone]
 
 
 def _can_time(event: Event) -> bool:

@@ -40,7 +40,10 @@ def mark_blas_users(function: CapturedFunction) -> None:
 def _next_user(function: CapturedFunction, pending: list[int]) -> str:
     """Takes operators from `pending` until one leaves memory behind, and names it."""
     program = function.program
-    with function.capturing(on=function.streams.unused) as graph, replaying(program):
+    with (
+        function.capturing(on=function.streams.unused, runs=False) as graph,
+        replaying(program),
+    ):
         while pending:
             index, before = pending.pop(), _allocated(program)
             Replay(program).run(index)
