@@ -155,22 +155,27 @@ def _place(name: str, batch: int, device: torch.device, dtype: torch.dtype) -> M
     return Model(model.module.to(**layout), model.x.to(**layout))
 
 
-def _fit_batch_norms(model: Model) -> None:
-    """Random weights would otherwise take the outputs to 0 or infinity, where any
-    plan would pass its check."""
-    for layer in model.module.modules():
-        if isinstance(layer, nn.BatchNorm2d):
-            layer.momentum = 1.0
-            layer.train()
-    model.module(model.x)
-    model.module.eval()
+def fit_batch_norms(module: Any, call: Callable[[], object]) -> None:
+    """Gives the batch norms of a module in eval mode the statistics of one call.
+
+    Random weights would otherwise take the outputs to 0 or infinity, where any plan
+    would pass its check.
+    """
+    kind = nn.modules.batchnorm._BatchNorm
+    norms = [layer for layer in module.modules() if isinstance(layer, kind)]
+    for layer in norms:
+        layer.momentum = 1.0
+        layer.train()
+    if norms:
+        call()
+    module.eval()
 
 
 def inference(name: str, batch: int, device: torch.device) -> Callable[[Compiler], Job]:
     """The result makes the job, with its module passed through a compiler."""
     model = _place(name, batch, device, torch.float16)
     model.module.eval().requires_grad_(False)
-    _fit_batch_norms(model)
+    fit_batch_norms(model.module, lambda: model.module(model.x))
     return lambda compiler: (compiler(model.module), (model.x,))
 
 
