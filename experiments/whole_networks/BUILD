@@ -2,6 +2,12 @@ load("//experiments:defs.bzl", "experiment")
 
 experiment(
     name = "whole_networks",
-    data = ["//python:package"],
-    deps = ["//third_party:abseil"],
+    data = [
+        "torch/zoo.toml",
+        "//python:package",
+    ],
+    deps = [
+        "//common/input",
+        "//third_party:abseil",
+    ],
 )

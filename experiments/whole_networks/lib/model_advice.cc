@@ -21,11 +21,26 @@ namespace {
 constexpr std::pair<const char*, const char*> kWays[] = {
     {"torch_eager", "call the function as it is"},
     {"torch_graph",
-     "streamlab.parallelize(fn, *inputs, max_streams=1), a plain CUDA graph"},
+     "a plain CUDA graph, from torch.cuda.graph or "
+     "streamlab.parallelize(fn, *inputs, max_streams=1)"},
     {"parallel", "streamlab.parallelize(fn, *inputs)"},
+    {"reduce_overhead", R"(torch.compile(fn, mode="reduce-overhead"))"},
+    {"backend", R"(torch.compile(fn, backend="streamlab"))"},
     {"torch_compile",
+     "a plain CUDA graph of torch.compile(fn), from torch.cuda.graph or "
      "streamlab.parallelize(torch.compile(fn), *inputs, max_streams=1)"},
     {"compiled_parallel", "streamlab.parallelize(torch.compile(fn), *inputs)"}};
+
+bool IsPyTorchsOwn(const std::string& variant) {
+  return variant.starts_with("torch_") || variant == "reduce_overhead";
+}
+
+// Returns the variant whose plan says what streams do for this way of running.
+const char* PlannedLike(const std::string& variant) {
+  if (variant == "backend" || variant == "reduce_overhead") return "backend";
+  return absl::StrContains(variant, "compile") ? "compiled_parallel"
+                                               : "parallel";
+}
 
 std::string AdviseOnBatch(int64_t /*batch*/,
                           const std::vector<const Case*>& cases) {
@@ -51,15 +66,11 @@ std::string AdviseOnBatch(int64_t /*batch*/,
   const std::string& name = best.result->id.variant;
   std::vector<std::string> ratios;
   for (const Gain& other : gains) {
-    if (&other == &best || !other.result->id.variant.starts_with("torch_")) {
-      continue;
-    }
+    if (&other == &best || !IsPyTorchsOwn(other.result->id.variant)) continue;
     ratios.push_back(absl::StrCat(FormatRatio(best.value / other.value),
                                   " the speed of ", other.result->id.variant));
   }
-  const Case& planned =
-      by_variant[absl::StrContains(name, "compile") ? "compiled_parallel"
-                                                    : "parallel"];
+  const Case& planned = by_variant[PlannedLike(name)];
   return std::string(absl::StripTrailingAsciiWhitespace(absl::StrCat(
       "Use ", name, ": ",
       std::ranges::find_if(kWays,

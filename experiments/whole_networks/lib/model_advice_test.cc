@@ -33,6 +33,19 @@ TEST(ModelAdvice, AsksForMoreEffortOnlyForAClearGain) {
             "compiled_parallel.");
 }
 
+TEST(ModelAdvice, PrefersPyTorchsOwnModeUnlessTheBackendClearlyBeatsIt) {
+  EXPECT_THAT(
+      AdviceFor(
+          {{"torch_graph", 3}, {"reduce_overhead", 2}, {"backend", 1.95}}),
+      StartsWith(
+          R"(Use reduce_overhead: torch.compile(fn, mode="reduce-overhead").)"));
+  EXPECT_EQ(
+      AdviceFor({{"torch_eager", 8}, {"reduce_overhead", 4}, {"backend", 2}}),
+      R"(Use backend: torch.compile(fn, backend="streamlab"). It runs at )"
+      "4.00x the speed of torch_eager and 2.00x the speed of "
+      "reduce_overhead. That of backend.");
+}
+
 TEST(ModelAdvice, HasAnAnswerWithNoGraphOrNoGpu) {
   EXPECT_THAT(AdviceFor({{"torch_eager", 9}, {"torch_graph", 0}}),
               StartsWith("Use torch_eager"));

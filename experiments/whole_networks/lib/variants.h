@@ -20,14 +20,24 @@ inline std::vector<ParamValue> EveryModel() {
   return {models.begin(), models.end()};
 }
 
+// Which of the variants that use torch.compile a point has.
+enum class Compiled {
+  kNone,
+  kModes,  // reduce_overhead and backend, in which torch.compile makes graphs.
+  kAll,    // Also those that capture a compiled function as one graph.
+};
+
 // Adds the variants of torch/torch_variants.py. With `plans_on_cpu`, the script
 // also runs where there is no GPU, and then only gives the plan.
-inline void AddVariants(Point& point, bool compiled,
+inline void AddVariants(Point& point, Compiled compiled,
                         bool plans_on_cpu = false) {
   std::vector<std::string> names = {"torch_graph", "torch_eager", "greedy",
                                     "parallel"};
-  if (compiled) {
+  if (compiled == Compiled::kAll) {
     names.insert(names.end(), {"torch_compile", "compiled_parallel"});
+  }
+  if (compiled != Compiled::kNone) {
+    names.insert(names.end(), {"reduce_overhead", "backend"});
   }
   for (const std::string& name : names) {
     Variant& variant = point.AddPeer(name);

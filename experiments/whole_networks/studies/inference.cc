@@ -12,9 +12,10 @@ namespace {
 void Define(Point& point) {
   // Compiling takes up to minutes a model. --job compiles any.
   const std::string& model = point.Text("model");
-  AddVariants(point, /*compiled=*/point.Int("batch") == 1 &&
-                         (model == "googlenet" || model == "inception_v3" ||
-                          model == "hrnet"));
+  const bool compiles =
+      point.Int("batch") == 1 &&
+      (model == "googlenet" || model == "inception_v3" || model == "hrnet");
+  AddVariants(point, compiles ? Compiled::kAll : Compiled::kNone);
 }
 
 STREAMLAB_STUDY({

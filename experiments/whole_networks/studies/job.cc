@@ -9,7 +9,7 @@ namespace streamlab {
 namespace {
 
 void Define(Point& point) {
-  AddVariants(point, /*compiled=*/true, /*plans_on_cpu=*/true);
+  AddVariants(point, Compiled::kAll, /*plans_on_cpu=*/true);
 }
 
 STREAMLAB_STUDY({

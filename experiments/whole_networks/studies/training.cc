@@ -7,7 +7,11 @@
 namespace streamlab {
 namespace {
 
-void Define(Point& point) { AddVariants(point, /*compiled=*/false); }
+void Define(Point& point) {
+  const bool compiles =
+      point.Text("model") == "googlenet" && point.Int("batch") == 8;
+  AddVariants(point, compiles ? Compiled::kModes : Compiled::kNone);
+}
 
 STREAMLAB_STUDY({
     .name = "training",

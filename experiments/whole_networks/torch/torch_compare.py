@@ -1,24 +1,32 @@
 """Compares a variant's results with eager PyTorch's, in a way that is known to fail."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import streamlab_peer as peer
 import torch
-from streamlab_values import Values
+from streamlab_values import Values, values_of
+from torch_models import Job
 
-# The results of two inputs must be this many tolerances apart.
-MARGIN = 10
+# In 16 bits and with random weights, rounding alone moves some results by several percent.
+# So a job's tolerance is a share of the distance between two inputs' results, which is
+# what a stale or a missing result is off by. Compiled code rounds differently throughout.
+SHARE, COMPILED_SHARE = 0.25, 0.5
+LEAST_TOLERANCE = 2e-3  # That of TF32.
+RESULTS = "the first input's result", "the second input's result"
 
 
 def distance(got: torch.Tensor, expected: torch.Tensor) -> float:
     """Returns the norm of the difference, as a share of the norm of `expected`.
 
-    It is infinite if their shapes, types, whole numbers, infinities or NaNs differ.
+    For whole numbers it is the share that differ. It is infinite if the shapes, types,
+    infinities or NaNs differ.
     """
     if (got.shape, got.dtype) != (expected.shape, expected.dtype):
         return math.inf
     if not (expected.is_floating_point() or expected.is_complex()):
-        return 0 if torch.equal(got, expected) else math.inf
+        return int((got != expected).sum()) / max(1, int(got.numel()))
     wide = torch.complex128 if expected.is_complex() else torch.float64
     got, expected = got.to(wide), expected.to(wide)
     same = (got == expected) | (got.isnan() & expected.isnan())
@@ -30,14 +38,16 @@ def distance(got: torch.Tensor, expected: torch.Tensor) -> float:
     return share if math.isfinite(share) else math.inf
 
 
-def require_close(got: Values, expected: Values, tolerance: float, what: str) -> float:
-    """Returns the largest distance, and fails the case if it is over the tolerance."""
+def require_close(
+    got: Values, expected: Values, tolerances: list[float], what: str
+) -> float:
+    """Returns the largest distance, and fails the case if any is over its tolerance."""
     if len(got) != len(expected):
         raise peer.WrongResult(
-            f"{what} gives {len(got)} values, and eager PyTorch {len(expected)}"
+            f"{what} has {len(got)} values, and eager PyTorch's has {len(expected)}"
         )
     distances = [distance(*pair) for pair in zip(got, expected)]
-    for index, share in enumerate(distances):
+    for index, (share, tolerance) in enumerate(zip(distances, tolerances)):
         if share > tolerance:
             raise peer.WrongResult(
                 f"value {index} of {what}, of shape {list(got[index].shape)}, is off by "
@@ -46,14 +56,42 @@ def require_close(got: Values, expected: Values, tolerance: float, what: str) ->
     return max(distances, default=0)
 
 
-def spread(first: Values, second: Values) -> float:
-    """Returns how far apart two inputs' results are, in their first value that is real.
+def _rounding(value: torch.Tensor) -> float:
+    eps = torch.finfo(value.dtype).eps if value.is_floating_point() else 0
+    return max(4 * eps, LEAST_TOLERANCE)
 
-    That is a model's main output. Later values, such as a cache, may differ though it
-    doesn't. It is 0 if that value is not finite.
+
+def _outcome(fn: Callable[..., Any], job: Job, inputs: tuple[Any, ...]) -> Values:
+    job.reset()
+    torch.manual_seed(torch.initial_seed())
+    return values_of([fn(*inputs), job.effects()])
+
+
+def verify(fn: Callable[..., Any], job: Job, is_compiled: bool) -> tuple[float, str]:
+    """Compares `fn` with the job's eager function on both of its inputs.
+
+    Returns the largest error, and a sentence on how much the comparison shows.
     """
-    for one, other in zip(first, second):
-        if one.is_floating_point() and one.numel() > 1:
-            is_finite = one.isfinite().all() and other.isfinite().all()
-            return distance(one, other) if is_finite else 0
-    return 0
+    both, eager = (job.inputs, job.other_inputs), job.eager()
+    # Eager steps replace the gradients that a graph writes, so they come last.
+    got = [_outcome(fn, job, inputs) for inputs in both]
+    expected = [_outcome(eager, job, inputs) for inputs in both]
+    again = [_outcome(eager, job, inputs) for inputs in both]
+    job.reset()
+    share = COMPILED_SHARE if is_compiled else SHARE
+    tolerances, tells_apart = [], []
+    for one, other, one_again, other_again in zip(*expected, *again):
+        apart = min(1, distance(one, other), distance(other, one))
+        # A user's training step can't be reset, so its own eager calls differ.
+        drift = max(distance(one_again, one), distance(other_again, other))
+        tolerances.append(max(share * apart, 3 * drift, _rounding(one)))
+        tells_apart.append(tolerances[-1] < apart)
+    if not (any(tells_apart) or job.is_users):
+        raise ValueError("the job's two inputs give results that can't be told apart")
+    error = max(
+        require_close(values, right, tolerances, what)
+        for values, right, what in zip(got, expected, RESULTS)
+    )
+    if any(tells_apart):
+        return error, "against eager calls, on two inputs"
+    return error, "against eager calls, which don't tell two inputs apart"

@@ -4,20 +4,38 @@ Weights are random and 16-bit, and images are channels-last. A training job is a
 forward pass, a backward pass and a step of SGD.
 """
 
+import copy
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 import torch.nn.functional as F
+from streamlab_values import map_leaves
 from torch import nn
 
-Job = tuple[Callable[..., Any], tuple[Any, ...]]
 Compiler = Callable[[Any], Any]
 
 TOKENS = 128
 SMALL_CNNS = 8
+
+
+@dataclass
+class Job:
+    """A function and its inputs, with what it takes to verify a variant of it."""
+
+    # Returns the function, with its model passed through a compiler.
+    function: Callable[[Compiler], Callable[..., Any]]
+    inputs: tuple[Any, ...]
+    other_inputs: tuple[Any, ...]  # They have the same shapes, and other values.
+    reset: Callable[[], object] = lambda: None  # Undoes what calls have changed.
+    effects: Callable[[], list[torch.Tensor]] = list  # Of a call, beyond its result.
+    returns_compiled_result: bool = True  # If not, plain code computes it afterwards.
+    is_users: bool = False
+
+    def eager(self) -> Callable[..., Any]:
+        return self.function(lambda fn: fn)
 
 
 @dataclass
@@ -171,12 +189,29 @@ def fit_batch_norms(module: Any, call: Callable[[], object]) -> None:
     module.eval()
 
 
-def inference(name: str, batch: int, device: torch.device) -> Callable[[Compiler], Job]:
-    """The result makes the job, with its module passed through a compiler."""
+def _varied(x: torch.Tensor) -> torch.Tensor:
+    """Returns other values with the same signs and layout, and none that is larger."""
+    if not x.is_floating_point():
+        return x // 2
+    values = x.detach().flip(list(range(x.dim()))) / 2
+    return torch.empty_like(x).copy_(values).requires_grad_(x.requires_grad)
+
+
+def users_job(fn: Callable[..., Any], inputs: tuple[Any, ...]) -> Job:
+    def vary(x: Any) -> Any:
+        # Whole numbers may be lengths or offsets, which no other values would suit.
+        is_real = isinstance(x, torch.Tensor) and x.is_floating_point()
+        return _varied(x) if is_real and x.layout == torch.strided else x
+
+    others = map_leaves(vary, inputs)
+    return Job(lambda compiler: compiler(fn), inputs, others, is_users=True)
+
+
+def inference(name: str, batch: int, device: torch.device) -> Job:
     model = _place(name, batch, device, torch.float16)
     model.module.eval().requires_grad_(False)
     fit_batch_norms(model.module, lambda: model.module(model.x))
-    return lambda compiler: (compiler(model.module), (model.x,))
+    return Job(lambda compiler: compiler(model.module), (model.x,), (_varied(model.x),))
 
 
 def _loss(output: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
@@ -185,12 +220,26 @@ def _loss(output: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
     )
 
 
-def training(name: str, batch: int, device: torch.device) -> Callable[[Compiler], Job]:
-    model = _place(name, batch, device, torch.bfloat16)
-    optimizer = torch.optim.SGD(model.module.train().parameters(), lr=1e-3, fused=True)
-    labels = torch.randint(2, (batch,), device=device)
+def _joined(tensors: Iterable[torch.Tensor]) -> torch.Tensor:
+    return torch.cat([tensor.detach().flatten() for tensor in tensors])
 
-    def job(compiler: Compiler) -> Job:
+
+def training(name: str, batch: int, device: torch.device) -> Job:
+    model = _place(name, batch, device, torch.bfloat16)
+    for layer in model.module.modules():
+        # With half of each ReLU's inputs below zero, rounding in 16 bits changes the
+        # gradients as much as another input does, and no check could tell the two apart.
+        if isinstance(layer, nn.BatchNorm2d):
+            nn.init.constant_(layer.bias, 3)
+    weights = list(model.module.train().parameters())
+    optimizer = torch.optim.SGD(weights, lr=1e-3, fused=True)
+    inputs = model.x, torch.randint(2, (batch,), device=device)
+    first_state, first_weights = (
+        copy.deepcopy(model.module.state_dict()),
+        _joined(weights),
+    )
+
+    def function(compiler: Compiler) -> Callable[..., Any]:
         forward = compiler(model.module)
 
         def step(x: torch.Tensor, labels: torch.Tensor) -> list[torch.Tensor]:
@@ -202,6 +251,17 @@ def training(name: str, batch: int, device: torch.device) -> Callable[[Compiler]
             optimizer.step()
             return [loss.detach() for loss in losses]
 
-        return step, (model.x, labels)
+        return step
 
-    return job
+    def effects() -> list[torch.Tensor]:
+        gradients = _joined(w.grad for w in weights if w.grad is not None)
+        return [gradients, _joined(weights) - first_weights]
+
+    return Job(
+        function,
+        inputs,
+        (_varied(model.x), 1 - inputs[1]),
+        reset=lambda: model.module.load_state_dict(first_state),
+        effects=effects,
+        returns_compiled_result=False,
+    )

@@ -1,89 +1,171 @@
-"""Measures all of a point's variants in one process, interleaved."""
+"""Sets up, verifies and times the variants of every study of whole_networks."""
 
-import statistics
-import traceback
-from collections.abc import Callable
+import contextlib
+import math
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import streamlab
 import streamlab_job
 import streamlab_peer as peer
 import torch
+import torch_compare
 import torch_models
+import torch_variants
 from streamlab_values import require_numbers, values_of
-from torch_models import Compiler, Job
-from torch_variants import Variant, make_variant
+from torch_models import Job
 
-ALONE_CALLS = 60  # They time the baseline before any other graph exists.
-WARM_UPS = 2  # Of the caches, on the card and on the host.
+MOST_COMPILERS = 16
 
 
-def load(case: peer.Case, device: torch.device) -> Callable[[Compiler], Job]:
+@contextlib.contextmanager
+def compiling_on_all_cores() -> Iterator[None]:
+    """Lends Inductor a pool of processes, and ends them before anything is timed.
+
+    The harness sets a point's peers up one after another, so the cores are free.
+    """
+    from torch._inductor import async_compile, config
+
+    # Dropout then draws the numbers that it draws in eager calls, so results compare.
+    config.fallback_random = True
+    config.compile_threads = min(MOST_COMPILERS, len(os.sched_getaffinity(0)))
+    try:
+        yield
+    finally:
+        config.compile_threads = 1
+        async_compile.shutdown_compile_workers()
+
+
+@contextlib.contextmanager
+def setting_up(case: peer.Case) -> Iterator[None]:
+    """Skips a case that lacks a library, and prepares for one that compiles."""
+    if torch.__version__ < "2.10":
+        raise peer.Unsupported(f"needs PyTorch 2.10, not {torch.__version__}")
+    # Its search is noisy, so each variant's process would get other kernels.
+    torch.backends.cudnn.benchmark = False
+    compiles = case["variant"] in torch_variants.COMPILERS and torch.cuda.is_available()
+    try:
+        with compiling_on_all_cores() if compiles else contextlib.nullcontext():
+            yield
+    except ModuleNotFoundError as error:
+        if case["study"] == "job":
+            raise
+        raise peer.Unsupported(f"{error.name} isn't installed") from error
+
+
+def load(case: peer.Case, device: torch.device) -> Job:
     batch = case["params"]["batch"]
     if case["study"] == "job":
         fn, inputs = streamlab_job.make(batch, device)
         require_numbers(values_of(fn(*inputs)))
-        return lambda compiler: (compiler(fn), inputs)
+        return torch_models.users_job(fn, inputs)
     study = {"inference": torch_models.inference, "training": torch_models.training}
     return study[case["study"]](case["params"]["model"], batch, device)
 
 
-def on_gpu(cases: list[peer.Case], rounds: int) -> list[peer.Case]:
-    device = torch.device("cuda", torch.cuda.current_device())
-    make_job = load(cases[0], device)
-    baseline = cases[0]["baseline"]
-    variants: dict[str, Variant] = {}
+def plan_on_cpu(case: peer.Case) -> peer.Case:
+    answer: peer.Case = {"status": "skipped", "reason": "there is no GPU"}
+    if case["variant"] == case["baseline"]:
+        job = load(case, torch.device("cpu"))
+        plan = streamlab.plan(job.eager(), *job.inputs)
+        answer["labels"] = {"plan": str(plan).replace("\n", " ")}
+    return answer
 
-    def set_up(case: peer.Case, rounds: int) -> peer.Case:
-        name = case["variant"]
-        variant = variants[name] = make_variant(name, make_job, device)
-        if name == baseline:
-            times = [peer.time_ms(variant.call) for _ in range(ALONE_CALLS)]
-            variant.metrics["alone_ms"] = statistics.median(times)
-        labels = {}
-        if variant.verified:
-            labels["verified"] = variant.verified
-        if variant.report:
-            labels["checked"] = "yes"
-            if case["study"] == "job":
-                labels["plan"] = variant.report.reason
-        return {"metrics": variant.metrics, "labels": labels}
 
-    answers = {case["variant"]: peer.answer(set_up, case, rounds) for case in cases}
-    calls = {name: variant.call for name, variant in variants.items()}
-    peer.time_interleaved(calls, answers, baseline, rounds, WARM_UPS)
+def verify(case: peer.Case, fn: Callable[..., Any], job: Job) -> peer.Case:
+    """Returns the answer's labels and metrics so far."""
+    name = case["variant"]
+    if name == "torch_eager":
+        require_numbers(values_of(fn(*job.inputs)))
+        return {"labels": {}, "metrics": {}}
+    try:
+        error, how = torch_compare.verify(fn, job, name in torch_variants.COMPILERS)
+    except peer.WrongResult as wrong:
+        # PyTorch's graphs drop a function's work on the host without a word.
+        if case["study"] == "job" and name in torch_variants.PYTORCHS_OWN:
+            raise peer.Unsupported(f"it changes the job's result: {wrong}") from wrong
+        raise
+    return {"labels": {"verified": how}, "metrics": {"error": error}}
+
+
+def add_reports(case: peer.Case, fn: Callable[..., Any], answer: peer.Case) -> None:
+    """Records what streamlab or Inductor says of the graphs that made the last call."""
+    metrics, labels = answer["metrics"], answer["labels"]
+    if case["variant"] == "reduce_overhead":
+        skips = torch._dynamo.utils.counters["inductor"]["cudagraph_skips"]
+        metrics["plain_pieces"] = skips
+    elif case["variant"] == "backend":
+        pieces = streamlab.reports()
+        metrics |= torch_variants.count_pieces(pieces)
+        if case["study"] == "job" and len(pieces) == 1:
+            labels["plan"] = pieces[0].reason
+    elif isinstance(fn, streamlab.Parallelized):
+        report = fn.report
+        if not report.is_graph:
+            raise peer.Unsupported(report.reason)
+        reported = {
+            "streams": report.streams,
+            "peak_device_bytes": report.bytes,
+            "bound_ms": report.bound_ms,
+            "reported_gain": report.gain,
+        }
+        metrics |= {k: v for k, v in reported.items() if math.isfinite(v)}
+        labels["checked"] = "yes"
+        if case["study"] == "job":
+            labels["plan"] = report.reason
+
+
+def measure(case: peer.Case, samples: int) -> peer.Case:
+    with setting_up(case):
+        if not torch.cuda.is_available():
+            return plan_on_cpu(case)
+        job = load(case, torch.device("cuda", torch.cuda.current_device()))
+        variant = torch_variants.make_variant(case["variant"], job)
+        answer = verify(case, variant.fn, job)
+        # The eager calls of the check may have replaced gradients.
+        for _ in range(torch_variants.WARM_UPS):
+            variant.fn(*job.inputs)
+    answer["metrics"] |= variant.metrics
+    add_reports(case, variant.fn, answer)
+    fn, inputs = variant.fn, job.inputs
+    return answer | {"samples_ms": peer.sample_ms(lambda: fn(*inputs), samples)}
+
+
+def measure_zoo(cases: list[peer.Case], samples: int) -> list[peer.Case]:
+    """A model's variants share a process, since loading its library takes longest.
+
+    The baseline is no graph, so no other variant can slow it.
+    """
+    calls: dict[str, Callable[[], object]] = {}
+    seed = torch.initial_seed()
+
+    def set_up(case: peer.Case, samples: int) -> peer.Case:
+        torch.manual_seed(seed)
+        device = torch.device("cuda", torch.cuda.current_device())
+        with setting_up(case):
+            import torch_zoo  # It needs Python 3.11, for tomllib.
+
+            try:
+                trial = torch_zoo.set_up(
+                    case["params"]["model"], case["variant"], device
+                )
+            except torch_zoo.Refused as error:
+                skipped = {"status": "skipped", "reason": str(error)}
+                return skipped | {"labels": {"taken": "refused"}}
+            except (peer.WrongResult, torch.cuda.OutOfMemoryError, ModuleNotFoundError):
+                raise
+            except Exception as error:  # noqa: BLE001
+                return {"status": "failed", "reason": streamlab_job.describe(error)}
+        calls[case["variant"]] = trial.call
+        return {"metrics": trial.metrics, "labels": trial.labels()}
+
+    answers = {case["variant"]: peer.answer(set_up, case, samples) for case in cases}
+    if calls:
+        with torch.no_grad():
+            peer.time_interleaved(calls, answers, cases[0]["baseline"], samples, 1)
     return list(answers.values())
 
 
-def on_cpu(cases: list[peer.Case]) -> list[peer.Case]:
-    fn, inputs = load(cases[0], torch.device("cpu"))(lambda fn: fn)
-    advice = str(streamlab.plan(fn, *inputs))
-    answers = [skipped("there is no GPU") for _ in cases]
-    answers[0]["labels"] = {"plan": advice.replace("\n", " ")}
-    return answers
-
-
-def skipped(reason: str) -> peer.Case:
-    return {"status": "skipped", "reason": reason}
-
-
-def measure(cases: list[peer.Case], rounds: int) -> list[peer.Case]:
-    is_job, has_gpu = cases[0]["study"] == "job", torch.cuda.is_available()
-    if torch.__version__ < "2.10":
-        return [skipped(f"needs PyTorch 2.10, not {torch.__version__}")] * len(cases)
-    if not (has_gpu or is_job):
-        return [skipped("this PyTorch has no CUDA")] * len(cases)
-    try:
-        return on_gpu(cases, rounds) if has_gpu else on_cpu(cases)
-    except peer.Misuse:
-        raise
-    except peer.WrongResult as error:
-        return [{"status": "failed", "reason": f"wrong result: {error}"}] * len(cases)
-    except Exception as error:  # noqa: BLE001
-        if isinstance(error, ModuleNotFoundError) and not is_job:
-            return [skipped(f"{error.name} isn't installed")] * len(cases)
-        reason = streamlab_job.describe(error) if is_job else traceback.format_exc(-1)
-        return [{"status": "failed", "reason": reason}] * len(cases)
-
-
 if __name__ == "__main__":
-    peer.main_by_point(measure)
+    peer.main(measure, by_point={"zoo": measure_zoo})

@@ -38,8 +38,8 @@ def try_model(name: str, variant: str, device: torch.device) -> tuple[str, str]:
         trial = torch_zoo.set_up(name, variant, device)
     except Exception as error:  # noqa: BLE001
         print(f"==== {name}\n{traceback.format_exc()}", file=sys.stderr, flush=True)
-        if isinstance(error, peer.Unsupported):
-            return "refused", str(error).removeprefix("refused: ")
+        if isinstance(error, torch_zoo.Refused):
+            return "refused", str(error)
         if isinstance(error, peer.WrongResult):
             return "WRONG", str(error)
         return "error", f"{type(error).__name__}: {error}"
