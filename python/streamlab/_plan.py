@@ -17,7 +17,7 @@ from ._program.recorder import Recorder
 from ._state.call import Call
 from ._state.rehearsal import Rehearsal
 from ._state.undo import Undo
-from ._structure import map_nested
+from ._structure import Outcome, Own
 
 _CPU = torch.device("cpu")
 
@@ -89,17 +89,18 @@ class _RecordedCall(Call):
     program: Program | None = None  # Of the last call that ended.
     recorder: Recorder
 
-    def __call__(self) -> Any:
-        self._outputs = super().__call__()
-        return self._outputs
+    def outcome(self, result: Any, own: Own) -> Outcome:
+        outcome = super().outcome(result, own)
+        for leaf in outcome.leaves:
+            self.recorder.result(leaf)
+        return outcome
 
     @contextlib.contextmanager
     def trial(self) -> Iterator[None]:
         self.recorder = recorder = Recorder(self.device)
         with torch.compiler.set_stance("force_eager"), recorder.recording():
             yield
-        map_nested(recorder.result, self._outputs)
-        self.program, self._outputs = recorder.finish(), None
+        self.program = recorder.finish()
         self.device = min(recorder.other_devices - {_CPU}, key=str, default=self.device)
 
 

@@ -221,7 +221,6 @@ class WarningTest(unittest.TestCase):
             (lambda x: f"{x}", "Keep the value on the GPU"),
             (lambda x: x[x > 0], "torch.where"),
             (lambda x: torch.where(x > 0), "torch.where"),
-            (lambda x: x + torch.tensor([1, 2]), "outside the function"),
             (lambda x: x[0].repeat_interleave(x[0].long()), "output_size"),
             (lambda x: torch.linalg.solve(x, x), "torch.linalg.solve_ex"),
             (lambda x: torch.linalg.cholesky(x), "torch.linalg.cholesky_ex"),
@@ -243,9 +242,20 @@ class WarningTest(unittest.TestCase):
     def test_what_it_accepts_gets_no_warning(self):
         def fn(x):
             x[x > 5] = 0
+            x = x + torch.tensor([1, 2])
             return torch.linalg.solve_ex(x, x * torch.tensor(2.0))[0]
 
         self.assertEqual(self.warnings_of(fn, torch.eye(2)), [])
+
+    def test_arguments_and_results_may_be_objects(self):
+        def fn(batch):
+            batch.y = batch.x.sin()
+            return types.SimpleNamespace(z=batch.x.cos())
+
+        batch = types.SimpleNamespace(x=torch.ones(2))
+        self.assertEqual(self.warnings_of(fn, batch), [])
+        self.assertEqual(streamlab.plan(fn, batch).width, 2)
+        self.assertEqual(list(vars(batch)), ["x"])
 
     def test_the_line_is_never_the_call_of_plan(self):
         for fn in torch.nonzero, nn.Sequential(nn.GaussianNLLLoss()).get_submodule("0"):
@@ -256,7 +266,7 @@ class WarningTest(unittest.TestCase):
     def test_a_result_that_hides_its_tensors_and_a_counter_are_named(self):
         calls = []
         (warning,) = self.warnings_of(lambda x: threading.local(), torch.ones(1))
-        self.assertIn("returns a _local", warning)
+        self.assertIn("returns or stores a new _local", warning)
         (warning,) = self.warnings_of(calls.append, torch.ones(1))
         self.assertRegex(warning, "with no graph.* is added")
         self.assertEqual(calls, [])

@@ -4,24 +4,30 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
 from .._errors import NotRepeatable
-from .._structure import flatten
+from .._forms import FOREIGN, REGISTERED
+from .._structure import Node, Outcome, Own, flatten, flatten_outcome, take_apart
 from .._tensors import Layout, is_plain, without_repeats
+from .objects import Pinned
+from .values import are_equal
 
 
 class Call:
     """A Call calls a function with the same arguments each time.
 
-    Each call gets new containers, so that none sees what another did to them.
+    Each call gets new containers and objects, so that none sees what another did to them,
+    and the caller's own stay as they are.
 
     Attributes:
         tensors: The tensors among the arguments that `is_input` accepts, in order and
             with any repeats. The others count as the function's own.
         variation: What a call did to the arguments that a graph couldn't, if anything.
+        last_objects: The class of each object that the last call was given, by its id.
+        pinned: The objects for which no equal one can stand.
     """
 
     def __init__(
@@ -30,13 +36,38 @@ class Call:
         args: Sequence[Any],
         kwargs: dict[str, Any],
         is_input: Callable[[Any], bool] = torch.is_tensor,
+        own: dict[int, type] | None = None,
     ) -> None:
-        self._fn, self.variation = fn, ""
-        self._leaves, self._structure = flatten((tuple(args), kwargs))
-        self._are_inputs = list(map(is_input, self._leaves))
+        """`own` is as for `flatten`. A Call adds to it, which may change how the
+        arguments are flattened."""
+        self._fn, self._arguments = fn, (tuple(args), kwargs)
+        self._is_input, self._own = is_input, {} if own is None else own
+        self.last_objects: Own = {}
+        self._take_arguments_apart()
+
+    def _take_arguments_apart(self) -> None:
+        walk = take_apart(self._arguments, self._own)
+        self._leaves, self._originals = walk.leaves, walk.nodes
+        self._structure, self.variation = walk.structure(), ""
+        self._are_inputs = list(map(self._is_input, self._leaves))
         self.tensors = list(itertools.compress(self._leaves, self._are_inputs))
+        # These are made once, so that making them is none of the function's operators.
+        self._was_read: list[str] = []
+        self._opaque = {
+            number: _Unreadable(node.header, self._was_read)
+            if node.form is FOREIGN
+            else node.form.build(None, node.header, ())
+            for number, node in enumerate(self._structure.nodes)
+            if node.form.is_opaque
+        }
+        kept = self._structure.kept
+        # So that no later call has to find out again that one is too large to copy.
+        self._own.update({id(value): type(value) for value in kept})
+        self.pinned = Pinned(kept)
         others = [x for x, given in zip(self._leaves, self._are_inputs) if not given]
-        self.__wrapped__ = functools.partial(fn, *others)  # What a Reach follows.
+        # A Reach follows this. The classes have the methods that the function may call.
+        classes = {n.form.kind: None for n in self._structure.nodes if n.form.is_object}
+        self.__wrapped__ = functools.partial(self._fn, *others, self.pinned, *classes)
 
     def shared_tensors(self) -> list[torch.Tensor]:
         """Those of the caller's own tensors that the function gets."""
@@ -46,28 +77,118 @@ class Call:
         """The context of each call in a rehearsal."""
         return contextlib.nullcontext()
 
+    def note_own(self, objects: Own) -> bool:
+        """Notes what the function reaches by itself, and says if an argument is among it.
+
+        From then on, it gets such an argument itself, and no copy.
+        """
+        self._own.update(objects)
+        if not any(id(node) in objects for node in self._originals):
+            return False
+        if flatten(self._arguments, self._own)[1] == self._structure:
+            return False
+        self._take_arguments_apart()
+        return True
+
     def __call__(self) -> Any:
+        """`outcome` takes the result apart."""
         given = iter(self.tensors)
         leaves = [
             next(given) if new else x for x, new in zip(self._leaves, self._are_inputs)
         ]
-        properties = list(map(_properties, self.tensors))
-        args, kwargs = self._structure.unflatten(leaves)
-        result = call_function(self._fn, args, kwargs)
-        after, structure = flatten((args, kwargs))
-        if structure != self._structure or any(
-            a is not b for a, b in zip(leaves, after)
-        ):
-            self.variation = (
-                "The function changes a list or a dict that it is given. Have it change "
-                "a copy."
-            )
-        elif properties != list(map(_properties, self.tensors)):
-            self.variation = (
+        self._nodes = self._structure.make_nodes(leaves, self._opaque)
+        self._before = list(map(_contents, self._structure.nodes, self._nodes))
+        self._properties = list(map(_properties, self.tensors))
+        args, kwargs = self._nodes[0]
+        try:
+            result = call_function(self._fn, args, kwargs)
+        except TypeError as error:
+            if _Unreadable.__name__ not in str(error):  # An extension names the class.
+                raise
+            raise NotRepeatable(_reads("an extension's object")) from error
+        if self._was_read:  # The function has caught the error.
+            raise NotRepeatable(self._was_read[0])
+        return result
+
+    def outcome(self, result: Any, own: Own) -> Outcome:
+        """Returns all that the last call gave, and notes any variation.
+
+        `own` has the objects that the function could reach when that call began.
+        """
+        nodes, before, self._nodes, self._before = self._nodes, self._before, [], []
+        changed = {}
+        self.last_objects = {
+            id(value): type(value)
+            for node, value in zip(self._structure.nodes, nodes)
+            if node.form.is_object and (node.form.new or node.form.is_opaque)
+        }
+        for number, node in enumerate(self._structure.nodes):
+            header, children = _contents(node, nodes[number])
+            old_header, old_children = before[number]
+            if header == old_header and _are_same(children, old_children):
+                continue
+            if not node.is_in_object or id(self._originals[number]) in own:
+                self.variation = (
+                    "The function changes a list or a dict that it is given. Have it "
+                    "change a copy."
+                )
+            elif node.form.new is None:
+                self.variation = (
+                    f"The function changes a {type(nodes[number]).__name__} that it is "
+                    "given. Have it change a copy."
+                )
+            else:
+                changed[number] = node.form
+        if self._properties != list(map(_properties, self.tensors)):
+            self.variation = self.variation or (
                 "The function changes an input's shape, its .data or its attributes. "
                 "Have it change a view, such as x.detach()."
             )
-        return result
+        return flatten_outcome(result, own, nodes, changed)
+
+
+class _Unreadable:
+    """Takes the place of an extension's object in an argument, and raises if it is used.
+
+    A graph serves calls that have other such objects, so it mustn't depend on this one.
+    """
+
+    def __init__(self, kind: type, was_read: list[str]) -> None:
+        object.__setattr__(self, "state", (f"a {kind.__name__}", was_read))
+
+    def refuse(self, *_: Any, **__: Any) -> NoReturn:
+        name, was_read = object.__getattribute__(self, "state")
+        was_read.append(_reads(name))
+        raise NotRepeatable(was_read[-1])
+
+
+# Python looks these up on the class. Any that is missing raises a TypeError that names it.
+for _name in "getattribute setattr delattr bool eq ne hash repr len iter".split():  # noqa: SIM905
+    setattr(_Unreadable, f"__{_name}__", _Unreadable.refuse)
+
+
+def _reads(name: str) -> str:
+    return (
+        f"The function uses {name} inside an argument, which can't be compared between "
+        "calls. Pass what it needs from that as a tensor or a plain value."
+    )
+
+
+def _contents(node: Node, value: Any) -> tuple[Any, tuple[Any, ...]]:
+    """What the function could change about one node of its arguments."""
+    form = node.form
+    if form is REGISTERED:  # Its functions may make new containers each time.
+        header, children = form.parts(value)
+        leaves, structure = flatten(children)
+        return (header, structure), tuple(leaves)
+    if not (form.new or form.is_object):
+        return None, ()
+    header, children = form.parts(value)
+    return header, tuple(children)
+
+
+def _are_same(new: tuple[Any, ...], old: tuple[Any, ...]) -> bool:
+    return len(new) == len(old) and all(map(are_equal, new, old))
 
 
 class CopiedCall(Call):

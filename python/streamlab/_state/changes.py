@@ -104,6 +104,7 @@ class Comparison:
         if (
             type(old) is not type(new)
             or is_a(old, _UNIQUE)
+            or id(old) in self._reach.pinned
             or not self._reach.holders_of(old)
             or id(new) in self._taken
         ):

@@ -23,6 +23,13 @@ from .values import MISSING, is_a, numpy_type
 _HEAP_TYPE = 1 << 9
 
 
+class Pinned:
+    """Objects that a graph has built in as themselves, so that no equal one will do."""
+
+    def __init__(self, objects: list[Any]) -> None:
+        self.objects = objects
+
+
 def is_python_class(kind: type) -> bool:
     """As against a built-in one, whose attributes can't be set."""
     return bool(kind.__flags__ & _HEAP_TYPE)

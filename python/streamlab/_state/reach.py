@@ -49,6 +49,7 @@ class Reach:
         holders: In the order found, so an object comes before those that it holds.
         tensors: Each tensor that was found, by its id.
         iterators: The slots that hold an iterator, whose state can't be saved.
+        pinned: The ids of the objects for which no equal one can stand.
     """
 
     def __init__(
@@ -62,6 +63,7 @@ class Reach:
         self.holders: list[Holder] = []
         self.tensors: dict[int, holders.TensorProperties] = {}
         self.iterators: list[Slot] = []
+        self.pinned: set[int] = set()
         self._skipped = {slot.identity: slot for slot in skipped}
         self._by_owner: dict[int, dict[type, Any]] = collections.defaultdict(dict)
         self._names = _Names()
@@ -102,6 +104,11 @@ class Reach:
         """The objects of that class."""
         found = {id(h.owner): h.owner for h in self.holders if is_a(h.owner, kind)}
         return list(found.values())
+
+    def objects(self) -> dict[int, type]:
+        """The class of each object that was found, by its id, apart from tuples."""
+        found = self._seen.values()
+        return {id(x): type(x) for x in found if not is_a(x, (tuple, frozenset))}
 
     def storage_keys(self) -> set[int]:
         """Of the plain tensors, as they were found."""
@@ -352,6 +359,10 @@ class Reach:
                 self._visit(inner, origin)
         elif is_a(value, torch.Tensor):
             self._tensor(value, origin)
+        elif type(value) is objects.Pinned:
+            self.pinned.update(map(id, value.objects))
+            for inner in value.objects:
+                self._visit(inner, type(inner).__name__)
         elif objects.is_iterator(value):
             raise NotRepeatable(
                 f"The function is given a {type(value).__name__}, or has one among its "

@@ -1,15 +1,17 @@
 """A Rehearsal calls a function until it repeats itself, or shows that it never will."""
 
+import types
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.utils._pytree import SUPPORTED_NODES
 
 from .._errors import NOT_CAPTURABLE, CaptureError, NotRepeatable
 from .._program.program import Program
-from .._structure import Structure, flatten, leaves_of, map_nested
+from .._structure import Outcome, Own, Structure, flatten, leaves_of
 from .._tensors import is_plain, storage_key
 from .call import Call, is_only_values, private_copies
 from .changes import Change, Comparison
@@ -47,13 +49,14 @@ class Rehearsal:
         variation: Why no graph can stand for the function, with the cure, or else
             nothing. If there is one, only `run` and `tracker` are of any use.
         tracker: The tracker of its last call, which has noted what that did.
-        result: What that call returned, with None for each tensor.
+        result: All that this call gave but its tensors, to compare with another's.
         reach: The Python objects in the steady state, apart from `carried`.
         starts: For each leaf tensor, the gradient that a steady call starts from.
         accumulating: The leaves whose gradient it adds to before any other use.
         replaced: The leaves whose gradient a steady call replaces or removes.
         written: Views of all that a call may change in place.
-        structure: Of what the function returns.
+        structure: Of what the function returns, and of what it stores in its arguments.
+        num_returned: How many of that structure's leaves it returns. They come first.
         requires_grad: Of each of `run`'s results, before it was detached.
         identities: The id that each of them had then.
     """
@@ -69,9 +72,11 @@ class Rehearsal:
         self.call = call if isinstance(call, Call) else Call(call, (), {})
         self.undo, self._on_host_read = undo, on_host_read
         self.variation, self._returns_old_gradient = "", False
+        self._kept: list[Any] = []  # The objects that the last result had as they are.
         self.carried: list[Carried] = []
         self.starts: dict[torch.Tensor, torch.Tensor | None] = {}
         undo.begin(self.call, self.call.shared_tensors())
+        self._note_own_arguments()
         self._given = self._set_gradients_aside()
         settings = read_settings()
         self._rehearse(device)
@@ -93,7 +98,8 @@ class Rehearsal:
         try:
             with around or nullcontext():
                 result = self.call()
-            results, self.structure = _flatten_result(result)
+            outcome = self.call.outcome(result, self._own)
+            results, self.structure, self.num_returned = outcome
             for carried in self.carried:
                 results += leaves_of(carried.slot.get())
             results += [leaf.grad for leaf in self.replaced]
@@ -115,7 +121,12 @@ class Rehearsal:
 
     def check_interface(self) -> None:
         """Raises CaptureError if what the last call gave can't come out of a graph."""
-        _flatten_result(self.result)
+        for value in self._unknown[:1]:
+            raise CaptureError(
+                f"The function returns or stores a new {type(value).__name__}, which "
+                "can't be made again for each call. Return the tensors that it needs, "
+                "and make it outside the function."
+            )
         if self._leaves_gradient_in_input:
             raise CaptureError(
                 "The function leaves a gradient in an input's .grad, but a graph has "
@@ -154,7 +165,7 @@ class Rehearsal:
             before = self._find_reach() if previous else self.undo.reach
             self.starts = {leaf: leaf.grad for leaf in self.undo.gradients}
             try:
-                self._track(previous if may_be_steady else None)
+                self._track(previous if may_be_steady else None, before)
             except (CaptureError, NotRepeatable, torch.OutOfMemoryError):
                 raise
             except Exception as error:
@@ -182,34 +193,53 @@ class Rehearsal:
             for leaf, gradient in self._given.items():
                 leaf.grad = gradient
             self.undo.restore_values()
+            if not previous:  # Code that has run may lead to more objects.
+                self._note_own_arguments()
             # A counter is left at once, before it can run past the end of a table.
             changed = {c.slot.identity for c in unfollowed if is_a(c.new, (int, float))}
             if changed & last_changed or (may_be_steady and not self.variation):
                 return
             previous, last_changed = self.tracker, changed
 
-    def _track(self, previous: Tracker | None) -> None:
+    def _note_own_arguments(self) -> None:
+        while self.call.note_own(self.undo.reach.objects()):
+            self.undo.reach.add(self.call.__wrapped__)
+
+    def _track(self, previous: Tracker | None, before: Reach) -> None:
         self.tracker = Tracker(self.undo, previous, self._on_host_read)
-        result = make_trial_call(self.call, self.undo, self.tracker)
+        own = before.objects()
+        self._keeps_argument = not own.items().isdisjoint(
+            self.call.last_objects.items()
+        )
+        result = make_trial_call(self.call, self.undo, self.tracker, before)
+        self._sort_kept(result.structure.kept, own)
         self._rich_results = {
             id(x)
-            for x in leaves_of(result)
+            for x in result.leaves
             if isinstance(x, torch.Tensor)
             and _is_rich(x)
             and not any(x is y for y in self.call.tensors)
         }
-        self._returns_old_gradient |= self._holds_old_gradient(result)
+        self._returns_old_gradient |= self._holds_old_gradient(result.leaves)
         self.result = without_tensors(result)
         self._leaves_gradient_in_input = any(
             x.is_leaf and x.grad is not self.undo.gradients.get(x)
             for x in self.call.tensors
         )
 
-    def _holds_old_gradient(self, result: Any) -> bool:
+    def _sort_kept(self, kept: list[Any], own: Own) -> None:
+        """Finds which of a result's objects a graph can give at each call."""
+        earlier = set(map(id, self._kept))
+        new = [x for x in kept if id(x) not in earlier]
+        self._returns_other_object = any(id(x) in own for x in new)
+        self._unknown = [x for x in new if not (id(x) in own or _is_stateless(x))]
+        self._kept, self._pinned = kept, [x for x in kept if id(x) in own]
+
+    def _holds_old_gradient(self, results: list[Any]) -> bool:
         """A graph has its own copy of each gradient that a call starts from."""
         old = {storage_key(g) for g in self.starts.values() if is_plain(g)}
         moved = [x.grad for x, start in self.starts.items() if x.grad is not start]
-        kept = filter(is_plain, leaves_of(result) + moved)
+        kept = filter(is_plain, results + moved)
         return not old.isdisjoint(
             set(map(storage_key, kept)) - self.undo.reach.storage_keys()
         )
@@ -248,6 +278,16 @@ class Rehearsal:
                 "The function returns a tensor that has a gradient, a hook or an "
                 "attribute, or is a new leaf. Return what you need beside a detached one."
             )
+        if self._returns_other_object:
+            causes.append(
+                "The function returns another of its own objects at each call. Return "
+                "the tensors in it."
+            )
+        if self._keeps_argument:
+            causes.append(
+                "The function stores an object that it is given. Store what you need "
+                "from it, or do that outside the function."
+            )
         if self._returns_old_gradient:
             causes.append(
                 "The function returns or stores a gradient that it didn't make anew. Use "
@@ -267,6 +307,7 @@ class Rehearsal:
             if (
                 all(change.replaces_tensor for change in inner)
                 and all(map(self._can_carry, leaves))
+                and _is_only_containers(structure)
                 and not is_a(slot.owner, (tuple, set, frozenset))
                 and not _is_shared(slot, before)
             ):
@@ -320,9 +361,11 @@ class Rehearsal:
         self.starts = {x: x.grad for x in self.undo.gradients if id(x) not in inputs}
         self.replaced = [leaf for leaf in self.replaced if leaf in self.starts]
         self._rewind()
+        self.call.pinned.objects += self._pinned
         self.reach = self._find_reach([carried.slot for carried in self.carried])
         for carried, slot in zip(self.carried, self.reach.skipped_slots()):
             carried.slot = slot
+        self._own = self.reach.objects()
 
     def _rewind(self) -> None:
         for carried in self.carried:
@@ -332,27 +375,37 @@ class Rehearsal:
                 leaf.grad = gradient
 
 
-def make_trial_call(call: Call, undo: Undo, tracker: Tracker) -> Any:
-    """Makes one trial call, and returns its result."""
+def make_trial_call(
+    call: Call, undo: Undo, tracker: Tracker, before: Reach | None = None
+) -> Outcome:
+    """Makes one trial call. `before` has the objects now, if those of `undo` are older."""
     with call.trial():
         undo.inputs = call.tensors
         with undo.refusing_the_irreversible(), tracker.tracking():
-            return call()
+            result = call()
+        return call.outcome(result, (before or undo.reach).objects())
 
 
-def without_tensors(result: Any) -> Any:
-    return map_nested(lambda x: None if torch.is_tensor(x) else x, result)
+def without_tensors(outcome: Outcome) -> Any:
+    return outcome.structure, [x for x in outcome.leaves if not torch.is_tensor(x)]
 
 
-def _flatten_result(result: Any) -> tuple[list[Any], Structure]:
-    leaves, structure = flatten(result)
-    for leaf in leaves:
-        if not (isinstance(leaf, torch.Tensor) or is_constant(leaf)):
-            raise CaptureError(
-                f"The function returns a {type(leaf).__name__}, whose tensors can't be "
-                "found. Return them in tuples, lists or dicts."
-            )
-    return leaves, structure
+def _is_stateless(value: Any) -> bool:
+    """Whether one that a trial call made is as good as a new one."""
+    if is_a(value, types.FunctionType):
+        held = value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value)
+        return not any(held)
+    return False
+
+
+def _is_only_containers(structure: Structure) -> bool:
+    """Something else may refer to any other object, and wouldn't follow it to a copy."""
+    return not structure.kept and all(
+        not form.is_object
+        or form.kind in SUPPORTED_NODES
+        or not (form.new or form.is_opaque)
+        for form in (node.form for node in structure.nodes)
+    )
 
 
 def _is_rich(tensor: torch.Tensor) -> bool:

@@ -4,6 +4,7 @@ import datetime
 import decimal
 import enum
 import fractions
+import functools
 import pathlib
 import sys
 import types
@@ -57,9 +58,14 @@ def numpy_type(name: str) -> Any:
 
 
 def is_constant(value: Any) -> bool:
-    return is_a(value, _CONSTANTS) or is_a(
-        value, (numpy_type("number"), numpy_type("bool_"), numpy_type("dtype"))
-    )
+    kind: Any = type(value)
+    return is_constant_class(kind)
+
+
+@functools.lru_cache(maxsize=4096)
+def is_constant_class(kind: type) -> bool:
+    of_numpy = numpy_type("number"), numpy_type("bool_"), numpy_type("dtype")
+    return issubclass(kind, (_CONSTANTS, of_numpy))
 
 
 def are_equal(a: Any, b: Any) -> bool:
