@@ -28,7 +28,7 @@ from ._state.reach import Reach
 from ._state.settings import Settings, is_intercepted, read_settings
 from ._state.undo import Undo, is_in_trial
 from ._state.values import MISSING
-from ._structure import flatten, leaves_of
+from ._structure import Own, Unfinished, flatten, leaves_of
 from ._tensors import Layout
 
 Result = TypeVar("Result")
@@ -83,6 +83,7 @@ class Parallelized:
         # Tensors that the function reaches by itself, by id. No copy can stand for one.
         self._own: weakref.WeakValueDictionary[int, torch.Tensor]
         self._own = weakref.WeakValueDictionary()
+        self._own_objects: dict[int, type] = {}  # Likewise. Each set-up adds to it.
         # The last call's launcher, if that call's arguments were all distinct inputs.
         self._latest: Launcher | None = None
         # Where the function keeps its results, once it is known to run a backward pass.
@@ -115,6 +116,15 @@ class Parallelized:
         is_tensor = isinstance(leaf, torch.Tensor)
         return is_tensor and is_only_values(leaf) and id(leaf) not in self._own
 
+    def _signature(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[_Key, list[torch.Tensor]]:
+        return _signature(args, kwargs, self._is_input, self._own_objects)
+
+    def _copied_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+        fn, own = self.__wrapped__, self._own_objects
+        return CopiedCall(fn, args, kwargs, self._is_input, own)
+
     def _is_like_latest(self, args: tuple[Any, ...], names: Iterable[str]) -> bool:
         """The tensors' guards also fail inside a mode or a transform of PyTorch's."""
         if (len(args), *names) != self._names or not self._tensor_guards.check(*args):
@@ -136,7 +146,7 @@ class Parallelized:
         if is_intercepted():
             self._note_plain_call(_INTERCEPTED)
             return self.__wrapped__(*args, **kwargs)
-        key, tensors = _signature(args, kwargs, self._is_input)
+        key, tensors = self._signature(args, kwargs)
         if (graphs := self._graphs.get(key)) is None:
             graphs = Graphs()
             if cause := _misplaced(tensors, self._backend.device):
@@ -155,6 +165,8 @@ class Parallelized:
         result = graphs.launch(tensors, is_likely, try_out)
         if type(result) is not Miss:
             self._remember(graphs.launchers[0], tensors, args, kwargs)
+            if type(result) is Unfinished:
+                return result.finish((args, kwargs), self._own_objects)
             return result
         if (
             is_just_set_up and result.remedy is Remedy.SET_UP
@@ -224,10 +236,10 @@ class Parallelized:
         """Only the first raises CaptureError, since a later one would end a running job."""
         started, modules, cause = time.perf_counter(), [], ""
         launcher = None
-        _signature(args, kwargs, self._is_input)  # Refuses what can't be an argument.
+        self._signature(args, kwargs)  # Refuses what can't be an argument.
         try:
             modules = self._look_at_function(args, kwargs)
-            key, tensors = _signature(args, kwargs, self._is_input)
+            key, tensors = self._signature(args, kwargs)
             if misplaced := _misplaced(tensors, self._backend.device):
                 raise NotRepeatable(misplaced)
             if not self._searched:
@@ -239,7 +251,7 @@ class Parallelized:
             if is_first and isinstance(error, CaptureError):
                 raise
             cause = str(error)
-        key, _ = _signature(args, kwargs, self._is_input)
+        key, _ = self._signature(args, kwargs)
         graphs = self._graphs.setdefault(key, Graphs())
         self._set_ups += 1
         self._demand.note_set_up(started, launcher)
@@ -257,7 +269,10 @@ class Parallelized:
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> list[torch.nn.Module]:
         """Notes its own tensors, and returns its modules."""
-        reach = Reach(Call(self.__wrapped__, args, kwargs, self._is_input))
+        call = self._copied_call(args, kwargs)
+        reach = Reach(call)
+        while call.note_own(reach.objects()):
+            reach.add(call.__wrapped__)
         self._own.update({key: found.owner for key, found in reach.tensors.items()})
         _return_rates_to_gpu(reach.owners(torch.optim.Optimizer))
         return reach.owners(torch.nn.Module)
@@ -269,7 +284,7 @@ class Parallelized:
         launcher: Launcher,
         miss: Miss,
     ) -> bool:
-        call = CopiedCall(self.__wrapped__, args, kwargs, self._is_input)
+        call = self._copied_call(args, kwargs)
         learn = functools.partial(launcher.preludes.learn, miss.changes, call)
         return self._in_trials(learn)
 
@@ -283,7 +298,7 @@ class Parallelized:
             copied_outputs=None if self._copy_outputs else 0,
             lends_gradients=self._lends_gradients and not any(is_lender),
         )
-        call = CopiedCall(self.__wrapped__, args, kwargs, self._is_input)
+        call = self._copied_call(args, kwargs)
         return self._in_trials(
             functools.partial(make_launcher, self._backend, call, wishes)
         )
@@ -330,7 +345,9 @@ class Parallelized:
         for slot in self._training_slots or ():
             if (held := slot.get()) is not MISSING:
                 slot.set(cut_from_autograd(held))
-        return result if self._training_slots is None else cut_from_autograd(result)
+        if self._training_slots is None:
+            return result
+        return cut_from_autograd(result, spared=(args, kwargs))
 
     def _note_plain_call(self, cause: str, kind: str = "") -> None:
         if self.report.is_graph or self.report.reason != cause:
@@ -415,10 +432,13 @@ def _misplaced(tensors: list[torch.Tensor], device: torch.device) -> str:
 
 
 def _signature(
-    args: tuple[Any, ...], kwargs: dict[str, Any], is_input: Callable[[Any], bool]
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    is_input: Callable[[Any], bool],
+    own: Own,
 ) -> tuple[_Key, list[torch.Tensor]]:
     """Returns a key for the arguments and PyTorch's modes, and the inputs among those."""
-    leaves, structure = flatten((args, kwargs))
+    leaves, structure = flatten((args, kwargs), own)
     are_inputs = list(map(is_input, leaves))
     tensors = list(itertools.compress(leaves, are_inputs))
     # Code such as MultiheadAttention's asks whether two arguments are one tensor.
@@ -437,6 +457,6 @@ def _describe_argument(leaf: Any, is_input: bool) -> Hashable:
     if not isinstance(leaf, Hashable):
         raise TypeError(
             f"An input is a {type(leaf).__name__}, which can't be compared between calls. "
-            "Pass tensors on the GPU and plain values, in tuples, lists or dicts."
+            "Pass tensors on the GPU and plain values, in containers or objects."
         )
     return type(leaf), repr(leaf) if isinstance(leaf, (float, complex)) else leaf

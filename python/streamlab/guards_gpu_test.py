@@ -224,7 +224,7 @@ class Guards(Twins):
         for _ in range(5):
             batch.x = self.rand()
             self.assert_same(fast(batch), batch.x * 2)
-        self.assert_warned_once(r"\.x` is replaced, and keeps changing")
+        self.assertEqual((self.graph_calls(fast), self.warned()), (5, []))
 
     def test_modes_that_alternate_keep_a_graph_each(self):
         def make():

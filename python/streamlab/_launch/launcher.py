@@ -167,7 +167,7 @@ class Launcher:
             [rehearsal.identities[index] for index in kept],
             rehearsal.inputs(),
             rehearsal.reach,
-            uncopied=range(copied, outputs),
+            uncopied=range(copied, rehearsal.num_returned),
         )
         self._own_memory = Ranges(x for x in built.results if is_plain(x))
         self._uses_gradients = tracker.uses_gradients

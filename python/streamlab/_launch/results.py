@@ -34,7 +34,7 @@ def without_backward(tensor: torch.Tensor) -> torch.Tensor:
         return _NoBackward.apply(torch.empty(0, requires_grad=True), [tensor])
 
 
-def cut_from_autograd(value: Any) -> Any:
+def cut_from_autograd(value: Any, spared: Any = None) -> Any:
     """Applies `without_backward` to each nested tensor that autograd has a graph for."""
 
     def has_graph(leaf: Any) -> bool:
@@ -42,7 +42,9 @@ def cut_from_autograd(value: Any) -> Any:
 
     if not any(map(has_graph, leaves_of(value))):
         return value
-    return map_nested(lambda x: without_backward(x) if has_graph(x) else x, value)
+    return map_nested(
+        lambda x: without_backward(x) if has_graph(x) else x, value, spared
+    )
 
 
 class Results:
