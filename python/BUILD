@@ -109,7 +109,10 @@ filegroup(
     srcs = glob([
         "streamlab/*_gpu_test.py",
         "streamlab/_observer/*_test.py",
-    ]) + ["streamlab/check_test.py"],
+    ]) + [
+        "streamlab/check_test.py",
+        "streamlab/check_threads_test.py",
+    ],
     visibility = ["//:__pkg__"],
 )
 

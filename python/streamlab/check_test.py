@@ -2,7 +2,9 @@
 
 import contextlib
 import gc
+import importlib.util
 import io
+import itertools
 import json
 import math
 import os
@@ -16,11 +18,14 @@ import tracemalloc
 import unittest
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import torch
 from torch import nn
 
 import streamlab
+from streamlab._check.patches import Patches
+from streamlab._check.real_card import RealCard
 
 HAS_GPU = torch.cuda.is_available()
 
@@ -100,16 +105,69 @@ class BlockTest(unittest.TestCase):
                 x.sum()
 
     def test_the_streams_and_events_of_any_accelerator_may_be_polled(self):
-        for polled in "event", "stream", None:
-            with self.subTest(polled), finding(self, *["race"] * (not polled)):
-                x, side, done = ready(4)[0], torch.Stream("cuda"), torch.Event("cuda")
+        def event(side):
+            done = torch.Event("cuda")
+            done.record(side)
+            return done
+
+        def current(side):
+            with side:
+                return torch.accelerator.current_stream()
+
+        ways = {
+            "an event": event,
+            "a stream": lambda side: side,
+            "the stream's own event": lambda side: side.record_event(),
+            "the accelerator's stream": current,
+            "the accelerator's event": lambda side: current(side).record_event(),
+        }
+        for (name, way), polls in itertools.product(ways.items(), (True, False)):
+            with (
+                self.subTest(name, polls=polls),
+                finding(self, *["race"] * (not polls)),
+            ):
+                x, side = ready(4)[0], torch.Stream("cuda")
                 self.assertIsInstance(torch.cuda.current_stream(), torch.Stream)
                 with side:
                     x.add_(1)
-                done.record(side)
-                while polled and not (done if polled == "event" else side).query():
+                polled = way(side)
+                while not polled.query() and polls:
                     pass
                 x.sum()
+
+    def test_the_events_of_any_accelerator_may_be_timed(self):
+        with finding(self):
+            events = [torch.Event("cuda", enable_timing=True) for _ in range(2)]
+            for event in events:
+                event.record()
+                event.synchronize()
+            self.assertGreaterEqual(events[0].elapsed_time(events[1]), 0)
+
+    def test_a_real_cards_hook_reaches_the_streams_that_pytorch_makes(self):
+        card, watcher, stream = RealCard(), mock.Mock(), torch.Stream("cpu")
+        watcher.poll_stream.return_value = False
+        with Patches() as patches:
+            patches.set(card, "handle_of", lambda _: 7)
+            card.watch_queries(watcher, patches)
+            self.assertFalse(stream.query())
+        self.assertTrue(stream.query())
+        watcher.poll_stream.assert_called_once_with(7, True)
+
+    def test_anomaly_detection_is_as_the_script_sets_it(self):
+        def backward():
+            torch.zeros(1, device="cuda", requires_grad=True).sqrt().mul(0).backward()
+
+        with warnings.catch_warnings(record=True) as warned, finding(self):
+            self.assertFalse(torch.is_anomaly_enabled())
+            backward()
+            y = torch.ones(1, device="cuda", requires_grad=True).exp()
+            with self.assertRaisesRegex(RuntimeError, "inplace"):
+                y.add_(1).backward()
+            self.assertNotIn("Error detected", str([x.message for x in warned]))
+            with torch.autograd.set_detect_anomaly(True):
+                self.assertRaisesRegex(RuntimeError, "nan", backward)
+            self.assertIn("sqrt()", str(warned[-1].message))
+        self.assertFalse(torch.is_anomaly_enabled())
 
     def test_an_out_that_grows_has_new_memory(self):
         for size, kinds in (4, []), (400, ["freed_early"]):
@@ -137,25 +195,6 @@ class BlockTest(unittest.TestCase):
             loss = nn.functional.ctc_loss(scores, torch.tensor([[1]]), *lengths)
             self.assertAlmostEqual(loss.item(), -math.log(10 / 16), places=5)
             self.assertEqual(torch.jit.script(shifted)(ready(1)[0]).item(), 2)
-
-    def test_a_wait_may_precede_the_work_of_a_thread_that_is_not_joined(self):
-        for joins, kinds in (True, []), (False, ["race"]):
-            with finding(self, *kinds):
-                (x, side, _), issued = ready(4), []
-
-                def work(x=x, side=side, issued=issued):
-                    with torch.cuda.stream(side):
-                        issued.append(x.add_(1))
-
-                thread = threading.Thread(target=work)
-                thread.start()
-                while not issued:
-                    pass
-                if joins:
-                    thread.join()
-                side.synchronize()
-                x.sum()
-                thread.join()
 
     def test_backward_waits_between_the_streams_of_its_forward_pass(self):
         with finding(self):
@@ -218,6 +257,77 @@ class BlockTest(unittest.TestCase):
             self.assertLess(tracemalloc.get_traced_memory()[0] - before, 20_000)
 
 
+@unittest.skipUnless(
+    importlib.util.find_spec("numpy") and hasattr(sys, "monitoring"),
+    "needs NumPy and Python 3.12",
+)
+class NumPyTest(unittest.TestCase):
+    def test_each_way_to_copy_from_a_view_is_a_read(self):
+        import numpy as np
+
+        def assign(host, view):
+            plain[0] = view
+
+        def assign_part(host, view):
+            plain[1][:2] = view[2:]
+
+        def assign_new_view(host, view):
+            plain[0, :] = host.numpy()
+
+        def assign_several(host, view):
+            plain[:] = [view, view]
+
+        ways = [
+            *(assign, assign_part, assign_new_view, assign_several),
+            lambda host, view: np.copyto(plain, view),
+            lambda host, view: plain.dot(view),
+            lambda host, view: plain[view],
+            lambda host, view: np.asarray([view, view]),
+            lambda host, view: np.ascontiguousarray(view[::2]),
+            lambda host, view: np.frombuffer(view, np.int64).sum(),
+            lambda host, view: io.BytesIO().write(view),
+        ]
+        plain = np.zeros((2, 4), np.int64)
+        for (index, way), waits in itertools.product(enumerate(ways), (True, False)):
+            kinds = [] if waits else ["host_race"]
+            with self.subTest(index, waits=waits), finding(self, *kinds):
+                host = torch.zeros(4, dtype=torch.int64, pin_memory=True)
+                view = host.numpy()
+                host.copy_(ready(4)[0].long(), non_blocking=True)
+                if waits:
+                    torch.cuda.synchronize()
+                way(host, view)
+
+    def test_a_hidden_write_after_another_threads_wait_is_no_fault(self):
+        def refill():
+            torch.cuda.synchronize()
+            hidden[0] = 1
+
+        for waits, kinds in (True, []), (False, ["host_race"]):
+            with self.subTest(waits), finding(self, *kinds):
+                host = torch.zeros(4, pin_memory=True)
+                hidden = memoryview(host.numpy())
+                host.cuda(non_blocking=True)
+                if not waits:
+                    hidden[1] = 1
+                thread = threading.Thread(target=refill)
+                thread.start()
+                thread.join()
+
+    def test_keeping_a_view_or_copying_another_part_is_no_read(self):
+        import numpy as np
+
+        with finding(self):
+            host, kept = torch.zeros(4, pin_memory=True), {}
+            plain, objects = np.zeros(2), np.empty(1, object)
+            host[:2].copy_(ready(2)[0], non_blocking=True)
+            view = host.numpy()
+            kept["view"] = objects[0] = view
+            kept["buffer"] = memoryview(view)
+            plain[:] = view[2:]
+            plain[0] = len(view[:2])
+
+
 class PlacesTest(unittest.TestCase):
     def test_tensors_are_where_they_would_be_on_a_card(self):
         with finding(self):
@@ -249,6 +359,12 @@ def race():
     x = torch.ones(4, device="cuda")
     with torch.cuda.stream(torch.cuda.Stream()):
         x.add_(1)
+def receive(x, queue):
+    y = queue.get()
+    assert x.is_cuda and y.is_cuda and y.tolist() == [2, 2]
+    y.add_(x)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        y.sum()
 """
 
 
@@ -308,11 +424,26 @@ class CommandTest(unittest.TestCase):
         self.assertEqual((status, len(faults)), (2, 1), printed)
         self.assertRegex(printed, "(?s)spawn 0.*'spawn' start method.*fork 1")
 
+    def test_a_tensor_stays_on_the_card_as_it_goes_to_a_child(self):
+        process = self.start("""
+            context = multiprocessing.get_context("spawn")
+            x, queue = torch.ones(2, device="cuda"), context.Queue()
+            with torch.cuda.stream(torch.cuda.Stream()):
+                y = torch.full((2,), 2.0, device="cuda")
+            torch.cuda.synchronize()
+            queue.put(y)
+            child = context.Process(target=receive, args=(x, queue))
+            child.start()
+            child.join()""")
+        status, faults, printed = self.finish(process)
+        self.assertEqual((status, len(faults)), (1, 1), printed)
+        self.assertEqual([line["line"] for line in faults[0]["lines"]], [10, 12])
+
     @unittest.skipIf(HAS_GPU, "needs no GPU")
     def test_what_needs_a_card_gets_one_line(self):
         status, _, printed = self.finish(self.start("torch.cuda.CUDAGraph()"))
         self.assertEqual(status, 2)
-        self.assertRegex(printed, r"a\.py:8: a CUDA graph needs a real GPU")
+        self.assertRegex(printed, r"a\.py:14: a CUDA graph needs a real GPU")
         self.assertNotIn("Traceback", printed)
 
     def test_misuse_is_named(self):

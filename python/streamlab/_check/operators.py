@@ -1,9 +1,7 @@
 """This module lowers each PyTorch operator to allocations, uses and waits."""
 
-import functools
 import operator
-import re
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
@@ -13,8 +11,6 @@ from .sites import Callers
 from .watcher import Use, Watcher
 
 _COPIES = frozenset(("copy_", "_foreach_copy_", "_to_copy", "to"))
-# These take nothing from their argument but its shape and its place.
-_SHAPE_ONLY = re.compile(r"\w+_like|new_\w+")
 # By operator, its arguments that hold the indexed tensor and the indices.
 _INDEXED = {
     "embedding": ("weight", "indices"),
@@ -27,27 +23,6 @@ _INDEXED = {
 }
 _MOST_INDICES = 1024
 _is_cuda = operator.attrgetter("is_cuda")
-# In inference mode these arrive whole, and elsewhere as operators that are known to wait.
-_WAITING_COMPOSITES = torch.ops.aten.is_nonzero.default, torch.ops.aten.where.default
-
-
-class _Traits(NamedTuple):
-    name: str  # It is empty for all but PyTorch's own operators.
-    reads_values: bool
-    is_waiting_composite: bool
-    may_resize: bool
-
-
-@functools.cache
-def _traits(op: Any) -> _Traits:
-    name = getattr(op, "_opname", "") if getattr(op, "namespace", "") == "aten" else ""
-    return _Traits(
-        name,
-        reads_values=not _SHAPE_ONLY.fullmatch(name),
-        is_waiting_composite=op in _WAITING_COMPOSITES,
-        # An in-place operator keeps its size, where an `out` may be given another.
-        may_resize=not name.endswith("_") or "resize" in name or name == "set_",
-    )
 
 
 def handle(watcher: Watcher, operation: Operation) -> Any:
@@ -59,7 +34,7 @@ def handle(watcher: Watcher, operation: Operation) -> Any:
     if any(map(_is_cuda, tensors)):
         _note_card_operator(watcher, operation)
     elif any(is_plain(x) and watcher.find(x.untyped_storage()) for x in tensors):
-        _note_host_uses(watcher, operation, _uses(operation, _traits(operation.op)))
+        _note_host_uses(watcher, operation, _uses(operation))
     return result
 
 
@@ -73,17 +48,17 @@ def _has_new_results(operation: Operation) -> bool:
     return bool(operation.new_results()) or not all(map(is_plain, operation.results))
 
 
-def _waits(operation: Operation, traits: _Traits) -> bool:
+def _waits(operation: Operation) -> bool:
     """Whether the host waits for the stream, to learn something from the values."""
-    return bool(operation.why_it_waits) or traits.is_waiting_composite
+    return bool(operation.why_it_waits) or operation.schema.is_waiting_composite
 
 
-def _uses(operation: Operation, traits: _Traits) -> list[Use]:
+def _uses(operation: Operation) -> list[Use]:
     """Returns the uses that are certain. An opaque operator may write more."""
-    reads_values = traits.reads_values
+    reads_values = operation.schema.reads_values
     if not (_has_new_results(operation) or operation.written or operation.is_opaque):
         # It returns a view or a number. Only what the host waits for needs the values.
-        reads_values = _waits(operation, traits)
+        reads_values = _waits(operation)
     doubtful: set[int] = set()
     if operation.is_opaque:
         doubtful = set(map(id, operation.tensors)) - set(map(id, operation.written))
@@ -95,8 +70,7 @@ def _uses(operation: Operation, traits: _Traits) -> list[Use]:
 
 
 def _note_card_operator(watcher: Watcher, operation: Operation) -> None:
-    traits = _traits(operation.op)
-    name = traits.name
+    name = operation.schema.aten_name
     if name == "record_stream":
         tensor, target = operation.args
         watcher.record_stream(tensor, watcher.card.handle_of(target) or 0)
@@ -110,13 +84,13 @@ def _note_card_operator(watcher: Watcher, operation: Operation) -> None:
     for tensor in made:
         if tensor.is_cuda and not watcher.find(storage := tensor.untyped_storage()):
             watcher.allocate(storage, callers, stream)
-    if traits.may_resize:
+    if operation.schema.may_resize:
         _note_resizing(watcher, operation, callers, stream)
     if operation.is_opaque:
         watcher.report.unseen[f"the operator {operation.name}"] += 1
     elif len(operation.plain_tensors) < len(operation.tensors):
         watcher.report.unseen["sparse tensors and subclasses of Tensor"] += 1
-    uses = _uses(operation, traits)
+    uses = _uses(operation)
     on_card = [use for use in uses if use.tensor.is_cuda]
     on_host = (
         []
@@ -135,7 +109,7 @@ def _note_card_operator(watcher: Watcher, operation: Operation) -> None:
         on_card = _only_indexed_rows(watcher, operation, on_card)
     if on_card:
         watcher.work(callers, stream, on_card)
-        if waits or _waits(operation, traits):
+        if waits or _waits(operation):
             watcher.wait_for_stream(stream)
 
 
@@ -164,9 +138,8 @@ def _note_transfer(
     is_download = any(use.writes for use in on_host)
     is_blocking = not operation.arguments.get("non_blocking")
     # Memory with gaps in it goes through a pageable copy on the host.
-    by_stride = host.permute(sorted(range(host.dim()), key=host.stride)[::-1])
     is_direct = host.is_contiguous() or (
-        by_stride.is_contiguous()
+        host.permute(sorted(range(host.dim()), key=host.stride)[::-1]).is_contiguous()
         and all(
             use.tensor.stride() == host.stride() for use in on_card if not use.writes
         )
@@ -184,7 +157,7 @@ def _only_indexed_rows(
 ) -> list[Use]:
     """Narrows the uses of an indexed tensor, so that disjoint rows don't conflict."""
     indexed, indices = (
-        operation.arguments[key] for key in _INDEXED[_traits(operation.op).name]
+        operation.arguments[key] for key in _INDEXED[operation.schema.aten_name]
     )
     dimension = operation.arguments.get("dim", 0)
     if isinstance(indices, (list, tuple)):

@@ -11,7 +11,7 @@ from torch.cuda import _gpu_trace
 
 from .._observer.operation import Operation
 from .patches import Patches
-from .watcher import Use, Watcher
+from .watcher import Use, Watcher, bytes_on
 
 _CU_STREAM_NON_BLOCKING = 1
 
@@ -20,22 +20,15 @@ class _ThreadState(threading.local):
     is_peeking = False
 
 
-class _StandsForBase(type):
-    """A class of this type has its base class's instances and subclasses."""
-
-    def __instancecheck__(cls, value: object) -> bool:
-        return isinstance(value, cls.__bases__[0])
-
-    def __subclasscheck__(cls, other: type) -> bool:
-        return issubclass(other, cls.__bases__[0])
-
-
 class RealCard:
     def __init__(self) -> None:
         self._local = _ThreadState()
 
     def run(self, operation: Operation) -> Any:
         return operation.run()
+
+    def from_data(self, make: Any, *args: Any, **kwargs: Any) -> Any:
+        return make(*args, **kwargs)
 
     def current_stream(self) -> int:
         return int(torch._C._cuda_getCurrentRawStream(torch._C._cuda_getDevice()))
@@ -74,17 +67,11 @@ class RealCard:
             if not self._local.is_peeking:
                 watcher.wait_for_stream(stream)
 
-        real_new, handle_of = torch.cuda.Stream.__new__, self.handle_of
+        real_new = torch.cuda.Stream.__new__
 
         def new_stream(kind: type, *args: Any, **kwargs: Any) -> Any:
             watcher.has_side_streams |= "stream_id" not in kwargs
             return real_new(kind, *args, **kwargs)
-
-        def query_event(original: Any, event: torch.cuda.Event) -> bool:
-            return watcher.poll(event.cuda_event, original(event))
-
-        def query_stream(original: Any, stream: torch.cuda.Stream) -> bool:
-            return watcher.poll_stream(stream.cuda_stream, original(stream))
 
         # The tracing can't be turned off again, but with no callbacks it does nothing.
         torch._C._activate_gpu_trace()
@@ -99,35 +86,36 @@ class RealCard:
             registry.add_callback(callback)
             patches.callback(registry.callback_list.remove, callback)
         patches.set(torch.cuda.Stream, "__new__", staticmethod(new_stream))
-        patches.wrap(torch.cuda.Event, "query", query_event)
-        patches.wrap(torch.cuda.Stream, "query", query_stream)
-
-        # These types are written in C, so only a subclass can have another `query`.
-        class Event(torch.Event, metaclass=_StandsForBase):  # type: ignore[misc]
-            def query(self) -> bool:
-                return watcher.poll(self.event_id, super().query())
-
-        class Stream(torch.Stream, metaclass=_StandsForBase):  # type: ignore[misc]
-            def query(self) -> bool:
-                return watcher.poll_stream(handle_of(self) or 0, super().query())
-
-        patches.set(torch, "Event", Event)
-        patches.set(torch, "Stream", Stream)
+        self.watch_queries(watcher, patches)
         self._watch_graphs(watcher, patches)
+
+    def watch_queries(self, watcher: Watcher, patches: Patches) -> None:
+        """The tracing leaves out `query`, which four of PyTorch's classes have."""
+
+        def query_cuda_event(original: Any, event: torch.cuda.Event) -> bool:
+            return watcher.poll(event.cuda_event, original(event))
+
+        def query_event(original: Any, event: torch.Event) -> bool:
+            return watcher.poll(event.event_id, original(event))
+
+        def query_stream(original: Any, stream: torch.Stream) -> bool:
+            handle, has_ended = self.handle_of(stream), bool(original(stream))
+            if handle is None:
+                return has_ended
+            return watcher.poll_stream(handle, has_ended)
+
+        patches.wrap(torch.cuda.Event, "query", query_cuda_event)
+        patches.wrap(torch.Event, "query", query_event)
+        patches.wrap(torch.cuda.Stream, "query", query_stream)
+        patches.wrap(torch.Stream, "query", query_stream)
 
     def _watch_graphs(self, watcher: Watcher, patches: Patches) -> None:
         """A replay is one piece of work, with all the uses of the graph's capture."""
 
-        def unnoted(function: Any, *args: Any, **kwargs: Any) -> None:
-            """PyTorch fills a graph's random seed by operators, and orders those itself."""
-            watcher.local.is_paused = True
-            try:
-                function(*args, **kwargs)
-            finally:
-                watcher.local.is_paused = False
-
         def begin(original: Any, graph: Any, *args: Any, **kwargs: Any) -> None:
-            unnoted(original, graph, *args, **kwargs)
+            # PyTorch fills a graph's random seed by operators, and orders those itself.
+            with watcher.paused():
+                original(graph, *args, **kwargs)
             captured = graph._streamlab_uses = []
 
             def capture(uses: list[Use]) -> None:
@@ -143,13 +131,14 @@ class RealCard:
             original(graph)
 
         def replay(original: Any, graph: Any) -> None:
-            unnoted(original, graph)
+            with watcher.paused():
+                original(graph)
             if not hasattr(graph, "_streamlab_uses"):
                 watcher.report.unseen["a CUDA graph from before the check"] += 1
                 return
             with torch._C._DisableTorchDispatch():
                 uses = [
-                    Use(_tensor_on(storage), writes, layout)
+                    Use(bytes_on(storage), writes, layout)
                     for alive, writes, layout in graph._streamlab_uses
                     if (storage := alive()) is not None
                 ]
@@ -158,7 +147,3 @@ class RealCard:
         patches.wrap(torch.cuda.CUDAGraph, "capture_begin", begin)
         patches.wrap(torch.cuda.CUDAGraph, "capture_end", end)
         patches.wrap(torch.cuda.CUDAGraph, "replay", replay)
-
-
-def _tensor_on(storage: torch.UntypedStorage) -> torch.Tensor:
-    return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)

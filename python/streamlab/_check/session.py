@@ -19,6 +19,7 @@ import torch.utils._device
 
 from .._observer.observer import Observer
 from . import children, operators, own_functions
+from .instructions import Monitor
 from .patches import Patches
 from .real_card import RealCard
 from .report import Report
@@ -76,8 +77,9 @@ class Session:
         _prepare_pytorch(patches)
         self._card.connect(watcher, patches)
         own_functions.run_plainly(patches)
-        watch_tensors(watcher, patches)
-        watch_threads(watcher, self._watching_thread, patches)
+        monitor = Monitor(patches)
+        watch_tensors(watcher, monitor, patches)
+        watch_threads(watcher, self._watching_thread, monitor, patches)
         children.watch_spawned(self._folder, patches)
         patches.wrap(multiprocessing.process.BaseProcess, "_bootstrap", self._run_child)
         observer = Observer(functools.partial(operators.handle, watcher))

@@ -84,7 +84,7 @@ class Callers(NamedTuple):
 
 
 @functools.cache
-def _owner(file: str) -> str:
+def owner_of(file: str) -> str:
     """Returns whether a file is the user's, a library's that uses streams, or neither."""
     if file.endswith("_test.py"):
         return "user"
@@ -99,7 +99,7 @@ def callers_of(frame: types.FrameType | None) -> Callers:
     inner, is_backward = None, False
     while frame is not None:
         code = frame.f_code
-        owner = _owner(code.co_filename)
+        owner = owner_of(code.co_filename)
         if owner == "user":
             return Callers(frame, inner or frame, is_backward)
         if inner is None:

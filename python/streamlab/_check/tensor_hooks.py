@@ -1,18 +1,21 @@
 """These hooks watch what reaches a tensor's memory without an operator."""
 
 import ctypes
+import functools
 import importlib.util
 import sys
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
 from .._tensors import is_plain, tensors_in
+from .instructions import Monitor
 from .patches import Patches
 from .sites import Callers
-from .watcher import Use, Watcher
+from .watcher import FROM_DATA, Use, Watcher, bytes_on
 
 _MOST_COMPARED_BYTES = 64 << 20
 
@@ -21,7 +24,8 @@ class _Exports:
     """_Exports finds writes to pinned memory by code that can't be watched.
 
     It copies such memory as a stream starts to read it, and compares the two before
-    the host next waits or uploads.
+    the host next waits or uploads. That ends once any thread has waited for the stream,
+    since there is no knowing which thread wrote.
     """
 
     def __init__(self, watcher: Watcher) -> None:
@@ -42,15 +46,27 @@ class _Exports:
             self.compare()
             self._copies[storage] = _bytes_of(storage)
 
+    def drop_ended(self) -> None:
+        for storage in self._storages() if self._copies else ():
+            if self._watcher.has_waited_for(storage):
+                self._copies.pop(storage, None)
+
+    def _storages(self) -> list[Any]:
+        """Lists them in one step, since another thread may add one."""
+        alive = [key() for key in self._copies.keyrefs()]
+        return [storage for storage in alive if storage is not None]
+
     def compare(self) -> None:
-        for storage, before in list(self._copies.items()) if self._copies else ():
-            if (now := _bytes_of(storage)) == before:
+        for storage in self._storages() if self._copies else ():
+            before = self._copies.get(storage)
+            if before is None or (now := _bytes_of(storage)) == before:
                 continue
-            del self._copies[storage]
+            if self._copies.pop(storage, None) is not before:
+                continue  # Another thread has just written it, and was seen to.
             with _disable_current_modes():
                 old, new = (_as_tensor(data) for data in (before, now))
                 first = int((old != new).nonzero()[0])
-                tensor = torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage)
+                tensor = bytes_on(storage)
             callers = self._watcher.callers(sys._getframe())
             self._watcher.work(callers, None, [Use(tensor, True, (1, first, (), ()))])
 
@@ -71,9 +87,10 @@ def _is_pinned(tensor: torch.Tensor) -> bool:
         return bool(tensor.is_pinned())
 
 
-def watch_tensors(watcher: Watcher, patches: Patches) -> None:
+def watch_tensors(watcher: Watcher, monitor: Monitor, patches: Patches) -> None:
     exports = _Exports(watcher)
     watcher.before_waiting, watcher.on_exported_use = exports.compare, exports.on_use
+    watcher.after_waiting = exports.drop_ended
 
     def read(original: Any, tensor: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
         """The host reads the values, by a blocking copy if they are on the card."""
@@ -87,11 +104,16 @@ def watch_tensors(watcher: Watcher, patches: Patches) -> None:
                 watcher.wait_for_stream(stream)
         return original(tensor, *args, **kwargs)
 
-    def from_list(original: Any, *args: Any, **kwargs: Any) -> Any:
-        if args and isinstance(args[0], (list, tuple)):
-            for element in tensors_in(args[0]):
+    def from_data(original: Any, *args: Any, **kwargs: Any) -> Any:
+        """PyTorch reads the tensors and arrays in the data, and fills the result, unseen."""
+        given = [kwargs.pop(key) for key in ("data", "obj") if key in kwargs]
+        args = *given, *args
+        data = args[0] if args else None
+        if isinstance(data, (list, tuple)):
+            for element in tensors_in(data):
                 read(lambda _: None, element)
-        return original(*args, **kwargs)
+        make = functools.partial(convert, original)
+        return watcher.card.from_data(make, *args, **kwargs)
 
     def ctc_loss(original: Any, *args: Any, **kwargs: Any) -> Any:
         """PyTorch reads the lengths so too, but refuses the host's under a dispatch mode."""
@@ -102,7 +124,10 @@ def watch_tensors(watcher: Watcher, patches: Patches) -> None:
         array = original(tensor, **kwargs)
         if not _is_pinned(tensor):
             return array
-        watcher.report.unseen["NumPy's own copies from a view of pinned memory"] = 1
+        unseen = watcher.report.unseen
+        unseen["compiled code that is given a NumPy view of pinned memory"] = 1
+        if not monitor.add(arrays.plan_copies):
+            unseen["NumPy's own copies from such a view, before Python 3.12"] = 1
         exports.add(tensor, watcher.callers(sys._getframe()))
         return arrays.watched(array, tensor, watcher)
 
@@ -139,12 +164,14 @@ def watch_tensors(watcher: Watcher, patches: Patches) -> None:
     # NumPy calls __array__ to copy the values as well as to view them.
     for name in "tolist", "__repr__", "__reduce_ex__", "__array__":
         patches.wrap(torch.Tensor, name, read)
-    for name in "tensor", "as_tensor":
-        patches.wrap(torch, name, from_list)
+    for name in FROM_DATA:
+        patches.wrap(torch, name, from_data)
     patches.wrap(torch, "ctc_loss", ctc_loss)
+    convert: Callable[..., Any] = lambda function, *a, **k: function(*a, **k)
     if importlib.util.find_spec("numpy"):
         from . import arrays
 
+        convert = arrays.convert
         patches.wrap(torch.Tensor, "numpy", to_numpy)
         arrays.watch_conversions(patches)
     patches.wrap(torch.Tensor, "__dlpack__", to_dlpack)

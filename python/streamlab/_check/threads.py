@@ -1,50 +1,44 @@
 """These hooks watch each new Python thread, and the ways in which threads take turns.
 
 A release of a lock is an event that the next acquirer waits for. Queues, futures,
-semaphores, barriers and threading's events are all built on locks or conditions.
+semaphores, barriers and threading's events are all built on locks or conditions. variables.py
+has the hand-offs that take no lock.
 """
 
 import asyncio
 import contextlib
+import multiprocessing.connection
+import multiprocessing.synchronize
 import queue
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
+from .instructions import Monitor
 from .patches import Patches
-from .watcher import Watcher
+from .variables import Variables
+from .watcher import Handover, Watcher
 
 # Each thread widens every clock. Past this many, those that ended unjoined are reused.
 _MOST_THREADS = 256
 # No script relies on their locks, which would order its threads by chance.
 _OUTPUT_PACKAGES = "logging", "tqdm"
+# Their own threads take nothing from a script's variables.
+_SERVING_PACKAGES = "multiprocessing.queues", "streamlab._", "torch.", "tqdm."
+_UNSEEN = (
+    "a flag or a container that threads share (so a fault between threads may be false: "
+    "check with Python 3.12 or later)"
+)
 
 Watching = Callable[[], contextlib.AbstractContextManager[object]]
-
-
-class _Handover:
-    """A Handover is the event of one lock or thread, and is forgotten along with it."""
-
-    def __init__(self, watcher: Watcher) -> None:
-        self._watcher = watcher
-        self._key: Hashable = object()
-
-    def __del__(self) -> None:
-        self._watcher.forget(self._key)
-
-    def give(self) -> None:
-        self._watcher.record(self._key, None)
-
-    def take(self) -> None:
-        self._watcher.wait(self._key, None)
 
 
 class _Lock:
     """A _Lock stands in for a Lock or an RLock."""
 
-    def __init__(self, lock: Any, handover: _Handover) -> None:
+    def __init__(self, lock: Any, handover: "Handover | _Channel") -> None:
         self.wrapped, self.handover = lock, handover
 
     def acquire(self, *args: Any, **kwargs: Any) -> bool:
@@ -70,13 +64,13 @@ class _Lock:
 
 def _watch_locks(watcher: Watcher, patches: Patches) -> None:
     # A condition's lock may be older than the check, and so be no _Lock.
-    older: weakref.WeakKeyDictionary[Any, _Handover] = weakref.WeakKeyDictionary()
+    older: weakref.WeakKeyDictionary[Any, Handover] = weakref.WeakKeyDictionary()
 
-    def handover_of(condition: Any) -> _Handover:
+    def handover_of(condition: Any) -> Handover | _Channel:
         lock = condition._lock
         if isinstance(lock, _Lock):
             return lock.handover
-        return older.get(lock) or older.setdefault(lock, _Handover(watcher))
+        return older.get(lock) or older.setdefault(lock, Handover(watcher))
 
     def enter(original: Any, condition: Any) -> Any:
         entered = original(condition)
@@ -117,6 +111,55 @@ def _watch_locks(watcher: Watcher, patches: Patches) -> None:
     patches.set(queue, "SimpleQueue", queue._PySimpleQueue)  # type: ignore[attr-defined]
 
 
+class _Channel:
+    """A _Channel has the events of a pipe or a semaphore, which any thread may give to."""
+
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher = watcher
+        self._handovers: dict[int, Handover] = {}
+
+    def give(self) -> None:
+        watcher = self._watcher
+        self._handovers.setdefault(watcher.thread(), Handover(watcher)).give()
+
+    def take(self) -> None:
+        for handover in list(self._handovers.values()):
+            handover.take()
+
+
+def _watch_multiprocessing(watcher: Watcher, patches: Patches) -> None:
+    """Threads may use the pipes and locks that are meant for processes."""
+
+    def pipe(original: Any, *args: Any, **kwargs: Any) -> Any:
+        one, other = original(*args, **kwargs)
+        one._streamlab = _Channel(watcher), _Channel(watcher)
+        other._streamlab = one._streamlab[::-1]
+        return one, other
+
+    def send(original: Any, end: Any, *args: Any) -> Any:
+        if hasattr(end, "_streamlab"):
+            end._streamlab[0].give()
+        return original(end, *args)
+
+    def receive(original: Any, end: Any, *args: Any) -> Any:
+        message = original(end, *args)
+        if hasattr(end, "_streamlab"):
+            end._streamlab[1].take()
+        return message
+
+    def make_methods(lock: Any) -> None:
+        watched = _Lock(lock._semlock, _Channel(watcher))
+        lock.acquire, lock.release = watched.acquire, watched.release
+
+    connection, lock = multiprocessing.connection, multiprocessing.synchronize.SemLock
+    patches.wrap(connection, "Pipe", pipe)
+    patches.wrap(connection.Connection, "_send_bytes", send)
+    patches.wrap(connection.Connection, "_recv_bytes", receive)
+    patches.set(lock, "_make_methods", make_methods)
+    patches.set(lock, "__enter__", lambda self: self.acquire())
+    patches.set(lock, "__exit__", lambda self, *_: self.release())
+
+
 def _lock_class(make: Callable[[], Any], watcher: Watcher) -> type:
     class Lock(_Lock):
         def __new__(cls) -> Any:
@@ -126,14 +169,22 @@ def _lock_class(make: Callable[[], Any], watcher: Watcher) -> type:
             )
 
         def __init__(self) -> None:
-            super().__init__(make(), _Handover(watcher))
+            super().__init__(make(), Handover(watcher))
 
     return Lock
 
 
-def watch_threads(watcher: Watcher, watching: Watching, patches: Patches) -> None:
+def _only_serves(thread: threading.Thread) -> bool:
+    body = vars(thread).get("_target") or vars(thread).get("function") or type(thread)
+    return str(getattr(body, "__module__", "")).startswith(_SERVING_PACKAGES)
+
+
+def watch_threads(
+    watcher: Watcher, watching: Watching, monitor: Monitor, patches: Patches
+) -> None:
     """Has each thread that starts from now on run inside `watching`."""
     unjoined: dict[int, None] = {}  # The numbers of threads that have ended, in order.
+    variables = Variables(watcher)
 
     def number_for_child() -> int:
         # A thread that this one has joined knew nothing that this one doesn't.
@@ -145,7 +196,9 @@ def watch_threads(watcher: Watcher, watching: Watching, patches: Patches) -> Non
         return watcher.new_thread()
 
     def start(original: Any, thread: Any) -> None:
-        handover, number = _Handover(watcher), number_for_child()
+        if not (_only_serves(thread) or monitor.add(variables.plan)):
+            watcher.report.unseen[_UNSEEN] = 1
+        handover, number = Handover(watcher), number_for_child()
         handover.give()
         thread._streamlab = handover, number
         original(thread)
@@ -194,11 +247,12 @@ def watch_threads(watcher: Watcher, watching: Watching, patches: Patches) -> Non
             handover.take()
             callback(*given)
 
-        handover = _Handover(watcher)
+        handover = Handover(watcher)
         handover.give()
         return original(loop, after_caller, *args, **kwargs)
 
     _watch_locks(watcher, patches)
+    _watch_multiprocessing(watcher, patches)
     patches.wrap(asyncio.BaseEventLoop, "call_soon_threadsafe", call_soon)
     patches.wrap(threading.Thread, "start", start)
     patches.wrap(threading.Thread, "_bootstrap_inner", bootstrap)

@@ -4,26 +4,32 @@ It gives the judge's numbers to storages, streams, events and threads, and turns
 judge's findings into faults. The hooks that call it are in the modules beside it.
 """
 
+import contextlib
 import itertools
 import threading
 import types
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import torch
 
 from .._observer.operation import Operation
-from .._tensors import is_plain, storage_key
+from .._tensors import View, is_plain, storage_key
 from . import faults
 from .judge import HOST, Finding, Judge, Kind
 from .report import Report
 from .sites import Callers, Sites, callers_of, loop_over, name_in
+
+FROM_DATA = "tensor", "as_tensor", "asarray"  # These functions of torch take any data.
 
 
 class Card(Protocol):
     """A Card is the real GPU or its stand-in. A stream is given by its handle."""
 
     def run(self, operation: Operation) -> Any: ...
+    def from_data(self, make: Any, *args: Any, **kwargs: Any) -> Any:
+        """Calls one of the functions in FROM_DATA."""
+
     def current_stream(self) -> int: ...
     def handle_of(self, value: object) -> int | None:
         """Returns the handle of a stream, or None for any other value."""
@@ -53,6 +59,23 @@ class Buffer:
     def __del__(self) -> None:
         if self.judge is self.watcher.judge:
             self.judge.free(self.number, self.watcher.thread())
+
+
+class Handover:
+    """A Handover is an event between host threads, and is forgotten along with it."""
+
+    def __init__(self, watcher: "Watcher") -> None:
+        self._watcher = watcher
+        self._key: Hashable = object()
+
+    def __del__(self) -> None:
+        self._watcher.forget(self._key)
+
+    def give(self) -> None:
+        self._watcher.record(self._key, None)
+
+    def take(self) -> None:
+        self._watcher.wait(self._key, None)
 
 
 class Use(NamedTuple):
@@ -89,8 +112,9 @@ class Watcher:
         self.card, self.show = card, show
         # The thread and the line that called backward, for autograd's own threads.
         self.backward: tuple[int, Callers] | None = None
-        # It is called before the host waits, to report writes that weren't seen.
+        # These are called around each wait of the host, to find writes that weren't seen.
         self.before_waiting: Callable[[], None] = lambda: None
+        self.after_waiting: Callable[[], None] = lambda: None
         self.on_exported_use: Callable[[Any, bool, int | None], None] = lambda *_: None
         # While a CUDA graph is captured, this gets its uses in place of the judge.
         self.on_captured: Callable[[list[Use]], None] | None = None
@@ -99,6 +123,15 @@ class Watcher:
     @property
     def is_capturing(self) -> bool:
         return bool(self.on_captured and torch.cuda.is_current_stream_capturing())
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leaves this thread's operators unnoted."""
+        was_paused, self.local.is_paused = self.local.is_paused, True
+        try:
+            yield
+        finally:
+            self.local.is_paused = was_paused
 
     def start(self, report: Report) -> None:
         """Forgets all that has happened, as in a forked child."""
@@ -180,17 +213,27 @@ class Watcher:
         number = self.stream(stream)
         site = self._sites.number(callers, number)
         words: list[int] = []
+        exported: list[Buffer] = []
         for tensor, writes, (item, offset, shape, strides) in uses:
             storage = tensor.untyped_storage()
             buffer = self.find(storage) or self.allocate(storage, callers, None)
             if buffer.is_exported:
                 self.on_exported_use(storage, writes, stream)
+                exported.append(buffer)
             if buffer.home not in (number, HOST):
                 self._note_foreign_use(buffer, tensor, site, callers)
             words += buffer.number, writes, item, offset, len(shape), *shape, *strides
         self.report.operators += 1
         if self.judge.work(site, self.thread(), number, words):
             self._report_findings(callers, uses)
+        for buffer in exported if stream is not None else ():
+            self.record(("use", buffer.number), stream)
+
+    def has_waited_for(self, storage: torch.UntypedStorage) -> bool:
+        """Whether this thread has waited for a stream's last use of exported memory."""
+        buffer = self.find(storage)
+        event = self._events.get(("use", buffer.number)) if buffer else None
+        return event is not None and bool(self.judge.has_seen(self.thread(), event))
 
     def _note_foreign_use(
         self, buffer: Buffer, tensor: torch.Tensor, site: int, callers: Callers
@@ -236,6 +279,8 @@ class Watcher:
             if stream is None:
                 self.before_waiting()
             self.judge.wait(self.thread(), self.stream(stream), number)
+            if stream is None:
+                self.after_waiting()
 
     def forget(self, event: Hashable) -> None:
         self._polled.discard(event)
@@ -245,10 +290,12 @@ class Watcher:
     def wait_for_stream(self, stream: int) -> None:
         self.before_waiting()
         self.judge.wait_for_stream(self.thread(), self.stream(stream))
+        self.after_waiting()
 
     def wait_for_card(self) -> None:
         self.before_waiting()
         self.judge.wait_for_card(self.thread())
+        self.after_waiting()
 
     def poll(self, event: Hashable, has_ended: bool) -> bool:
         """Answers a query of an event, which is a wait if the answer is yes.
@@ -308,6 +355,10 @@ class Watcher:
             return handle is not None and self._streams.get(handle) == number
 
         return name_in(callers.inner, is_it)
+
+
+def bytes_on(storage: torch.UntypedStorage) -> torch.Tensor:
+    return View(None, torch.uint8, (storage.nbytes(),)).on(storage)
 
 
 def _named(tensor: torch.Tensor, callers: Callers) -> tuple[str, str]:

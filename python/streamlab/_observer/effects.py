@@ -13,6 +13,10 @@ from .._tensors import tensors_in
 Arguments = Mapping[str, Any]  # By their names in the schema.
 
 _ALLOCATIONS = re.compile(r"(new_)?empty(_like|_strided|_permuted)?")
+# These take nothing from their argument but its shape and its place.
+_SHAPE_ONLY = re.compile(r"\w+_like|new_\w+")
+# In inference mode these arrive whole, and elsewhere as operators that are known to wait.
+_WAITING_COMPOSITES = torch.ops.aten.is_nonzero.default, torch.ops.aten.where.default
 _DATA_DEPENDENT_SHAPES = re.compile(
     r"nonzero(_numpy)?|argwhere|masked_select|_?unique.*|bincount"
 )
@@ -33,13 +37,21 @@ _SHAPE_FROM_VALUES = (
 class Schema(NamedTuple):
     """A Schema has what holds for every call of one operator."""
 
-    names: tuple[str, ...]  # Of its arguments.
-    always_written: tuple[str, ...]
-    may_write: bool
-    may_wait: bool
-    is_builtin: bool
-    allocates: bool  # Whether that is all that it does, unless new memory is filled.
-    only_changes_metadata: bool
+    names: tuple[str, ...] = ()  # Of its arguments.
+    always_written: tuple[str, ...] = ()
+    may_write: bool = False
+    may_wait: bool = False
+    is_builtin: bool = False
+    # Whether that is all that it does, unless new memory is filled.
+    allocates: bool = False
+    only_changes_metadata: bool = False
+    aten_name: str = ""  # It is empty for all but PyTorch's own operators.
+    reads_values: bool = True
+    is_waiting_composite: bool = False
+    may_resize: bool = True
+
+
+NO_SCHEMA = Schema()  # It is that of a Triton kernel or a higher-order operator.
 
 
 @functools.cache
@@ -47,6 +59,7 @@ def schema_of(op: Any) -> Schema:
     name, arguments = op._opname, op._schema.arguments
     names = tuple(argument.name for argument in arguments)
     written = tuple(a.name for a in arguments if a.is_write or a.name in _SCRATCH)
+    aten_name = name if op.namespace == "aten" else ""
     return Schema(
         names,
         written,
@@ -60,6 +73,11 @@ def schema_of(op: Any) -> Schema:
         allocates=bool(_ALLOCATIONS.fullmatch(name)),
         only_changes_metadata=torch.Tag.inplace_view in op.tags
         or name == "record_stream",
+        aten_name=aten_name,
+        reads_values=not _SHAPE_ONLY.fullmatch(aten_name),
+        is_waiting_composite=op in _WAITING_COMPOSITES,
+        # An in-place operator keeps its size, where an `out` may be given another.
+        may_resize=not aten_name.endswith("_") or "resize" in name or name == "set_",
     )
 
 

@@ -25,7 +25,7 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
 
         def handle(operation):
             result = operation.run()
-            print(operation.name, operation.line, operation.accesses())
+            print(operation.name, operation.accesses())
             return result
 
         with Observer(handle).observing():

@@ -2,7 +2,6 @@ import gc
 import subprocess
 import sys
 import threading
-import types
 import unittest
 import weakref
 from pathlib import Path
@@ -161,37 +160,25 @@ class KernelTest(unittest.TestCase):
 
 
 class PlaceTest(unittest.TestCase):
-    def test_the_line_is_the_users_and_not_the_layers(self):
+    def test_the_caller_is_the_frame_that_called_the_operator(self):
         layer, x = torch.nn.ReLU(), torch.ones(2)
 
         def fn():
             layer(x)
             x.neg()
 
-        lines = observe(fn, lambda op: (op.line.filename, op.line.lineno))
-        first = fn.__code__.co_firstlineno
-        self.assertEqual(lines, [(__file__, first + 1), (__file__, first + 2)])
+        codes = observe(fn, lambda op: op.caller.f_code)
+        self.assertEqual(codes, [F.relu.__code__, fn.__code__])
 
-    def test_each_thread_has_its_own_number_and_its_own_observer(self):
+    def test_each_thread_has_its_own_observer(self):
         x, theirs = torch.ones(1), []
         thread = threading.Thread(
-            target=lambda: theirs.extend(observe(x.neg, lambda op: op.thread))
+            target=lambda: theirs.extend(observe(x.neg, lambda op: op.name))
         )
         ours = observe(
-            lambda: (thread.start(), thread.join(), x.neg()), lambda op: op.thread
+            lambda: (thread.start(), thread.join(), x.sin()), lambda op: op.name
         )
-        self.assertEqual((ours, theirs), ([threading.get_ident()], [thread.ident]))
-
-    def test_work_on_the_host_has_no_stream(self):
-        self.assertEqual(observe(torch.ones(1).neg, lambda op: op.stream), [None])
-
-    def test_the_stream_is_the_current_one_of_the_operations_device(self):
-        ones, device = torch.ops.aten.ones.default, torch.device("cuda", 1)
-        streams = {device: types.SimpleNamespace(cuda_stream=7)}
-        with mock.patch.object(torch.cuda, "current_stream", streams.get):
-            self.assertEqual(
-                Operation(ones, ones, ([2],), {"device": device}).stream, 7
-            )
+        self.assertEqual((ours, theirs), (["aten.sin.default"], ["aten.neg.default"]))
 
     @unittest.skipUnless(torch.cuda.is_available(), "needs a GPU")
     def test_backward_has_the_stream_of_its_forward_operator(self):
@@ -204,7 +191,9 @@ class PlaceTest(unittest.TestCase):
             torch.cuda.current_stream().wait_stream(side)
             y.sum().backward()
 
-        streams = dict(observe(fn, lambda op: (op.name, op.stream)))
+        streams = dict(
+            observe(fn, lambda op: (op.name, torch.cuda.current_stream().cuda_stream))
+        )
         self.assertEqual(
             [streams[f"aten.{name}.default"] for name in ("sin", "sum", "cos")],
             [
@@ -251,7 +240,7 @@ class HandlerTest(unittest.TestCase):
         def fn():
             self.assertIsNone(weakref.ref(x.neg())())
 
-        observe(fn, lambda operation: (operation.line, len(operation.accesses())))
+        observe(fn, lambda operation: len(operation.accesses()))
 
     def test_it_imports_nothing_that_records_undoes_or_replays(self):
         program = (

@@ -1,15 +1,12 @@
 """An Operation describes one call of an operator, or one launch of a Triton kernel."""
 
 import functools
-import threading
 import types
 from collections.abc import Callable
-from traceback import FrameSummary
 from typing import Any, NamedTuple
 
 import torch
 
-from .._errors import frames_from, users_frame
 from .._tensors import View, is_plain, storage_key, tensors_in
 from . import effects
 
@@ -41,7 +38,7 @@ class Operation:
         function: What `run` calls with `args` and `kwargs`.
         tensors: The tensors among its arguments.
         results: The tensors that it returned, once it has run.
-        thread: The thread that called it, as threading.get_ident numbers them.
+        schema: What holds for every call of its operator.
         is_kernel: Whether it is a Triton kernel, which bypasses PyTorch's dispatcher.
         is_higher_order: Whether it holds other operators, which no observer sees.
         is_opaque: Whether it may write any argument, and touch memory that none of
@@ -63,19 +60,16 @@ class Operation:
         self.op, self.function, self.args, self.kwargs = op, function, args, kwargs
         self.tensors = tensors_in((*args, *kwargs.values()) if kwargs else args)
         self.results: list[torch.Tensor] = []
-        self.thread = threading.get_ident()
         self.is_nested = False
         self.caller: types.FrameType | None = None
         self.is_kernel = isinstance(op, str)
         self.is_higher_order = isinstance(op, torch._ops.HigherOrderOperator)
         self._kernel_writes = kernel_writes
-        self._schema = (
-            None if self.is_kernel or self.is_higher_order else effects.schema_of(op)
-        )
-        if self._schema:
-            self.is_opaque = not self._schema.is_builtin
+        if self.is_kernel or self.is_higher_order:
+            self.schema, self.is_opaque = effects.NO_SCHEMA, kernel_writes is None
         else:
-            self.is_opaque = kernel_writes is None
+            self.schema = effects.schema_of(op)
+            self.is_opaque = not self.schema.is_builtin
         self._plain_tensors: list[torch.Tensor] | None = None
         self._new_results: list[torch.Tensor] | None = None
 
@@ -90,27 +84,15 @@ class Operation:
     def name(self) -> str:
         return str(self.op.name() if self.is_higher_order else self.op)
 
+    @property
+    def _has_schema(self) -> bool:
+        return self.schema is not effects.NO_SCHEMA
+
     @functools.cached_property
     def arguments(self) -> effects.Arguments:
         """An operator's arguments, by their names in its schema."""
-        assert self._schema
-        return {**dict(zip(self._schema.names, self.args)), **self.kwargs}
-
-    # Where it runs
-
-    @property
-    def stream(self) -> int | None:
-        """The handle of the CUDA stream that it runs on, or None if it uses no GPU."""
-        devices = [tensor.device for tensor in self.tensors]
-        for device in *devices, self.kwargs.get("device"):
-            if isinstance(device, torch.device) and device.type == "cuda":
-                return int(torch.cuda.current_stream(device).cuda_stream)
-        return None
-
-    @property
-    def line(self) -> FrameSummary | None:
-        """The user's file and line that called it, as users_frame chooses them."""
-        return users_frame(frames_from(self.caller))
+        assert self._has_schema
+        return {**dict(zip(self.schema.names, self.args)), **self.kwargs}
 
     # What it touches
 
@@ -123,10 +105,10 @@ class Operation:
     @property
     def written(self) -> list[torch.Tensor]:
         """The arguments that it is known to change, in their values or their shapes."""
-        if self._schema:
-            if self._schema.always_written == self._schema.names[:1] == ("self",):
+        if self.schema is not effects.NO_SCHEMA:
+            if self.schema.always_written == self.schema.names[:1] == ("self",):
                 return tensors_in(self.args[0])
-            return self._declared_writes if self._schema.may_write else []
+            return self._declared_writes if self.schema.may_write else []
         if self._kernel_writes is None:
             return []
         return tensors_in([self._kernel_writes, list(self.kwargs.values())])
@@ -142,24 +124,21 @@ class Operation:
 
     @property
     def only_allocates(self) -> bool:
-        return (
-            bool(self._schema and self._schema.allocates)
-            and not effects.fills_new_memory()
-        )
+        return self.schema.allocates and not effects.fills_new_memory()
 
     @property
     def only_changes_metadata(self) -> bool:
-        return bool(self._schema and self._schema.only_changes_metadata)
+        return self.schema.only_changes_metadata
 
     @property
     def is_random(self) -> bool:
         """Whether it draws from a random generator."""
-        return bool(self._schema) and effects.is_random(self.op, self.arguments)
+        return self._has_schema and effects.is_random(self.op, self.arguments)
 
     @property
     def why_it_waits(self) -> str:
         """Why the host would wait for a GPU here, with the cure, or else nothing."""
-        if self._schema and self._schema.may_wait:
+        if self.schema.may_wait:
             return effects.why_it_waits(self.op, self.arguments)
         return ""
 
@@ -187,17 +166,18 @@ class Operation:
         new, is_whole = self.new_results(), self.is_kernel
         if not new and self._is_view():
             return []
-        found = [TensorAccess(t, False, is_whole) for t in self.plain_tensors]
+        found = [(t, False, is_whole) for t in self.plain_tensors]
         for tensor in filter(is_plain, self.maybe_written):
-            found.append(TensorAccess(tensor, True, is_whole))
+            found.append((tensor, True, is_whole))
         for tensor in new:
-            found.append(TensorAccess(tensor, True, True))
-        return [access for access in found if access.tensor.numel()]
+            found.append((tensor, True, True))
+        # This is twice as quick as the constructor.
+        return [tuple.__new__(TensorAccess, x) for x in found if x[0].numel()]
 
     def _is_view(self) -> bool:
         """Whether it only made a view, provided that it has no new result."""
         return (
-            bool(self._schema)
+            self._has_schema
             and self.op.is_view
             and not (self.is_opaque or self.written)
             and all(map(is_plain, self.tensors + self.results))

@@ -107,6 +107,9 @@ class StandInCard:
     def run(self, operation: Operation) -> Any:
         return self._places.run(operation)
 
+    def from_data(self, make: Any, *args: Any, **kwargs: Any) -> Any:
+        return places.from_data(make, *args, **kwargs)
+
     def current_stream(self) -> int:
         return streams.current_handle()
 
@@ -140,6 +143,8 @@ class StandInCard:
 
         Stream.connect(watcher, self.use)
         self._places.install(patches)
+        places.keep_between_processes(watcher, patches)
+        streams.mark_nodes(patches)
         functions: dict[str, object] = {
             **{name: _returning(answer) for name, answer in _ANSWERS.items()},
             **{name: _refusing(what) for name, what in _NEEDING_A_CARD.items()},

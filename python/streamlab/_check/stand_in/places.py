@@ -6,6 +6,7 @@ import operator
 import threading
 import types
 from collections.abc import Callable, Iterator
+from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ import torch.utils._device
 
 from ..._observer.operation import Operation
 from ..patches import Patches
+from ..watcher import FROM_DATA, Watcher
 
 CARD = torch.device("cuda", 0)
 _CPU = torch.device("cpu")
@@ -246,25 +248,6 @@ class Places:
             with _wanting(place):
                 return original(*args, **kwargs | {"device": _CPU if place else device})
 
-        def from_data(original: Any, data: Any, *args: Any, **kwargs: Any) -> Any:
-            """PyTorch fills such a tensor out of sight, so it is made and then moved."""
-            names = "dtype", "device"
-            kwargs.update(zip(names, args))
-            device = kwargs.pop("device", None)
-            if device is None:
-                device = _default_device()
-            if device is None and isinstance(data, torch.Tensor):
-                device = data.device
-            is_pinned = kwargs.pop("pin_memory", False)
-            on_card = device is not None and _as_device(device).type == "cuda"
-            made = original(data, device=_CPU if on_card else device, **kwargs)
-            if not (is_pinned or made.is_cuda != on_card):
-                return made
-            is_leaf = kwargs.get("requires_grad", False)
-            made = made.detach() if is_leaf else made
-            made = made.pin_memory() if is_pinned else made.to(device)
-            return made.requires_grad_() if is_leaf else made
-
         def new_tensor(x: torch.Tensor, data: Any, **kwargs: Any) -> Any:
             given = {key: value for key, value in kwargs.items() if value is not None}
             return torch.tensor(data, **{"dtype": x.dtype, "device": x.device} | given)
@@ -272,12 +255,11 @@ class Places:
         # set_default_device caches the functions that it knows, so it is asked first.
         names = {f.__name__ for f in torch.utils._device._device_constructors()}
         names |= {name for name in dir(torch) if name.endswith("_like")} | {"normal"}
-        for name in sorted(names):
+        for name in sorted(names - set(FROM_DATA)):
             if isinstance(
                 original := getattr(torch, name, None), types.BuiltinFunctionType
             ):
-                is_from_data = name in ("tensor", "as_tensor", "asarray")
-                patches.wrap(torch, name, from_data if is_from_data else factory)
+                patches.wrap(torch, name, factory)
                 if builtin := torch.jit._builtins._find_builtin(original):
                     torch.jit._builtins._register_builtin(getattr(torch, name), builtin)
                     _scripted.append(getattr(torch, name))
@@ -301,6 +283,53 @@ class Places:
 
         patches.wrap(torch.UntypedStorage, "to", to)
         patches.wrap(torch.serialization, "location_tag", tag)
+
+
+def from_data(original: Any, data: Any, *args: Any, **kwargs: Any) -> Any:
+    """PyTorch fills such a tensor out of sight, so it is made and then moved."""
+    names = "dtype", "device"
+    kwargs.update(zip(names, args))
+    device = kwargs.pop("device", None)
+    if device is None:
+        device = _default_device()
+    if device is None and isinstance(data, torch.Tensor):
+        device = data.device
+    is_pinned = kwargs.pop("pin_memory", False)
+    on_card = device is not None and _as_device(device).type == "cuda"
+    made = original(data, device=_CPU if on_card else device, **kwargs)
+    if not (is_pinned or made.is_cuda != on_card):
+        return made
+    is_leaf = kwargs.get("requires_grad", False)
+    made = made.detach() if is_leaf else made
+    made = made.pin_memory() if is_pinned else made.to(device)
+    return made.requires_grad_() if is_leaf else made
+
+
+def keep_between_processes(watcher: Watcher, patches: Patches) -> None:
+    """Has a card's tensor stay on the card as multiprocessing sends it."""
+
+    def reduce(storage: torch.UntypedStorage) -> Any:
+        if not is_on_card(storage):
+            return reduce_on_host(storage)
+        # The CPU moves it to shared memory, where a card would copy nothing.
+        with watcher.paused():
+            return _rebuild_on_card, reduce_on_host(storage)
+
+    def share(original: Any, tensor: torch.Tensor) -> Any:
+        return tensor if tensor.is_cuda else original(tensor)
+
+    reducers = ForkingPickler._extra_reducers  # type: ignore[attr-defined]
+    reduce_on_host = reducers[torch.UntypedStorage]
+    ForkingPickler.register(torch.UntypedStorage, reduce)
+    patches.callback(ForkingPickler.register, torch.UntypedStorage, reduce_on_host)
+    patches.wrap(torch.Tensor, "share_memory_", share)
+
+
+def _rebuild_on_card(rebuild: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    torch.cuda.init()
+    storage = rebuild(*arguments)
+    getattr(storage, "_untyped_storage", storage)._streamlab_place = Place.CARD
+    return storage
 
 
 class _TypedClass(type):

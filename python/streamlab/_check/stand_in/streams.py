@@ -4,30 +4,27 @@ Autograd runs each node on the stream of its forward operator, and inserts the w
 between them. It does none of that for CPU tensors, so it is done here.
 """
 
-import bisect
 import itertools
 import threading
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 import torch
+import torch.fx.traceback
 
+from ..patches import Patches
 from ..watcher import Watcher
 from .places import CARD, NeedsCard
 
 _POOL_SIZE = 32  # PyTorch hands out this many streams of a priority, in turn.
-_MOST_SWITCHES = (
-    100_000  # A forward pass that is older counts as on the oldest's stream.
-)
 
 
 class _ThreadState(threading.local):
     def __init__(self) -> None:
         self.stream = 0
-        # Each change of stream, as the number of autograd's next node and the stream.
-        self.switches = [(0, 0)]
         self.backward: Backward | None = None
 
 
@@ -35,7 +32,6 @@ class Stream:
     """A Stream stands in for torch.cuda.Stream and torch.Stream."""
 
     watcher: ClassVar[Watcher]
-    latest_switches: ClassVar[list[tuple[int, int]]]  # Of any thread.
     use_card: ClassVar[Callable[[], None]]
     local: ClassVar[_ThreadState]
     _pools: ClassVar[dict[int, Iterator[int]]]
@@ -48,7 +44,6 @@ class Stream:
     @classmethod
     def connect(cls, watcher: Watcher, use_card: Callable[[], None]) -> None:
         cls.watcher, cls.use_card, cls.local = watcher, use_card, _ThreadState()
-        cls.latest_switches = [(0, 0)]
         cls._pools = defaultdict(lambda: itertools.cycle(range(1, _POOL_SIZE + 1)))
 
     def __new__(cls, device: Any = None, priority: int = 0, **fields: int) -> "Stream":  # noqa: PYI034
@@ -123,6 +118,9 @@ class Event:
     def __del__(self) -> None:
         self._watcher.forget(self.cuda_event)
 
+    def __reduce__(self) -> Any:
+        return Event, ()  # To another process, all of this one's work has ended.
+
     def record(self, stream: Stream | None = None) -> None:
         self._time = time.perf_counter()
         self._watcher.record(self.cuda_event, (stream or current_stream()).cuda_stream)
@@ -152,21 +150,8 @@ def current_stream(device: Any = None) -> Stream:
 
 
 def set_stream(stream: Stream) -> None:
-    if stream.cuda_stream != current_handle():
-        _switch_to(stream.cuda_stream)
-
-
-def _switch_to(handle: int) -> None:
-    local, number = Stream.local, torch.autograd._get_sequence_nr()
-    local.stream = handle
-    if local.backward is None and torch.is_grad_enabled():
-        Stream.latest_switches = local.switches
-    if local.switches[-1][0] == number:  # No node was made on the last stream.
-        local.switches.pop()
-    if not local.switches or local.switches[-1][1] != handle:
-        local.switches.append((number, handle))
-    if len(local.switches) > _MOST_SWITCHES:
-        del local.switches[: _MOST_SWITCHES // 2]
+    current_handle()  # In backward, a node's own stream must be entered first.
+    Stream.local.stream = stream.cuda_stream
 
 
 class StreamContext:
@@ -220,7 +205,7 @@ class Backward:
     def _enter(self, node: Any) -> None:
         self._node, self.is_between_nodes = node, False
         stream = Stream(stream_id=self._streams.get(node, self._caller))
-        _switch_to(stream.cuda_stream)
+        Stream.local.stream = stream.cuda_stream
         for event in self._inputs.pop(node, []):
             event.wait(stream)
         # The pass ends with the caller's stream waiting for those of the leaves.
@@ -247,24 +232,53 @@ def _will_run(node: Any) -> bool:
         return False
 
 
+class _Stack(list[str]):
+    """A _Stack is the traceback of a node's making, with the stream that was current."""
+
+    stream = 0
+
+
+def mark_nodes(patches: Patches) -> None:
+    """Has each node of autograd keep the stream that it was made on, in any thread.
+
+    The only hook there is anomaly mode's, which keeps a traceback in each new node. So
+    that mode stays on, and does the rest of its job only if the script asks for it.
+    """
+    set_mode = torch.set_anomaly_enabled
+    is_wanted = torch.is_anomaly_enabled()
+    checks_nan = torch.is_anomaly_check_nan_enabled()
+
+    def set_wanted(enabled: bool, check_nan: bool = True) -> None:
+        nonlocal is_wanted, checks_nan
+        is_wanted, checks_nan = enabled, check_nan
+        set_mode(True, enabled and check_nan)
+
+    def format_stack(original: Any) -> _Stack:
+        # PyTorch's own callers in Python want the real thing.
+        is_real = is_wanted or torch.fx.traceback.has_preserved_node_meta()
+        stack = _Stack(original() if is_real else ())
+        stack.stream = current_handle()
+        return stack
+
+    set_wanted(is_wanted, checks_nan)
+    patches.callback(lambda: set_mode(is_wanted, checks_nan))
+    patches.set(torch, "set_anomaly_enabled", set_wanted)
+    patches.set(torch, "is_anomaly_enabled", lambda: is_wanted)
+    patches.set(torch, "is_anomaly_check_nan_enabled", lambda: checks_nan)
+    patches.wrap(torch.fx.traceback, "format_stack", format_stack)
+    # When a node fails, the mode warns with its traceback, which here is empty.
+    patches.enter_context(warnings.catch_warnings())
+    warnings.filterwarnings(
+        "ignore", r"(?s)(Error detected in|\s*Previous calculation).*:\s*(\(Trig.*)?$"
+    )
+
+
 def _streams_of(roots: list[Any]) -> dict[Any, int]:
-    """Returns the stream of each node. A leaf has that of its first forward use."""
-    own, count = Stream.local.switches, torch.autograd._get_sequence_nr()
-    if Stream.latest_switches is not own and len(Stream.latest_switches) > 1:
-        unseen = Stream.watcher.report.unseen
-        unseen["the streams of a backward pass, if another thread ran its forward"] += 1
+    """Returns the stream of each node. One from before the check has the default."""
     streams: dict[Any, int] = {}
-    first_uses: dict[Any, int] = {}
-    left = [(root, 2**63) for root in roots]
+    left = list(roots)
     while left:
-        node, user = left.pop()
-        is_new, number = node not in streams, node._sequence_nr()
-        if hasattr(node, "variable"):
-            number = first_uses[node] = min(user, first_uses.get(node, user))
-        # Each thread counts its own nodes, so one past this thread's count is another's.
-        switches = own if number < count or number == 2**63 else Stream.latest_switches
-        index = bisect.bisect_right(switches, number, key=lambda switch: switch[0])
-        streams[node] = switches[max(index - 1, 0)][1]
-        if is_new:
-            left += [(x, number) for x, _ in node.next_functions if x is not None]
+        if (node := left.pop()) not in streams:
+            streams[node] = getattr(node.metadata.get("traceback_"), "stream", 0)
+            left += [after for after, _ in node.next_functions if after is not None]
     return streams
