@@ -27,8 +27,6 @@ def compiling_on_all_cores() -> Iterator[None]:
     """
     from torch._inductor import async_compile, config
 
-    # Dropout then draws the numbers that it draws in eager calls, so results compare.
-    config.fallback_random = True
     config.compile_threads = min(MOST_COMPILERS, len(os.sched_getaffinity(0)))
     try:
         yield
@@ -120,6 +118,9 @@ def measure(case: peer.Case, samples: int) -> peer.Case:
     with setting_up(case):
         if not torch.cuda.is_available():
             return plan_on_cpu(case)
+        if case["variant"] in torch_variants.COMPILERS:
+            # Dropout then draws the same numbers as in eager calls.
+            torch._inductor.config.fallback_random = True
         job = load(case, torch.device("cuda", torch.cuda.current_device()))
         variant = torch_variants.make_variant(case["variant"], job)
         answer = verify(case, variant.fn, job)
