@@ -47,7 +47,7 @@ def setting_up(case: peer.Case) -> Iterator[None]:
         with compiling_on_all_cores() if compiles else contextlib.nullcontext():
             yield
     except ModuleNotFoundError as error:
-        if case["study"] == "job":
+        if case["study"] == "job" or str(error.name).startswith("streamlab"):
             raise
         raise peer.Unsupported(f"{error.name} isn't installed") from error
 

@@ -105,7 +105,7 @@ def _graph_by_hand(fn: Callable[..., Any], inputs: tuple[Any, ...]) -> Variant:
 
 def _greedy(fn: Callable[..., Any], inputs: tuple[Any, ...]) -> streamlab.Parallelized:
     # The package offers its users no such policy, so these names are private.
-    from streamlab._gpu.launcher import GpuBackend
+    from streamlab._gpu.backend import GpuBackend
     from streamlab._gpu.search import Options
 
     device = torch.device("cuda", torch.cuda.current_device())
