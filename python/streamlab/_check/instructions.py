@@ -150,6 +150,12 @@ class Monitor:
         api.restart_events()
         return True
 
+    def clear(self) -> None:
+        """Drops the planners, as in a forked child, which has none of the other threads."""
+        self._planners, self._plans = [], {}
+        if self._api is not None and self._tool is not None:
+            self._api.set_events(self._tool, 0)
+
     def _stop(self) -> None:
         api, self._api = self._api, None
         if api is not None and self._tool is not None:

@@ -64,6 +64,7 @@ class Session:
         self._on_stand_in = isinstance(self._card, StandInCard)
         self.watcher = Watcher(self._card, Report(self._on_stand_in), self._show)
         self._patches = Patches()
+        self._monitor = Monitor(self._patches)
         self._folder = parents_folder
         self._own_file = parents_folder and children.new_file(parents_folder)
 
@@ -77,9 +78,8 @@ class Session:
         _prepare_pytorch(patches)
         self._card.connect(watcher, patches)
         own_functions.run_plainly(patches)
-        monitor = Monitor(patches)
-        watch_tensors(watcher, monitor, patches)
-        watch_threads(watcher, self._watching_thread, monitor, patches)
+        watch_tensors(watcher, self._monitor, patches)
+        watch_threads(watcher, self._watching_thread, self._monitor, patches)
         children.watch_spawned(self._folder, patches)
         patches.wrap(multiprocessing.process.BaseProcess, "_bootstrap", self._run_child)
         observer = Observer(functools.partial(operators.handle, watcher))
@@ -131,6 +131,7 @@ class Session:
         assert self._folder is not None
         if not (self._own_file and self._own_file.name.startswith(f"{os.getpid()}-")):
             self._own_file = children.new_file(self._folder)
+            self._monitor.clear()
             self.watcher.start(Report(self._on_stand_in))
         try:
             status = original(*args, **kwargs)

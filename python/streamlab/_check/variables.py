@@ -216,7 +216,9 @@ class Variables:
         if owner is UNKNOWN or value is UNKNOWN and is_name:
             # A name that has no value may be built in, or be assigned later.
             return is_name and (owner is UNKNOWN or node.id in frame.f_builtins)
-        if issubclass(type(value), types.ModuleType):
+        # A script doesn't hand work over by replacing a module or a method.
+        is_method = issubclass(type(owner), type) and type(value) is types.FunctionType
+        if is_method or issubclass(type(value), types.ModuleType):
             return True
         if not (decides or _is_object(value)):
             return False

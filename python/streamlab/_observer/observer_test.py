@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 
 import streamlab
+from streamlab._errors import frames_from, users_frame
 from streamlab._observer import observer as observer_module
 from streamlab._observer.observer import Observer
 from streamlab._observer.operation import Operation
@@ -160,15 +161,16 @@ class KernelTest(unittest.TestCase):
 
 
 class PlaceTest(unittest.TestCase):
-    def test_the_caller_is_the_frame_that_called_the_operator(self):
+    def test_the_caller_leads_to_the_line_that_called_the_operator(self):
         layer, x = torch.nn.ReLU(), torch.ones(2)
 
         def fn():
             layer(x)
             x.neg()
 
-        codes = observe(fn, lambda op: op.caller.f_code)
-        self.assertEqual(codes, [F.relu.__code__, fn.__code__])
+        lines = observe(fn, lambda op: users_frame(frames_from(op.caller)))
+        first = fn.__code__.co_firstlineno
+        self.assertEqual([x.lineno for x in lines], [first + 1, first + 2])
 
     def test_each_thread_has_its_own_observer(self):
         x, theirs = torch.ones(1), []
