@@ -32,7 +32,7 @@ from ._tensors import is_plain
 
 # The class of each object that a function reaches by itself, by the object's id. No copy
 # can stand for such an object, so it is kept. An entry that outlives its object does no
-# harm, since any object may be kept.
+# harm, since any object may be kept. The class `object` stands for any.
 Own = Mapping[int, type]
 
 _NONE_OWN: Own = {}
@@ -349,7 +349,7 @@ class Walk:
             self.tokens += _AGAIN, self._numbers[key]
         elif form is None:
             self._add_formless(value)
-        elif form.is_object and key in self._own and self._own[key] is form.kind:
+        elif form.is_object and self._own.get(key) in (form.kind, object):
             self.tokens.append(_Kept(value))
         elif form.kind in SUPPORTED_NODES and form.is_object:
             self._add_registered(value, form)
@@ -397,7 +397,7 @@ class Walk:
         if kind is float or is_constant(value):
             self.tokens.append(_Constant(value))
         elif issubclass(kind, _Tensor):
-            if kind is _Tensor and not self._is_own(value) and _is_host_data(value):
+            if kind is _Tensor and _is_host_data(value):
                 self._has_host_tensors = True
                 self._add_array(value, HOST_TENSOR)
             else:

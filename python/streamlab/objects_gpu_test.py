@@ -11,7 +11,7 @@ from torch import nn
 from torch.nn.utils import rnn
 
 from streamlab import CaptureError
-from streamlab.twins_gpu_test import OnGpu, Twins, program
+from streamlab.twins_gpu_test import OnGpu, Twins, at, program
 
 
 class Box:
@@ -122,6 +122,46 @@ class Objects(Twins):
                 x = self.rand()
                 self.assert_same(fast(x, config), fn(x, config))
             self.assertEqual((len(fast._launchers()), self.graph_calls(fast)), (2, 4))
+
+    def test_an_own_object_may_be_replaced_by_an_equal_one(self):
+        own = Box(config=Config())
+        fast = self.parallelize(
+            lambda x, config: x * (config is own.config), self.rand(), Config()
+        )
+        own.config, x = Config(), self.rand()
+        for config in Config(), own.config:
+            self.assert_same(fast(x, config), x * (config is own.config))
+
+    def test_an_argument_may_be_looked_up_in_a_table(self):
+        known = Box()
+        large = dict.fromkeys([known, *range(2000)], 2)
+        for table, key in (large, lambda box: box), ({id(known): 2}, id):
+
+            def fn(x, box, table=table, key=key):
+                return x * table.get(key(box), 3)
+
+            fast, x = self.parallelize(fn, self.rand(), Box()), self.rand()
+            self.assert_same([fast(x, known), fast(x, Box())], [x * 2, x * 3])
+
+    def test_a_trainer_may_be_an_argument(self):
+        def step(trainer, x):
+            trainer.optimizer.zero_grad()
+            trainer.model(x).square().mean().backward()
+            trainer.optimizer.step()
+
+        def make():
+            made = self.trainer()
+            return Box(model=made.model, optimizer=made.optimizer)
+
+        ours, theirs = make(), make()
+        fast = self.parallelize(step, ours, self.rand())
+        for index in range(4):
+            x = self.rand()
+            for fn, trainer in (fast, ours), (step, theirs):
+                torch.manual_seed(index)
+                fn(trainer, x)
+            self.assert_same(ours.model.state_dict(), theirs.model.state_dict())
+        self.assert_one_graph(fast, 3)
 
     def test_a_module_in_an_argument_is_guarded(self):
         model = self.net().eval().requires_grad_(False)
@@ -293,6 +333,51 @@ class Objects(Twins):
             fast(self.rand(), config)
             self.assertIs(state.config, config)
         self.assert_warned_once("stores an object that it is given")
+
+
+class FirstCalls(Twins):
+    """A model may finish making itself in its first call."""
+
+    def test_hooks_that_the_first_call_adds_cost_no_second_graph(self):
+        def make_hook(scale):
+            return lambda module, args, kwargs, y: y * scale
+
+        def make():
+            model = self.net().eval().requires_grad_(False)
+
+            def fn(x):
+                if not model.a._forward_hooks:
+                    model.a.register_forward_hook(make_hook(2), with_kwargs=True)
+                return model(x)
+
+            return program(fn, model=model)
+
+        def change_scale(made):
+            made.model.a._forward_hooks.clear()
+            made.model.a._forward_hooks_with_kwargs.clear()
+            made.model.a.register_forward_hook(make_hook(3), with_kwargs=True)
+
+        fast = self.run_twins(make)
+        self.assertEqual((self.graph_calls(fast), fast._set_ups), (7, 1))
+        self.assertEqual(self.run_twins(make, at(4, change_scale))._set_ups, 2)
+
+    def test_a_weight_that_the_first_call_makes_is_left_for_it_to_make(self):
+        def make():
+            weight = nn.UninitializedParameter(False, self.device)
+
+            def fn(x):
+                if nn.parameter.is_lazy(weight):
+                    weight.materialize(x.shape)
+                    weight.normal_()
+                return x * weight
+
+            return program(fn, lambda: nn.parameter.is_lazy(weight))
+
+        self.assertGreaterEqual(self.graph_calls(self.run_twins(make)), 5)
+
+
+class FirstCallsGpuTest(FirstCalls, OnGpu):
+    pass
 
 
 class ObjectsGpuTest(Objects, OnGpu):

@@ -63,11 +63,11 @@ class Call:
         kept = self._structure.kept
         # So that no later call has to find out again that one is too large to copy.
         self._own.update({id(value): type(value) for value in kept})
-        self.pinned = Pinned(kept)
+        forms = {node.form: None for node in self._structure.nodes}
+        self.pinned = Pinned(kept, [f.kind for f in forms if f.is_object and f.kind])
         others = [x for x, given in zip(self._leaves, self._are_inputs) if not given]
-        # A Reach follows this. The classes have the methods that the function may call.
-        classes = {n.form.kind: None for n in self._structure.nodes if n.form.is_object}
-        self.__wrapped__ = functools.partial(self._fn, *others, self.pinned, *classes)
+        # A Reach follows this.
+        self.__wrapped__ = functools.partial(self._fn, *others, self.pinned)
 
     def shared_tensors(self) -> list[torch.Tensor]:
         """Those of the caller's own tensors that the function gets."""
@@ -154,7 +154,7 @@ class _Unreadable:
     """
 
     def __init__(self, kind: type, was_read: list[str]) -> None:
-        object.__setattr__(self, "state", (f"a {kind.__name__}", was_read))
+        object.__setattr__(self, "state", (f"the {kind.__name__}", was_read))
 
     def refuse(self, *_: Any, **__: Any) -> NoReturn:
         name, was_read = object.__getattribute__(self, "state")
@@ -163,7 +163,10 @@ class _Unreadable:
 
 
 # Python looks these up on the class. Any that is missing raises a TypeError that names it.
-for _name in "getattribute setattr delattr bool eq ne hash repr len iter".split():  # noqa: SIM905
+for _name in (
+    *("getattribute", "setattr", "delattr", "bool", "eq", "ne", "hash", "repr"),
+    *("len", "iter", "contains", "getitem", "setitem", "index", "float"),
+):
     setattr(_Unreadable, f"__{_name}__", _Unreadable.refuse)
 
 

@@ -8,12 +8,13 @@ from typing import Any
 import torch
 
 from .._tensors import Layout
-from .holders import ArrayBytes, Holder, RandomState, Slot
+from .holders import ArrayBytes, Holder, Items, RandomState, Slot
 from .reach import Reach
-from .values import MISSING, are_equal, is_a, is_constant
+from .values import MISSING, are_equal, are_equal_data, is_a, is_constant
 
 # One of these never stands in for another, however alike they look.
-_UNIQUE = (type, types.FunctionType, types.ModuleType, torch.Tensor)
+_UNIQUE = (type, types.ModuleType, torch.Tensor)
+_HOOK_TABLES = frozenset(name for name in vars(torch.nn.Module()) if "_hooks" in name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,9 @@ class Comparison:
         # is another object.
         self._successors: dict[int, tuple[Any, Slot | None]] = {}
         self._taken: set[int] = set()
-        for holder in reach.holders:
+        # Pairs of an old and a new key of one hook, each way round.
+        self._handles: dict[tuple[bool, int], int] = {}
+        for holder in () if reach.is_intact() else reach.holders:
             self._compare(holder)
 
     def now(self, slot: Slot) -> Slot:
@@ -77,6 +80,8 @@ class Comparison:
     def _compare(self, holder: Holder) -> None:
         owner, outer = self._successor(holder.owner)
         now = holder.read(owner)
+        if _has_hooks(holder) and self._match_handles(holder.saved, now):
+            now = dict(zip(holder.saved, now.values()))
         found = len(self.changes)
         for key in holder.changed_keys(now, self._is_untouched):
             slot = Slot(holder, owner, key)
@@ -86,6 +91,14 @@ class Comparison:
         if found == len(self.changes) and holder.is_reordered(now):
             slot = Slot(holder, owner, next(iter(now)))
             self.changes.append(Change(slot, outer or slot, holder.owner, owner))
+
+    def _match_handles(self, old: dict[Any, Any], new: dict[Any, Any]) -> bool:
+        """A hook's key only ties a module's tables together, and is new each time."""
+        return len(old) == len(new) and all(
+            self._handles.setdefault((False, a), b) == b
+            and self._handles.setdefault((True, b), a) == a
+            for a, b in zip(old, new)
+        )
 
     def _is_untouched(self, old: Any, new: Any) -> bool:
         if old is not new or is_constant(old):
@@ -103,15 +116,50 @@ class Comparison:
             return True
         if (
             type(old) is not type(new)
-            or is_a(old, _UNIQUE)
-            or id(old) in self._reach.pinned
-            or not self._reach.holders_of(old)
+            or self._reach.is_pinned(old)
             or id(new) in self._taken
+            or not self._may_be_replaced(old, new)
         ):
             return are_equal(old, new)
         self._successors[id(old)] = new, outer
         self._taken.add(id(new))
         return True
+
+    def _may_be_replaced(self, old: Any, new: Any) -> bool:
+        """If so, the old one's holders go on to compare its contents with the new one's."""
+        if is_a(old, types.FunctionType):
+            return _are_same_function(old, new)
+        return not is_a(old, _UNIQUE) and bool(self._reach.holders_of(old))
+
+
+def _has_hooks(holder: Holder) -> bool:
+    slot = holder.origin
+    return (
+        type(holder) is Items
+        and isinstance(slot, Slot)
+        and is_a(slot.owner, torch.nn.Module)
+        and slot.key in _HOOK_TABLES
+    )
+
+
+def _are_same_function(a: Any, b: Any) -> bool:
+    """Whether one `def` made both from the same settings, as a first call makes a hook."""
+    if a.__code__ is not b.__code__ or a.__globals__ is not b.__globals__:
+        return False
+    names = "__name__", "__defaults__", "__kwdefaults__", "__dict__"
+    return all(are_equal_data(getattr(a, n), getattr(b, n)) for n in names) and all(
+        map(_are_same_cell, a.__closure__ or (), b.__closure__ or ())
+    )
+
+
+def _are_same_cell(a: types.CellType, b: types.CellType) -> bool:
+    """Two with tensors never are, since a graph may have to replace those in one of them."""
+    try:
+        old, new = a.cell_contents, b.cell_contents
+    except ValueError:  # One is empty.
+        return a is b
+    is_setting = is_constant(old) or (callable(old) and not is_a(old, torch.Tensor))
+    return a is b or (is_setting and are_equal(old, new))
 
 
 def are_alike(a: Any, b: Any) -> bool:

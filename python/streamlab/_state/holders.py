@@ -3,11 +3,14 @@
 import collections
 import ctypes
 import gc
+import itertools
+import operator
 import types
 from collections.abc import Callable, Container
 from typing import Any, NamedTuple
 
 import torch
+from torch.nn.parameter import is_lazy
 
 from .._tensors import Layout, is_plain, storage_key
 from .checks import Checks
@@ -80,6 +83,10 @@ class Holder:
     def is_reordered(self, now: dict[Any, Any]) -> bool:
         return False
 
+    def is_intact(self) -> bool:
+        """Whether the owner surely holds what it did. It is quick, and may say no wrongly."""
+        return not self.changed_keys(self.read(self.owner), are_equal)
+
     def restore(self) -> None:
         for key in self.changed_keys(self.read(self.owner), lambda a, b: a is b):
             self.set(self.owner, key, self.saved.get(key, MISSING))
@@ -124,7 +131,23 @@ class Items(Holder):
         common = [key for key in self.saved if key in now]
         return not are_equal(tuple(k for k in now if k in self.saved), tuple(common))
 
+    def is_intact(self) -> bool:
+        table, saved = self.table(self.owner), self.saved
+        if self.keys is EVERYTHING:
+            if dict.__len__(table) != len(saved):
+                return False
+            if not saved:  # Most are a module's tables of hooks.
+                return True
+            if not all(map(operator.is_, _builtin_base(table).__iter__(table), saved)):
+                return False
+        elif self.keys and any(map(self.keys.__contains__, dict.keys(table) - saved)):
+            return False
+        now = map(dict.get, itertools.repeat(table), saved, itertools.repeat(MISSING))
+        return all(map(operator.is_, now, saved.values()))
+
     def restore(self) -> None:
+        if self.is_intact():
+            return
         super().restore()
         if self.is_reordered(self.read(self.owner)):
             for key in self.saved:  # An item that was put back has lost its place.
@@ -244,7 +267,13 @@ class Elements(Holder):
     def set(self, owner: Any, key: Any, value: Any) -> None:
         owner[key] = value
 
+    def is_intact(self) -> bool:
+        now, saved = list(self.owner), self.saved.values()
+        return len(now) == len(saved) and all(map(operator.is_, now, saved))
+
     def restore(self) -> None:
+        if self.is_intact():
+            return
         owner, now = self.owner, self.read(self.owner)
         if self.changed_keys(now, are_equal):
             values = [now.get(k) if v is ANY else v for k, v in self.saved.items()]
@@ -321,7 +350,9 @@ class TensorProperties(Holder):
         self.saved = dict.fromkeys(("data", "requires_grad"))
         self.saved = self.read(owner)
         self._alias = owner.detach() if is_plain(owner) else None
-        self.storage_key = storage_key(owner) if is_plain(owner) else None
+        self.storage_key = None if self._alias is None else storage_key(owner)
+        # A first call may give it a shape, and with that another class.
+        self._lazy = (type(owner), owner.data) if is_lazy(owner) else None
 
     def get(self, owner: Any, key: Any) -> Any:
         if key == "_version":
@@ -334,7 +365,10 @@ class TensorProperties(Holder):
 
     def restore(self) -> None:
         tensor = self.owner
-        if self._alias is not None and Layout.of(tensor) != Layout.of(self._alias):
+        if self._lazy and not is_lazy(tensor):
+            tensor.grad = None
+            tensor.__class__, tensor.data = self._lazy
+        if self._alias is not None and Layout.of(tensor) != self.saved["data"]:
             tensor.data = self._alias
         if tensor.is_leaf and tensor.requires_grad != self.saved["requires_grad"]:
             tensor.requires_grad_(self.saved["requires_grad"])
@@ -357,6 +391,9 @@ class CachedResults(Holder):
 
     def get(self, owner: Any, key: Any) -> Any:
         return self.read(owner).get(key, MISSING)
+
+    def is_intact(self) -> bool:
+        return self.saved.keys() == set(map(id, _cached_results(self.owner)))
 
     def restore(self) -> None:
         if not self.saved:  # So that a result which trial calls changed is made anew.

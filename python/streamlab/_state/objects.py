@@ -24,10 +24,14 @@ _HEAP_TYPE = 1 << 9
 
 
 class Pinned:
-    """Objects that a graph has built in as themselves, so that no equal one will do."""
+    """Objects that a graph has built in as themselves, so that no equal one will do.
 
-    def __init__(self, objects: list[Any]) -> None:
-        self.objects = objects
+    That goes for every object of one of `classes` too. Those are the arguments' classes,
+    and the function may ask whether an argument is one of its own objects.
+    """
+
+    def __init__(self, objects: list[Any], classes: list[type]) -> None:
+        self.objects, self.classes = objects, classes
 
 
 def is_python_class(kind: type) -> bool:
@@ -167,7 +171,7 @@ def is_users(holder: Holder) -> bool:
 
 def is_namespace(holder: Holder) -> bool:
     """Whether it is of a class or a module."""
-    return is_a(holder.owner, type) or type(holder) is holders.Variables
+    return type(holder) is holders.Variables or issubclass(type(holder.owner), type)
 
 
 def is_of_library(origin: Slot | str | None) -> bool:

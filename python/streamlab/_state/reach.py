@@ -20,7 +20,7 @@ import os
 import sys
 import threading
 import types
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any
 
 import torch
@@ -37,8 +37,14 @@ Origin = Slot | str | None
 # Python may call any other method whose name starts with __.
 _NEVER_CALLED = ("__init__", "__new__", "__init_subclass__", "__del__", "__repr__")
 _SEQUENCES = (list, tuple, set, frozenset, collections.deque, bytearray, array.array)
+# The built-in containers that a module is mostly made of, with their holders.
+_CONTAINERS: dict[type, type[Holder]] = {
+    **dict.fromkeys((dict, collections.OrderedDict), holders.Items),
+    **dict.fromkeys((list, set), holders.Elements),
+}
 # A larger container is data, and no list of attributes' names.
 _MOST_NAMES = 1000
+_LEAST_ADDRESS = 1 << 32
 _CALLED_BY_PYTORCH = ("forward", "backward", "setup_context", "step", "get_lr")
 
 
@@ -49,7 +55,6 @@ class Reach:
         holders: In the order found, so an object comes before those that it holds.
         tensors: Each tensor that was found, by its id.
         iterators: The slots that hold an iterator, whose state can't be saved.
-        pinned: The ids of the objects for which no equal one can stand.
     """
 
     def __init__(
@@ -63,9 +68,11 @@ class Reach:
         self.holders: list[Holder] = []
         self.tensors: dict[int, holders.TensorProperties] = {}
         self.iterators: list[Slot] = []
-        self.pinned: set[int] = set()
+        self._pinned: set[int] = set()  # The ids of objects and of classes.
         self._skipped = {slot.identity: slot for slot in skipped}
-        self._by_owner: dict[int, dict[type, Any]] = collections.defaultdict(dict)
+        # The holders of each class, by their owners' ids.
+        self._by_kind: dict[type, dict[int, Any]] = collections.defaultdict(dict)
+        self._objects: dict[int, type] = {}
         self._names = _Names()
         # Attributes that are left out until some code mentions them, by name.
         self._waiting: dict[str, list[Holder]] = collections.defaultdict(list)
@@ -98,17 +105,28 @@ class Reach:
         return list(self._skipped.values())
 
     def holders_of(self, value: Any) -> list[Holder]:
-        return list(self._by_owner.get(id(value), {}).values())
+        key = id(value)
+        return [known[key] for known in self._by_kind.values() if key in known]
+
+    def is_pinned(self, value: Any) -> bool:
+        """Whether no equal object can stand for it."""
+        return id(value) in self._pinned or id(type(value)) in self._pinned
+
+    def is_intact(self) -> bool:
+        """Whether nothing has changed or been replaced. It may say no wrongly."""
+        return all(holder.is_intact() for holder in self.holders)
 
     def owners(self, kind: Any) -> list[Any]:
         """The objects of that class."""
         found = {id(h.owner): h.owner for h in self.holders if is_a(h.owner, kind)}
         return list(found.values())
 
-    def objects(self) -> dict[int, type]:
-        """The class of each object that was found, by its id, apart from tuples."""
-        found = self._seen.values()
-        return {id(x): type(x) for x in found if not is_a(x, (tuple, frozenset))}
+    def objects(self) -> Mapping[int, type]:
+        """The class of each object that was found, by its id, apart from tuples.
+
+        A key that may be some object's id is there too, with the class `object`.
+        """
+        return self._objects
 
     def storage_keys(self) -> set[int]:
         """Of the plain tensors, as they were found."""
@@ -142,15 +160,15 @@ class Reach:
         return is_new
 
     def _holder(self, kind: Any, owner: Any, origin: Origin, *details: Any) -> Any:
-        known = self._by_owner[id(owner)]
-        if kind not in known:
-            known[kind] = kind(owner, origin, *details)
-            self.holders.append(known[kind])
-        return known[kind]
+        known = self._by_kind[kind]
+        if (holder := known.get(id(owner))) is None:
+            holder = known[id(owner)] = kind(owner, origin, *details)
+            self.holders.append(holder)
+        return holder
 
     def _save(self, holder: Holder, key: Any) -> Any:
         if key not in holder.saved:
-            is_skipped = self._skips(holder, key)
+            is_skipped = self._skipped and self._skips(holder, key)
             holder.saved[key] = ANY if is_skipped else holder.get(holder.owner, key)
         return holder.saved[key]
 
@@ -167,17 +185,36 @@ class Reach:
         value = self._save(holder, key)
         if type(value) is str and len(holder.saved) < _MOST_NAMES:
             self._mention([value])  # PyTorch keeps some attributes' names as data.
+        if is_constant(value):
+            return
         slot = Slot(holder, holder.owner, key)
-        if not objects.is_iterator(value) or is_a(
-            holder.owner, (tuple, frozenset, set)
+        if (
+            type(value) in _CONTAINERS
+            or not objects.is_iterator(value)
+            or is_a(holder.owner, (tuple, frozenset, set))
         ):
             self._visit(value, slot, path)
         elif self._is_new(holder, key):
             self.iterators.append(slot)
 
     def _visit(self, value: Any, origin: Origin, path: Path = ()) -> None:
-        if not is_constant(value) and self._is_new(value, path):
+        key = (id(value), path) if path else id(value)
+        if key in self._seen or is_constant(value):
+            return
+        self._seen[key], kind = value, type(value)
+        if not issubclass(kind, (tuple, frozenset)):
+            self._objects[id(value)] = kind
+        if kind in _CONTAINERS and not (value or path):
+            self._empty_container(value, origin)
+        else:
             self._queue.append(functools.partial(self._step, value, origin, path))
+
+    def _empty_container(self, value: Any, origin: Origin) -> None:
+        """A shortcut for `_object`, since each module has a dozen of these."""
+        holder = self._holder(_CONTAINERS[type(value)], value, origin)
+        if type(holder) is holders.Items:
+            holder.keys = EVERYTHING
+        holder.is_undone = not objects.is_of_library(holder.origin)
 
     def _mention(self, names: Iterable[str]) -> None:
         for name in names:
@@ -344,7 +381,11 @@ class Reach:
     # All of an object
 
     def _take_whole(self, value: Any, origin: Origin, _: Path) -> None:
-        if is_a(value, types.FunctionType):
+        if type(value) in _CONTAINERS or is_a(value, torch.nn.Module):
+            self._object(value, origin)
+        elif is_a(value, torch.Tensor):
+            self._tensor(value, origin)
+        elif is_a(value, types.FunctionType):
             self._function(value, origin)
             if not is_installed(value.__code__.co_filename):
                 self._attributes(value, origin, self._names.mentioned)
@@ -357,11 +398,9 @@ class Reach:
         elif (wrapped := objects.wrapped_by(value)) is not None:
             for inner in wrapped:
                 self._visit(inner, origin)
-        elif is_a(value, torch.Tensor):
-            self._tensor(value, origin)
         elif type(value) is objects.Pinned:
-            self.pinned.update(map(id, value.objects))
-            for inner in value.objects:
+            self._pinned.update(map(id, value.objects + value.classes))
+            for inner in value.objects + value.classes:
                 self._visit(inner, type(inner).__name__)
         elif objects.is_iterator(value):
             raise NotRepeatable(
@@ -376,7 +415,7 @@ class Reach:
             self._holder(special[0], value, origin, *special[1:])
         elif is_a(value, threading.local):
             self._fields(value, origin, list(vars(value)))
-        elif is_handle(type(value)) and not is_a(value, torch.nn.Module):
+        elif is_handle(type(value)):
             # Such as a custom operator or a Parallelized.
             for name in "__wrapped__", "_init_fn":
                 self._visit(getattr(value, "__dict__", {}).get(name), origin)
@@ -406,7 +445,7 @@ class Reach:
             self._take_named(holder, list(variables), self._names.mentioned)
 
     def _class(self, kind: type) -> None:
-        for base in kind.__mro__:
+        for base in kind.__mro__ if self._is_new(kind, "bases") else ():
             is_open = objects.is_python_class(base) and not is_sealed(base.__module__)
             if is_open and self._is_new(base, "class"):
                 self._attributes(base, base.__name__, self._names.mentioned)
@@ -465,7 +504,10 @@ class Reach:
         for key, value in holder.saved.items():
             if is_small or not is_constant(value):
                 self._take(holder, key)
+            if type(key) is not int:
                 self._visit(key, holder.origin)
+            elif key >= _LEAST_ADDRESS:
+                self._objects.setdefault(key, object)
 
     def _fields(self, value: Any, origin: Origin, names: list[str]) -> None:
         for name in names:

@@ -73,6 +73,7 @@ class Rehearsal:
         self.undo, self._on_host_read = undo, on_host_read
         self.variation, self._returns_old_gradient = "", False
         self._kept: list[Any] = []  # The objects that the last result had as they are.
+        self._last_reach: tuple[Reach, tuple[int, int]] | None = None
         self.carried: list[Carried] = []
         self.starts: dict[torch.Tensor, torch.Tensor | None] = {}
         undo.begin(self.call, self.call.shared_tensors())
@@ -245,7 +246,16 @@ class Rehearsal:
         )
 
     def _find_reach(self, skipped: list[Slot] | None = None) -> Reach:
-        return Reach(self.call, skipped or (), self.undo.code.values())
+        """The last one serves again if the calls since have changed nothing in it.
+
+        That of `undo` never does, since a first call may fill what no holder watches.
+        """
+        sources = len(self.undo.code), len(self.call.pinned.objects)
+        reach, last_sources = self._last_reach or (None, None)
+        if skipped or not (reach and sources == last_sources and reach.is_intact()):
+            reach = Reach(self.call, skipped or (), self.undo.code.values())
+        self._last_reach = reach, sources
+        return reach
 
     def _find_variation(
         self, before: Reach, unfollowed: list[Change], previous: Tracker
@@ -283,10 +293,11 @@ class Rehearsal:
                 "The function returns another of its own objects at each call. Return "
                 "the tensors in it."
             )
-        if self._keeps_argument:
-            causes.append(
+        if self._keeps_argument:  # It tells more than the slot that was replaced.
+            causes.insert(
+                0,
                 "The function stores an object that it is given. Store what you need "
-                "from it, or do that outside the function."
+                "from it, or do that outside the function.",
             )
         if self._returns_old_gradient:
             causes.append(
