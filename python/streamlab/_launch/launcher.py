@@ -138,17 +138,17 @@ class Launcher:
             for place, tensor in enumerate(self._inputs)
             if storage_key(tensor) in written_keys
         ]
-        self._state, self._written_state = (
-            Ranges(state),
-            Ranges(filter(is_state, written)),
-        )
+        # What only trial calls wrote may be freed, and its address go to an input.
+        state_keys = set(map(storage_key, state))
+        lasting = [x for x in written if may_use_any or storage_key(x) in state_keys]
+        self._state = Ranges(state)
+        self._written_state = Ranges(filter(is_state, lasting))
         self._changed = [t for t in reached if journal.has(t)]
         self.tensors = self._inputs + state
         self.preludes = Preludes(rehearsal, self.guard, self._state)
         self.runs_backward = tracker.runs_backward
 
         count = len(built.results) - len(rehearsal.replaced)
-        state_keys = set(map(storage_key, state))
         others = {storage_key(x) for x in built.results[:count] if is_plain(x)}
         shared = private | state_keys | others
         self._gradients = Gradients(
