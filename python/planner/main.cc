@@ -21,8 +21,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Segments, small_region_bytes, small_bytes,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, regions, tasks, segments)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, streams, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Step, task, stream, waits, releases)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, steps, streams, predicted_ns, bytes,
-                                   high_priority_stream)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, steps, streams, predicted_ns, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plans, serial, parallel, critical_path_ns,
                                    work_ns)
 

@@ -58,6 +58,20 @@ class ModelsTest(Twins, OnGpu):
 
         self.run_twins(make, lambda p, index: index == 3 and p.grid.add_(1))
 
+    def test_a_draw_on_the_host_costs_the_graph_only_if_it_is_used(self):
+        def make(is_training):
+            def fn(x):
+                chance = torch.rand([])
+                return x if is_training and chance < 0.5 else x.sin()
+
+            return program(fn)
+
+        self.assertEqual(self.graph_calls(self.run_twins(lambda: make(False))), 8)
+        self.run_twins(lambda: make(True))
+        self.assert_warned_once("draws a random number on the host")
+        self.run_twins(lambda: program(lambda x: (x.sin(), torch.rand(2))))
+        self.assert_warned_once("draws a random number on the host")
+
     def test_fused_attention_layers_are_planned(self):
         model = nn.Transformer(64, 4, 2, 2, 128, batch_first=True).cuda().eval()
         with torch.no_grad():

@@ -2,9 +2,10 @@
 
 import dataclasses
 import functools
+import itertools
 import threading
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import torch
@@ -58,6 +59,24 @@ def backend_for(device: torch.device) -> Backend | None:
     return _backends[key]
 
 
+class _Split:
+    """A Split divides a piece's arguments into those that are held in place and the rest."""
+
+    def __init__(self, held: Iterable[int], count: int) -> None:
+        self.held = tuple(sorted(held))
+        self._others = tuple(sorted(set(range(count)).difference(self.held)))
+        self._is_held = list(map(set(self.held).__contains__, range(count)))
+
+    def kind_of(self, args: list[Any], backend: Backend) -> Kind:
+        layouts = [_describe(args[place], backend.device) for place in self._others]
+        addresses = map(torch.Tensor.data_ptr, itertools.compress(args, self._is_held))
+        return (backend, self._others, *layouts), *addresses
+
+    def copies_any(self, args: list[Any], addresses: set[int]) -> bool:
+        others = (args[place] for place in self._others)
+        return any(torch.is_tensor(x) and x.data_ptr() in addresses for x in others)
+
+
 class Piece:
     """A Piece is called as Inductor's code is, with a list that it may empty.
 
@@ -89,8 +108,7 @@ class Piece:
         )
         self._obstacle = ""
         self._tensors: list[int] = []
-        self._weights: list[int] = []
-        self._others: list[int] = []
+        self._split = _Split((), 0)
 
     def __call__(self, args: list[Any]) -> Any:
         if self._device is None:
@@ -124,8 +142,9 @@ class Piece:
         self._tensors = [i for i, x in enumerate(args) if isinstance(x, torch.Tensor)]
         devices = {args[place].device for place in self._tensors}
         self._device = max(devices, key=str, default=_CPU)
-        self._weights = sorted(set(self._interface.weights) & set(self._tensors))
-        self._others = sorted(set(range(len(args))) - set(self._weights))
+        self._split = _Split(
+            set(self._interface.weights) & set(self._tensors), len(args)
+        )
         if backend_for(self._device) is None and self._device.type == "cpu":
             self._obstacle = _ON_THE_CPU
         elif len(devices - {_CPU}) > 1 or not all(
@@ -137,28 +156,23 @@ class Piece:
         """Returns the results, or None if Inductor's code must make the call."""
         self._demand = demand = self._demand or Demand(backend.has_room)
         demand.calls += 1
-        held, others = self._split(args)
-        shape = backend, *[_describe(args[place], backend.device) for place in others]
-        kind = shape, *[args[place].data_ptr() for place in held]
-        for graph in self._graphs.get(kind, ()):
+        graphs = self._graphs.get(kind := self._split.kind_of(args, backend))
+        resident = self._forward.resident if self._forward else set()
+        if self._forward and (graphs is None or self._split.copies_any(args, resident)):
+            held = [i for i in self._tensors if args[i].data_ptr() in resident]
+            self._split = _Split(held, len(args))
+            graphs = self._graphs.get(kind := self._split.kind_of(args, backend))
+        for graph in graphs or ():
             if graph.is_due_a_search:
                 break
             if type(results := graph.launch(args)) is not Miss:
                 self._outcome = graph.launcher.report
                 graph.is_due_a_search = demand.wants_search(graph.launcher)
                 return results  # type: ignore[no-any-return]
-        return self._launch_new(backend, args, held, kind)
-
-    def _split(self, args: list[Any]) -> tuple[Sequence[int], Sequence[int]]:
-        """Returns the places of the arguments to hold in place, and those of the rest."""
-        if self._forward is None:
-            return self._weights, self._others
-        resident = self._forward.resident
-        held = [place for place in self._tensors if args[place].data_ptr() in resident]
-        return held, sorted(set(range(len(args))).difference(held))
+        return self._launch_new(backend, args, kind)
 
     def _launch_new(
-        self, backend: Backend, args: list[Any], held: Sequence[int], kind: Kind
+        self, backend: Backend, args: list[Any], kind: Kind
     ) -> list[Any] | None:
         """Sets a graph up for a call that none fits, if that is worth it."""
         assert self._demand
@@ -185,7 +199,7 @@ class Piece:
         started, graph = time.perf_counter(), None
         try:
             drop = functools.partial(self._drop, kind)
-            graph = BoundGraph(backend, self._run, args, held, wishes, drop)
+            graph = BoundGraph(backend, self._run, args, self._split.held, wishes, drop)
             _require_gain(graph.launcher.report)
         except (CaptureError, NotRepeatable) as error:
             self._outcome = self._refusals[shape] = str(error)
@@ -219,6 +233,7 @@ class Piece:
         return Wishes(
             searches=not self._graphs,
             copied_outputs=self._interface.returned if may_lend else None,
+            packs_outputs=self._forward is not None,
             unset_results=self._interface.unset_results,
         )
 

@@ -109,7 +109,8 @@ class GpuBackend:
             0 if graph.pool is self._common_pool() else graph.pool.reserved_bytes()
         )
 
-        replay, is_ready = self._own_streams.around(graph.replay), None
+        replay = function.with_host_draws(self._own_streams.around(graph.replay))
+        is_ready = None
         if (state := rehearsal.tracker.dropout_state) is not None:
             dropout = RnnDropout(state, replay)
             replay, is_ready = dropout.replay, dropout.is_ready

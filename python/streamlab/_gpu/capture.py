@@ -8,7 +8,7 @@ import collections
 import contextlib
 import gc
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -193,28 +193,19 @@ def _collecting_no_garbage() -> Iterator[None]:
 def issue(
     replay: Replay,
     plan: StreamPlan,
-    streams: Streams,
+    streams: Sequence[torch.cuda.Stream],
     run: Callable[[int], None],
 ) -> None:
     """Carries out a plan. `run(task)` must call `replay.run`."""
     awaited = {source for step in plan.steps for source in step.waits}
     ends: dict[int, torch.cuda.Event] = {}
-    high: list[int] = []
     for index, step in enumerate(plan.steps):
-        stream = streams.all[step.stream]
+        stream = streams[step.stream]
         torch.cuda.set_stream(stream)
         for source in step.waits:
             stream.wait_event(ends[source])
         for region in step.releases:
             replay.release(region)
-        is_high = step.stream == plan.high_priority_stream
-        first = driver.node_count(stream) if is_high else 0
         run(step.task)
-        if is_high:
-            high += range(first, driver.node_count(stream))
         if index in awaited:
             ends[index] = stream.record_event()
-    # By node, since a stream of another priority would need its own workspace.
-    nodes = driver.nodes(streams.all[0])
-    for place in high:
-        driver.set_priority(nodes[place], streams.kind.priority - 1)

@@ -3,15 +3,14 @@ from unittest import mock
 
 import torch
 
-from streamlab._gpu import driver
 from streamlab._gpu.capture import issue
 from streamlab._program.planner import Step, StreamPlan
 
 
 class IssueTest(unittest.TestCase):
-    def issue(self, steps, high_priority_stream=-1):
-        """Returns what was asked of CUDA. Task n launches n + 1 kernels."""
-        log, nodes, current = [], [], []
+    def issue(self, steps):
+        """Returns what was asked of CUDA."""
+        log, current = [], []
 
         def make_stream(number):
             def record():
@@ -25,22 +24,11 @@ class IssueTest(unittest.TestCase):
 
         def run(task):
             log.append(f"task {task} on {current[-1].number}")
-            nodes.extend([f"node of {task}"] * (task + 1))
 
         replay = mock.Mock(release=lambda region: log.append(f"release {region}"))
-        with (
-            mock.patch.object(torch.cuda, "set_stream", current.append),
-            mock.patch.multiple(
-                driver,
-                node_count=lambda _: len(nodes),
-                nodes=lambda _: nodes,
-                set_priority=lambda node, _: log.append(f"raise {node}"),
-            ),
-        ):
-            plan = StreamPlan(steps, 2, 0, 0, high_priority_stream)
-            streams = mock.Mock(all=[make_stream(0), make_stream(1)])
-            streams.kind.priority = 0
-            issue(replay, plan, streams, run)
+        with mock.patch.object(torch.cuda, "set_stream", current.append):
+            plan = StreamPlan(steps, 2, 0, 0)
+            issue(replay, plan, [make_stream(0), make_stream(1)], run)
         return log
 
     def test_a_wait_is_for_its_step_and_comes_before_any_release(self):
@@ -56,8 +44,3 @@ class IssueTest(unittest.TestCase):
                 "task 0 on 0",
             ],
         )
-
-    def test_only_the_nodes_of_the_chosen_stream_get_the_priority(self):
-        steps = [Step(0, 0, [], []), Step(1, 1, [], []), Step(2, 0, [], [])]
-        raised = [line for line in self.issue(steps, 1) if line.startswith("raise")]
-        self.assertEqual(raised, ["raise node of 1"] * 2)

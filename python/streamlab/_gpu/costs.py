@@ -46,7 +46,7 @@ def measure_costs(function: CapturedFunction, serial_ns: float) -> list[Cost]:
             stamp()
 
         stamp()
-        issue(replay, plan, streams, run)
+        issue(replay, plan, streams.all, run)
         nodes = driver.nodes(stream)
         shares = [
             statistics.fmean(

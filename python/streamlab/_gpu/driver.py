@@ -14,7 +14,6 @@ _NON_BLOCKING = 1
 _CAPTURE_ACTIVE = 1
 _CAPTURE_THREAD_LOCAL = 1
 _KERNEL_NODE = 0
-_PRIORITY_ATTRIBUTE = 8
 _AUTO_FREE_ON_LAUNCH, _USE_NODE_PRIORITY = 1, 8
 _INVALID_CONTEXT = 201
 _SM_RESOURCE, _SM_COUNT_WORD, _RESOURCE_WORDS = 1, 24, 64  # Of CUdevResource.
@@ -184,14 +183,6 @@ def _is_kernel(node: int) -> bool:
     kind = c_int()
     _call("cuGraphNodeGetType", c_void_p(node), byref(kind))
     return kind.value == _KERNEL_NODE
-
-
-def set_priority(node: int, priority: int) -> None:
-    if _is_kernel(node):
-        value = (c_int * 16)(priority)  # CUlaunchAttributeValue is a union of 64 bytes.
-        _call(
-            "cuGraphKernelNodeSetAttribute", c_void_p(node), _PRIORITY_ATTRIBUTE, value
-        )
 
 
 def share_of_card(node: int, sm_count: int) -> float:

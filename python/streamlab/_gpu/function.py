@@ -105,9 +105,20 @@ class CapturedFunction:
                 before_task(task)
                 replay.run(task)
 
-            issue(replay, plan, self.streams, run)
+            issue(replay, plan, self.streams.all, run)
             graph.results = list(map(replay.build, self._result_views))
         return graph
+
+    def with_host_draws(self, replay: Callable[[], None]) -> Callable[[], None]:
+        """Returns the replay, followed by the draws that the function makes in vain."""
+        draws = self.rehearsal.tracker.unused_draws
+
+        def replay_and_draw() -> None:
+            replay()
+            for draw in draws:
+                draw()
+
+        return replay_and_draw if draws else replay
 
     def workspaces_of(self, plan: StreamPlan) -> set[int]:
         """The streams that call cuBLAS."""
@@ -120,7 +131,7 @@ class CapturedFunction:
         if graph is None:
             results = self.rehearsal.run()
         else:
-            graph.replay()
+            self.with_host_draws(graph.replay)()
             results = graph.results
         copies = [t.clone() for t in self._compared(results) + self.rehearsal.written]
         copies += self._journal.generator_states()

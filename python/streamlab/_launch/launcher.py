@@ -46,12 +46,14 @@ class Wishes:
         searches: Whether to search for streams. Otherwise the graph is a plain one.
         copied_outputs: How many of the first outputs each call copies, or None for all.
             The others stay in the graph's memory, which the next launch overwrites.
+        packs_outputs: Whether the copies of small outputs may share a storage.
         lends_gradients: Whether .grad may be left in the graph's memory.
         unset_results: The places of the outputs whose values nothing sets or reads.
     """
 
     searches: bool
     copied_outputs: int | None = None
+    packs_outputs: bool = False
     lends_gradients: bool = False
     unset_results: Container[int] = ()
 
@@ -168,6 +170,7 @@ class Launcher:
             rehearsal.inputs(),
             rehearsal.reach,
             uncopied=range(copied, rehearsal.num_returned),
+            packs=wishes.packs_outputs,
         )
         self._own_memory = Ranges(x for x in built.results if is_plain(x))
         self._uses_gradients = tracker.uses_gradients

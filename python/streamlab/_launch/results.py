@@ -1,15 +1,21 @@
 """This module turns the tensors that a graph wrote into what the function returns."""
 
 import collections
+import itertools
+import math
 from collections.abc import Container, Sequence
 from typing import Any
 
 import torch
+from torch._C._dynamo.guards import _reinterpret_tensor
 
 from .._errors import CaptureError
 from .._state.reach import Reach
 from .._structure import leaves_of, map_nested
 from .._tensors import View, address_range, is_plain, storage_key
+
+_MOST_PACKED_BYTES = 1 << 20
+_ALIGNMENT_BYTES = 256
 
 
 class _NoBackward(torch.autograd.Function):  # type: ignore[misc]
@@ -47,6 +53,28 @@ def cut_from_autograd(value: Any, spared: Any = None) -> Any:
     )
 
 
+class _Batch:
+    """A Batch copies tensors that have one type and no gaps, with a few kernels."""
+
+    def __init__(self, sources: list[torch.Tensor], is_packed: bool) -> None:
+        self._sources, self._is_packed = sources, is_packed
+        step = _ALIGNMENT_BYTES // sources[0].itemsize
+        sizes = (math.ceil(source.numel() / step) * step for source in sources)
+        *self._offsets, self._length = itertools.accumulate(sizes, initial=0)
+        self._shapes = [tuple(source.shape) for source in sources]
+        self._strides = [source.stride() for source in sources]
+
+    def copy(self) -> list[torch.Tensor]:
+        if self._is_packed:
+            whole = itertools.repeat(self._sources[0].new_empty(self._length))
+            layouts = self._shapes, self._strides, self._offsets
+            copies = list(map(_reinterpret_tensor, whole, *layouts))
+        else:
+            copies = list(map(torch.empty_like, self._sources))
+        torch._foreach_copy_(copies, self._sources)
+        return copies
+
+
 class Results:
     """Results makes the tensors that a call returns from a graph's own.
 
@@ -65,10 +93,12 @@ class Results:
         inputs: Sequence[torch.Tensor],
         reach: Reach,
         uncopied: Container[int],
+        packs: bool = False,
     ) -> None:
         """`inputs` are the graph's own, and `reach` has the function's tensors. The
         values at the places in `uncopied` stay in the graph's memory, unless they share
-        a storage with one that is copied."""
+        a storage with one that is copied. If it `packs`, small copies share one storage,
+        which is much quicker to make than one for each."""
         self._values, state = list(values), reach.storage_keys()
         self._of_state: list[int] = []
         # Each place that has the same object as an earlier one, with that place.
@@ -91,7 +121,8 @@ class Results:
                 )
                 self._of_inputs.append((index, places[key], None if is_whole else view))
             elif key in state:
-                self._of_state += [index] * (id(value) not in reach.tensors)
+                if id(value) not in reach.tensors and index not in uncopied:
+                    self._of_state.append(index)
             else:
                 groups[key].append(index)
         needed = {firsts[i] for i in range(len(values)) if i not in uncopied}
@@ -101,16 +132,20 @@ class Results:
             {i for group in groups.values() for i in group} - {*self.copied}
         )
         self._together = [group for group in copied if len(group) > 1]
-        # One kernel copies many tensors, if they have one type and no gaps.
         batches: dict[Any, list[int]] = collections.defaultdict(list)
         for index, *others in copied:
             if not others:
                 value = values[index]
-                batches[value.dtype if _is_dense(value) else index].append(index)
+                is_packed = (
+                    packs and _is_dense(value) and value.nbytes <= _MOST_PACKED_BYTES
+                )
+                batches[value.dtype if _is_dense(value) else index, is_packed].append(
+                    index
+                )
         self._alone = [batch[0] for batch in batches.values() if len(batch) == 1]
         self._batches = [
-            (batch, [values[index] for index in batch])
-            for batch in batches.values()
+            (batch, _Batch([values[index] for index in batch], is_packed))
+            for (_, is_packed), batch in batches.items()
             if len(batch) > 1
         ]
         self._differentiable = [
@@ -127,9 +162,7 @@ class Results:
         for index in self._alone:
             values[index] = values[index].clone()
         for batch, sources in self._batches:
-            copies = list(map(torch.empty_like, sources))
-            torch._foreach_copy_(copies, sources)
-            for index, copy in zip(batch, copies):
+            for index, copy in zip(batch, sources.copy()):
                 values[index] = copy
         for group in self._together:
             storage = values[group[0]].untyped_storage().clone()

@@ -38,7 +38,6 @@ class StreamPlan:
     streams: int
     predicted_ns: float
     bytes: int
-    high_priority_stream: int  # Or -1.
 
 
 @dataclass(frozen=True)

@@ -175,12 +175,17 @@ class Recorder:
     def _operator(self, operation: Operation) -> Operator:
         """Describes the call, with no accesses yet."""
 
+        views: dict[int, View] = {}
+
         def describe(value: Any) -> Any:
+            """A fused operator chooses its kernels by which arguments are one tensor, and
+            by which require a gradient."""
             view = self._describe(value)
-            # A product inside a fused operator chooses its kernels by this.
-            if isinstance(view, View) and value.requires_grad:
-                return dataclasses.replace(view, requires_grad=True)
-            return view
+            if not isinstance(view, View):
+                return view
+            if value.requires_grad:
+                view = dataclasses.replace(view, requires_grad=True)
+            return views.setdefault(id(value), view)
 
         args, kwargs = map_leaves(describe, (operation.args, operation.kwargs))
         return Operator(operation.name, operation.function, args, kwargs, accesses=[])

@@ -34,7 +34,14 @@ class Replay:
 
     def run(self, index: int) -> None:
         operator = self._program.operators[index]
-        args, kwargs = map_leaves(self.build, (operator.args, operator.kwargs))
+        built: dict[int, Any] = {}  # A View that is given twice stands for one tensor.
+
+        def build(view: Any) -> Any:
+            if id(view) not in built:
+                built[id(view)] = self.build(view)
+            return built[id(view)]
+
+        args, kwargs = map_leaves(build, (operator.args, operator.kwargs))
         outputs = tensors_in(operator.call(*args, **kwargs))
         for place, view in operator.allocates.items():
             if view.region is None or View.of(outputs[place], view.region) != view:

@@ -1,6 +1,7 @@
 """A Tracker follows one trial call: its operators, and the Python around them."""
 
 import contextlib
+import functools
 import random
 import threading
 import weakref
@@ -47,6 +48,8 @@ class Tracker:
         host_effects: The same, but only if the function's device isn't the CPU.
         devices: Those of the operators' tensors.
         drawn: The generators on the host that it used, each with the first line.
+        unused_draws: On a GPU, its draws on the host whose values nothing read or kept.
+            A launch makes these too, so that the generator moves as it would have.
         host_tensors: Old tensors on the host, whose values it read there.
         used: The storages of old memory that it read or wrote.
         accumulated: For each of those, whether autograd added a gradient to it before
@@ -75,6 +78,10 @@ class Tracker:
         self.host_effects: list[str] = []
         self.devices: set[torch.device] = set()
         self.drawn: dict[int, tuple[Any, str]] = {}
+        self.unused_draws: list[Callable[[], Any]] = []
+        # By the storage that each one filled: its generator, and its line.
+        self._unread_draws: weakref.WeakKeyDictionary[torch.UntypedStorage, Any]
+        self._unread_draws = weakref.WeakKeyDictionary()
         self.host_tensors: list[torch.Tensor] = []
         self.used: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
         self.accumulated: weakref.WeakKeyDictionary[torch.UntypedStorage, bool]
@@ -105,6 +112,8 @@ class Tracker:
                 yield
         finally:
             del self._calls  # The cycle would keep the saved tensors alive.
+        for storage in list(self._unread_draws):
+            self._note_read(storage)
         if self._expected is not None and len(self.trace) < len(self._expected):
             self.effects.append(_differs("The function"))
 
@@ -122,6 +131,8 @@ class Tracker:
     def note_export(self, tensor: torch.Tensor, method: str) -> None:
         """Notes that Python gets the tensor's values or its address, with no operator."""
         with _disable_current_modes():
+            if is_plain(tensor):
+                self._note_read(tensor.untyped_storage())
             if method in ("tolist", "numpy", "cpu", "item"):
                 if not (tensor.is_cpu and self._is_literal(tensor)):
                     self._refuse(READS_ON_HOST, [tensor])
@@ -172,6 +183,8 @@ class Tracker:
         # Other operators may return old memory that isn't among their arguments.
         if name not in _SETTING:
             self._note_new(operation)
+        if self._is_bare_host_draw(operation):
+            self._note_unread_draw(operation)
         return result
 
     def _run_kernel(self, operation: Operation) -> Any:
@@ -195,6 +208,8 @@ class Tracker:
         if name == "lift_fresh" and given[0].untyped_storage().resizable():
             self._made.add(given[0].untyped_storage())  # NumPy's memory can't resize.
             self._literals.add(given[0].untyped_storage())
+        for tensor in operation.plain_tensors if self._unread_draws else ():
+            self._note_read(tensor.untyped_storage())
         self._extend_trace(operation)
         self.addresses += (t.data_ptr() for t in given if is_plain(t))
         node = torch._C._current_autograd_node()
@@ -291,15 +306,30 @@ class Tracker:
             self._refuse(cause, given)
 
     def _save_generator(self, operation: Operation) -> None:
-        given, arguments = operation.tensors, operation.arguments
-        generator = arguments.get("generator")
-        if generator is None:
-            device = arguments.get("device") or (given[0].device if given else "cpu")
-            generator = _default_generator(torch.device(device))
-        if generator is not None and generator.device.type == "cpu":
+        if (generator := _generator_of(operation)) is None:
+            return
+        if generator.device.type == "cpu" and not self._is_bare_host_draw(operation):
             self.note_draw(generator)
-        elif generator is not None:
+        else:
             self._undo.journal.save_generator(generator)
+
+    def _is_bare_host_draw(self, operation: Operation) -> bool:
+        """Whether it is one such as torch.rand(()), which takes no tensor."""
+        if operation.tensors or operation.is_opaque or not operation.is_random:
+            return False
+        generator = _generator_of(operation)
+        return generator is not None and generator.device.type == "cpu"
+
+    def _note_unread_draw(self, operation: Operation) -> None:
+        draw = functools.partial(operation.op, *operation.args, **operation.kwargs)
+        self.unused_draws.append(draw)
+        for tensor in operation.results:
+            source = _generator_of(operation), users_line()
+            self._unread_draws[tensor.untyped_storage()] = source
+
+    def _note_read(self, storage: torch.UntypedStorage) -> None:
+        if source := self._unread_draws.pop(storage, None):
+            self.drawn.setdefault(self._undo.journal.save_generator(source[0]), source)
 
     def _save_default_generators(self, given: list[torch.Tensor]) -> None:
         for device in {tensor.device for tensor in given}:
@@ -362,6 +392,12 @@ def _current_stream() -> int | None:
 
 def _is_fake(tensor: torch.Tensor) -> bool:
     return isinstance(tensor, torch._subclasses.FakeTensor)
+
+
+def _generator_of(operation: Operation) -> torch.Generator | None:
+    given, arguments = operation.tensors, operation.arguments
+    device = arguments.get("device") or (given[0].device if given else "cpu")
+    return arguments.get("generator") or _default_generator(torch.device(device))
 
 
 def _default_generator(device: torch.device) -> torch.Generator | None:
