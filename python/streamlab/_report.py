@@ -28,6 +28,9 @@ class Report:
     verified: str
     reason: str
     is_graph: bool = True  # If false, the function runs itself, and `reason` says why.
+    # Whether its quickest call beat the quickest eager one. Others' work on the card can
+    # lengthen the medians, but seldom those.
+    beats_eager: bool = False
     name: str = ""  # Of a piece of a compiled function.
 
     @property

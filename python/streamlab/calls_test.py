@@ -89,7 +89,9 @@ class CpuBackend:
         def measure(launch, copied):
             launch(private_copies(rehearsal.inputs()))
             undo.journal.restore()
-            return dataclasses.replace(report, ms=self.graph_ms, eager_ms=2)
+            return dataclasses.replace(
+                report, ms=self.graph_ms, eager_ms=2, beats_eager=self.graph_ms < 2
+            )
 
         return Built(program, replay, results, measure)
 

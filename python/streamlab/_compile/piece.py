@@ -251,7 +251,7 @@ class Piece:
 
 
 def _require_gain(report: Report) -> None:
-    if report.ms >= report.eager_ms:
+    if not report.beats_eager:
         raise NotRepeatable(
             f"Its graph took {report.ms:.3g} ms with its copies, and Inductor's code "
             f"{report.eager_ms:.3g} ms."

@@ -39,14 +39,14 @@ class Pool:
             torch._C._cuda_releasePool(self._index, self.id)
 
     def reserved_bytes(self) -> int:
-        return sum(s["total_size"] for s in torch.cuda.memory_snapshot(self.id))
+        return sum(s["total_size"] for s in self._segments())
 
     def allocated_bytes(self) -> int:
-        return sum(s["allocated_size"] for s in torch.cuda.memory_snapshot(self.id))
+        return sum(s["allocated_size"] for s in self._segments())
 
     def address_test(self) -> Callable[[int], bool]:
         """Returns a function that says whether an address is in the pool as it is now."""
-        segments = torch.cuda.memory_snapshot(self.id)
+        segments = self._segments()
         spans = sorted((s["address"], s["total_size"]) for s in segments)
 
         def holds(address: int) -> bool:
@@ -69,3 +69,8 @@ class Pool:
             return View.of(value).on(unowned(value.untyped_storage(), storages))
 
         return list(map(alias, values))
+
+    def _segments(self) -> list[dict[str, Any]]:
+        # Given a pool's id, PyTorch frees the id's integers, which corrupts Python's heap.
+        segments = torch.cuda.memory_snapshot()
+        return [s for s in segments if tuple(s["segment_pool_id"]) == tuple(self.id)]

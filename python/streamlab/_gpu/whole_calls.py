@@ -54,7 +54,8 @@ def make_report(
         interval=(low, high),
         ms=median,
         plain_ms=statistics.median(plain_ms),
-        eager_ms=eager_ms,
+        eager_ms=statistics.median(eager_ms),
+        beats_eager=min(ms) < min(eager_ms),
         bound_ms=median if search.bound_ms is None else search.bound_ms,
         streams=search.best.streams,
         bytes=search.bytes,
@@ -67,8 +68,8 @@ def make_report(
     )
 
 
-def _time_eager(function: CapturedFunction, calls: int) -> float:
-    """Returns the least time in ms, since undoing each call leaves the caches cold."""
+def _time_eager(function: CapturedFunction, calls: int) -> list[float]:
+    """Returns each call's time in ms, without the undoing that follows it."""
     times, wait = [], torch.cuda.current_stream().synchronize
 
     @contextlib.contextmanager
@@ -82,4 +83,4 @@ def _time_eager(function: CapturedFunction, calls: int) -> float:
     for _ in range(calls):
         function.reset()
         function.rehearsal.run(timing())
-    return min(times)
+    return times
