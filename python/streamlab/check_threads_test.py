@@ -9,12 +9,16 @@ import time
 import types
 import unittest
 from concurrent.futures import Future, ThreadPoolExecutor
+from unittest import mock
 
 import torch
 
+import streamlab
+from streamlab._check.instructions import Monitor
 from streamlab.check_test import finding, ready
 
 is_done = False
+needs_monitoring = unittest.skipUnless(hasattr(sys, "monitoring"), "needs Python 3.12")
 
 
 def start(*bodies):
@@ -186,7 +190,7 @@ def by_event_of_multiprocessing():
 WAYS = [value for name, value in list(globals().items()) if name.startswith("by_")]
 
 
-@unittest.skipUnless(hasattr(sys, "monitoring"), "needs Python 3.12")
+@needs_monitoring
 class PlainObjectsTest(unittest.TestCase):
     def hand_over(self, way, delay, signals_early):
         (x, side, _), (signal, wait) = ready(4), way()
@@ -295,6 +299,15 @@ class PlainObjectsTest(unittest.TestCase):
 
 
 class ThreadsTest(unittest.TestCase):
+    def test_a_python_that_cannot_watch_flags_gives_no_verdict_on_them(self):
+        with (
+            mock.patch.object(Monitor, "add", return_value=False),
+            self.assertRaisesRegex(streamlab.CheckError, "no faults.*can't tell.*3.12"),
+            streamlab.check(),
+        ):
+            PlainObjectsTest().hand_over(by_closure, 0, signals_early=False)
+
+    @needs_monitoring
     def test_a_wait_may_precede_the_work_of_a_thread_that_is_not_joined(self):
         def work():
             with torch.cuda.stream(side):

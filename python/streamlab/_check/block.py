@@ -8,7 +8,7 @@ from .session import Session
 
 
 class CheckError(AssertionError):
-    """The code in a `with streamlab.check()` block has faults."""
+    """The code in a `with streamlab.check()` block has faults, or can't be judged."""
 
 
 @contextlib.contextmanager
@@ -24,6 +24,7 @@ def check() -> Iterator[Report]:
         count, operators = len(known.faults), known.operators
         yield report
         report.faults = known.faults[count:]
+        report.undecided = known.undecided
         report.operators = known.operators - operators
     else:
         session = Session()
@@ -34,5 +35,5 @@ def check() -> Iterator[Report]:
             session.report()
         finally:
             session.stop()
-    if report.has_faults:
+    if report.has_faults or report.undecided:
         raise CheckError("\n\n".join([report.summary(), *map(str, report.faults)]))

@@ -87,7 +87,7 @@ def check_script(
         print(report.summary(), file=sys.stderr)
         if json_file is not None:
             json_file.write_text(json.dumps(report.to_json(), indent=2) + "\n")
-        status = 2 if report.has_failed else int(report.has_faults)
+        status = 2 if report.has_failed or report.undecided else int(report.has_faults)
         session.remove_folder()
         if not has_ended:
             _exit_now(status)

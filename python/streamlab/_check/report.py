@@ -27,6 +27,7 @@ class Report:
         operators: How many operators that use the card or pinned memory were checked.
         unseen: How often each thing ran whose use of memory can't be seen.
         on_stand_in: Whether the CPU stood in for the card.
+        undecided: Why the check has no verdict, if it has none.
     """
 
     def __init__(self, on_stand_in: bool) -> None:
@@ -35,6 +36,7 @@ class Report:
         self.unseen: collections.Counter[str] = collections.Counter()
         self.on_stand_in = on_stand_in
         self.processes = 1
+        self.undecided = ""
         self.has_failed = False  # Whether a thread or a child ended with an error.
         self._by_lines: dict[object, Fault] = {}
 
@@ -52,6 +54,14 @@ class Report:
         known.additions += more
         known.cure += f" {more[0]}"
         return f"The {fault.kind} of {known.lines[0]} needs more. {more[0]}"
+
+    def leave_undecided(self, fault: Fault) -> None:
+        """Notes what is a fault unless its threads are ordered in a way that wasn't seen."""
+        self.undecided = self.undecided or (
+            f"It can't tell whether {fault.lines[0]} and {fault.lines[1]} are ordered, "
+            "since their threads may share a flag or a container. Check with Python 3.12 "
+            "or later, which can watch those."
+        )
 
     @property
     def has_faults(self) -> bool:
@@ -75,6 +85,8 @@ class Report:
             text += " Nothing ran on the card, so there was nothing to check."
         if self.has_failed:
             text += " Part of the script failed, so the rest of that wasn't checked."
+        if self.undecided:
+            text += f" {self.undecided}"
         if self.unseen:
             named = [
                 name if count == 1 else f"{name} ({count:,} times)"
@@ -92,6 +104,7 @@ class Report:
             "operators": self.operators,
             "processes": self.processes,
             "failed": self.has_failed,
+            "undecided": self.undecided,
             "unseen": dict(self.unseen),
             "stand_in": self.on_stand_in,
         }
@@ -108,6 +121,7 @@ class Report:
         self.operators += child["operators"]
         self.processes += child["operators"] > 0
         self.has_failed |= child["failed"]
+        self.undecided = self.undecided or child["undecided"]
         self.unseen.update(child["unseen"])
         for saved in child["faults"]:
             lines = saved["lines"]

@@ -27,10 +27,6 @@ _MOST_THREADS = 256
 _OUTPUT_PACKAGES = "logging", "tqdm"
 # Their own threads take nothing from a script's variables.
 _SERVING_PACKAGES = "multiprocessing.queues", "streamlab._", "torch.", "tqdm."
-_UNSEEN = (
-    "a flag or a container that threads share (so a fault between threads may be false: "
-    "check with Python 3.12 or later)"
-)
 
 Watching = Callable[[], contextlib.AbstractContextManager[object]]
 
@@ -197,7 +193,7 @@ def watch_threads(
 
     def start(original: Any, thread: Any) -> None:
         if not (_only_serves(thread) or monitor.add(variables.plan)):
-            watcher.report.unseen[_UNSEEN] = 1
+            watcher.misses_hand_offs = True
         handover, number = Handover(watcher), number_for_child()
         handover.give()
         thread._streamlab = handover, number

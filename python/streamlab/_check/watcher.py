@@ -4,6 +4,7 @@ It gives the judge's numbers to storages, streams, events and threads, and turns
 judge's findings into faults. The hooks that call it are in the modules beside it.
 """
 
+import collections
 import contextlib
 import itertools
 import threading
@@ -137,6 +138,9 @@ class Watcher:
         """Forgets all that has happened, as in a forked child."""
         self.report, self.judge, self.local = report, Judge(), _ThreadState()
         self._sites = Sites()
+        self._threads_at = collections.defaultdict[int, set[int]](set)  # By the site.
+        # Whether threads may hand work over through plain objects that can't be watched.
+        self.misses_hand_offs = False
         self._streams: dict[int, int] = {0: 0}
         self.has_side_streams = False  # With one stream, less needs to be worked out.
         self._events: dict[Hashable, int] = {}
@@ -196,6 +200,7 @@ class Watcher:
         number = HOST if self.is_capturing else self.stream(stream)
         storage.__dict__.pop("_streamlab_buffer", None)
         site = self._sites.number(callers, number)
+        self._threads_at[site].add(self.thread())
         buffer = Buffer(self, site, number, storage.nbytes())
         storage._streamlab_buffer = buffer
         buffer.is_gradient = self._is_nodes_stream(number)
@@ -224,7 +229,8 @@ class Watcher:
                 self._note_foreign_use(buffer, tensor, site, callers)
             words += buffer.number, writes, item, offset, len(shape), *shape, *strides
         self.report.operators += 1
-        if self.judge.work(site, self.thread(), number, words):
+        self._threads_at[site].add(thread := self.thread())
+        if self.judge.work(site, thread, number, words):
             self._report_findings(callers, uses)
         for buffer in exported if stream is not None else ():
             self.record(("use", buffer.number), stream)
@@ -334,7 +340,13 @@ class Watcher:
                 if later.is_backward
                 else self.stream(self.card.current_stream()),
             )
-            if text := self.report.add(faults.describe(finding, earlier, later, names)):
+            fault = faults.describe(finding, earlier, later, names)
+            threads = (
+                self._threads_at[finding.earlier] | self._threads_at[finding.later]
+            )
+            if self.misses_hand_offs and len(threads) > 1 and not fault.is_warning:
+                self.report.leave_undecided(fault)
+            elif text := self.report.add(fault):
                 self.show(text)
 
     def _tensor_in(
