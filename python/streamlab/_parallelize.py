@@ -35,6 +35,9 @@ Result = TypeVar("Result")
 
 _MENDING_CALLS_BEFORE_WARNING = 3
 _RARE = "Calls like this one have been too rare so far to repay a graph."
+# A function with no graph runs outside the lock, since it may wait for its other callers.
+# No set-up begins meanwhile, since that would undo their changes.
+_UNLOCKED = object()
 _ON_THE_CPU = "Its inputs are on the CPU."
 _INTERCEPTED = (
     "A mode or a transform of PyTorch's, such as vmap, must see each operator."
@@ -77,7 +80,7 @@ class Parallelized:
         self._searched: set[Hashable] = (
             set()
         )  # The arguments that have earned a search.
-        self._set_ups = self._mending_calls = 0
+        self._set_ups = self._mending_calls = self._unlocked_calls = 0
         self._lends_gradients = True
         self._warned: set[str] = set()
         # Tensors that the function reaches by itself, by id. No copy can stand for one.
@@ -103,11 +106,17 @@ class Parallelized:
             self._backend.follow_last_call(self._launchers)
             tensors = (*args, *kwargs.values()) if kwargs else args
             if not (self._latest and self._is_like_latest(tensors, kwargs)):
-                return self._choose(args, kwargs, is_likely=True)
-            result = self._latest.launch(tensors, True)
-            if type(result) is Miss:
-                return self._choose(args, kwargs, is_likely=False)
-            return result
+                result = self._choose(args, kwargs, is_likely=True)
+            elif type(result := self._latest.launch(tensors, True)) is Miss:
+                result = self._choose(args, kwargs, is_likely=False)
+            if result is not _UNLOCKED:
+                return result
+            self._unlocked_calls += 1
+        try:
+            return self.__wrapped__(*args, **kwargs)
+        finally:
+            with self._backend.lock:
+                self._unlocked_calls -= 1
 
     def _launchers(self) -> list[Launcher]:
         return [x for graphs in self._graphs.values() for x in graphs.launchers]
@@ -143,24 +152,25 @@ class Parallelized:
     ) -> Any:
         """Makes the call with any graph that fits, or with a new one, or plainly."""
         self._latest = None
+        if self._unlocked_calls:
+            return _UNLOCKED
         if is_intercepted():
-            self._note_plain_call(_INTERCEPTED)
-            return self.__wrapped__(*args, **kwargs)
+            return self._call_plainly(_INTERCEPTED, args, kwargs)
         key, tensors = self._signature(args, kwargs)
         if (graphs := self._graphs.get(key)) is None:
             graphs = Graphs()
             if cause := _misplaced(tensors, self._backend.device):
-                self._note_plain_call(cause)
-                return self.__wrapped__(*args, **kwargs)
+                return self._call_plainly(cause, args, kwargs)
             is_known = any(key.arguments == known.arguments for known in self._graphs)
             if not (is_known or self._demand.wants_graph(key)):
                 self.report = Report.of_plain_calls(_RARE)
+                if not self._launchers():
+                    return _UNLOCKED
                 return self._call_between_graphs(args, kwargs)
         elif graphs.launchers and self._is_due_a_search(key, graphs.launchers[0]):
             self._search_again(graphs, args, kwargs)
         if cause := graphs.variation():
-            self._note_plain_call(cause)
-            return self.__wrapped__(*args, **kwargs)
+            return self._call_plainly(cause, args, kwargs)
         try_out = functools.partial(self._try_out, args, kwargs)
         result = graphs.launch(tensors, is_likely, try_out)
         if type(result) is not Miss:
@@ -348,6 +358,12 @@ class Parallelized:
         if self._training_slots is None:
             return result
         return cut_from_autograd(result, spared=(args, kwargs))
+
+    def _call_plainly(
+        self, cause: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        self._note_plain_call(cause)
+        return self.__wrapped__(*args, **kwargs) if self._launchers() else _UNLOCKED
 
     def _note_plain_call(self, cause: str, kind: str = "") -> None:
         if self.report.is_graph or self.report.reason != cause:

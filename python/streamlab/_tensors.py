@@ -111,6 +111,13 @@ def without_repeats(tensor: torch.Tensor) -> torch.Tensor:
     return tensor
 
 
+def strided_copy(tensor: torch.Tensor) -> torch.Tensor:
+    """Returns a copy with the same strides, even if it has gaps or is expanded."""
+    copy = tensor.new_empty_strided(tensor.shape, tensor.stride())
+    without_repeats(copy).copy_(without_repeats(tensor))
+    return copy
+
+
 def is_plain(value: object) -> bool:
     """Whether it is a tensor that one storage and its strides describe."""
     if not issubclass(type(value), torch.Tensor):

@@ -12,6 +12,7 @@ from torch import nn
 import streamlab
 from streamlab._compile import piece
 from streamlab._launch import demand
+from streamlab._tensors import View
 from streamlab.twins_gpu_test import OnGpu, Twins
 
 
@@ -133,6 +134,25 @@ class Compiled(Twins):
             self.assert_same(results, (plain(x), x, log["last"]))
         self.assert_graphs(1)
 
+    def test_saved_tensors_are_not_lent_to_a_hook(self):
+        model = self.net().eval()
+        fast, plain = self.compile(model)
+
+        def pack(x):
+            return x.untyped_storage(), View.of(x)
+
+        def gradients(fn, inputs):
+            with torch.autograd.graph.saved_tensors_hooks(
+                pack, lambda x: x[1].on(x[0])
+            ):
+                loss = sum(fn(x).square().sum() for x in inputs)
+            return torch.autograd.grad(loss, model.parameters())
+
+        inputs = [self.rand() for _ in range(5)]
+        ours = gradients(fast, inputs)
+        self.assert_graphs(2)
+        self.assert_same(ours, gradients(plain, inputs))
+
     def test_a_deleted_model_frees_its_weights(self):
         model = self.net()
         fast, _ = self.compile(lambda net, x: net(x))
@@ -169,6 +189,17 @@ class CompiledTest(Compiled, OnGpu):
             return model(self.rand(2, 2, 20, 32).to(dtype)).square().mean()
 
         self.train_twins(loss, Attention(dropout).to("cuda", dtype))
+
+    def test_a_tensor_on_the_host_is_read_and_changed_in_every_call(self):
+        model = nn.Module()
+        model.scale, model.calls = torch.ones(()), torch.zeros(())
+        reads, _ = self.compile(lambda x: x * model.scale)
+        counts, _ = self.compile(lambda x: (x.sin(), model.calls.add_(1)))
+        for call in range(10):
+            model.scale.fill_(call // 5 + 1)
+            self.assert_same(reads(x := self.rand()), x * model.scale)
+            counts(x)
+        self.assertEqual(model.calls.item(), 10)
 
     def test_attention_with_no_dropout(self):
         self.train_attention(0.0, torch.float32)

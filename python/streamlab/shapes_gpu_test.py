@@ -1,5 +1,6 @@
 """A function that meets many shapes sets up the frequent ones, and stays right."""
 
+import threading
 from unittest import mock
 
 import torch
@@ -73,6 +74,61 @@ class Shapes(Twins):
         for rows in [4, 64] * 4:
             self.assert_same(fast(x := self.rand(rows, 8), False), fn(x, False))
         self.assert_same([p.grad for p in model.parameters()], expected)
+
+    def test_a_function_with_no_graph_may_wait_for_its_other_callers(self):
+        barrier, results = [], []
+
+        def fn(x):
+            print(end="")
+            for one in barrier:
+                one.wait(timeout=20)
+            return x
+
+        fast = self.parallelize(fn, self.rand())
+        barrier.append(threading.Barrier(2))
+        thread = threading.Thread(target=lambda: results.append(fast(self.rand(2))))
+        thread.start()
+        results.append(fast(self.rand()))
+        thread.join()
+        self.assertEqual(len(results), 2)
+
+    def test_an_output_has_the_strides_that_it_would_have(self):
+        def fn(x):
+            return x.sin()[:, -1], x.cos()[:1].expand(3, -1), x.tan()[:, :2], x.T * 2
+
+        fast, x = self.parallelize(fn, self.rand()), self.rand()
+        torch.testing.assert_close(fast(x), fn(x), rtol=0, atol=0, check_stride=True)
+        self.assertEqual(self.graph_calls(fast), 1)
+
+    def test_a_collective_is_never_repeated(self):
+        group = torch.distributed
+        group.init_process_group("gloo", store=group.HashStore(), rank=0, world_size=1)
+        self.addCleanup(group.destroy_process_group)
+        self.parallelize(lambda x: group.all_reduce(x.sin()), self.rand())
+        self.assert_warned_once("communicates with other processes")
+
+    def test_another_threads_draws_are_not_undone(self):
+        asked, answered, draws = threading.Semaphore(0), threading.Semaphore(0), []
+
+        def serve():
+            asked.acquire()
+            draws.append(self.rand())
+            answered.release()
+
+        def fn(x):
+            y = torch.rand_like(x)
+            asked.release()
+            answered.acquire(timeout=20)
+            return y
+
+        thread = threading.Thread(target=serve)
+        idle = threading.Timer(60, list)  # The other may have ended when it is noticed.
+        thread.start(), idle.start()
+        self.addCleanup(idle.cancel)
+        self.parallelize(fn, self.rand())
+        thread.join()
+        self.assert_warned_once("Another thread draws")
+        self.assertFalse(any(self.rand().equal(draws[0]) for _ in range(4)))
 
     def test_keywords_are_told_apart(self):
         x, y = self.rand(), self.rand()

@@ -22,6 +22,7 @@ class Interface:
         name: Which pass of which function it is, for its report.
         weights: The places of the arguments that are expected to stay where they are,
             as parameters and buffers do.
+        written: The places of the arguments that it changes.
         returned: How many of its first results reach the caller, if the rest are only
             saved for the backward pass. Otherwise it is None.
         unset_results: The places of the results that may hold any values.
@@ -30,6 +31,7 @@ class Interface:
     """
 
     name: str
+    written: tuple[int, ...]
     weights: tuple[int, ...] = ()
     returned: int | None = None
     unset_results: frozenset[int] = frozenset()
@@ -40,18 +42,27 @@ def describe(
     module: torch.fx.GraphModule, function: str, options: dict[str, Any]
 ) -> Interface:
     """`options` are those that Inductor gives its inner compiler."""
+    arguments = module.graph.find_nodes(op="placeholder")
+    written = tuple(i for i, node in enumerate(arguments) if _is_written(node))
     if options.get("is_backward"):
-        arguments = module.graph.find_nodes(op="placeholder")
         seeds = tuple(i for i, node in enumerate(arguments) if _is_host_seed(node))
-        return Interface(f"the backward pass of {function}", host_seeds=seeds)
+        return Interface(f"the backward pass of {function}", written, host_seeds=seeds)
     weights = tuple(options.get("static_input_idxs", ()))
     if options.get("is_inference"):
-        return Interface(f"the inference pass of {function}", weights)
+        return Interface(f"the inference pass of {function}", written, weights)
     metadata = torch._guards.TracingContext.get().fw_metadata
     returned = metadata.num_forward + len(metadata.tokens)
     results = module.graph.find_nodes(op="output")[0].args[0]
     unset = frozenset(i for i, node in enumerate(results) if _is_seed(node))
-    return Interface(f"the forward pass of {function}", weights, returned, unset)
+    return Interface(
+        f"the forward pass of {function}", written, weights, returned, unset
+    )
+
+
+def _is_written(argument: torch.fx.Node) -> bool:
+    """The graph is functional, apart from the copies into its arguments at its end."""
+    copy = torch.ops.aten.copy_.default
+    return any(x.target is copy and x.args[0] is argument for x in argument.users)
 
 
 def _is_seed(node: Any) -> bool:

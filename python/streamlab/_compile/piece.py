@@ -5,7 +5,7 @@ import functools
 import itertools
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -41,6 +41,7 @@ _ON_THE_CPU = "It has no tensor on a GPU."
 _ODD_ARGUMENT = (
     "It takes something that is neither a number nor a plain tensor on its GPU."
 )
+_WRITES_ON_HOST = "It changes a tensor on the host. Keep that tensor on the GPU."
 _WEIGHTS_MOVE = "Its weights are somewhere else in each call."
 
 # The pieces that run on one stream can't overlap, so they share memory and workspaces.
@@ -70,7 +71,7 @@ class _Split:
     def kind_of(self, args: list[Any], backend: Backend) -> Kind:
         layouts = [_describe(args[place], backend.device) for place in self._others]
         addresses = map(torch.Tensor.data_ptr, itertools.compress(args, self._is_held))
-        return (backend, self._others, *layouts), *addresses
+        return (id(backend), _saves_plainly(), self._others, *layouts), *addresses
 
     def copies_any(self, args: list[Any], addresses: set[int]) -> bool:
         others = (args[place] for place in self._others)
@@ -121,6 +122,7 @@ class Piece:
             if results is not None:
                 args.clear()
                 return results
+            return self._with_seeds_on_device(self._run(args))
         return self._run(args)
 
     def report(self) -> Report:
@@ -137,20 +139,29 @@ class Piece:
                 args[place] = args[place].cpu()
         return self._code(args)
 
+    def _with_seeds_on_device(self, results: Sequence[Any]) -> Sequence[Any]:
+        """Puts attention's seeds where a graph does, since a checkpoint compares two calls."""
+        if self._interface.unset_results:
+            results = list(results)
+            for place in self._interface.unset_results:
+                results[place] = results[place].to(self._device, non_blocking=True)
+        return results
+
     def _look_at_arguments(self, args: list[Any]) -> None:
         """Dynamo's guards keep each argument's type and device as they are now."""
         self._tensors = [i for i, x in enumerate(args) if isinstance(x, torch.Tensor)]
         devices = {args[place].device for place in self._tensors}
         self._device = max(devices, key=str, default=_CPU)
-        self._split = _Split(
-            set(self._interface.weights) & set(self._tensors), len(args)
-        )
+        on_device = {i for i in self._tensors if args[i].device == self._device}
+        self._split = _Split(on_device.intersection(self._interface.weights), len(args))
         if backend_for(self._device) is None and self._device.type == "cpu":
             self._obstacle = _ON_THE_CPU
         elif len(devices - {_CPU}) > 1 or not all(
             is_plain(x) or isinstance(x, (int, float)) for x in args
         ):
             self._obstacle = _ODD_ARGUMENT
+        elif not on_device.issuperset(self._interface.written):
+            self._obstacle = _WRITES_ON_HOST
 
     def _launch(self, backend: Backend, args: list[Any]) -> list[Any] | None:
         """Returns the results, or None if Inductor's code must make the call."""
@@ -186,7 +197,7 @@ class Piece:
             or self._set_ups >= _MOST_GRAPHS
             or len(graphs) >= _MOST_FOR_ONE_KIND
             or not self._demand.wants_graph((counted, len(graphs)))
-            or (self._forward and not self._forward._graphs)
+            or not self._has_room(backend)
             # Under capture, attention would take their addresses for the device's.
             or any(args[place].is_cpu for place in self._interface.host_seeds)
         ):
@@ -221,15 +232,25 @@ class Piece:
         self._outcome = graph.launcher.report
         return None if type(results := graph.launch(args)) is Miss else results
 
+    def _has_room(self, backend: Backend) -> bool:
+        """A piece's first graph is made anyway, unless it must copy its activations in."""
+        forward = self._forward
+        if forward and not forward._graphs:
+            return False
+        is_first = not self._graphs and (not forward or any(forward._lenders()))
+        return is_first or backend.has_room()
+
+    def _lenders(self) -> list[Kind]:
+        return [
+            kind
+            for kind, graphs in list(self._graphs.items())
+            if any(x.launcher.wishes.copied_outputs is not None for x in graphs)
+        ]
+
     def _wishes(self, kind: Kind) -> Wishes:
         """Lending takes a graph's own memory, so only one for each set of weights does it."""
-        has_lender = any(
-            graph.launcher.wishes.copied_outputs is not None
-            for other, graphs in list(self._graphs.items())
-            if other[1:] == kind[1:]
-            for graph in graphs
-        )
-        may_lend = not has_lender and tensor_fields() is not None
+        has_lender = any(other[1:] == kind[1:] for other in self._lenders())
+        may_lend = _saves_plainly() and not has_lender and tensor_fields() is not None
         return Wishes(
             searches=not self._graphs,
             copied_outputs=self._interface.returned if may_lend else None,
@@ -248,6 +269,12 @@ class Piece:
     def _find_resident(self) -> None:
         graphs = [graph for some in list(self._graphs.values()) for graph in some]
         self.resident = {address for graph in graphs for address in graph.resident}
+
+
+def _saves_plainly() -> bool:
+    """Whether no checkpoint or offloading is at work, whose point is to free activations."""
+    hooks = torch._C._autograd._top_saved_tensors_default_hooks(True)
+    return hooks is None and torch._C._current_graph_task_id() == -1
 
 
 def _require_gain(report: Report) -> None:

@@ -3,7 +3,8 @@
 import collections
 import itertools
 import math
-from collections.abc import Container, Sequence
+import operator
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ from torch._C._dynamo.guards import _reinterpret_tensor
 from .._errors import CaptureError
 from .._state.reach import Reach
 from .._structure import leaves_of, map_nested
-from .._tensors import View, address_range, is_plain, storage_key
+from .._tensors import View, is_plain, storage_key, strided_copy
 
 _MOST_PACKED_BYTES = 1 << 20
 _ALIGNMENT_BYTES = 256
@@ -142,7 +143,11 @@ class Results:
                 batches[value.dtype if _is_dense(value) else index, is_packed].append(
                     index
                 )
-        self._alone = [batch[0] for batch in batches.values() if len(batch) == 1]
+        self._alone = [
+            (batch[0], _copier(values[batch[0]]))
+            for batch in batches.values()
+            if len(batch) == 1
+        ]
         self._batches = [
             (batch, _Batch([values[index] for index in batch], is_packed))
             for (_, is_packed), batch in batches.items()
@@ -159,8 +164,8 @@ class Results:
         values = self._values.copy()
         for index in self._of_state:
             values[index] = values[index].detach()
-        for index in self._alone:
-            values[index] = values[index].clone()
+        for index, copier in self._alone:
+            values[index] = copier(values[index])
         for batch, sources in self._batches:
             for index, copy in zip(batch, sources.copy()):
                 values[index] = copy
@@ -178,11 +183,24 @@ class Results:
         return values
 
 
+def _is_cloned_alike(tensor: torch.Tensor) -> bool:
+    return bool(torch.empty_like(tensor, device="meta").stride() == tensor.stride())
+
+
+def _copier(tensor: torch.Tensor) -> Callable[[torch.Tensor], torch.Tensor]:
+    """Returns what copies it with its strides, which compiled code has built in."""
+    is_special = not is_plain(tensor) or tensor.is_conj() or tensor.is_neg()
+    if is_special or _is_cloned_alike(tensor):
+        return operator.methodcaller("clone")
+    return strided_copy
+
+
 def _is_dense(tensor: torch.Tensor) -> bool:
     return (
         type(tensor) is torch.Tensor
         and is_plain(tensor)
         and tensor.is_floating_point()
         and not tensor.is_neg()
-        and 0 < tensor.nbytes == len(address_range(tensor))
+        and tensor.numel() > 0
+        and _is_cloned_alike(tensor)
     )

@@ -11,7 +11,7 @@ import torch
 from .._errors import NotRepeatable
 from .._forms import FOREIGN, REGISTERED
 from .._structure import Node, Outcome, Own, flatten, flatten_outcome, take_apart
-from .._tensors import Layout, is_plain, without_repeats
+from .._tensors import Layout, is_plain, strided_copy
 from .objects import Pinned
 from .values import are_equal
 
@@ -234,9 +234,7 @@ def private_copies(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
                     "An input is a sparse, nested, conjugated or wrapped tensor. Pass "
                     "ordinary tensors."
                 )
-            copy = tensor.new_empty_strided(tensor.shape, tensor.stride())
-            without_repeats(copy).copy_(without_repeats(tensor))
-            copies[key] = copy.requires_grad_(tensor.requires_grad)
+            copies[key] = strided_copy(tensor).requires_grad_(tensor.requires_grad)
     return [copies[id(tensor)] for tensor in tensors]
 
 

@@ -1,5 +1,6 @@
 """A Journal saves tensors just before a function writes them, and puts them back."""
 
+import contextlib
 import itertools
 import random
 import weakref
@@ -62,7 +63,7 @@ class Journal:
         if is_counted and not _has(self._versions, tensor):
             self._versions[id(tensor)] = weakref.ref(tensor), tensor._version
 
-    def save_generator(self, generator: Any) -> int:
+    def save_generator(self, generator: Any, state: Any = None) -> int:
         """Saves the state of a generator of Python's or PyTorch's.
 
         It returns a number for it, since PyTorch may wrap one generator many times.
@@ -72,12 +73,30 @@ class Journal:
         if key not in self._generators and not isinstance(
             generator, random.SystemRandom
         ):
-            state = _get_state(generator) if is_pythons else generator.get_state()
+            if state is None:
+                state = _get_state(generator) if is_pythons else generator.get_state()
             if not is_pythons and generator.device.type == "cuda":
                 # Setting the generator itself would have cuDNN's dropout seeded again.
                 generator = generator.graphsafe_get_state()
             self._generators[key] = generator, state
         return key
+
+    @contextlib.contextmanager
+    def saving_if_drawn(self, generators: list[torch.Generator]) -> Iterator[None]:
+        """Saves those that move meanwhile. Other threads may go on using the rest."""
+        with _disable_current_modes():
+            states = [generator.get_state() for generator in generators]
+        try:
+            yield
+        finally:
+            with _disable_current_modes():
+                for generator, state in zip(generators, states):
+                    if not torch.equal(generator.get_state(), state):
+                        self.save_generator(generator, state)
+
+    def forget_generator(self, generator: torch.Generator) -> None:
+        """Leaves it as it is from now on."""
+        self._generators.pop(int(generator._cdata), None)
 
     def note_rnn_seeding(self, generator: torch.Generator | None) -> None:
         """Notes that cuDNN's dropout has taken its seed from the generator."""

@@ -152,6 +152,9 @@ class PythonCalls:
             if name in (*_READS, "cpu", "data_ptr"):
                 tracker.note_export(owner, name)
         elif is_a(owner, (random.Random, torch.Generator)):
+            tracker.forget_generators()
+            if name == "set_state" and is_sealed(module):
+                return  # A checkpoint of PyTorch's puts the state back afterwards.
             if name not in ("getstate", "get_state", "initial_seed"):
                 tracker.note_draw(owner)
             if name == "manual_seed" and owner.device.type != "cpu":
@@ -198,6 +201,7 @@ _WATCHED_EVERYWHERE = frozenset(
         "getrandbits",
         "seed",
         "manual_seed",
+        "set_state",
         "urandom",
         "replay",
     )

@@ -30,6 +30,7 @@ from .values import is_constant
 _MOST_REFUSALS = 32
 _MOST_COMPARED_ELEMENTS = 4096
 _ZEROING = ("zero_", "_foreach_zero_")
+_COLLECTIVES = ("c10d", "symm_mem", "dtensor")  # Their namespaces begin with these.
 _SETTING = ("set_", "set")
 _COPYING = ("copy_", "_to_copy", "to")
 
@@ -82,6 +83,8 @@ class Tracker:
         # By the storage that each one filled: its generator, and its line.
         self._unread_draws: weakref.WeakKeyDictionary[torch.UntypedStorage, Any]
         self._unread_draws = weakref.WeakKeyDictionary()
+        # The generators that it has drawn from, each with the state that it left.
+        self._left: dict[int, tuple[torch.Generator, torch.Tensor]] = {}
         self.host_tensors: list[torch.Tensor] = []
         self.used: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
         self.accumulated: weakref.WeakKeyDictionary[torch.UntypedStorage, bool]
@@ -112,6 +115,7 @@ class Tracker:
                 yield
         finally:
             del self._calls  # The cycle would keep the saved tensors alive.
+        self._refuse_shared_generators()
         for storage in list(self._unread_draws):
             self._note_read(storage)
         if self._expected is not None and len(self.trace) < len(self._expected):
@@ -159,6 +163,10 @@ class Tracker:
         if key not in self.drawn:
             self.drawn[key] = generator, users_line()
 
+    def forget_generators(self) -> None:
+        """Notes that the call itself may have moved a generator outside any operator."""
+        self._left.clear()
+
     def note_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
         groups = optimizer.param_groups
         if not all(g.get("capturable", True) for g in groups):
@@ -170,6 +178,11 @@ class Tracker:
         op, given = operation.op, operation.tensors
         if any(map(_is_fake, given)):
             return operation.run()
+        if op.namespace.lstrip("_").startswith(_COLLECTIVES):
+            self._undo.refuse(
+                f"{users_line()} communicates with other processes, which trial calls "
+                "would put out of step. Do that outside the function."
+            )
         name = op.name().rpartition("::")[2].partition(".")[0]
         self._note_use(operation, name)
         self._note_cuda_state(operation, name)
@@ -183,6 +196,8 @@ class Tracker:
         # Other operators may return old memory that isn't among their arguments.
         if name not in _SETTING:
             self._note_new(operation)
+        if operation.is_random and (generator := _generator_of(operation)):
+            self._left[generator._cdata] = generator, generator.get_state()
         if self._is_bare_host_draw(operation):
             self._note_unread_draw(operation)
         return result
@@ -196,12 +211,17 @@ class Tracker:
 
     def _run_watched(self, operation: Operation) -> Any:
         """Runs an operator that may call Python, whose own operators no mode sees."""
-        self.is_in_custom_operator = True
-        self._calls.resume()
-        try:
-            return operation.run()
-        finally:
-            self.is_in_custom_operator = False
+        devices = {tensor.device for tensor in operation.tensors}
+        generators = list(filter(None, map(_default_generator, devices)))
+        with self._undo.journal.saving_if_drawn(generators):
+            self.is_in_custom_operator = True
+            self._calls.resume()
+            try:
+                return operation.run()
+            finally:
+                self._calls.pause()
+                self.is_in_custom_operator = False
+                self.forget_generators()
 
     def _note_use(self, operation: Operation, name: str) -> None:
         given, kwargs = operation.tensors, operation.kwargs
@@ -297,7 +317,6 @@ class Tracker:
         if operation.is_opaque and given:
             for tensor in filter(self._is_old, given):
                 self._undo.journal.save(tensor, is_certain=False)
-            self._save_default_generators(given)
         if operation.is_random:
             self._save_generator(operation)
         if (cause := operation.why_it_waits) and not all(
@@ -308,10 +327,23 @@ class Tracker:
     def _save_generator(self, operation: Operation) -> None:
         if (generator := _generator_of(operation)) is None:
             return
+        self._refuse_shared_generators()
         if generator.device.type == "cpu" and not self._is_bare_host_draw(operation):
             self.note_draw(generator)
         else:
             self._undo.journal.save_generator(generator)
+
+    def _refuse_shared_generators(self) -> None:
+        """Undoing the call's draws would have another thread draw its numbers again."""
+        for generator, state in self._left.values():
+            with _disable_current_modes():
+                is_shared = not torch.equal(generator.get_state(), state)
+            if is_shared and threading.active_count() > 1:
+                self._undo.journal.forget_generator(generator)
+                self._undo.refuse(
+                    "Another thread draws from the same random generator. Set the "
+                    "function up before that thread starts."
+                )
 
     def _is_bare_host_draw(self, operation: Operation) -> bool:
         """Whether it is one such as torch.rand(()), which takes no tensor."""
@@ -330,11 +362,6 @@ class Tracker:
     def _note_read(self, storage: torch.UntypedStorage) -> None:
         if source := self._unread_draws.pop(storage, None):
             self.drawn.setdefault(self._undo.journal.save_generator(source[0]), source)
-
-    def _save_default_generators(self, given: list[torch.Tensor]) -> None:
-        for device in {tensor.device for tensor in given}:
-            if generator := _default_generator(device):
-                self._undo.journal.save_generator(generator)
 
     def _refuse(self, cause: str, given: list[torch.Tensor]) -> None:
         """Notes a line that would wait for a GPU.
