@@ -8,6 +8,7 @@ from unittest import mock
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 import streamlab
 from streamlab._compile import piece
@@ -206,6 +207,13 @@ class CompiledTest(Compiled, OnGpu):
 
     def test_attention_that_keeps_its_seed_on_the_host(self):
         self.train_attention(0.2, torch.float32)
+
+    def test_attention_may_be_checkpointed(self):
+        def loss(model):
+            x = self.rand(2, 2, 20, 32)
+            return checkpoint(model, x, use_reentrant=False).square().mean()
+
+        self.train_twins(loss, Attention(0.2).cuda())
 
     def test_attention_in_16_bits(self):
         self.train_attention(0.2, torch.bfloat16)

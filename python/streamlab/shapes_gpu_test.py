@@ -1,11 +1,16 @@
 """A function that meets many shapes sets up the frequent ones, and stays right."""
 
+import contextlib
+import sys
 import threading
+import unittest
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import torch
 
 from streamlab._launch import demand
+from streamlab._state import undo
 from streamlab.twins_gpu_test import OnGpu, Twins
 
 
@@ -107,7 +112,32 @@ class Shapes(Twins):
         self.parallelize(lambda x: group.all_reduce(x.sin()), self.rand())
         self.assert_warned_once("communicates with other processes")
 
-    def test_another_threads_draws_are_not_undone(self):
+    @unittest.skipUnless(hasattr(sys, "monitoring"), "needs Python 3.12")
+    def test_another_thread_draws_no_number_twice_during_set_ups(self):
+        stop, draws = threading.Event(), []
+
+        def serve():
+            while not stop.wait(0.001):
+                draws.append(torch.rand(4, device=self.device).tolist())
+                draws.append(torch.empty(4, device=self.device).normal_().tolist())
+
+        with ThreadPoolExecutor(1) as pool:
+            serving = pool.submit(serve)
+            try:
+                fast = self.parallelize(torch.rand_like, self.rand())
+                for size in [2, 3, 4] * 3:
+                    fast(self.rand(size))
+                    stop.wait(0.005)
+            finally:
+                stop.set()
+        serving.result()
+        self.assertEqual((len(fast._launchers()), self.warned()), (4, []))
+        self.assertEqual(len(set(map(tuple, draws))), len(draws))
+
+    def test_draws_that_cannot_be_held_back_are_not_undone(self):
+        self.enter(
+            mock.patch.object(undo, "holding_back_draws", contextlib.nullcontext)
+        )
         asked, answered, draws = threading.Semaphore(0), threading.Semaphore(0), []
 
         def serve():

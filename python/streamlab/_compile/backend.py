@@ -39,7 +39,9 @@ def backend(
         **given,
         **_INDUCTOR_OPTIONS,
     }
-    code = torch._guards.TracingContext.get().traced_code[0]
+    # Dynamo calls one of PyTorch's own modules through a wrapper, whose name says nothing.
+    traced = torch._guards.TracingContext.get().traced_code
+    code = next((x for x in traced if "_dynamo" not in x.co_filename), traced[0])
     function = f"{code.co_name} ({code.co_filename}:{code.co_firstlineno})"
     forward: Piece | None = None
 

@@ -114,16 +114,15 @@ class Piece:
     def __call__(self, args: list[Any]) -> Any:
         if self._device is None:
             self._look_at_arguments(args)
-        if not (self._obstacle or is_in_trial() or is_intercepted()) and (
-            backend := backend_for(self._device)
-        ):
+        if self._obstacle or is_in_trial():
+            return self._run(args)
+        if not is_intercepted() and (backend := backend_for(self._device)):
             with backend.lock:
                 results = self._launch(backend, args)
             if results is not None:
                 args.clear()
                 return results
-            return self._with_seeds_on_device(self._run(args))
-        return self._run(args)
+        return self._with_seeds_on_device(self._run(args))
 
     def report(self) -> Report:
         report = self._obstacle or self._outcome

@@ -327,6 +327,7 @@ class Tracker:
     def _save_generator(self, operation: Operation) -> None:
         if (generator := _generator_of(operation)) is None:
             return
+        self._undo.hold_back_other_draws()
         self._refuse_shared_generators()
         if generator.device.type == "cpu" and not self._is_bare_host_draw(operation):
             self.note_draw(generator)

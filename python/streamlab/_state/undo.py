@@ -13,6 +13,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from .._errors import CaptureError, NotRepeatable, users_line
 from .holders import Slot, TensorProperties
 from .journal import Journal
+from .other_draws import holding_back_draws
 from .reach import Reach
 from .values import is_a
 
@@ -47,6 +48,7 @@ class Undo:
         self._reshaped: dict[int, TensorProperties] = {}
         self._refused: NotRepeatable | None = None
         self._has_begun = False
+        self._holding_draws: contextlib.ExitStack | None = None
 
     def __enter__(self) -> "Undo":  # noqa: PYI034
         _thread.trials = getattr(_thread, "trials", 0) + 1
@@ -55,6 +57,16 @@ class Undo:
 
     def __exit__(self, *_: object) -> None:
         _thread.trials -= 1
+        with self._holding_draws or contextlib.nullcontext():
+            self._restore()
+
+    def hold_back_other_draws(self) -> None:
+        """Is called before a trial call draws. Other threads then wait until the exit."""
+        if self._holding_draws is None:
+            self._holding_draws = contextlib.ExitStack()
+            self._holding_draws.enter_context(holding_back_draws())
+
+    def _restore(self) -> None:
         torch.set_grad_enabled(self._grad_mode)
         for properties in self._reshaped.values():
             properties.restore()
