@@ -27,10 +27,10 @@ constexpr int kReplays = 10;  // In a sample, to spread the cost of its wait.
 constexpr int64_t kFirstLaunches = 200;
 constexpr int64_t kLaterLaunches = 1000;
 
-// Points with fewer launches only show the threshold, in two processes each.
+// Other points only show whether the graph slows, in two processes each.
 constexpr int64_t kLaunchesForAllVariants = 16;
 
-// What a process does between making its graph and having it timed.
+// What a process does between its first launches and having its graph timed.
 enum class History {
   kUntouched,
   kSecondStream,
@@ -40,8 +40,17 @@ enum class History {
   kGraphOnSecond,
 };
 
+// What all the processes of a point have in common.
+struct Setting {
+  int64_t branches = 1;
+  int64_t launches = 0;
+  bool main_is_default =
+      true;  // It is the legacy default stream, as in PyTorch.
+  bool graph_is_first = false;  // It is made and run before the history.
+};
+
 // The harness fills, poisons and reads device buffers on the default stream,
-// which would be a second stream. These are on the host, so it uses none.
+// which would add to the history. These are on the host, so it uses none.
 Schedule HostBuffers(int64_t branches, int /*worker*/) {
   Schedule s;
   s.Input("x", Space::kPinned, branches * kBranchFloats);
@@ -71,18 +80,24 @@ Schedule ScaledOnHost(int64_t branches) {
 // A graph of equal branches, in a process that has the given history.
 class GraphWithHistory {
  public:
-  GraphWithHistory(int64_t branches, History history, int64_t launches,
+  GraphWithHistory(const Setting& setting, History history,
                    const NamedBuffers& buffers)
-      : bytes_(branches * kBranchFloats * int64_t{sizeof(float)}),
+      : bytes_(setting.branches * kBranchFloats * int64_t{sizeof(float)}),
         x_(AllocateDevice(bytes_).value()),
         y_(AllocateDevice(bytes_).value()),
         scratch_(AllocateDevice(bytes_).value()),
-        result_(buffers.at("y")) {
+        result_(buffers.at("y")),
+        main_(setting.main_is_default ? cudaStreamLegacy : own_main_.get()) {
     CUDA_CHECK(cudaMemcpyAsync(x_.get(), buffers.at("x"), bytes_,
-                               cudaMemcpyHostToDevice, main_.get()));
-    LaunchAndWait(kFirstLaunches, main_.get());
-    graph_ = CaptureGraph(main_.get(), [&] { IssueBranches(branches); });
-    Apply(history, launches);
+                               cudaMemcpyHostToDevice, main_));
+    LaunchAndWait(kFirstLaunches, main_);
+    if (setting.graph_is_first) MakeGraph(setting.branches);
+    Apply(history, setting.launches);
+    if (!setting.graph_is_first) MakeGraph(setting.branches);
+    if (history == History::kGraphOnSecond) {
+      graph_stream_ = second_.get();
+      Replay(setting.launches);
+    }
   }
 
   void Run(PlainRun& run) {
@@ -91,8 +106,8 @@ class GraphWithHistory {
     Replay(kReplays);
     run.StopClock();
     CUDA_CHECK(cudaMemcpyAsync(result_, y_.get(), bytes_,
-                               cudaMemcpyDeviceToHost, main_.get()));
-    CUDA_CHECK(cudaStreamSynchronize(main_.get()));
+                               cudaMemcpyDeviceToHost, main_));
+    CUDA_CHECK(cudaStreamSynchronize(main_));
   }
 
  private:
@@ -106,16 +121,21 @@ class GraphWithHistory {
 
   void LaunchAndWait(int64_t count, cudaStream_t stream) {
     Launch(count, stream);
-    CUDA_CHECK(cudaStreamSynchronize(stream));
+    CUDA_CHECK(cudaDeviceSynchronize());
   }
 
-  // The first branch is on the main stream, which the others leave and rejoin.
+  void MakeGraph(int64_t branches) {
+    graph_ = CaptureGraph(origin_.get(), [&] { IssueBranches(branches); });
+    Replay(1);
+  }
+
+  // The first branch is on the origin, which the others leave and rejoin.
   void IssueBranches(int64_t branches) {
     const Event fork = MakeEvent();
     const Event join = MakeEvent();
-    CUDA_CHECK(cudaEventRecord(fork.get(), main_.get()));
+    CUDA_CHECK(cudaEventRecord(fork.get(), origin_.get()));
     for (int64_t branch = 0; branch < branches; ++branch) {
-      cudaStream_t stream = main_.get();
+      cudaStream_t stream = origin_.get();
       if (branch > 0) {
         stream = branch_streams_.emplace_back(MakeStream()).get();
         CUDA_CHECK(cudaStreamWaitEvent(stream, fork.get()));
@@ -128,7 +148,7 @@ class GraphWithHistory {
       }
       if (branch > 0) {
         CUDA_CHECK(cudaEventRecord(join.get(), stream));
-        CUDA_CHECK(cudaStreamWaitEvent(main_.get(), join.get()));
+        CUDA_CHECK(cudaStreamWaitEvent(origin_.get(), join.get()));
       }
     }
   }
@@ -136,12 +156,13 @@ class GraphWithHistory {
   void Apply(History history, int64_t launches) {
     switch (history) {
       case History::kUntouched:
+      case History::kGraphOnSecond:
         break;
       case History::kSecondStream:
         LaunchAndWait(launches, second_.get());
         break;
       case History::kMainStream:
-        LaunchAndWait(launches, main_.get());
+        LaunchAndWait(launches, main_);
         break;
       case History::kCaptured:
         never_run_ = CaptureGraph(second_.get(),
@@ -149,11 +170,7 @@ class GraphWithHistory {
         break;
       case History::kSecondThenMain:
         LaunchAndWait(launches, second_.get());
-        LaunchAndWait(kLaterLaunches, main_.get());
-        break;
-      case History::kGraphOnSecond:
-        graph_stream_ = second_.get();
-        Replay(launches);
+        LaunchAndWait(kLaterLaunches, main_);
         break;
     }
   }
@@ -162,7 +179,7 @@ class GraphWithHistory {
     for (int64_t i = 0; i < count; ++i) {
       CUDA_CHECK(cudaGraphLaunch(graph_.get(), graph_stream_));
     }
-    CUDA_CHECK(cudaStreamSynchronize(graph_stream_));
+    CUDA_CHECK(cudaDeviceSynchronize());
   }
 
   const int64_t bytes_;
@@ -170,20 +187,21 @@ class GraphWithHistory {
   const DeviceBuffer y_;
   const DeviceBuffer scratch_;
   float* const result_;
-  const Stream main_ = MakeStream();
+  const Stream own_main_ = MakeStream();
+  cudaStream_t main_;
   const Stream second_ = MakeStream();
-  std::vector<Stream> branch_streams_;  // Only the capture uses these.
-  cudaStream_t graph_stream_ = main_.get();
+  // Only the capture uses these.
+  const Stream origin_ = MakeStream();
+  std::vector<Stream> branch_streams_;
+  cudaStream_t graph_stream_ = main_;
   GraphExec graph_;
   GraphExec never_run_;
 };
 
-PlainJob Replays(int64_t branches, History history, int64_t launches,
+PlainJob Replays(const Setting& setting, History history,
                  const NamedBuffers& buffers) {
   return [graph = std::make_unique<GraphWithHistory>(
-              branches, history, launches, buffers)](PlainRun& run) {
-    graph->Run(run);
-  };
+              setting, history, buffers)](PlainRun& run) { graph->Run(run); };
 }
 
 void AddNodeCosts(const Outcome& outcome) {
@@ -194,19 +212,22 @@ void AddNodeCosts(const Outcome& outcome) {
 }
 
 void Define(Point& point) {
-  const int64_t branches = point.Text("graph") == "chain" ? 1 : 4;
-  const int64_t launches = point.Int("launches");
+  const Setting setting = {.branches = point.Text("graph") == "chain" ? 1 : 4,
+                           .launches = point.Int("launches"),
+                           .main_is_default = point.Text("main") == "default",
+                           .graph_is_first = point.Text("made") == "before"};
   const auto add = [&](const std::string& name, History history) {
     point
         .AddPlainWorkers(name, WorkerKind::kProcesses, 1,
-                         std::bind_front(HostBuffers, branches),
-                         std::bind_front(Replays, branches, history, launches))
+                         std::bind_front(HostBuffers, setting.branches),
+                         std::bind_front(Replays, setting, history))
         .Untraced();
   };
-  point.SetReference(ScaledOnHost, branches);
+  point.SetReference(ScaledOnHost, setting.branches);
   add("untouched", History::kUntouched);
   add("second_stream", History::kSecondStream);
-  if (launches >= kLaunchesForAllVariants) {
+  if (setting.launches >= kLaunchesForAllVariants && setting.main_is_default &&
+      !setting.graph_is_first) {
     add("main_stream", History::kMainStream);
     add("captured", History::kCaptured);
     add("second_then_main", History::kSecondThenMain);
@@ -219,12 +240,29 @@ STREAMLAB_STUDY({
     .name = "graph_slowdown",
     .baseline = "untouched",
     .axes = {{.name = "graph", .choices = {"chain", "branches"}},
-             {.name = "launches", .min = 0, .max = kFirstLaunches / 2}},
-    .grids = {{Preset::kSmoke, {{"graph", {"branches"}}, {"launches", {4}}}},
-              {Preset::kQuick, {{"graph", {"chain"}}, {"launches", {16}}}},
+             {.name = "launches", .min = 0, .max = kFirstLaunches / 2},
+             {.name = "main", .choices = {"default", "own"}},
+             {.name = "made", .choices = {"after", "before"}}},
+    .grids = {{Preset::kSmoke,
+               {{"graph", {"branches"}},
+                {"launches", {4}},
+                {"main", {"own"}},
+                {"made", {"before"}}}},
+              {Preset::kQuick,
+               {{"graph", {"chain"}},
+                {"launches", {16}},
+                {"main", {"default"}},
+                {"made", {"after"}}}},
               {Preset::kPaper,
                {{"graph", {"chain", "branches"}},
-                {"launches", {0, 4, 5, 6, 7, 8, 12, 16}}}}},
+                {"launches", {0, 4, 5, 6, 7, 8, 16}},
+                {"main", {"default"}},
+                {"made", {"after"}}}},
+              {Preset::kPaper,
+               {{"graph", {"chain"}},
+                {"launches", {16}},
+                {"main", {"default", "own"}},
+                {"made", {"after", "before"}}}}},
     .define = Define,
 });
 

@@ -191,11 +191,14 @@ class Launcher:
             if not self.guard.is_safe_to_launch():
                 return STALE
             self._replay()
+            values = self._results.take(
+                tensors
+            )  # The card may be waiting for its copies.
             if not self.guard.hold():
                 self._put_back(tensors)
                 return STALE
             self.launches += 1
-            return self._structure.unflatten(self._results.take(tensors))
+            return self._structure.unflatten(values)
         return self._launch_after_checks(tensors)
 
     def lent_outputs(self) -> list[torch.Tensor]:
@@ -214,11 +217,10 @@ class Launcher:
         self._copy_in(tensors)
         (self.guard.is_safe_to_launch if self._changes_nothing else self.guard.hold)()
         self._replay()
+        values = self._results.take(tensors)
         if self._changes_nothing:
             self.guard.hold()
-        return self._structure.unflatten(
-            self._results.take(tensors)[: self._structure.num_leaves]
-        )
+        return self._structure.unflatten(values[: self._structure.num_leaves])
 
     def _launch_after_checks(self, tensors: Sequence[torch.Tensor]) -> Any:
         if self._carried:
