@@ -1,5 +1,6 @@
-// Do a few eager launches on a second stream slow a process's graphs? Nothing
-// is known to undo that, so each variant has a fresh process.
+// Do a few eager launches on a second stream slow a process's graphs? Each
+// variant has a fresh process, which times its graph just before and just after
+// them, while no other process uses the card.
 
 #include <cuda_runtime_api.h>
 
@@ -9,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "common/base/clock.h"
 #include "common/cuda/check.h"
 #include "common/cuda/owners.h"
 #include "common/harness/study.h"
@@ -21,16 +23,17 @@ namespace {
 constexpr int64_t kNodes = 400;  // More multiplications would overflow.
 constexpr int64_t kBranchFloats = 256;
 constexpr int kReplays = 10;  // In a sample, to spread the cost of its wait.
+constexpr int kTimings = 21;  // Before the history, and again after it.
 
 // Every process starts with this many launches on its main stream, which so has
 // most of the work.
 constexpr int64_t kFirstLaunches = 200;
 constexpr int64_t kLaterLaunches = 1000;
 
-// Other points only show whether the graph slows, in two processes each.
+// Points with fewer launches only show the threshold, in two processes each.
 constexpr int64_t kLaunchesForAllVariants = 16;
 
-// What a process does between its first launches and having its graph timed.
+// What a process does between its graph's two timings.
 enum class History {
   kUntouched,
   kSecondStream,
@@ -40,17 +43,8 @@ enum class History {
   kGraphOnSecond,
 };
 
-// What all the processes of a point have in common.
-struct Setting {
-  int64_t branches = 1;
-  int64_t launches = 0;
-  bool main_is_default =
-      true;  // It is the legacy default stream, as in PyTorch.
-  bool graph_is_first = false;  // It is made and run before the history.
-};
-
 // The harness fills, poisons and reads device buffers on the default stream,
-// which would add to the history. These are on the host, so it uses none.
+// which would be a second stream. These are on the host, so it uses none.
 Schedule HostBuffers(int64_t branches, int /*worker*/) {
   Schedule s;
   s.Input("x", Space::kPinned, branches * kBranchFloats);
@@ -80,24 +74,20 @@ Schedule ScaledOnHost(int64_t branches) {
 // A graph of equal branches, in a process that has the given history.
 class GraphWithHistory {
  public:
-  GraphWithHistory(const Setting& setting, History history,
+  GraphWithHistory(int64_t branches, History history, int64_t launches,
                    const NamedBuffers& buffers)
-      : bytes_(setting.branches * kBranchFloats * int64_t{sizeof(float)}),
+      : bytes_(branches * kBranchFloats * int64_t{sizeof(float)}),
         x_(AllocateDevice(bytes_).value()),
         y_(AllocateDevice(bytes_).value()),
         scratch_(AllocateDevice(bytes_).value()),
-        result_(buffers.at("y")),
-        main_(setting.main_is_default ? cudaStreamLegacy : own_main_.get()) {
+        result_(buffers.at("y")) {
     CUDA_CHECK(cudaMemcpyAsync(x_.get(), buffers.at("x"), bytes_,
-                               cudaMemcpyHostToDevice, main_));
-    LaunchAndWait(kFirstLaunches, main_);
-    if (setting.graph_is_first) MakeGraph(setting.branches);
-    Apply(history, setting.launches);
-    if (!setting.graph_is_first) MakeGraph(setting.branches);
-    if (history == History::kGraphOnSecond) {
-      graph_stream_ = second_.get();
-      Replay(setting.launches);
-    }
+                               cudaMemcpyHostToDevice, main_.get()));
+    LaunchAndWait(kFirstLaunches, main_.get());
+    graph_ = CaptureGraph(main_.get(), [&] { IssueBranches(branches); });
+    before_ms_ = TimeNode();
+    Apply(history, launches);
+    after_ms_ = TimeNode();
   }
 
   void Run(PlainRun& run) {
@@ -105,9 +95,12 @@ class GraphWithHistory {
     run.StartClock();
     Replay(kReplays);
     run.StopClock();
+    run.Report("node_before_ms", before_ms_);
+    run.Report("node_after_ms", after_ms_);
+    run.Report("slowdown", after_ms_ / before_ms_);
     CUDA_CHECK(cudaMemcpyAsync(result_, y_.get(), bytes_,
-                               cudaMemcpyDeviceToHost, main_));
-    CUDA_CHECK(cudaStreamSynchronize(main_));
+                               cudaMemcpyDeviceToHost, main_.get()));
+    CUDA_CHECK(cudaStreamSynchronize(main_.get()));
   }
 
  private:
@@ -121,21 +114,16 @@ class GraphWithHistory {
 
   void LaunchAndWait(int64_t count, cudaStream_t stream) {
     Launch(count, stream);
-    CUDA_CHECK(cudaDeviceSynchronize());
+    CUDA_CHECK(cudaStreamSynchronize(stream));
   }
 
-  void MakeGraph(int64_t branches) {
-    graph_ = CaptureGraph(origin_.get(), [&] { IssueBranches(branches); });
-    Replay(1);
-  }
-
-  // The first branch is on the origin, which the others leave and rejoin.
+  // The first branch is on the main stream, which the others leave and rejoin.
   void IssueBranches(int64_t branches) {
     const Event fork = MakeEvent();
     const Event join = MakeEvent();
-    CUDA_CHECK(cudaEventRecord(fork.get(), origin_.get()));
+    CUDA_CHECK(cudaEventRecord(fork.get(), main_.get()));
     for (int64_t branch = 0; branch < branches; ++branch) {
-      cudaStream_t stream = origin_.get();
+      cudaStream_t stream = main_.get();
       if (branch > 0) {
         stream = branch_streams_.emplace_back(MakeStream()).get();
         CUDA_CHECK(cudaStreamWaitEvent(stream, fork.get()));
@@ -148,7 +136,7 @@ class GraphWithHistory {
       }
       if (branch > 0) {
         CUDA_CHECK(cudaEventRecord(join.get(), stream));
-        CUDA_CHECK(cudaStreamWaitEvent(origin_.get(), join.get()));
+        CUDA_CHECK(cudaStreamWaitEvent(main_.get(), join.get()));
       }
     }
   }
@@ -156,13 +144,12 @@ class GraphWithHistory {
   void Apply(History history, int64_t launches) {
     switch (history) {
       case History::kUntouched:
-      case History::kGraphOnSecond:
         break;
       case History::kSecondStream:
         LaunchAndWait(launches, second_.get());
         break;
       case History::kMainStream:
-        LaunchAndWait(launches, main_);
+        LaunchAndWait(launches, main_.get());
         break;
       case History::kCaptured:
         never_run_ = CaptureGraph(second_.get(),
@@ -170,16 +157,31 @@ class GraphWithHistory {
         break;
       case History::kSecondThenMain:
         LaunchAndWait(launches, second_.get());
-        LaunchAndWait(kLaterLaunches, main_);
+        LaunchAndWait(kLaterLaunches, main_.get());
+        break;
+      case History::kGraphOnSecond:
+        graph_stream_ = second_.get();
+        Replay(launches);
         break;
     }
+  }
+
+  // Returns the median time of one node.
+  double TimeNode() {
+    std::vector<double> times_ms(kTimings);
+    for (double& ms : times_ms) {
+      const double start_ms = NowMs();
+      Replay(kReplays);
+      ms = NowMs() - start_ms;
+    }
+    return Median(times_ms) / static_cast<double>(kReplays * kNodes);
   }
 
   void Replay(int64_t count) {
     for (int64_t i = 0; i < count; ++i) {
       CUDA_CHECK(cudaGraphLaunch(graph_.get(), graph_stream_));
     }
-    CUDA_CHECK(cudaDeviceSynchronize());
+    CUDA_CHECK(cudaStreamSynchronize(graph_stream_));
   }
 
   const int64_t bytes_;
@@ -187,47 +189,45 @@ class GraphWithHistory {
   const DeviceBuffer y_;
   const DeviceBuffer scratch_;
   float* const result_;
-  const Stream own_main_ = MakeStream();
-  cudaStream_t main_;
+  const Stream main_ = MakeStream();
   const Stream second_ = MakeStream();
-  // Only the capture uses these.
-  const Stream origin_ = MakeStream();
-  std::vector<Stream> branch_streams_;
-  cudaStream_t graph_stream_ = main_;
+  std::vector<Stream> branch_streams_;  // Only the capture uses these.
+  cudaStream_t graph_stream_ = main_.get();
   GraphExec graph_;
   GraphExec never_run_;
+  double before_ms_ = 0;
+  double after_ms_ = 0;
 };
 
-PlainJob Replays(const Setting& setting, History history,
+PlainJob Replays(int64_t branches, History history, int64_t launches,
                  const NamedBuffers& buffers) {
   return [graph = std::make_unique<GraphWithHistory>(
-              setting, history, buffers)](PlainRun& run) { graph->Run(run); };
+              branches, history, launches, buffers)](PlainRun& run) {
+    graph->Run(run);
+  };
 }
 
 void AddNodeCosts(const Outcome& outcome) {
   for (Case* result : outcome.cases) {
-    result->metrics["per_node_ms"] =
+    result->metrics["node_later_ms"] =
         Median(result->samples_ms) / static_cast<double>(kReplays * kNodes);
   }
 }
 
 void Define(Point& point) {
-  const Setting setting = {.branches = point.Text("graph") == "chain" ? 1 : 4,
-                           .launches = point.Int("launches"),
-                           .main_is_default = point.Text("main") == "default",
-                           .graph_is_first = point.Text("made") == "before"};
+  const int64_t branches = point.Text("graph") == "chain" ? 1 : 4;
+  const int64_t launches = point.Int("launches");
   const auto add = [&](const std::string& name, History history) {
     point
         .AddPlainWorkers(name, WorkerKind::kProcesses, 1,
-                         std::bind_front(HostBuffers, setting.branches),
-                         std::bind_front(Replays, setting, history))
+                         std::bind_front(HostBuffers, branches),
+                         std::bind_front(Replays, branches, history, launches))
         .Untraced();
   };
-  point.SetReference(ScaledOnHost, setting.branches);
+  point.SetReference(ScaledOnHost, branches);
   add("untouched", History::kUntouched);
   add("second_stream", History::kSecondStream);
-  if (setting.launches >= kLaunchesForAllVariants && setting.main_is_default &&
-      !setting.graph_is_first) {
+  if (launches >= kLaunchesForAllVariants) {
     add("main_stream", History::kMainStream);
     add("captured", History::kCaptured);
     add("second_then_main", History::kSecondThenMain);
@@ -240,29 +240,12 @@ STREAMLAB_STUDY({
     .name = "graph_slowdown",
     .baseline = "untouched",
     .axes = {{.name = "graph", .choices = {"chain", "branches"}},
-             {.name = "launches", .min = 0, .max = kFirstLaunches / 2},
-             {.name = "main", .choices = {"default", "own"}},
-             {.name = "made", .choices = {"after", "before"}}},
-    .grids = {{Preset::kSmoke,
-               {{"graph", {"branches"}},
-                {"launches", {4}},
-                {"main", {"own"}},
-                {"made", {"before"}}}},
-              {Preset::kQuick,
-               {{"graph", {"chain"}},
-                {"launches", {16}},
-                {"main", {"default"}},
-                {"made", {"after"}}}},
+             {.name = "launches", .min = 0, .max = kFirstLaunches / 2}},
+    .grids = {{Preset::kSmoke, {{"graph", {"branches"}}, {"launches", {4}}}},
+              {Preset::kQuick, {{"graph", {"chain"}}, {"launches", {16}}}},
               {Preset::kPaper,
                {{"graph", {"chain", "branches"}},
-                {"launches", {0, 4, 5, 6, 7, 8, 16}},
-                {"main", {"default"}},
-                {"made", {"after"}}}},
-              {Preset::kPaper,
-               {{"graph", {"chain"}},
-                {"launches", {16}},
-                {"main", {"default", "own"}},
-                {"made", {"after", "before"}}}}},
+                {"launches", {0, 4, 5, 6, 7, 8, 12, 16}}}}},
     .define = Define,
 });
 

@@ -1,7 +1,7 @@
 """This module captures work on several streams as one CUDA graph.
 
 It launches nothing on those streams. A few eager launches on a second stream would slow
-every graph of the process for good, as the study stream_overlap/graph_slowdown shows.
+every graph of the process, which the study stream_overlap/graph_slowdown measures.
 """
 
 import collections
