@@ -2,11 +2,10 @@
 
 import functools
 import gc
-import itertools
 import time
 import weakref
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch._C._dynamo.guards import TensorGuards
@@ -20,16 +19,16 @@ from ._launch.graphs import Graphs
 from ._launch.launcher import Launcher, Wishes, make_launcher
 from ._launch.miss import Miss, Remedy
 from ._launch.results import cut_from_autograd
+from ._launch.signature import Key, signature, why_misplaced
 from ._program.planner import MAX_STREAMS
 from ._report import Report
 from ._state.call import Call, CopiedCall, is_only_values
 from ._state.holders import Slot
 from ._state.reach import Reach
-from ._state.settings import Settings, is_intercepted, read_settings
+from ._state.settings import is_intercepted
 from ._state.undo import Undo, is_in_trial
 from ._state.values import MISSING
-from ._structure import Own, Unfinished, flatten, leaves_of
-from ._tensors import Layout
+from ._structure import Unfinished, leaves_of
 
 Result = TypeVar("Result")
 
@@ -42,13 +41,6 @@ _ON_THE_CPU = "Its inputs are on the CPU."
 _INTERCEPTED = (
     "A mode or a transform of PyTorch's, such as vmap, must see each operator."
 )
-
-
-class _Key(NamedTuple):
-    """Calls with different keys can't share a graph."""
-
-    settings: Settings
-    arguments: Hashable
 
 
 class Parallelized:
@@ -76,7 +68,7 @@ class Parallelized:
             return
         self._backend, self._demand = backend, Demand(backend.has_room)
         self._max_shapes, self._copy_outputs = max_shapes, copy_outputs
-        self._graphs: dict[_Key, Graphs] = {}
+        self._graphs: dict[Key, Graphs] = {}
         self._searched: set[Hashable] = (
             set()
         )  # The arguments that have earned a search.
@@ -127,8 +119,8 @@ class Parallelized:
 
     def _signature(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[_Key, list[torch.Tensor]]:
-        return _signature(args, kwargs, self._is_input, self._own_objects)
+    ) -> tuple[Key, list[torch.Tensor]]:
+        return signature(args, kwargs, self._is_input, self._own_objects)
 
     def _copied_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         fn, own = self.__wrapped__, self._own_objects
@@ -159,7 +151,7 @@ class Parallelized:
         key, tensors = self._signature(args, kwargs)
         if (graphs := self._graphs.get(key)) is None:
             graphs = Graphs()
-            if cause := _misplaced(tensors, self._backend.device):
+            if cause := why_misplaced(tensors, self._backend.device):
                 return self._call_plainly(cause, args, kwargs)
             is_known = any(key.arguments == known.arguments for known in self._graphs)
             if not (is_known or self._demand.wants_graph(key)):
@@ -195,7 +187,7 @@ class Parallelized:
         self._note_plain_call(failure)
         return result
 
-    def _is_due_a_search(self, key: _Key, launcher: Launcher) -> bool:
+    def _is_due_a_search(self, key: Key, launcher: Launcher) -> bool:
         if key.arguments in self._searched or not launcher.launches:
             return False
         if self._demand.wants_search(launcher):
@@ -250,7 +242,7 @@ class Parallelized:
         try:
             modules = self._look_at_function(args, kwargs)
             key, tensors = self._signature(args, kwargs)
-            if misplaced := _misplaced(tensors, self._backend.device):
+            if misplaced := why_misplaced(tensors, self._backend.device):
                 raise NotRepeatable(misplaced)
             if not self._searched:
                 self._searched.add(key.arguments)
@@ -437,42 +429,3 @@ def _gpu_of(leaves: list[Any]) -> torch.device | None:
     if not devices and torch.cuda.is_available():
         return torch.device("cuda", torch.cuda.current_device())
     return next((device for device in devices if device.type == "cuda"), None)
-
-
-def _misplaced(tensors: list[torch.Tensor], device: torch.device) -> str:
-    """Says why no graph on the device can take these inputs, if none can."""
-    for tensor in tensors:
-        if tensor.device != device:
-            return f"An input is on {tensor.device}. Move every input to {device}."
-    return ""
-
-
-def _signature(
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
-    is_input: Callable[[Any], bool],
-    own: Own,
-) -> tuple[_Key, list[torch.Tensor]]:
-    """Returns a key for the arguments and PyTorch's modes, and the inputs among those."""
-    leaves, structure = flatten((args, kwargs), own)
-    are_inputs = list(map(is_input, leaves))
-    tensors = list(itertools.compress(leaves, are_inputs))
-    # Code such as MultiheadAttention's asks whether two arguments are one tensor.
-    first: dict[int, int] = {}
-    repeats = tuple(first.setdefault(id(t), place) for place, t in enumerate(tensors))
-    arguments = structure, repeats, *map(_describe_argument, leaves, are_inputs)
-    return _Key(read_settings(), arguments), tensors
-
-
-def _describe_argument(leaf: Any, is_input: bool) -> Hashable:
-    if is_input:
-        flags = leaf.requires_grad, leaf.is_conj(), leaf.is_neg()
-        return type(leaf), Layout.of(leaf)[1:], flags
-    if isinstance(leaf, torch.Tensor):
-        return id(leaf)  # Its graph keeps it alive.
-    if not isinstance(leaf, Hashable):
-        raise TypeError(
-            f"An input is a {type(leaf).__name__}, which can't be compared between calls. "
-            "Pass tensors on the GPU and plain values, in containers or objects."
-        )
-    return type(leaf), repr(leaf) if isinstance(leaf, (float, complex)) else leaf

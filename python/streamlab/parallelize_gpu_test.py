@@ -286,6 +286,14 @@ class ParallelizeTest(unittest.TestCase):
         self.assertGreater(fast.report.streams, 1, fast.report)
         self.assert_same([fast(x), fast(x)], [compiled(x) + 1, compiled(x) + 2])
 
+    @unittest.skipUnless(importlib.util.find_spec("triton"), "needs Triton")
+    def test_compiled_work_on_the_host_is_never_dropped(self):
+        calls = torch.zeros(4)
+        compiled = torch.compile(lambda x: (x.sin(), calls.add_(1).sum()))
+        with self.assertWarnsRegex(UserWarning, "compiled code on the host"):
+            fast = streamlab.parallelize(compiled, images())
+        self.assertEqual([fast(images())[1].item() for _ in range(2)], [4, 8])
+
     def test_delaying_any_stream_changes_no_bit(self):
         step = training_step(self.model, torch.optim.SGD(self.model.parameters(), 0.1))
         x = images()

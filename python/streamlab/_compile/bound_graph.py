@@ -56,6 +56,7 @@ class BoundGraph:
             function, [args[place].detach() for place in self._places], {}
         )
         with backend.setting_up() as undo:
+            undo.trusts_host_code = True  # A kind of call has its host tensors' values.
             self.launcher = make_launcher(backend, call, wishes, undo)
         del call, undo
 

@@ -111,7 +111,7 @@ class CapturedFunction:
 
     def with_host_draws(self, replay: Callable[[], None]) -> Callable[[], None]:
         """Returns the replay, followed by the draws that the function makes in vain."""
-        draws = self.rehearsal.tracker.unused_draws
+        draws = self.rehearsal.tracker.draws.unused
 
         def replay_and_draw() -> None:
             replay()

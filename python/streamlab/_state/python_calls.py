@@ -35,6 +35,9 @@ _HANDOVERS = {
     "concurrent.futures._base": ("map",),
 }
 _GRAPH_TREES = ("cudagraphify_impl", "deferred_cudagraphify")
+_INDUCTORS_CODE = (
+    "torch._inductor.runtime.compile_tasks"  # Its C++ functions are `kernel`.
+)
 _ONLY_LOOKING = ("stat", "lstat", "listdir", "scandir", "_path_exists")
 _FILE_SYSTEM = (
     *_ONLY_LOOKING,
@@ -152,11 +155,11 @@ class PythonCalls:
             if name in (*_READS, "cpu", "data_ptr"):
                 tracker.note_export(owner, name)
         elif is_a(owner, (random.Random, torch.Generator)):
-            tracker.forget_generators()
+            tracker.draws.forget_states()
             if name == "set_state" and is_sealed(module):
                 return  # A checkpoint of PyTorch's puts the state back afterwards.
             if name not in ("getstate", "get_state", "initial_seed"):
-                tracker.note_draw(owner)
+                tracker.draws.note_use(owner)
             if name == "manual_seed" and owner.device.type != "cpu":
                 tracker.effects.append(f"{users_line()} seeds a generator. {_MOVE_IT}")
         elif name in _FILE_SYSTEM and called.__module__ in ("io", "_io", "posix"):
@@ -178,12 +181,21 @@ class PythonCalls:
                 f"{users_line()} reads the clock or the system's randomness. "
                 "Do that outside the function, and pass the value as a tensor."
             )
+        elif name == "kernel" and str(module).startswith(_INDUCTORS_CODE):
+            self._note_host_code()
         elif name == "replay" and module == "torch.cuda.graphs":
             self._undo.refuse(
                 f"{users_line()} launches a CUDA graph of its own. {_MOVE_IT}"
             )
         elif not is_sealed(called.__module__ or "builtins"):
             tracker.note_unseen_kernel()  # An extension may launch one.
+
+    def _note_host_code(self) -> None:
+        if not self._undo.trusts_host_code:
+            self._tracker.note_unseen_kernel()
+            self._tracker.host_effects.append(
+                f"{users_line()} runs compiled code on the host. Keep its tensors on the GPU."
+            )
 
     def _refuse_file(self) -> None:
         self._undo.refuse(
@@ -204,6 +216,7 @@ _WATCHED_EVERYWHERE = frozenset(
         "set_state",
         "urandom",
         "replay",
+        "kernel",
     )
 )
 

@@ -264,8 +264,8 @@ class Rehearsal:
         draws = [
             f"{line} draws a random number on the host. Draw it on the GPU, as "
             "torch.rand((), device='cuda') does, or pass it in as a tensor."
-            for key, (generator, line) in tracker.drawn.items()
-            if key in previous.drawn
+            for key, (generator, line) in tracker.draws.on_host.items()
+            if key in previous.draws.on_host
             and (on_gpu or not isinstance(generator, torch.Generator))
         ]
         # A plain number tells more than the tensor that was replaced beside it.

@@ -1,8 +1,6 @@
 """A Tracker follows one trial call: its operators, and the Python around them."""
 
 import contextlib
-import functools
-import random
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -23,6 +21,7 @@ from .._observer.observer import Observer
 from .._observer.operation import Operation
 from .._program.constants import find_uploads, showing_uploads
 from .._tensors import is_plain, map_leaves
+from .draws import Draws, default_generator
 from .python_calls import PythonCalls
 from .undo import Undo
 from .values import is_constant
@@ -48,9 +47,7 @@ class Tracker:
         effects: What the call did that a graph wouldn't do again, with the cures.
         host_effects: The same, but only if the function's device isn't the CPU.
         devices: Those of the operators' tensors.
-        drawn: The generators on the host that it used, each with the first line.
-        unused_draws: On a GPU, its draws on the host whose values nothing read or kept.
-            A launch makes these too, so that the generator moves as it would have.
+        draws: The random numbers that it took.
         host_tensors: Old tensors on the host, whose values it read there.
         used: The storages of old memory that it read or wrote.
         accumulated: For each of those, whether autograd added a gradient to it before
@@ -78,13 +75,7 @@ class Tracker:
         self.effects: list[str] = []
         self.host_effects: list[str] = []
         self.devices: set[torch.device] = set()
-        self.drawn: dict[int, tuple[Any, str]] = {}
-        self.unused_draws: list[Callable[[], Any]] = []
-        # By the storage that each one filled: its generator, and its line.
-        self._unread_draws: weakref.WeakKeyDictionary[torch.UntypedStorage, Any]
-        self._unread_draws = weakref.WeakKeyDictionary()
-        # The generators that it has drawn from, each with the state that it left.
-        self._left: dict[int, tuple[torch.Generator, torch.Tensor]] = {}
+        self.draws = Draws(undo)
         self.host_tensors: list[torch.Tensor] = []
         self.used: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
         self.accumulated: weakref.WeakKeyDictionary[torch.UntypedStorage, bool]
@@ -115,9 +106,7 @@ class Tracker:
                 yield
         finally:
             del self._calls  # The cycle would keep the saved tensors alive.
-        self._refuse_shared_generators()
-        for storage in list(self._unread_draws):
-            self._note_read(storage)
+        self.draws.finish()
         if self._expected is not None and len(self.trace) < len(self._expected):
             self.effects.append(_differs("The function"))
 
@@ -136,7 +125,7 @@ class Tracker:
         """Notes that Python gets the tensor's values or its address, with no operator."""
         with _disable_current_modes():
             if is_plain(tensor):
-                self._note_read(tensor.untyped_storage())
+                self.draws.note_reads([tensor])
             if method in ("tolist", "numpy", "cpu", "item"):
                 if not (tensor.is_cpu and self._is_literal(tensor)):
                     self._refuse(READS_ON_HOST, [tensor])
@@ -156,16 +145,6 @@ class Tracker:
             if not self._undo.suspects_everything:
                 self._undo.suspect_everything()
         self.has_unseen_kernels = True
-
-    def note_draw(self, generator: random.Random | torch.Generator) -> None:
-        with _disable_current_modes():
-            key = self._undo.journal.save_generator(generator)
-        if key not in self.drawn:
-            self.drawn[key] = generator, users_line()
-
-    def forget_generators(self) -> None:
-        """Notes that the call itself may have moved a generator outside any operator."""
-        self._left.clear()
 
     def note_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
         groups = optimizer.param_groups
@@ -196,10 +175,8 @@ class Tracker:
         # Other operators may return old memory that isn't among their arguments.
         if name not in _SETTING:
             self._note_new(operation)
-        if operation.is_random and (generator := _generator_of(operation)):
-            self._left[generator._cdata] = generator, generator.get_state()
-        if self._is_bare_host_draw(operation):
-            self._note_unread_draw(operation)
+        if operation.is_random:
+            self.draws.after(operation)
         return result
 
     def _run_kernel(self, operation: Operation) -> Any:
@@ -211,9 +188,7 @@ class Tracker:
 
     def _run_watched(self, operation: Operation) -> Any:
         """Runs an operator that may call Python, whose own operators no mode sees."""
-        devices = {tensor.device for tensor in operation.tensors}
-        generators = list(filter(None, map(_default_generator, devices)))
-        with self._undo.journal.saving_if_drawn(generators):
+        with self.draws.around_opaque(operation):
             self.is_in_custom_operator = True
             self._calls.resume()
             try:
@@ -221,15 +196,13 @@ class Tracker:
             finally:
                 self._calls.pause()
                 self.is_in_custom_operator = False
-                self.forget_generators()
 
     def _note_use(self, operation: Operation, name: str) -> None:
         given, kwargs = operation.tensors, operation.kwargs
         if name == "lift_fresh" and given[0].untyped_storage().resizable():
             self._made.add(given[0].untyped_storage())  # NumPy's memory can't resize.
             self._literals.add(given[0].untyped_storage())
-        for tensor in operation.plain_tensors if self._unread_draws else ():
-            self._note_read(tensor.untyped_storage())
+        self.draws.note_reads(operation.plain_tensors)
         self._extend_trace(operation)
         self.addresses += (t.data_ptr() for t in given if is_plain(t))
         node = torch._C._current_autograd_node()
@@ -265,9 +238,7 @@ class Tracker:
                 "torch.cuda.Stream and torch.cuda.stream for that."
             )
         if name == "_cudnn_init_dropout_state":
-            self._undo.journal.note_rnn_seeding(
-                _default_generator(torch.device("cuda"))
-            )
+            self._undo.journal.note_rnn_seeding(default_generator(torch.device("cuda")))
         elif name == "_cudnn_rnn":
             arguments = operation.arguments
             if arguments["train"] and arguments["dropout"]:
@@ -318,51 +289,11 @@ class Tracker:
             for tensor in filter(self._is_old, given):
                 self._undo.journal.save(tensor, is_certain=False)
         if operation.is_random:
-            self._save_generator(operation)
+            self.draws.before(operation)
         if (cause := operation.why_it_waits) and not all(
             t.is_cpu and self._is_literal(t) for t in given
         ):
             self._refuse(cause, given)
-
-    def _save_generator(self, operation: Operation) -> None:
-        if (generator := _generator_of(operation)) is None:
-            return
-        self._undo.hold_back_other_draws()
-        self._refuse_shared_generators()
-        if generator.device.type == "cpu" and not self._is_bare_host_draw(operation):
-            self.note_draw(generator)
-        else:
-            self._undo.journal.save_generator(generator)
-
-    def _refuse_shared_generators(self) -> None:
-        """Undoing the call's draws would have another thread draw its numbers again."""
-        for generator, state in self._left.values():
-            with _disable_current_modes():
-                is_shared = not torch.equal(generator.get_state(), state)
-            if is_shared and threading.active_count() > 1:
-                self._undo.journal.forget_generator(generator)
-                self._undo.refuse(
-                    "Another thread draws from the same random generator. Set the "
-                    "function up before that thread starts."
-                )
-
-    def _is_bare_host_draw(self, operation: Operation) -> bool:
-        """Whether it is one such as torch.rand(()), which takes no tensor."""
-        if operation.tensors or operation.is_opaque or not operation.is_random:
-            return False
-        generator = _generator_of(operation)
-        return generator is not None and generator.device.type == "cpu"
-
-    def _note_unread_draw(self, operation: Operation) -> None:
-        draw = functools.partial(operation.op, *operation.args, **operation.kwargs)
-        self.unused_draws.append(draw)
-        for tensor in operation.results:
-            source = _generator_of(operation), users_line()
-            self._unread_draws[tensor.untyped_storage()] = source
-
-    def _note_read(self, storage: torch.UntypedStorage) -> None:
-        if source := self._unread_draws.pop(storage, None):
-            self.drawn.setdefault(self._undo.journal.save_generator(source[0]), source)
 
     def _refuse(self, cause: str, given: list[torch.Tensor]) -> None:
         """Notes a line that would wait for a GPU.
@@ -420,18 +351,3 @@ def _current_stream() -> int | None:
 
 def _is_fake(tensor: torch.Tensor) -> bool:
     return isinstance(tensor, torch._subclasses.FakeTensor)
-
-
-def _generator_of(operation: Operation) -> torch.Generator | None:
-    given, arguments = operation.tensors, operation.arguments
-    device = arguments.get("device") or (given[0].device if given else "cpu")
-    return arguments.get("generator") or _default_generator(torch.device(device))
-
-
-def _default_generator(device: torch.device) -> torch.Generator | None:
-    if device.type != "cuda":
-        return torch.default_generator if device.type == "cpu" else None
-    index = torch.cuda.current_device()  # Also makes the generators.
-    return torch.cuda.default_generators[
-        index if device.index is None else device.index
-    ]
