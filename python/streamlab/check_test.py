@@ -397,6 +397,9 @@ class CommandTest(unittest.TestCase):
         self.assertEqual([line["line"] for line in faults[0]["lines"]], [4, 6])
 
     def test_ctrl_c_gives_the_summary(self):
+        # A shell's background job ignores the signal, and its children would too.
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
+        self.addCleanup(signal.signal, signal.SIGINT, before)
         process = self.start("print('started', file=sys.stderr); time.sleep(300)")
         while process.stderr.readline() not in ("started\n", ""):
             pass
