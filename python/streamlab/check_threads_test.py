@@ -1,6 +1,8 @@
 """Tests how `streamlab.check` orders threads. They pass with a GPU and without one."""
 
 import collections
+import contextlib
+import functools
 import heapq
 import multiprocessing
 import sys
@@ -323,6 +325,35 @@ class ThreadsTest(unittest.TestCase):
                 side.synchronize()
                 x.sum()
                 thread.join()
+
+    @needs_monitoring
+    def test_a_lock_that_is_older_than_the_check_orders_its_holders(self):
+        def by_hand(lock):
+            stack = contextlib.ExitStack()
+            lock.acquire()
+            stack.callback(lock.release)
+            return stack
+
+        def add_twice(hold, locks):
+            x, *streams = ready(4)
+
+            def work(lock, stream):
+                with hold(lock), torch.cuda.stream(stream):
+                    x.add_(1)
+                    stream.synchronize()
+
+            bodies = (functools.partial(work, *pair) for pair in zip(locks, streams))
+            for thread in start(*bodies):
+                thread.join()
+
+        for make in threading.Lock, threading.RLock:
+            one, other, acquire = make(), make(), vars(type(make()))["acquire"]
+            for hold in (lambda lock: lock), by_hand:
+                with finding(self):
+                    add_twice(hold, [one, one])
+                with finding(self, "race"):
+                    add_twice(hold, [one, other])
+            self.assertIs(vars(type(one))["acquire"], acquire)
 
     def test_backward_has_the_streams_of_forward_passes_in_other_threads(self):
         def forward(stream):

@@ -5,6 +5,7 @@ semaphores, barriers and threading's events are all built on locks or conditions
 has the hand-offs that take no lock.
 """
 
+import _thread
 import asyncio
 import contextlib
 import multiprocessing.connection
@@ -16,6 +17,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from .._packages import is_sealed
 from .instructions import Monitor
 from .patches import Patches
 from .variables import Variables
@@ -58,15 +60,52 @@ class _Lock:
         return self.wrapped.__reduce__()
 
 
-def _watch_locks(watcher: Watcher, patches: Patches) -> None:
-    # A condition's lock may be older than the check, and so be no _Lock.
-    older: weakref.WeakKeyDictionary[Any, Handover] = weakref.WeakKeyDictionary()
+class _OlderLocks:
+    """_OlderLocks has the events of the locks that were made before the check began."""
 
+    def __init__(self, watcher: Watcher, patches: Patches) -> None:
+        self._watcher, self._patches = watcher, patches
+        self._handovers = weakref.WeakKeyDictionary[Any, Handover]()
+        self._is_watching = False
+
+    def handover_of(self, lock: Any) -> Handover:
+        known = self._handovers
+        return known.get(lock) or known.setdefault(lock, Handover(self._watcher))
+
+    def watch(self) -> None:
+        """Follows the script's own uses of them. It slows every lock, so it is only
+        called once the script starts a thread."""
+        if self._is_watching:
+            return
+        self._is_watching = True
+        for kind in _thread.LockType, _thread.RLock:
+            for name in "acquire", "__enter__":
+                self._patches.wrap(kind, name, self._acquire)
+            for name in "release", "__exit__":
+                self._patches.wrap(kind, name, self._release)
+
+    def _acquire(self, original: Any, lock: Any, *args: Any, **kwargs: Any) -> Any:
+        if (acquired := original(lock, *args, **kwargs)) and _is_scripts_call():
+            self.handover_of(lock).take()
+        return acquired
+
+    def _release(self, original: Any, lock: Any, *args: Any) -> Any:
+        if _is_scripts_call():
+            self.handover_of(lock).give()
+        return original(lock, *args)
+
+
+def _is_scripts_call() -> bool:
+    """Whether the script, or a library of its own choosing, called the wrapped method."""
+    module = str(sys._getframe(3).f_globals.get("__name__"))
+    is_plumbing = is_sealed(module) or module.startswith(_OUTPUT_PACKAGES)
+    return module == "contextlib" or not is_plumbing
+
+
+def _watch_locks(watcher: Watcher, older: _OlderLocks, patches: Patches) -> None:
     def handover_of(condition: Any) -> Handover | _Channel:
         lock = condition._lock
-        if isinstance(lock, _Lock):
-            return lock.handover
-        return older.get(lock) or older.setdefault(lock, Handover(watcher))
+        return lock.handover if isinstance(lock, _Lock) else older.handover_of(lock)
 
     def enter(original: Any, condition: Any) -> Any:
         entered = original(condition)
@@ -180,7 +219,7 @@ def watch_threads(
 ) -> None:
     """Has each thread that starts from now on run inside `watching`."""
     unjoined: dict[int, None] = {}  # The numbers of threads that have ended, in order.
-    variables = Variables(watcher)
+    variables, older_locks = Variables(watcher), _OlderLocks(watcher, patches)
 
     def number_for_child() -> int:
         # A thread that this one has joined knew nothing that this one doesn't.
@@ -192,8 +231,9 @@ def watch_threads(
         return watcher.new_thread()
 
     def start(original: Any, thread: Any) -> None:
-        if not (_only_serves(thread) or monitor.add(variables.plan)):
-            watcher.misses_hand_offs = True
+        if not _only_serves(thread):
+            older_locks.watch()
+            watcher.misses_hand_offs |= not monitor.add(variables.plan)
         handover, number = Handover(watcher), number_for_child()
         handover.give()
         thread._streamlab = handover, number
@@ -247,7 +287,7 @@ def watch_threads(
         handover.give()
         return original(loop, after_caller, *args, **kwargs)
 
-    _watch_locks(watcher, patches)
+    _watch_locks(watcher, older_locks, patches)
     _watch_multiprocessing(watcher, patches)
     patches.wrap(asyncio.BaseEventLoop, "call_soon_threadsafe", call_soon)
     patches.wrap(threading.Thread, "start", start)
