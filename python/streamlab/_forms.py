@@ -16,13 +16,13 @@ import torch
 from torch.utils import _pytree as pytree
 
 from ._packages import is_sealed
+from ._state.objects import is_python_class
 from ._state.values import is_constant_class, numpy_type
 from ._tensors import address_range
 
 # A header, which can be hashed and has whatever isn't a child, and the children.
 Parts = tuple[Any, Collection[Any]]
 
-_HEAP_TYPE = 1 << 9
 _MOST_CLASSES = 4096
 _ONLY_STRINGS = frozenset([str]).issuperset
 # Any other class of Python's or PyTorch's is machinery, as a module, an optimiser, a
@@ -367,7 +367,7 @@ def _is_only_data(kind: Any, base: Any) -> bool:
             _MODULES_OF_DATA
         )
         if (
-            not owner.__flags__ & _HEAP_TYPE
+            not is_python_class(owner)
             or (is_machinery and base is not tuple)
             or not members.keys().isdisjoint(("__del__", "__next__"))
             or isinstance(members.get("__dict__"), property)

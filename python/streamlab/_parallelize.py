@@ -13,10 +13,10 @@ from torch._C._dynamo.guards import TensorGuards
 from ._errors import CaptureError, NotRepeatable, warn
 from ._gpu.backend import GpuBackend
 from ._gpu.search import Options
-from ._launch.backend import Backend
+from ._launch.backend import Backend, Wishes
 from ._launch.demand import Demand
 from ._launch.graphs import Graphs
-from ._launch.launcher import Launcher, Wishes, make_launcher
+from ._launch.launcher import Launcher, make_launcher
 from ._launch.miss import Miss, Remedy
 from ._launch.results import cut_from_autograd
 from ._launch.signature import Key, signature, why_misplaced
@@ -69,9 +69,8 @@ class Parallelized:
         self._backend, self._demand = backend, Demand(backend.has_room)
         self._max_shapes, self._copy_outputs = max_shapes, copy_outputs
         self._graphs: dict[Key, Graphs] = {}
-        self._searched: set[Hashable] = (
-            set()
-        )  # The arguments that have earned a search.
+        # The arguments that have earned a search.
+        self._searched: set[Hashable] = set()
         self._set_ups = self._mending_calls = self._unlocked_calls = 0
         self._lends_gradients = True
         self._warned: set[str] = set()
@@ -273,8 +272,7 @@ class Parallelized:
         """Notes its own tensors, and returns its modules."""
         call = self._copied_call(args, kwargs)
         reach = Reach(call)
-        while call.note_own(reach.objects()):
-            reach.add(call.__wrapped__)
+        call.note_own(reach)
         self._own.update({key: found.owner for key, found in reach.tensors.items()})
         _return_rates_to_gpu(reach.owners(torch.optim.Optimizer))
         return reach.owners(torch.nn.Module)

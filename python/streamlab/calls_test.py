@@ -44,7 +44,7 @@ class CpuBackend:
     def follow_last_call(self, launchers):
         pass
 
-    def build(self, rehearsal, request, started):
+    def build(self, rehearsal, wishes, started):
         undo = rehearsal.undo
         # An optimiser on the CPU can't be capturable, and a fused one needn't be.
         rehearsal.tracker.refusals.clear()

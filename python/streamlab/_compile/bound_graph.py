@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from .._launch.backend import Backend
-from .._launch.launcher import Wishes, make_launcher
+from .._launch.backend import Backend, Wishes
+from .._launch.launcher import make_launcher
 from .._launch.miss import STALE, Miss
 from .._state.call import CopiedCall
 from .._state.checks import Checks
@@ -43,13 +43,12 @@ class BoundGraph:
     ) -> None:
         """`held` has places in `args`. `on_death` is called when such memory is freed."""
         self.is_due_a_search = False
-        self._places = [
+        on_device = {
             place
             for place, x in enumerate(args)
-            if torch.is_tensor(x)
-            and x.device == backend.device
-            and place not in set(held)
-        ]
+            if torch.is_tensor(x) and x.device == backend.device
+        }
+        self._places = sorted(on_device.difference(held))
         fixed = _fixed_arguments(args, held, self._places)
         function = functools.partial(_call_with, code, fixed, self._places)
         call = CopiedCall(
@@ -60,27 +59,12 @@ class BoundGraph:
             self.launcher = make_launcher(backend, call, wishes, undo)
         del call, undo
 
-        # Each result that views a held tensor must view the caller's, and so keep it.
-        owners = {storage_key(fixed[place]): place for place in held}
-        self._of_held: list[tuple[int, int, View | None]] = []
-        for index, result in enumerate(self.launcher.results):
-            if (
-                is_plain(result)
-                and (place := owners.get(storage_key(result))) is not None
-            ):
-                self._of_held.append((index, place, _relative(result, fixed[place])))
-        result = None
-        lent = self.launcher.lent_outputs()
-        viewed = [self.launcher.results[index] for index, _, _ in self._of_held]
-        tensors = [fixed[place] for place in held] + viewed + lent
-        self.resident = {tensor.data_ptr() for tensor in tensors if tensor.numel()}
-        storages = {
-            storage_key(args[place]): args[place].untyped_storage() for place in held
-        }
-        self._watches = [
-            weakref.ref(s, lambda _: on_death()) for s in storages.values()
-        ]
-        del tensors
+        results, lent = self.launcher.results, self.launcher.lent_outputs()
+        self._of_held = _views_of_held(results, fixed, held)
+        viewed = [results[index] for index, _, _ in self._of_held]
+        self.resident = _addresses([fixed[place] for place in held] + viewed + lent)
+        storages = {args[place].untyped_storage() for place in held}
+        self._watches = [weakref.ref(s, lambda _: on_death()) for s in storages]
         self._unused: Checks | None = None
         if lent:
             gc.collect()  # What the trials left behind would count among their users.
@@ -129,6 +113,25 @@ def _call_with(
     for place, tensor in zip(places, tensors):
         args[place] = tensor
     return list(code(args))
+
+
+def _views_of_held(
+    results: list[Any], fixed: list[Any], held: Sequence[int]
+) -> list[tuple[int, int, View | None]]:
+    """Finds each result that views a held tensor, with that tensor's place and the view.
+
+    Such a result must view the caller's tensor instead, and so keep that alive.
+    """
+    owners = {storage_key(fixed[place]): place for place in held}
+    return [
+        (index, place, _relative(result, fixed[place]))
+        for index, result in enumerate(results)
+        if is_plain(result) and (place := owners.get(storage_key(result))) is not None
+    ]
+
+
+def _addresses(tensors: list[torch.Tensor]) -> set[int]:
+    return {tensor.data_ptr() for tensor in tensors if tensor.numel()}
 
 
 def _relative(tensor: torch.Tensor, base: torch.Tensor) -> View | None:

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import itertools
-import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
@@ -13,9 +12,8 @@ import torch
 from .._errors import CaptureError, NotRepeatable
 from .._gpu.backend import GpuBackend
 from .._gpu.search import Options
-from .._launch.backend import Backend
+from .._launch.backend import Backend, Wishes
 from .._launch.demand import Demand
-from .._launch.launcher import Wishes
 from .._launch.miss import Miss
 from .._report import Report
 from .._state.settings import is_intercepted
@@ -46,7 +44,6 @@ _WEIGHTS_MOVE = "Its weights are somewhere else in each call."
 
 # The pieces that run on one stream can't overlap, so they share memory and workspaces.
 _backends: dict[tuple[int, int], Backend] = {}
-_backends_lock = threading.Lock()
 
 
 def backend_for(device: torch.device) -> Backend | None:
@@ -54,10 +51,9 @@ def backend_for(device: torch.device) -> Backend | None:
     if device.type != "cuda" or torch.cuda.is_current_stream_capturing():
         return None
     key = device.index, torch._C._cuda_getCurrentRawStream(device.index)
-    if key not in _backends:
-        with _backends_lock:
-            _backends.setdefault(key, GpuBackend(device, Options()))
-    return _backends[key]
+    return _backends.get(key) or _backends.setdefault(
+        key, GpuBackend(device, Options())
+    )
 
 
 class _Split:
@@ -101,12 +97,11 @@ class Piece:
         self._graphs: dict[Kind, list[BoundGraph]] = {}
         self._refusals: dict[Hashable, str] = {}  # By the kind, without its addresses.
         self.resident: set[int] = set()
-        self._set_ups = self._wasted = 0
+        self._wasted = 0
         self._outcome: Report | str = _RARE  # Of the latest call.
         self._demand: Demand | None = None
-        self._device: torch.device | None = (
-            None  # The first call sets this and the rest.
-        )
+        # The first call sets these.
+        self._device: torch.device | None = None
         self._obstacle = ""
         self._tensors: list[int] = []
         self._split = _Split((), 0)
@@ -167,9 +162,11 @@ class Piece:
         self._demand = demand = self._demand or Demand(backend.has_room)
         demand.calls += 1
         graphs = self._graphs.get(kind := self._split.kind_of(args, backend))
-        resident = self._forward.resident if self._forward else set()
-        if self._forward and (graphs is None or self._split.copies_any(args, resident)):
-            held = [i for i in self._tensors if args[i].data_ptr() in resident]
+        forward = self._forward
+        if forward and (
+            graphs is None or self._split.copies_any(args, forward.resident)
+        ):
+            held = [i for i in self._tensors if args[i].data_ptr() in forward.resident]
             self._split = _Split(held, len(args))
             graphs = self._graphs.get(kind := self._split.kind_of(args, backend))
         for graph in graphs or ():
@@ -193,7 +190,7 @@ class Piece:
         counted = kind if self._forward is None or self._graphs else None
         if not due and (
             shape in self._refusals
-            or self._set_ups >= _MOST_GRAPHS
+            or self._demand.set_ups >= _MOST_GRAPHS
             or len(graphs) >= _MOST_FOR_ONE_KIND
             or not self._demand.wants_graph((counted, len(graphs)))
             or not self._has_room(backend)
@@ -218,7 +215,6 @@ class Piece:
             # If the error is the code's own, running that will raise it.
             cause = f"Setting up failed: {type(error).__name__}: {error}"
             self._outcome = self._refusals[shape] = cause
-        self._set_ups += 1
         self._demand.note_set_up(started, graph.launcher if graph else None)
         for old in due:
             old.is_due_a_search = False
@@ -243,7 +239,7 @@ class Piece:
         return [
             kind
             for kind, graphs in list(self._graphs.items())
-            if any(x.launcher.wishes.copied_outputs is not None for x in graphs)
+            if any(x.launcher.wishes.lends for x in graphs)
         ]
 
     def _wishes(self, kind: Kind) -> Wishes:

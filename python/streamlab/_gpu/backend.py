@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 import torch
 import torch._inductor.config
 
-from .._launch.backend import Built, Request
+from .._launch.backend import Built, Wishes
 from .._launch.launcher import Launcher
 from .._state.rehearsal import Rehearsal
 from .._state.undo import Undo
@@ -81,27 +81,27 @@ class GpuBackend:
             self._streams[kind] = take_streams(kind)
         return self._streams[kind]
 
-    def build(self, rehearsal: Rehearsal, request: Request, started: float) -> Built:
+    def build(self, rehearsal: Rehearsal, wishes: Wishes, started: float) -> Built:
         rehearsal.check_repeatable()
         options = self._options
-        common = None if request.lends else self._common_pool()
+        common = None if wishes.lends else self._common_pool()
         # A search needs a pool for each graph, to compare their sizes and free them.
-        first_pool = None if request.searches else common
+        first_pool = None if wishes.searches else common
         self._has_dropped_pools = first_pool is None
         function = CapturedFunction(
             rehearsal,
             self.streams(),
             first_pool,
             not options.greedy,
-            request.unset_results,
+            wishes.unset_results,
         )
         search = Search(function, options)
-        if request.searches:
+        if wishes.searches:
             search.run()
         if common:
             search.move_to(common)
         graph = search.best
-        if not request.lends:
+        if not wishes.lends:
             graph.results = graph.pool.disown(graph.results)
         if self._common_pool() is None:
             self._common_pool = weakref.ref(graph.pool)
@@ -114,7 +114,7 @@ class GpuBackend:
         if (state := rehearsal.tracker.dropout_state) is not None:
             dropout = RnnDropout(state, replay)
             replay, is_ready = dropout.replay, dropout.is_ready
-        rounds = GAIN_ROUNDS if request.searches else FEWEST_ROUNDS
+        rounds = GAIN_ROUNDS if wishes.searches else FEWEST_ROUNDS
         return Built(
             function.program,
             replay,

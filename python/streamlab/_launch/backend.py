@@ -17,18 +17,28 @@ TrialLaunch = Callable[[Sequence[torch.Tensor]], object]
 
 
 @dataclass(frozen=True)
-class Request:
-    """A Request says what kind of graph is wanted.
+class Wishes:
+    """Wishes say how a launcher is to be made.
 
     Attributes:
         searches: Whether to search for streams. Otherwise the graph is a plain one.
-        lends: Whether its results must outlast the launches of other graphs.
-        unset_results: The places of the results whose values nothing sets or reads.
+        copied_outputs: How many of the first outputs each call copies, or None for all.
+            The others stay in the graph's memory, which the next launch overwrites.
+        packs_outputs: Whether the copies of small outputs may share a storage.
+        lends_gradients: Whether .grad may be left in the graph's memory.
+        unset_results: The places of the outputs whose values nothing sets or reads.
     """
 
     searches: bool
-    lends: bool
+    copied_outputs: int | None = None
+    packs_outputs: bool = False
+    lends_gradients: bool = False
     unset_results: Container[int] = ()
+
+    @property
+    def lends(self) -> bool:
+        """Whether the graph's results must outlast the launches of other graphs."""
+        return self.lends_gradients or self.copied_outputs is not None
 
 
 @dataclass
@@ -65,7 +75,7 @@ class Backend(Protocol):
     def setting_up(self) -> contextlib.AbstractContextManager[Undo]:
         """Prepares the device for trial calls, and undoes those on exit."""
 
-    def build(self, rehearsal: Rehearsal, request: Request, started: float) -> Built:
+    def build(self, rehearsal: Rehearsal, wishes: Wishes, started: float) -> Built:
         """`started` is when setting up began, by time.perf_counter."""
 
     def has_room(self) -> bool:

@@ -21,13 +21,14 @@ class Demand:
 
     Attributes:
         calls: How many there have been. The caller adds to it.
+        set_ups: How many have been tried.
     """
 
     def __init__(self, has_room: Callable[[], bool]) -> None:
         self.calls = 0
         self._has_room, self._started = has_room, time.perf_counter()
         self._sightings = collections.Counter[Hashable]()
-        self._set_ups = 0
+        self.set_ups = 0
         self._spent_s = self._search_s = 0.0
         self._calls_at_last_look: dict[int, int] = {}  # By the launcher's id.
 
@@ -38,7 +39,7 @@ class Demand:
         self._sightings[kind] += 1
         if self._sightings[kind] < CALLS_BEFORE_GRAPH:
             return False
-        return self._set_ups < _FREE_SET_UPS or (self._has_time() and self._has_room())
+        return self.set_ups < _FREE_SET_UPS or (self._has_time() and self._has_room())
 
     def wants_search(self, launcher: Launcher) -> bool:
         """Whether a plain graph is so frequent, or has saved so much, as to get one."""
@@ -50,13 +51,13 @@ class Demand:
         saved_s = launcher.launches * (report.eager_ms - report.ms) / 1e3
         is_frequent = LAUNCHES_BEFORE_SEARCH >= _FREQUENT_SHARE * calls
         return (is_frequent or saved_s >= self._search_s) and (
-            self._set_ups < _FREE_SET_UPS or self._has_time()
+            self.set_ups < _FREE_SET_UPS or self._has_time()
         )
 
     def note_set_up(self, started: float, launcher: Launcher | None) -> None:
         """`started` is when it began, by time.perf_counter."""
         seconds = time.perf_counter() - started
-        self._set_ups += 1
+        self.set_ups += 1
         self._spent_s += seconds
         if launcher:
             self._calls_at_last_look[id(launcher)] = self.calls

@@ -2,8 +2,8 @@
 
 import itertools
 import time
-from collections.abc import Container, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -21,7 +21,7 @@ from .._tensors import (
     whole_storage,
     without_repeats,
 )
-from .backend import Backend, Built, Request
+from .backend import Backend, Built, Wishes
 from .gradients import Gradients
 from .guard import Guard
 from .miss import STALE, Miss, Remedy
@@ -38,26 +38,6 @@ _OVERLAP = Miss(
 _NOT_READY = Miss("cuDNN's dropout must be seeded", Remedy.FIRST_CALL)
 
 
-@dataclass(frozen=True)
-class Wishes:
-    """Wishes say how a launcher is to be made.
-
-    Attributes:
-        searches: Whether to search for streams. Otherwise the graph is a plain one.
-        copied_outputs: How many of the first outputs each call copies, or None for all.
-            The others stay in the graph's memory, which the next launch overwrites.
-        packs_outputs: Whether the copies of small outputs may share a storage.
-        lends_gradients: Whether .grad may be left in the graph's memory.
-        unset_results: The places of the outputs whose values nothing sets or reads.
-    """
-
-    searches: bool
-    copied_outputs: int | None = None
-    packs_outputs: bool = False
-    lends_gradients: bool = False
-    unset_results: Container[int] = ()
-
-
 def make_launcher(
     backend: Backend, call: Call, wishes: Wishes, undo: Undo
 ) -> "Launcher":
@@ -72,11 +52,8 @@ def make_launcher(
     rehearsal.check_interface()
     if not rehearsal.tracker.uses_gradients:
         wishes = replace(wishes, lends_gradients=False)
-    lends = wishes.lends_gradients or wishes.copied_outputs is not None
-    request = Request(wishes.searches, lends, wishes.unset_results)
-    return Launcher(
-        backend, rehearsal, backend.build(rehearsal, request, started), wishes
-    )
+    built = backend.build(rehearsal, wishes, started)
+    return Launcher(backend, rehearsal, built, wishes)
 
 
 class Launcher:

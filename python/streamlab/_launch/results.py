@@ -134,15 +134,8 @@ class Results:
         )
         self._together = [group for group in copied if len(group) > 1]
         batches: dict[Any, list[int]] = collections.defaultdict(list)
-        for index, *others in copied:
-            if not others:
-                value = values[index]
-                is_packed = (
-                    packs and _is_dense(value) and value.nbytes <= _MOST_PACKED_BYTES
-                )
-                batches[value.dtype if _is_dense(value) else index, is_packed].append(
-                    index
-                )
+        for index in (group[0] for group in copied if len(group) == 1):
+            batches[_batch_key(values[index], packs) or (index, False)].append(index)
         self._alone = [
             (batch[0], _copier(values[batch[0]]))
             for batch in batches.values()
@@ -193,6 +186,13 @@ def _copier(tensor: torch.Tensor) -> Callable[[torch.Tensor], torch.Tensor]:
     if is_special or _is_cloned_alike(tensor):
         return operator.methodcaller("clone")
     return strided_copy
+
+
+def _batch_key(tensor: torch.Tensor, packs: bool) -> tuple[torch.dtype, bool] | None:
+    """Returns its type and whether it is packed, or None if it must be copied alone."""
+    if not _is_dense(tensor):
+        return None
+    return tensor.dtype, packs and tensor.nbytes <= _MOST_PACKED_BYTES
 
 
 def _is_dense(tensor: torch.Tensor) -> bool:

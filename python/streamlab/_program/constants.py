@@ -5,7 +5,6 @@ the same in each call, so one copy that is made while setting up serves them all
 """
 
 import contextlib
-import ctypes
 from collections.abc import Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
+from .._forms import HOST_TENSOR
 from .._observer.observer import Observer
 from .._observer.operation import Operation
 from .._tensors import is_plain, map_leaves
@@ -88,9 +88,7 @@ class HostConstants:
         self, source: torch.Tensor, device: torch.device | None
     ) -> torch.Tensor:
         source = source.detach().resolve_conj().resolve_neg().clone()
-        storage = source.untyped_storage()
-        contents = ctypes.string_at(storage.data_ptr(), storage.nbytes())
-        key = source.dtype, source.shape, source.stride(), contents
+        key, _ = HOST_TENSOR.parts(source)
 
         def upload() -> torch.Tensor:
             with torch.cuda.stream(self._stream):

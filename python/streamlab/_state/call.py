@@ -13,6 +13,7 @@ from .._forms import FOREIGN, REGISTERED
 from .._structure import Node, Outcome, Own, flatten, flatten_outcome, take_apart
 from .._tensors import Layout, is_plain, strided_copy
 from .objects import Pinned
+from .reach import Reach
 from .values import are_equal
 
 
@@ -77,18 +78,21 @@ class Call:
         """The context of each call in a rehearsal."""
         return contextlib.nullcontext()
 
-    def note_own(self, objects: Own) -> bool:
-        """Notes what the function reaches by itself, and says if an argument is among it.
+    def note_own(self, reach: Reach) -> None:
+        """Notes what the function reaches by itself, which `reach` has found.
 
-        From then on, it gets such an argument itself, and no copy.
+        From then on, it gets such an argument itself, and no copy. `reach` is extended
+        to what that argument holds.
         """
-        self._own.update(objects)
-        if not any(id(node) in objects for node in self._originals):
-            return False
-        if flatten(self._arguments, self._own)[1] == self._structure:
-            return False
-        self._take_arguments_apart()
-        return True
+        while True:
+            objects = reach.objects()
+            self._own.update(objects)
+            if not any(id(node) in objects for node in self._originals):
+                return
+            if flatten(self._arguments, self._own)[1] == self._structure:
+                return
+            self._take_arguments_apart()
+            reach.add(self.__wrapped__)
 
     def __call__(self) -> Any:
         """`outcome` takes the result apart."""

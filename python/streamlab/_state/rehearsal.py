@@ -77,7 +77,7 @@ class Rehearsal:
         self.carried: list[Carried] = []
         self.starts: dict[torch.Tensor, torch.Tensor | None] = {}
         undo.begin(self.call, self.call.shared_tensors())
-        self._note_own_arguments()
+        self.call.note_own(self.undo.reach)
         self._given = self._set_gradients_aside()
         settings = read_settings()
         self._rehearse(device)
@@ -122,9 +122,10 @@ class Rehearsal:
 
     def check_interface(self) -> None:
         """Raises CaptureError if what the last call gave can't come out of a graph."""
-        for value in self._unknown[:1]:
+        if self._unknown:
+            kind = type(self._unknown[0])
             raise CaptureError(
-                f"The function returns or stores a new {type(value).__name__}, which "
+                f"The function returns or stores a new {kind.__name__}, which "
                 "can't be made again for each call. Return the tensors that it needs, "
                 "and make it outside the function."
             )
@@ -195,16 +196,12 @@ class Rehearsal:
                 leaf.grad = gradient
             self.undo.restore_values()
             if not previous:  # Code that has run may lead to more objects.
-                self._note_own_arguments()
+                self.call.note_own(self.undo.reach)
             # A counter is left at once, before it can run past the end of a table.
             changed = {c.slot.identity for c in unfollowed if is_a(c.new, (int, float))}
             if changed & last_changed or (may_be_steady and not self.variation):
                 return
             previous, last_changed = self.tracker, changed
-
-    def _note_own_arguments(self) -> None:
-        while self.call.note_own(self.undo.reach.objects()):
-            self.undo.reach.add(self.call.__wrapped__)
 
     def _track(self, previous: Tracker | None, before: Reach) -> None:
         self.tracker = Tracker(self.undo, previous, self._on_host_read)
