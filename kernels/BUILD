@@ -19,6 +19,7 @@ library(
         "kernels",
         "layer",
         "matmul",
+        "packing",
         "small_cnn",
         "timer",
     ],
