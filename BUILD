@@ -21,5 +21,6 @@ bundle(
         "//common/prefetch:prefetcher_test",
         "//common/trace:trace_test",
         "//kernels:kernels_test",
+        "//kernels:packing_test",
     ],
 )

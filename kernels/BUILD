@@ -67,6 +67,53 @@ cc_library(
     deps = ["//common/cuda:check"],
 )
 
+# The codec for bfloat16 weights. The wheel links it, so it uses no other kernel.
+cc_library(
+    name = "packing",
+    srcs = [
+        "packing/packing.cc",
+        "packing/packing_reference.cc",
+    ],
+    hdrs = ["packing.h"],
+    copts = ["-O3"],
+    visibility = ["//python:__pkg__"],
+    deps = [
+        ":packing_kernel",
+        "//common/base",
+        "//common/cuda:status",
+        "//third_party:abseil",
+    ],
+)
+
+cuda_library(
+    name = "packing_kernel",
+    srcs = ["packing/unpack.cu"],
+    hdrs = ["packing/format.h"],
+)
+
+cc_binary(
+    name = "packing_benchmark",
+    srcs = ["packing/packing_benchmark.cc"],
+    deps = [
+        ":packing",
+        "//common/cuda",
+        "//third_party:abseil",
+        "//third_party:benchmark",
+    ],
+)
+
+unit_test(
+    name = "packing_test",
+    srcs = ["packing/packing_test.cc"],
+    gpu = True,
+    deps = [
+        ":packing",
+        ":packing_kernel",
+        "//common/base",
+        "//common/cuda",
+    ],
+)
+
 cc_library(
     name = "cublas_api",
     hdrs = [
@@ -201,7 +248,10 @@ cc_library(
 # One program, so that the bundle holds the kernels' code once for all tests.
 unit_test(
     name = "kernels_test",
-    srcs = glob(["**/*_test.cc"]),
+    srcs = glob(
+        ["**/*_test.cc"],
+        exclude = ["packing/*"],
+    ),
     gpu = True,
     deps = [
         ":cudnn",
