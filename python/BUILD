@@ -40,13 +40,19 @@ LIBRARY_OPTIONS = [
 
 cc_binary(
     name = "streamlab/bin/libprefetcher.so",
-    srcs = ["prefetcher/binding.cc"],
+    srcs = [
+        "prefetcher/binding.cc",
+        "prefetcher/message.h",
+    ] + glob(["offload/*.cc"]),
     additional_linker_inputs = ["exports.lds"],
     linkopts = LIBRARY_OPTIONS,
     linkshared = True,
     deps = [
         ":handoff",
+        "//common/offload",
         "//common/prefetch",
+        "//kernels:packing",
+        "//third_party:json",
     ],
 )
 
@@ -112,6 +118,7 @@ filegroup(
     ]) + [
         "streamlab/check_test.py",
         "streamlab/check_threads_test.py",
+        "streamlab/offload_test.py",
     ],
     visibility = ["//:__pkg__"],
 )

@@ -37,7 +37,10 @@ cc_library(
         sources = [file for file in ENGINE if file.endswith(".cc")],
     ),
     hdrs = [file for file in ENGINE if file.endswith(".h")],
-    visibility = ["//python:__pkg__"],
+    visibility = [
+        "//common/offload:__pkg__",
+        "//python:__pkg__",
+    ],
     deps = [
         "//common/base",
         "//third_party:abseil",

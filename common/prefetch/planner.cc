@@ -19,7 +19,6 @@ namespace {
 
 using Bytes = std::span<const std::byte>;
 
-constexpr int64_t kMinBudget = 4096;
 // Three are busy, one in each of the card's stages, and one absorbs jitter.
 constexpr int64_t kMinSlots = 4;
 constexpr int64_t kMaxSlots = 16;

@@ -25,6 +25,7 @@
 
 namespace streamlab::prefetch {
 
+inline constexpr int64_t kMinBudget = 4096;
 inline constexpr int64_t kMaxPiecesPerBatch = 64;
 // Each way. One more piece may have begun in the batch before, and each piece's
 // download may be cut in two.

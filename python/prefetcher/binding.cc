@@ -1,6 +1,5 @@
 // This library offers the Prefetcher to streamlab/_transfer/library.py as C
-// functions. Those that can fail return a message, or null. A message lasts
-// until the thread's next call.
+// functions.
 
 #include <cuda_runtime_api.h>
 
@@ -9,7 +8,6 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -19,6 +17,7 @@
 #include "common/prefetch/cuda_link.h"
 #include "common/prefetch/engine.h"
 #include "python/prefetcher/handoff.h"
+#include "python/prefetcher/message.h"
 
 namespace streamlab::prefetch {
 
@@ -142,16 +141,6 @@ class Binding {
   Handoff handoff_;
   std::optional<Engine> prefetcher_;
 };
-
-namespace {
-
-const char* MessageOf(const absl::Status& status) {
-  thread_local std::string message;
-  message = status.message();
-  return status.ok() ? nullptr : message.c_str();
-}
-
-}  // namespace
 
 extern "C" {
 

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from ._compile.backend import backend, reports
     from ._diagnose import diagnose
     from ._errors import CaptureError
+    from ._offload.model import offload, undo_offload
+    from ._offload.report import OffloadReport
     from ._parallelize import Parallelized, parallelize
     from ._pipeline import pipeline
     from ._plan import Plan, plan
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CaptureError",
     "CheckError",
+    "OffloadReport",
     "Parallelized",
     "Plan",
     "Report",
@@ -28,16 +31,19 @@ __all__ = [
     "check",
     "diagnose",
     "empty_cache",
+    "offload",
     "parallelize",
     "pipeline",
     "plan",
     "prefetch",
     "reports",
+    "undo_offload",
 ]
 
 _MODULES = {
     "CaptureError": "_errors",
     "CheckError": "_check.block",
+    "OffloadReport": "_offload.report",
     "Parallelized": "_parallelize",
     "Plan": "_plan",
     "Report": "_report",
@@ -45,11 +51,13 @@ _MODULES = {
     "check": "_check.block",
     "diagnose": "_diagnose",
     "empty_cache": "_transfer.library",
+    "offload": "_offload.model",
     "parallelize": "_parallelize",
     "pipeline": "_pipeline",
     "plan": "_plan",
     "prefetch": "_prefetch",
     "reports": "_compile.backend",
+    "undo_offload": "_offload.model",
 }
 
 

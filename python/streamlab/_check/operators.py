@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from .._observer.operation import Operation
+from .._offload.tensor import Offloaded
 from .._tensors import is_plain
 from .sites import Callers
 from .watcher import Use, Watcher
@@ -27,6 +28,8 @@ _is_cuda = operator.attrgetter("is_cuda")
 
 def handle(watcher: Watcher, operation: Operation) -> Any:
     """Runs an operator, and tells the watcher what it did."""
+    if Offloaded in map(type, operation.tensors):
+        return NotImplemented  # It comes back, with the weights' slots in their place.
     result = watcher.card.run(operation)
     if watcher.local.is_paused:
         return result

@@ -7,8 +7,9 @@ import itertools
 import os
 import weakref
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from ctypes import byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from typing import Any
 
 import torch
 
@@ -31,16 +32,21 @@ _SIGNATURES = {
 }
 
 
-@functools.cache
-def _library() -> ctypes.CDLL:
+def declare(signatures: Mapping[str, Sequence[Any]]) -> ctypes.CDLL:
+    """Loads the library, given the types of some functions' results and arguments."""
     library = ctypes.CDLL(native_path("libprefetcher.so"))
-    for name, (result, *arguments) in _SIGNATURES.items():
+    for name, (result, *arguments) in signatures.items():
         function = getattr(library, f"Streamlab{name}")
         function.restype, function.argtypes = result, arguments
     return library
 
 
-def _check(error: bytes | None) -> None:
+@functools.cache
+def _library() -> ctypes.CDLL:
+    return declare(_SIGNATURES)
+
+
+def raise_if_failed(error: bytes | None) -> None:
     if error is not None:
         raise RuntimeError(f"the prefetcher failed: {error.decode()}")
 
@@ -57,7 +63,7 @@ def _destroy(handle: c_void_p, memory: torch.UntypedStorage, process: int) -> No
 
 
 def attach_background_thread(device: torch.device) -> None:
-    _check(_library().StreamlabAttach(device.index))
+    raise_if_failed(_library().StreamlabAttach(device.index))
 
 
 class Prefetcher:
@@ -73,7 +79,7 @@ class Prefetcher:
         # thread while a function is being captured.
         torch.cuda.current_stream().record_event().synchronize()
         self._handle = c_void_p()
-        _check(
+        raise_if_failed(
             _library().StreamlabCreate(
                 options.device.index,
                 self.memory.data_ptr(),
@@ -100,12 +106,12 @@ class Prefetcher:
                     work(item, offset.value)
         finally:
             error = library.StreamlabFinish(self._handle)
-        _check(error)
+        raise_if_failed(error)
 
     def upload(self, items: Sequence[Item]) -> tuple[range, list[int]] | None:
         """The numbers and offsets of the items once they are there, if they fit now."""
         first, offsets = c_int64(), (c_int64 * len(items))()
-        _check(
+        raise_if_failed(
             _library().StreamlabUpload(
                 self._handle, _packed(items), len(items), byref(first), offsets
             )
@@ -116,7 +122,7 @@ class Prefetcher:
 
     def release(self, numbers: range, last_use: torch.cuda.Event | None) -> None:
         event = None if last_use is None else last_use.cuda_event
-        _check(
+        raise_if_failed(
             _library().StreamlabRelease(
                 self._handle, numbers.start, numbers.stop, event
             )

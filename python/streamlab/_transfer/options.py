@@ -11,7 +11,7 @@ Device: TypeAlias = torch.device | str | int | None
 DEVICE_BYTES = 128 << 20
 PINNED_BYTES = 32 << 20
 ALIGNMENT = 256  # Of every item on the device.
-_LEAST_BYTES = 4096
+LEAST_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -40,16 +40,16 @@ def aligned(size: int) -> int:
 def make_options(
     device: Device, device_bytes: int, pinned_bytes: int, host_threads: int
 ) -> Options:
-    size = _whole("device_bytes", device_bytes, _LEAST_BYTES, 2**62)
+    size = whole_number("device_bytes", device_bytes, LEAST_BYTES, 2**62)
     return Options(
-        _resolve(device),
+        resolve_device(device),
         size - size % ALIGNMENT,
-        _whole("pinned_bytes", pinned_bytes, _LEAST_BYTES, 2**62),
-        _whole("host_threads", host_threads, 0, 1024),
+        whole_number("pinned_bytes", pinned_bytes, LEAST_BYTES, 2**62),
+        whole_number("host_threads", host_threads, 0, 1024),
     )
 
 
-def _whole(name: str, value: int, least: int, most: int) -> int:
+def whole_number(name: str, value: int, least: int, most: int) -> int:
     if not isinstance(value, numbers.Real) or value % 1 or not least <= value <= most:
         raise ValueError(
             f"{name} is {value!r}, and must be a whole number from {least} to {most}"
@@ -57,7 +57,7 @@ def _whole(name: str, value: int, least: int, most: int) -> int:
     return int(value)
 
 
-def _resolve(given: Device) -> torch.device:
+def resolve_device(given: Device) -> torch.device:
     if given is None:
         given = "cuda" if torch.cuda.is_available() else "cpu"
     device = torch.device(given)

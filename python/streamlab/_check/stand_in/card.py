@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_map_only
 from ..._observer.operation import Operation
 from ..patches import Patches
 from ..watcher import Watcher
-from . import places, streams
+from . import offload, places, streams
 from .places import NeedsCard, Places
 from .streams import Backward, Event, Stream, StreamContext
 
@@ -145,6 +145,7 @@ class StandInCard:
         self._places.install(patches)
         places.keep_between_processes(watcher, patches)
         streams.mark_nodes(patches)
+        offload.install(patches)
         functions: dict[str, object] = {
             **{name: _returning(answer) for name, answer in _ANSWERS.items()},
             **{name: _refusing(what) for name, what in _NEEDING_A_CARD.items()},

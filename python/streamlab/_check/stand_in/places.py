@@ -62,7 +62,7 @@ def is_on_card(storage: torch.UntypedStorage) -> bool:
     return storage.__dict__.get("_streamlab_place") is Place.CARD
 
 
-def _mark(tensor: torch.Tensor, place: Place) -> torch.Tensor:
+def mark(tensor: torch.Tensor, place: Place) -> torch.Tensor:
     if not tensor.is_meta:
         _storage_of(tensor)._streamlab_place = place
     return tensor
@@ -105,7 +105,7 @@ class Places:
             if getattr(operation.op, "_opname", "copy_") not in _COPIES:
                 for tensor in operation.written:
                     if place_of(tensor) is Place.HOST and tensor.dim():
-                        _mark(tensor, place)
+                        mark(tensor, place)
         elif place is None and not operation.tensors and _is_in_engine(operation):
             place = Place.CARD
         if place is Place.CARD:
@@ -115,9 +115,9 @@ class Places:
             given = {id(_storage_of(x)) for x in operation.tensors}
             for tensor in operation.results:
                 if id(_storage_of(tensor)) not in given:
-                    _mark(tensor, place)
+                    mark(tensor, place)
             if operation.op is torch.ops.aten._pack_padded_sequence.default:
-                _mark(operation.results[1], Place.HOST)  # These are the batch sizes.
+                mark(operation.results[1], Place.HOST)  # These are the batch sizes.
         return result
 
     def install(self, patches: Patches) -> None:
@@ -153,7 +153,7 @@ class Places:
             if not x.is_cuda:
                 return original(x, *args)
             with _wanting(Place.CARD):
-                return _mark(original(x, *args), Place.CARD)
+                return mark(original(x, *args), Place.CARD)
 
         def group(original: Any, *args: Any) -> Any:
             """Optimisers move their scalars to the device that C++ gives each group."""
@@ -201,7 +201,7 @@ class Places:
                 Place.CARD if to_card else Place.PINNED if non_blocking else Place.HOST
             )
             with _wanting(place):
-                moved = _mark(
+                moved = mark(
                     original(x, device=device, **options | {"copy": True}), place
                 )
 
@@ -230,7 +230,7 @@ class Places:
                 return x
             self._use_card()
             with _wanting(Place.PINNED):
-                return _mark(x.clone(), Place.PINNED)
+                return mark(x.clone(), Place.PINNED)
 
         patches.wrap(torch._C._nn, "_parse_to", parse_to)
         patches.wrap(torch.Tensor, "to", to)

@@ -1,0 +1,115 @@
+"""These measure what the planner needs: the uses of one call, and two rates."""
+
+import time
+from collections.abc import Callable, Sequence
+
+import torch
+
+from .host import HostCopy
+from .planner import Use
+
+# A mark that the card reaches this soon after the quickest found the card idle.
+_IDLE_NS = 10_000
+_PROBE_BYTES = 512 << 20
+
+
+def recorded_event() -> torch.cuda.Event:
+    event = torch.cuda.Event(enable_timing=True)
+    event.record()
+    return event
+
+
+class _Mark:
+    """A _Mark is a moment on the current stream, and the host's time on either side."""
+
+    def __init__(self) -> None:
+        self.before = time.perf_counter_ns()
+        self.event = recorded_event()
+        self.after = self.resumed = time.perf_counter_ns()
+
+
+class Timer:
+    """A Timer times one call's uses, and leaves out the time spent on fetching weights.
+
+    For each use it hears `arrive`, `launch`, `launched` and `resume`, in that order.
+    """
+
+    def __init__(self) -> None:
+        self.order: list[list[int]] = []
+        self._marks = [_Mark()]
+
+    def arrive(self, weights: list[int]) -> None:
+        self.order.append(weights)
+        self._marks.append(_Mark())
+
+    def launch(self) -> None:
+        self._marks.append(_Mark())
+
+    launched = finish = launch
+
+    def resume(self) -> None:
+        self._marks[-1].resumed = time.perf_counter_ns()
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has finished, with some uses and none that was cut short."""
+        return bool(self.order) and len(self._marks) == 3 * len(self.order) + 2
+
+    def uses(self) -> list[Use]:
+        """Waits for the call to end on the card."""
+        marks = self._marks
+        for mark in marks:
+            mark.event.synchronize()
+        card = [1e6 * float(marks[0].event.elapsed_time(x.event)) for x in marks]
+        lags = [at - mark.after for at, mark in zip(card, marks)]
+        idle_lag = min(lags) + _IDLE_NS
+
+        def host_ns(i: int) -> float:
+            return marks[i + 1].before - marks[i].resumed
+
+        def card_ns(i: int) -> float:
+            # A card that waited for the host also waited for the marks to be made.
+            ns = max(card[i + 1] - card[i], 0)
+            return min(ns, host_ns(i)) if lags[i + 1] < idle_lag else ns
+
+        uses = [
+            Use(
+                weights=weights,
+                host_ns=host_ns(i) + host_ns(i + 1),
+                operator_ns=card_ns(i),
+                rest_ns=card_ns(i + 1),
+            )
+            for i, weights in zip(range(2, len(marks), 3), self.order)
+        ]
+        # What comes before the first use follows the last use of the call before.
+        uses[-1]["host_ns"] += host_ns(0)
+        uses[-1]["rest_ns"] += card_ns(0)
+        return uses
+
+
+def _rate(size: int, work: Callable[[], object]) -> float:
+    """Returns the bytes a nanosecond of the quicker of two runs."""
+    times = []
+    for _ in range(2):
+        start = recorded_event()
+        work()
+        (end := recorded_event()).synchronize()
+        times.append(float(start.elapsed_time(end)))
+    return size / max(1e6 * min(times), 1)
+
+
+def measure_bus_rate(memory: torch.Tensor, copies: Sequence[HostCopy]) -> float:
+    """Uploads pieces from all over the host's memory, some of which may be slower."""
+    step = 1 + len(copies) // 32
+    large = sorted(copies, key=lambda copy: -copy.bytes)[: 1 + len(copies) // 2]
+    pieces = [x.memory[: min(len(memory), _PROBE_BYTES // 16)] for x in large[::step]]
+    return _rate(
+        sum(map(len, pieces)),
+        lambda: [memory[: len(x)].copy_(x, non_blocking=True) for x in pieces],
+    )
+
+
+def measure_unpack_rate(memory: torch.Tensor) -> float:
+    """Times a copy on the card, which moves about as many bytes as unpacking does."""
+    size = min(len(memory), _PROBE_BYTES) // 2
+    return _rate(size, lambda: memory[:size].copy_(memory[size : 2 * size]))
