@@ -10,6 +10,7 @@ import streamlab
 import streamlab_peer as peer
 import torch
 import torch_loader
+import torch_offload
 from torch_growth import free_running
 from torch_ring import Pairs, Ring, Work
 
@@ -178,4 +179,5 @@ def measure(case: peer.Case, samples: int) -> peer.Case:
 
 
 if __name__ == "__main__":
-    peer.main(measure, by_point={"loader": torch_loader.measure})
+    by_point = {"loader": torch_loader.measure, "offload": torch_offload.measure}
+    peer.main(measure, by_point)
