@@ -41,16 +41,20 @@ int HostThreads(const Limits& limits, int wanted) {
 }  // namespace
 
 Engine::Engine(const Limits& limits, int host_threads,
-               std::unique_ptr<Link> link, Work work)
+               std::unique_ptr<Link> link, Work work, Issuer issuer)
     : options_{.device_bytes = limits.device_bytes,
                .pinned_bytes = limits.pinned_bytes(),
                .piece_bytes = limits.piece_bytes,
                .host_threads = HostThreads(limits, host_threads)},
       work_(std::move(work)),
+      issuer_(issuer),
       link_(std::move(link)),
       stager_(std::in_place, options_.host_threads, limits),
-      planner_(limits),
-      dispatcher_([this] { Dispatch(); }) {}
+      planner_(limits) {
+  if (issuer == Issuer::kOwnThread) {
+    dispatcher_ = std::thread([this] { Dispatch(); });
+  }
+}
 
 Engine::~Engine() {
   Cancel();
@@ -76,7 +80,12 @@ absl::Status Engine::CheckRunning() {
 
 // It takes as long to wake as some megabytes take to cross the bus. So the
 // caller starts the first batch, while it holds the lock.
-void Engine::WakeDispatcher() {
+void Engine::WakeDispatcher(std::unique_lock<std::mutex>& lock) {
+  if (issuer_ == Issuer::kCaller) {
+    DispatchUntil(
+        lock, [&] { return !status_.ok() || issued_ == planner_.sealed(); });
+    return;
+  }
   if (std::exchange(idle_, false) && status_.ok()) {
     planner_.Flush();
     if (staging_ < planner_.sealed()) {
@@ -91,7 +100,11 @@ void Engine::WakeDispatcher() {
 // in flight, the bus would be idle before a sleeping caller woke.
 void Engine::AwaitBatch(std::unique_lock<std::mutex>& lock) {
   const int64_t finished = finished_batches_;
-  if (planner_.sealed() - finished <= kFewBatches) {
+  const auto has_moved = [&] {
+    return !status_.ok() || finished_batches_ > finished;
+  };
+  if (issuer_ == Issuer::kCaller) DispatchUntil(lock, has_moved);
+  if (!has_moved() && planner_.sealed() - finished <= kFewBatches) {
     lock.unlock();
     for (const double end_ms = NowMs() + kSpinMs;
          finished_batches_ == finished && NowMs() < end_ms;) {
@@ -99,8 +112,22 @@ void Engine::AwaitBatch(std::unique_lock<std::mutex>& lock) {
     }
     while (!lock.try_lock()) std::this_thread::yield();
   }
-  has_progressed_.wait(
-      lock, [&] { return !status_.ok() || finished_batches_ > finished; });
+  has_progressed_.wait(lock, has_moved);
+}
+
+// Does the issuing thread's job on the caller's.
+void Engine::DispatchUntil(std::unique_lock<std::mutex>& lock,
+                           absl::FunctionRef<bool()> is_done) {
+  if (status_.ok()) planner_.Flush();
+  const Engine* const outer = std::exchange(dispatching_for, this);
+  while (!is_done()) {
+    const bool stopped = !status_.ok();
+    const int64_t sealed = planner_.sealed();
+    lock.unlock();
+    if (!Advance(sealed, stopped)) std::this_thread::yield();
+    lock.lock();
+  }
+  dispatching_for = outer;
 }
 
 absl::Status Engine::Submit(const Item& item) {
@@ -111,11 +138,11 @@ absl::Status Engine::Submit(const Item& item) {
   std::unique_lock lock(mutex_);
   RETURN_IF_ERROR(planner_.Admit(item, pinned));
   while (status_.ok() && !planner_.Place()) {
-    WakeDispatcher();
+    WakeDispatcher(lock);
     if (finished_batches_ == planner_.retired()) AwaitBatch(lock);
     if (status_.ok()) planner_.Retire();
   }
-  WakeDispatcher();
+  WakeDispatcher(lock);
   lock.unlock();
   return CheckRunning();
 }
@@ -174,9 +201,12 @@ absl::Status Engine::Close() {
 absl::Status Engine::Shut() {
   std::unique_lock lock(mutex_);
   if (!std::exchange(closing_, true)) {
+    if (issuer_ == Issuer::kCaller) {
+      DispatchUntil(lock, [&] { return finished_batches_ == issued_; });
+    }
     has_work_.notify_one();
     lock.unlock();
-    dispatcher_.join();
+    if (dispatcher_.joinable()) dispatcher_.join();
     stager_.reset();
     link_.reset();
     lock.lock();

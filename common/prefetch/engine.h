@@ -14,6 +14,7 @@
 #include <span>
 #include <thread>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "common/prefetch/link.h"
@@ -30,9 +31,15 @@ inline constexpr int kMaxHostThreads = 16;
 // them through their stages, also while the caller is busy elsewhere.
 class Engine final : public Prefetcher {
  public:
+  // Which thread is the issuing one. With kCaller, Submit issues each item at
+  // once, and items finish only while the caller waits. That suits uploads from
+  // pinned memory, which need nothing more of the host, when the caller is busy
+  // with launches that a polling thread would slow.
+  enum class Issuer { kOwnThread, kCaller };
+
   // `host_threads` is as in the options.
   Engine(const Limits& limits, int host_threads, std::unique_ptr<Link> link,
-         Work work);
+         Work work, Issuer issuer = Issuer::kOwnThread);
   ~Engine() override;
 
   absl::Status Submit(const Item& item) override;
@@ -50,8 +57,10 @@ class Engine final : public Prefetcher {
   absl::Status CheckCaller() const;
   absl::Status CheckRunning();
   absl::Status Shut();
-  void WakeDispatcher();
+  void WakeDispatcher(std::unique_lock<std::mutex>& lock);
   void AwaitBatch(std::unique_lock<std::mutex>& lock);
+  void DispatchUntil(std::unique_lock<std::mutex>& lock,
+                     absl::FunctionRef<bool()> is_done);
 
   // On the issuing thread.
   void Dispatch();
@@ -69,6 +78,7 @@ class Engine final : public Prefetcher {
 
   const Options options_;
   const Work work_;
+  const Issuer issuer_;
   std::unique_ptr<Link> link_;  // Null once closed.
   std::optional<Stager> stager_;
 
@@ -90,7 +100,7 @@ class Engine final : public Prefetcher {
   bool closing_ = false;
   bool idle_ = false;  // The issuing thread sleeps, with nothing in flight.
 
-  std::thread dispatcher_;
+  std::thread dispatcher_;  // It is the issuing thread, unless the caller is.
 };
 
 }  // namespace streamlab::prefetch

@@ -38,7 +38,8 @@ class EngineTest : public testing::Test {
                 work.RunOnHost(static_cast<uint8_t*>(piece.data), piece.bytes);
               });
           return absl::OkStatus();
-        });
+        },
+        issuer_);
   }
 
   Script Unkept(uint32_t seed) {
@@ -58,10 +59,12 @@ class EngineTest : public testing::Test {
 
   std::vector<std::byte> memory_ = std::vector<std::byte>(kScriptBytes);
   ThreadedLink* link_ = nullptr;
+  Engine::Issuer issuer_ = Engine::Issuer::kOwnThread;
 };
 
 TEST_F(EngineTest, RandomScriptsGiveWhatOneByOneWould) {
-  for (uint32_t seed = 0; seed < 25; ++seed) {
+  for (uint32_t seed = 0; seed < 40; ++seed) {
+    if (seed == 25) issuer_ = Engine::Issuer::kCaller;
     const Script script(seed, memory_.data());
     const Script::Outcome expected = script.Expected();
     const auto read = [](const void* result, std::vector<uint8_t>& into) {
@@ -75,6 +78,8 @@ TEST_F(EngineTest, RandomScriptsGiveWhatOneByOneWould) {
 
 TEST_F(EngineTest, AFailureFinishesEveryItemBeforeItAndNoOther) {
   for (uint32_t seed = 0; seed < 20; ++seed) {
+    issuer_ =
+        seed % 3 == 2 ? Engine::Issuer::kCaller : Engine::Issuer::kOwnThread;
     const Script script = Unkept(seed);
     int64_t victim = 2 * int64_t{seed};
     while (script.BytesOf(victim) == 0) ++victim;

@@ -32,7 +32,8 @@ absl::Status OpenLink(void* memory, int64_t bytes, Engine** made) {
                              .piece_bytes = prefetch::kAlignment}));
   limits.slots += kMostSlots;
   ASSIGN_OR_RETURN(auto link, prefetch::MakeCudaLink(limits, memory));
-  *made = new Engine(limits, /*host_threads=*/0, std::move(link), nullptr);
+  *made = new Engine(limits, /*host_threads=*/0, std::move(link), nullptr,
+                     Engine::Issuer::kCaller);
   return absl::OkStatus();
 }
 
