@@ -98,18 +98,31 @@ class Search {
   void TryRings(Spreading spreading, const std::vector<int64_t>& limits) {
     for (const bool keeps_costly : {true, false}) {
       spreading.keeps_costly = keeps_costly;
-      for (const int64_t limit : limits) {
-        spreading.largest_streamed = limit;
+      for (size_t i = 0; i < limits.size(); ++i) {
+        spreading.largest_streamed = limits[i];
+        spreading.streamed_first = 0;
+        const int64_t slot = prefetch::AlignUp(limits[i]);
         for (const double slots :
              {0.0, 32.0, 16.0, 8.0, 6.0, 4.0, 3.0, 2.5, 2.0, 1.5, 1.0}) {
-          spreading.ring_bytes = static_cast<int64_t>(
-              slots * static_cast<double>(prefetch::AlignUp(limit)));
-          std::optional<Plan> plan = Spread(problem_, spreading);
-          if (plan && std::ranges::find(tried_, *plan) == tried_.end()) {
-            Try(tried_.emplace_back(*std::move(plan)));
-          }
+          spreading.ring_bytes =
+              static_cast<int64_t>(slots * static_cast<double>(slot));
+          TrySpreading(spreading);
+        }
+        if (i + 1 == limits.size()) continue;
+        spreading.streamed_first = limits[i + 1];
+        for (const int small_slots : {2, 1}) {
+          spreading.ring_bytes =
+              slot + small_slots * prefetch::AlignUp(limits[i + 1]);
+          TrySpreading(spreading);
         }
       }
+    }
+  }
+
+  void TrySpreading(const Spreading& spreading) {
+    std::optional<Plan> plan = Spread(problem_, spreading);
+    if (plan && std::ranges::find(tried_, *plan) == tried_.end()) {
+      Try(tried_.emplace_back(*std::move(plan)));
     }
   }
 

@@ -35,16 +35,16 @@ double BruteForceNs(const Problem& problem) {
   return best_ns;
 }
 
-// A decoder's layers, between its two tables of tokens.
+// The layers of the study's decoder, between its two tables of tokens.
 std::vector<int64_t> Decoder() {
   std::vector<int64_t> sizes = {250};
-  for (int layer = 0; layer < 8; ++layer) {
+  for (int layer = 0; layer < 14; ++layer) {
     sizes.insert(sizes.end(), {32, 32, 32, 32, 86, 86, 86});
   }
   sizes.push_back(250);
   return sizes;
 }
-constexpr int64_t kDecoderMebibytes = 2 * 250 + 8 * 386;
+constexpr int64_t kDecoderMebibytes = 2 * 250 + 14 * 386;
 
 TEST(OffloadPlanner, ComesCloseToBruteForce) {
   constexpr int kProblems = 40;

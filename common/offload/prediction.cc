@@ -20,10 +20,9 @@ constexpr int kSimulatedCalls = 3;
 
 // The fixed costs are rough. They keep the planner from streaming many small
 // weights, and from a ring that leaves the host no time to react.
-constexpr float kUploadGapNs = 5e3;      // The bus idles between two uploads.
-constexpr float kUploadLatencyNs = 6e4;  // The prefetcher's thread wakes.
-constexpr float kAwaitLatencyNs =
-    1.5e5;  // It sees the end, and wakes the host.
+constexpr float kUploadGapNs = 5e3;  // The bus idles between two uploads.
+constexpr float kUploadLatencyNs = 1e4;
+constexpr float kAwaitLatencyNs = 5e4;  // From an upload's end to the launch.
 constexpr float kHostNsPerUpload = 4e4;
 constexpr float kHostNsPerUnpacking = 1e4;
 constexpr float kLeastUnpackingNs = 3e3;

@@ -116,11 +116,16 @@ std::optional<Plan> Spread(const Problem& problem, const Spreading& spreading) {
       if (!is_seen[weight] && plan[weight].is_kept &&
           bytes <= spreading.largest_streamed &&
           !(is_costly && spreading.keeps_costly)) {
-        candidates.push_back({weight, time, kept_bytes[weight]});
+        if (bytes <= spreading.streamed_first && needed > 0) {
+          stream(weight);
+        } else {
+          candidates.push_back({weight, time, kept_bytes[weight]});
+        }
       }
       is_seen[weight] = true;
     }
   }
+  if (needed <= 0) return plan;
   const std::optional<std::vector<int>> picked = PickEvenly(candidates, needed);
   if (!picked) return std::nullopt;
   for (const int weight : *picked) stream(weight);
