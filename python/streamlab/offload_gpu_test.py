@@ -125,6 +125,13 @@ class OffloadGpuTest(unittest.TestCase):
         self.assertLess(peak, 1.1)
         self.assertLess(left, 0.05)
 
+    def test_torch_compile_leaves_it_to_run_as_it_is(self):
+        model, wanted = self.pair()
+        torch._dynamo.utils.counters.clear()
+        with torch.no_grad():
+            self.assertTrue(self.all_agree([torch.compile(model)(self.x)], wanted))
+        self.assertEqual(torch._dynamo.utils.counters["stats"]["unique_graphs"], 0)
+
     def test_a_graph_is_refused_and_the_model_stays_usable(self):
         model, wanted = self.pair()
         with (

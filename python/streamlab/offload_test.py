@@ -157,9 +157,10 @@ class ResultsTest(OffloadCase):
 
     def test_autocast_keeps_no_more_than_one_converted_weight(self):
         model, resident = self.pair(chain())
-        for mode in torch.no_grad, torch.inference_mode:
+        for mode in torch.no_grad, torch.inference_mode, torch.enable_grad:
             with mode(), torch.autocast("cuda", torch.bfloat16):
                 self.assert_calls_agree(model, resident, rows(), calls=2)
+                model[0].weight @ rows().T
                 self.assertFalse(torch.is_autocast_cache_enabled())
             self.assertTrue(torch.is_autocast_cache_enabled())
 
@@ -224,6 +225,20 @@ class ResultsTest(OffloadCase):
         model(rows())
         for found, wanted in pairs:
             self.assert_same(found.clone(), wanted.clone())
+
+    def test_an_input_of_another_subclass_still_gets_its_turn(self):
+        class Marked(torch.Tensor):
+            pass
+
+        model, resident = self.pair(chain())
+        x = rows().as_subclass(Marked)
+        self.assertIs(type(y := model(x)), Marked)
+        self.assertTrue(torch.equal(y, resident(x)))
+
+    def test_an_input_with_gaps(self):
+        model, resident = self.pair(chain())
+        x = torch.randn(7, 5, WIDTH).cuda().transpose(0, 1)
+        self.assert_calls_agree(model, resident, x, calls=1)
 
     def test_weights_of_two_models_in_one_operator(self):
         (a, resident_a), (b, resident_b) = self.pair(chain()), self.pair(chain())

@@ -28,7 +28,7 @@ _is_cuda = operator.attrgetter("is_cuda")
 
 def handle(watcher: Watcher, operation: Operation) -> Any:
     """Runs an operator, and tells the watcher what it did."""
-    if Offloaded in map(type, operation.tensors):
+    if any(issubclass(type(x), Offloaded) for x in operation.tensors):
         return NotImplemented  # It comes back, with the weights' slots in their place.
     result = watcher.card.run(operation)
     if watcher.local.is_paused:

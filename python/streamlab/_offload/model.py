@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from .._transfer.options import Device, resolve_device, whole_number
+from .._uncompiled import never_compiled
 from .calls import Calls
 from .moves import Moves, flatten_recurrent_layers
 from .report import OffloadReport
@@ -156,6 +157,7 @@ def _offloaded_class(base: Any) -> type:
     call of `forward` skips them.
     """
 
+    @never_compiled
     @functools.wraps(base.forward)
     def forward(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         call = functools.partial(base.forward, self, *args, **kwargs)

@@ -34,7 +34,7 @@ class Moves:
         for weight, (entry, copy) in enumerate(zip(entries, empty_copies(metas))):
             copy.values().copy_(entry.tensor.detach())
             store.copies.append(copy)
-            self._move(entry, offloaded(store, weight, copy.meta))
+            self._move(entry, offloaded(store, weight, copy.meta, entry.stand_in_class))
             on_bytes(copy.bytes)
 
     def undo(self, model: nn.Module, store: Store | None) -> None:
@@ -101,7 +101,7 @@ def _replace(entry: Entry, values: torch.Tensor) -> None:
     ours = {"_source": values._source, "_is_param": True} if is_offloaded else {}
     steps = [
         partial(torch._C._swap_tensor_impl, tensor, values),
-        partial(setattr, tensor, "__class__", Offloaded if ours else nn.Parameter),
+        partial(setattr, tensor, "__class__", type(values) if ours else nn.Parameter),
         partial(fields.pop, "_source", None),
         partial(fields.pop, "_is_param", None),
         partial(fields.update, ours),

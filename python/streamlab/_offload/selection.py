@@ -9,7 +9,7 @@ from torch import nn
 from .._transfer.options import ALIGNMENT
 from . import planner
 from .store import too_small
-from .tensor import Offloaded
+from .tensor import LinearWeight, Offloaded
 
 # A weight under this size costs the host more to stream than its room is worth. Vectors
 # always stay, and other small weights may take a share of the budget.
@@ -29,6 +29,7 @@ class Entry:
     name: str
     tensor: torch.Tensor
     places: list[tuple[nn.Module, str]] = field(default_factory=list)
+    is_in_fused_layer: bool = False
 
     @property
     def is_parameter(self) -> bool:
@@ -38,6 +39,12 @@ class Entry:
     @property
     def allocated_bytes(self) -> int:
         return int(-(-self.tensor.nbytes // _BLOCK_BYTES) * _BLOCK_BYTES)
+
+    @property
+    def stand_in_class(self) -> type:
+        # A fused layer gives up its fast path if a weight has a __torch_function__.
+        is_linear = any(isinstance(module, nn.Linear) for module, _ in self.places)
+        return LinearWeight if is_linear and not self.is_in_fused_layer else Offloaded
 
     @property
     def must_stay(self) -> bool:
@@ -57,6 +64,9 @@ def entries_of(model: nn.Module) -> list[Entry]:
             if tensor is not None:
                 entry = Entry(f"{prefix}.{key}".lstrip("."), tensor)
                 found.setdefault(id(tensor), entry).places.append((module, key))
+    for module in model.modules():
+        for tensor in module.parameters() if isinstance(module, _FUSED_LAYERS) else ():
+            found[id(tensor)].is_in_fused_layer = True
     return list(found.values())
 
 

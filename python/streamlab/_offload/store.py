@@ -40,6 +40,7 @@ class Store:
         self, memory: torch.Tensor, budget: int, staying_bytes: int, may_pack: bool
     ) -> None:
         self.memory, self.device = memory, memory.device
+        self._index = self.device.index
         self.budget, self.staying_bytes = budget, staying_bytes
         self.copies: list[HostCopy] = []
         self.timer: Timer | None = None
@@ -116,7 +117,10 @@ class Store:
 
         The weights are distinct and in ascending order.
         """
-        with self.lock, torch.cuda.device(self.device):
+        if torch.cuda.current_device() != self._index:
+            with torch.cuda.device(self.device):
+                return self.run(weights, written, operator)
+        with self.lock:
             self._refuse_misuse()
             try:
                 self._is_running = True

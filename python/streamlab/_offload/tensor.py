@@ -12,8 +12,10 @@ import torch
 from torch.overrides import enable_reentrant_dispatch
 
 from .._tensors import View, map_leaves, tensors_in
+from .._uncompiled import never_compiled
 from .store import Store
 
+_LINEAR = torch.nn.functional.linear
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
 
@@ -30,6 +32,7 @@ class Offloaded(torch.Tensor):  # type: ignore[misc]
     __torch_function__ = torch._C._disabled_torch_function_impl
 
     @classmethod
+    @never_compiled
     def __torch_dispatch__(
         cls, op: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
@@ -79,15 +82,70 @@ class Offloaded(torch.Tensor):  # type: ignore[misc]
         return self._on_host()
 
 
+class LinearWeight(Offloaded):
+    """A LinearWeight is an Offloaded tensor with a short cut through `linear`.
+
+    As two operators, a transpose and a product, that costs the host twice as much.
+    """
+
+    @classmethod
+    @never_compiled
+    def __torch_function__(
+        cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if function is _LINEAR and not kwargs and _is_simple(*args):
+            x, weight, *bias = args
+            store, number, _ = source = weight._source
+            return store.run(
+                [number], (), lambda at: function(x, _values(source, at), *bias)
+            )
+        with torch._C.DisableTorchFunctionSubclass():
+            if len(types) == 1:
+                return function(*args, **kwargs or {})
+            # Another subclass takes part, and must get its turn.
+            args, kwargs = map_leaves(_without_short_cut, [args, kwargs or {}])
+        return function(*args, **kwargs)
+
+
+def _is_simple(x: torch.Tensor, _: torch.Tensor, bias: Any = None) -> bool:
+    """Whether `linear` may be given the slot itself.
+
+    Autograd would save that. And with gaps in `x`, PyTorch chooses its kernel by whether
+    the weight requires a gradient.
+    """
+    return bool(
+        type(x) is torch.Tensor
+        and (bias is None or type(bias) in (torch.Tensor, torch.nn.Parameter))
+        and not torch.is_grad_enabled()
+        and x.layout == torch.strided
+        and x.is_contiguous()
+    )
+
+
+def _without_short_cut(value: Any) -> Any:
+    if type(value) is LinearWeight:
+        value = value.view_as(value)
+        value.__class__ = Offloaded
+    return value
+
+
+def _values(source: Source, offsets: dict[int, int]) -> torch.Tensor:
+    """Returns a plain tensor on the slot that the weight is in."""
+    store, weight, meta = source
+    start = offsets[weight] // meta.itemsize + meta.storage_offset()
+    values = store.typed(meta.dtype).as_strided(meta.shape, meta.stride(), start)
+    return _with_bits_of(meta, values)
+
+
 def _place(tensor: Offloaded) -> object:
     store, weight, meta = tensor._source
     return store, weight, View.of(meta)
 
 
-def shell(meta: torch.Tensor, device: torch.device) -> Offloaded:
+def shell(kind: type, meta: torch.Tensor, device: torch.device) -> Offloaded:
     """Returns a tensor with no memory, which is like `meta` but for its device."""
     tensor: Offloaded = torch.Tensor._make_wrapper_subclass(
-        Offloaded,
+        kind,
         meta.shape,
         meta.stride(),
         meta.storage_offset(),
@@ -97,16 +155,19 @@ def shell(meta: torch.Tensor, device: torch.device) -> Offloaded:
     return tensor
 
 
-def offloaded(store: Store, weight: int, meta: torch.Tensor) -> Offloaded:
+def offloaded(
+    store: Store, weight: int, meta: torch.Tensor, kind: type = Offloaded
+) -> Offloaded:
     # A view shares its weight's version counter, which an inference tensor can't do.
     with torch._C._InferenceMode(False):
-        tensor = shell(meta, store.device)
+        tensor = shell(kind, meta, store.device)
     tensor._source = Source(store, weight, meta)
     torch._C._set_throw_on_mutable_data_ptr(tensor)  # C++ extensions then raise too.
-    return _with_bits_of(meta, tensor)  # type: ignore[no-any-return]
+    _with_bits_of(meta, tensor)
+    return tensor
 
 
-def _with_bits_of(model: torch.Tensor, tensor: torch.Tensor) -> Any:
+def _with_bits_of(model: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
     if model.is_conj():
         torch._C._set_conj(tensor, True)
     if model.is_neg():
@@ -180,17 +241,17 @@ def _decompose(
 
 def _view(op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """Makes views of a weight, which needs none of its values."""
-    store, weight, meta = args[0]._source
+    kind, (store, weight, meta) = type(args[0]), args[0]._source
     made = op(meta, *args[1:], **kwargs)
     if isinstance(made, (list, tuple)):
-        return [offloaded(store, weight, view) for view in made]
+        return [offloaded(store, weight, view, kind) for view in made]
     if (
         op._opname == "as_strided"
         and made.numel()
         and View.of(made).byte_range()[1] > meta.untyped_storage().nbytes()
     ):
         raise RuntimeError("as_strided reaches past the end of an offloaded weight")
-    return offloaded(store, weight, made)
+    return offloaded(store, weight, made, kind)
 
 
 def _make_like(compute: Handler, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -220,13 +281,13 @@ def _compute(
 ) -> Any:
     """Runs an operator on the values. `writes` has the arguments that it may change."""
     given = tensors_in([args, *kwargs.values()] if kwargs else args)
-    sources = [x._source for x in given if type(x) is Offloaded]
+    sources = [x._source for x in given if isinstance(x, Offloaded)]
     store = sources[0].store
     written = set()
     for position, name in writes:
         is_out = position >= len(args)
         for x in tensors_in(kwargs.get(name) if is_out else args[position]):
-            if type(x) is Offloaded and x._source.store is store:
+            if isinstance(x, Offloaded) and x._source.store is store:
                 if is_out:  # PyTorch may resize such an argument.
                     _refuse(op, args, kwargs)
                 written.add(x._source.weight)
@@ -234,14 +295,8 @@ def _compute(
     def run(offsets: dict[int, int]) -> Any:
         def real(x: Any) -> Any:
             # Another model's weight goes through its own store, in the call below.
-            if type(x) is not Offloaded or x._source.store is not store:
-                return x
-            _, weight, meta = x._source
-            start = offsets[weight] // meta.itemsize + meta.storage_offset()
-            values = store.typed(meta.dtype).as_strided(
-                meta.shape, meta.stride(), start
-            )
-            return _with_bits_of(meta, values)
+            is_ours = isinstance(x, Offloaded) and x._source.store is store
+            return _values(x._source, offsets) if is_ours else x
 
         def lasting(x: Any) -> Any:
             """Turns a result that lies in a slot into a view of the slot's weight."""

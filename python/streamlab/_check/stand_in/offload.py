@@ -4,6 +4,7 @@ Its uploads become copies on a stream of PyTorch's, with the same waits as the
 prefetcher's. So the check sees each use of a slot, and would find a race on one.
 """
 
+import inspect
 from ctypes import byref, memmove, sizeof
 from typing import Any
 
@@ -11,6 +12,7 @@ import torch
 
 from ..._offload import host, link, tensor
 from ..._offload.host import HostCopy
+from .. import patches as patches_module
 from ..patches import Patches
 from . import places, streams
 
@@ -55,9 +57,19 @@ def install(patches: Patches) -> None:
     def pinned(size: int) -> torch.Tensor:
         return torch.empty(size, dtype=torch.uint8, pin_memory=True)
 
-    def shell(original: Any, meta: torch.Tensor, _: torch.device) -> torch.Tensor:
-        return places.mark(original(meta, torch.device("cpu")), places.Place.CARD)
+    def shell(
+        original: Any, kind: type, meta: torch.Tensor, _: torch.device
+    ) -> torch.Tensor:
+        return places.mark(original(kind, meta, torch.device("cpu")), places.Place.CARD)
 
+    on_function = tensor.LinearWeight.__torch_function__
+
+    def on_own_function(_: type, function: Any, *args: Any) -> Any:
+        # PyTorch names the stand-in that has just called it, which must not run twice.
+        is_stand_in = getattr(function, "__globals__", None) is vars(patches_module)
+        return on_function(inspect.unwrap(function) if is_stand_in else function, *args)
+
+    patches.set(tensor.LinearWeight, "__torch_function__", classmethod(on_own_function))
     patches.set(host, "pinned", pinned)
     patches.set(link, "Link", Link)
     patches.set(link, "current_handle", lambda _: streams.current_handle())
