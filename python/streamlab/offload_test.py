@@ -20,6 +20,7 @@ from unittest import mock
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.nn.utils import prune
 
 import streamlab
 from streamlab._offload import link
@@ -237,8 +238,29 @@ class ResultsTest(OffloadCase):
 
     def test_an_input_with_gaps(self):
         model, resident = self.pair(chain())
-        x = torch.randn(7, 5, WIDTH).cuda().transpose(0, 1)
-        self.assert_calls_agree(model, resident, x, calls=1)
+        for layer in *model[::2], *resident[::2]:
+            layer.bias = None
+        for count in 1, 7:
+            x = torch.randn(count, 5, WIDTH).cuda().transpose(0, 1)
+            self.assert_calls_agree(model, resident, x, calls=1)
+
+    def test_a_traced_function_reads_the_weight_and_not_its_slot(self):
+        model, resident = self.pair(chain())
+        traced = [torch.jit.trace(layer, rows(), check_trace=False) for layer in model]
+        self.assert_same(nn.Sequential(*traced)(x := rows()), resident(x))
+
+    def test_a_sparse_result_has_values_of_its_own(self):
+        model, resident = self.pair(chain())
+        places = torch.arange(WIDTH)[None].cuda()
+        made = [torch.sparse_coo_tensor(places, x.weight[0]) for x in model[::2]]
+        for sparse, layer in zip(made, resident[::2]):
+            self.assertTrue(torch.equal(sparse.to_dense(), layer.weight[0]))
+
+    def test_a_forward_of_the_models_own_is_learnt_too(self):
+        net = chain()
+        net.forward = lambda x, forward=net.forward: forward(x)
+        streamlab.offload(net, 4 * LAYER_BYTES, progress=False)(rows())
+        self.assertGreater(net.offload_report.predicted_ms, 0)
 
     def test_weights_of_two_models_in_one_operator(self):
         (a, resident_a), (b, resident_b) = self.pair(chain()), self.pair(chain())
@@ -323,16 +345,30 @@ class ChangesTest(OffloadCase):
         self.assert_calls_agree(model, resident, rows(256, torch.bfloat16), calls=6)
         self.assertGreater(model.offload_report.packing_saving, 0)
 
+    def test_batch_norm_on_the_rows_of_a_buffer(self):
+        net = chain()
+        for i in range(4):
+            net.register_buffer(f"stats{i}", torch.ones(WIDTH, WIDTH))
+        model, resident = self.pair(net, 0.2)
+        x = rows()
+        for stats in *model.buffers(), *resident.buffers():
+            functional.batch_norm(x, stats[0], stats[1], training=True)
+        model(x)
+        for found, wanted in zip(model.buffers(), resident.buffers()):
+            self.assert_same(found.clone(), wanted)
+
+    def test_cuda_moves_a_layer_that_was_added(self):
+        model, _ = self.pair(chain())
+        self.assertTrue(model.append(nn.Linear(WIDTH, 2)).cuda()[-1].weight.is_cuda)
+
     def test_a_saved_state_dict_has_plain_tensors_on_the_host(self):
         model, resident = self.learnt_pair()
         torch.save(model.state_dict(), file := io.BytesIO())
-        for saved in (
-            torch.load(io.BytesIO(file.getvalue())),
-            copy.deepcopy(model.state_dict()),
-        ):
-            self.assertFalse(saved["0.weight"].is_cuda)
-            for name, wanted in resident.state_dict().items():
-                self.assert_same(saved[name], wanted)
+        saved = torch.load(io.BytesIO(file.getvalue()))
+        self.assertFalse(saved["0.weight"].is_cuda)
+        for name, wanted in resident.state_dict().items():
+            self.assert_same(saved[name], wanted)
+        self.assert_same(copy.deepcopy(model[0])(self.x), resident[0](self.x))
         self.assertEqual(model[0].weight[0].tolist(), resident[0].weight[0].tolist())
 
     def test_what_can_not_be_done_raises_and_changes_nothing(self):
@@ -340,7 +376,7 @@ class ChangesTest(OffloadCase):
         weight, other = model[0].weight, torch.zeros(WIDTH, WIDTH).cuda()
         attempts = {
             "other memory": lambda: setattr(weight, "data", other),
-            "shape or the memory": lambda: weight.detach().t_(),
+            "could reshape": lambda: weight.detach().t_(),
             "aten.set_": lambda: other.set_(weight),
             "aten.add.out": lambda: torch.add(other, other, out=weight.detach()),
             "past the end|out of bounds": lambda: weight.as_strided((5000,), (1,)),
@@ -348,6 +384,7 @@ class ChangesTest(OffloadCase):
             "can't change its device": model.cpu,
             "type or memory": model.half,
             "copied or pickled": lambda: copy.deepcopy(model),
+            "as its .data": lambda: setattr(other, "data", weight.data),
             "already": lambda: streamlab.offload(nn.Sequential(model)),
         }
         for message, attempt in attempts.items():
@@ -399,6 +436,13 @@ class BudgetTest(OffloadCase):
         self.assert_calls_agree(model, resident, rows())
         streamlab.offload(streamlab.undo_offload(model), least, progress=False)
         self.assert_same(stacked(model, 9), stacked(resident, 9))
+
+    def test_the_weights_that_pruning_computes_count(self):
+        net = chain()
+        for layer in net[:6:2]:
+            prune.identity(layer, "weight")
+        least = self.least_in(lambda: streamlab.offload(net, 0))
+        self.assertEqual(least, (3 + 1) * LAYER_BYTES + 8 * 512)
 
     def test_a_model_that_fits_is_simply_on_the_card(self):
         model = streamlab.offload(chain(), progress=False)
@@ -485,6 +529,26 @@ class LifetimeTest(OffloadCase):
             view.sum()
         with self.assertRaisesRegex(ValueError, "not a model that"):
             streamlab.undo_offload(net)
+
+    def test_undoing_restores_a_layer_that_has_left_the_model(self):
+        model, resident = self.pair(Tied(), 0.6)
+        body, table, forward = model.body, model.table, model.forward
+        model.body, model.table = nn.Identity(), model.table.clone()
+        streamlab.undo_offload(model)
+        self.assertTrue(same_bits(body[0].weight, resident.body[0].weight))
+        self.assertTrue(same_bits(table, resident.table))
+        self.assertIs(type(table), torch.Tensor)
+        self.assertFalse(forward(torch.arange(3)).is_cuda)
+
+    def test_a_model_from_the_card_goes_back_there(self):
+        with torch.inference_mode():
+            net = chain().cuda()
+            wanted = net(x := rows())
+        streamlab.offload(net, 4 * LAYER_BYTES, progress=False)
+        self.assert_same(net(x), wanted)
+        net[0] = nn.Sequential(net[0])
+        streamlab.undo_offload(net)
+        self.assertTrue(all(weight.is_cuda for weight in net.parameters()))
 
     def test_deleting_the_model_frees_the_store_with_no_collection(self):
         model, _ = self.pair(chain())

@@ -32,11 +32,15 @@ class HostCopy(ctypes.Structure):
         super().__init__(memory.data_ptr(), meta.nbytes)
         self.memory, self.meta = memory, meta
 
-    def values(self) -> torch.Tensor:
-        """Unpacks the copy and returns a view of it. No upload of it may be in flight."""
+    def values(self, view: torch.Tensor) -> torch.Tensor:
+        """Unpacks the copy, and returns the part that a view of `meta` stands for.
+
+        No upload of it may be in flight.
+        """
         self.set_packed(False)
-        meta = self.meta
-        return self.memory.view(meta.dtype).as_strided(meta.shape, meta.stride())
+        whole = self.memory.view(view.dtype)
+        start = whole.storage_offset() + view.storage_offset()
+        return whole.as_strided(view.shape, view.stride(), start)
 
     def packed_bytes(self) -> int:
         """Returns the size when packed, or 0 if packing would save nothing."""

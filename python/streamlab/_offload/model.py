@@ -1,5 +1,6 @@
 """offload makes a model run within a budget on the card, and undo_offload reverses that."""
 
+import copy
 import functools
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -12,19 +13,20 @@ from .._uncompiled import never_compiled
 from .calls import Calls
 from .moves import Moves, flatten_recurrent_layers
 from .report import OffloadReport
-from .selection import Entry, divide, entries_of, refuse_immovable
+from .selection import Entry, divide, entries_of, refuse_immovable, total_bytes
 from .store import Store
 
 Model = TypeVar("Model", bound=nn.Module)
 
 _SHARE_FOR_WEIGHTS = 0.75  # Of the free memory, by default. Activations get the rest.
+_UNDO = "call streamlab.undo_offload(model) first."
 
 
 @dataclass
 class _State:
     """A _State is what an offloaded model holds. With nothing streamed it has no store."""
 
-    original_class: type
+    own_class: type
     device: torch.device
     moves: Moves
     report: OffloadReport
@@ -76,10 +78,10 @@ def offload(
         return model
     refuse_immovable(model, entries)
     budget = _default_budget(card) if device_bytes is None else device_bytes
-    total = sum(entry.allocated_bytes for entry in entries)
+    total = total_bytes(entries)
     note = "Every weight fits in the budget, so the whole model is on the card."
     report = OffloadReport(budget, total, total, note=note)
-    state = _State(type(model), card, Moves(entries), report)
+    state = _State(_offloaded_class(type(model)), card, Moves(), report)
     with torch.cuda.device(card), torch.inference_mode(False), torch.no_grad():
         streamed, size = divide(model, entries, budget)
         if streamed:
@@ -89,7 +91,7 @@ def offload(
         try:
             _move(model, entries, streamed, state, progress)
             vars(model)["_streamlab_offload"] = state
-            model.__class__ = _offloaded_class(type(model))
+            model.__class__ = state.own_class
         except BaseException:
             _undo(model, state)
             raise
@@ -116,7 +118,8 @@ def _is_offloaded(module: nn.Module) -> bool:
 def _undo(model: nn.Module, state: _State) -> None:
     state.calls = None
     state.moves.undo(model, state.store)
-    model.__class__ = state.original_class
+    if type(model) is state.own_class:  # A parametrization may have derived another.
+        model.__class__ = state.own_class.__bases__[0]
     vars(model).pop("_streamlab_offload", None)
 
 
@@ -151,49 +154,68 @@ def _move(
 
 
 def _offloaded_class(base: Any) -> type:
-    """Returns a subclass that passes for `base`.
+    """Returns a subclass that passes for `base`, and acts as it does once undone.
 
     Hooks wouldn't do, since they turn PyTorch's fused layers off, and since a direct
     call of `forward` skips them.
     """
 
-    @never_compiled
-    @functools.wraps(base.forward)
-    def forward(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        call = functools.partial(base.forward, self, *args, **kwargs)
-        calls = self._streamlab_offload.calls
-        return call() if calls is None else calls.run(call)
+    def state_of(model: nn.Module) -> _State | None:
+        state: _State | None = vars(model).get("_streamlab_offload")
+        return state
+
+    def as_call(name: str) -> Any:
+        @never_compiled
+        @functools.wraps(getattr(base, name))
+        def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+            call = functools.partial(getattr(base, name), self, *args, **kwargs)
+            state = state_of(self)
+            return state.calls.run(call) if state and state.calls else call()
+
+        return method
+
+    def refusing(name: str, error: Exception) -> Any:
+        def method(self: Any, /, *args: Any) -> Any:
+            if state_of(self):
+                raise copy.copy(error)
+            return getattr(base, name)(self, *args)
+
+        return method
 
     def report(self: Any) -> OffloadReport:
         state: _State = self._streamlab_offload
         return state.report if state.calls is None else state.calls.report()
 
-    def apply(self: Any, function: Any, *_: Any, **__: Any) -> Any:
-        for dtype in {x.dtype for x in (*self.parameters(), *self.buffers())}:
-            shape, card = (2, 2, 2, 2), self._streamlab_offload.device
-            probe = torch.empty(shape, dtype=dtype, device=card)
-            if function(probe) is not probe:
-                raise RuntimeError(
-                    "an offloaded model can't change its device, type or memory "
-                    "format. Do that before streamlab.offload, or call "
-                    "streamlab.undo_offload(model) first."
-                )
-        return self
+    def apply(self: Any, function: Any, *args: Any, **kwargs: Any) -> Any:
+        if state := state_of(self):
+            _refuse_conversion(self, function, state.device)
+        return base._apply(self, function, *args, **kwargs)
 
-    def reduce(self: Any, _: int) -> Any:
-        raise TypeError(
-            "an offloaded model can't be copied or pickled. Save its state_dict(), or "
-            "call streamlab.undo_offload(model) first."
-        )
-
+    no_copy = TypeError(
+        f"an offloaded model can't be copied or pickled. Save its state_dict(), or {_UNDO}"
+    )
     members = {
         # A slice of a Sequential is made from its class, and is an ordinary module.
         "__new__": lambda _, /, *args, **kwargs: base(*args, **kwargs),
-        "forward": forward,
+        "__call__": as_call("__call__"),  # The model may have a `forward` of its own.
+        "forward": as_call("forward"),
         "offload_report": property(report),
         "_apply": apply,
-        "__reduce_ex__": reduce,
+        "__reduce_ex__": refusing("__reduce_ex__", no_copy),
         "__module__": base.__module__,
         "__qualname__": base.__qualname__,
     }
+    if issubclass(base, torch.fx.GraphModule):  # It writes its code into its class.
+        no_change = RuntimeError(f"an offloaded graph can't be recompiled, so {_UNDO}")
+        members["recompile"] = refusing("recompile", no_change)
     return type(base)(base.__name__, (base,), members)  # type: ignore[no-any-return]
+
+
+def _refuse_conversion(model: nn.Module, function: Any, card: torch.device) -> None:
+    for dtype in {x.dtype for x in (*model.parameters(), *model.buffers())}:
+        probe = torch.empty((2, 2, 2, 2), dtype=dtype, device=card)
+        if function(probe) is not probe:
+            raise RuntimeError(
+                "an offloaded model can't change its device, type or memory format. Do "
+                f"that before streamlab.offload, or {_UNDO}"
+            )

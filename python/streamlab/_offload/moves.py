@@ -1,73 +1,84 @@
 """Moves takes a model's tensors to the card or into a Store, and back again."""
 
-import contextlib
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 from torch import nn
+from torch.utils.weak import WeakIdKeyDictionary
 
-from .host import empty_copies
-from .selection import Entry, entries_of
+from .host import HostCopy, empty_copies
+from .selection import Entry
 from .store import NO_BACKWARD, Store
-from .tensor import Offloaded, offloaded
+from .tensor import Offloaded, guard_data_setter, offloaded
+
+
+class _Origin(NamedTuple):
+    device: torch.device
+    gradient: torch.Tensor | None = None
 
 
 class Moves:
-    """Moves remembers what undoing needs. It holds no module, and so makes no cycle."""
+    """Moves remembers what undoing needs. It keeps neither a module nor a weight alive."""
 
-    def __init__(self, entries: list[Entry]) -> None:
-        self._origins = {entry.name: entry.tensor.device for entry in entries}
-        self._gradients: dict[str, torch.Tensor] = {}
+    def __init__(self) -> None:
+        self._origins = WeakIdKeyDictionary()  # By tensor.
+        self._usual_origin = _Origin(torch.device("cpu"))
         self._hooks: list[Any] = []
-        self._copies: dict[int, Any] = {}  # By weight, those that undoing has left.
+        self._copies: dict[int, HostCopy] = {}  # By weight, those not yet restored.
 
     def to_card(self, entry: Entry, device: torch.device) -> None:
-        self._move(entry, entry.tensor.detach().to(device))
+        tensor = entry.tensor
+        self._move(entry, tensor.detach().to(device, copy=tensor.is_inference()))
 
     def to_store(
         self, entries: list[Entry], store: Store, on_bytes: Callable[[int], object]
     ) -> None:
+        guard_data_setter()
         # These have the strides that .cuda() would give.
         metas = [torch.empty_like(x.tensor.detach(), device="meta") for x in entries]
         for weight, (entry, copy) in enumerate(zip(entries, empty_copies(metas))):
-            copy.values().copy_(entry.tensor.detach())
+            copy.values(copy.meta).copy_(entry.tensor.detach())
             store.copies.append(copy)
             self._move(entry, offloaded(store, weight, copy.meta, entry.stand_in_class))
             on_bytes(copy.bytes)
 
     def undo(self, model: nn.Module, store: Store | None) -> None:
-        """Puts each tensor back where it came from. After an exception, call it again."""
+        """Puts each tensor back, even one that has left the model. It can be run again."""
         for hook in self._hooks:
             hook.remove()
         if store is not None:
             self._copies |= enumerate(store.close())
-        entries = entries_of(model)
-        last_users = {_weight_of(x.tensor, store): x for x in entries}
-        for entry in entries:
-            origin = self._origins.get(entry.name, torch.device("cpu"))
-            weight = _weight_of(entry.tensor, store)
-            if weight is not None:
-                meta = entry.tensor._source.meta
-                self._copies[weight].set_packed(False)
-                whole = self._copies[weight].memory.view(meta.dtype)
-                start = whole.storage_offset() + meta.storage_offset()
-                values = whole.as_strided(meta.shape, meta.stride(), start)
-                _replace(entry, torch.empty_like(meta, device=origin).copy_(values))
-                if last_users[weight] is entry:  # A slab is freed with its last copy.
+        found = *self._origins, *model.parameters(), *model.buffers()
+        tensors = list({id(tensor): tensor for tensor in found}.values())
+        last_users = {_weight_of(tensor, store): tensor for tensor in tensors}
+        for tensor in tensors:
+            device, gradient = self._origins.get(tensor, self._usual_origin)
+            if (weight := _weight_of(tensor, store)) is not None:
+                meta = tensor._source.meta
+                values = torch.empty_like(meta, device=device)
+                _become(tensor, values.copy_(self._copies[weight].values(meta)))
+                if last_users[weight] is tensor:  # A slab is freed with its last copy.
                     del self._copies[weight]
-            elif entry.tensor.is_cuda and not isinstance(entry.tensor, Offloaded):
-                _replace(entry, entry.tensor.detach().to(origin))
-            if (gradient := self._gradients.pop(entry.name, None)) is not None:
-                with contextlib.suppress(RuntimeError):  # It has another shape by now.
-                    entry.tensor.grad = gradient
+            elif tensor.is_cuda and not isinstance(tensor, Offloaded):
+                _become(tensor, tensor.detach().to(device, copy=tensor.is_inference()))
+            if gradient is not None and gradient.shape == tensor.shape:
+                tensor.grad = gradient
         flatten_recurrent_layers(model)
 
     def _move(self, entry: Entry, values: torch.Tensor) -> None:
-        if entry.is_parameter and entry.tensor.grad is not None:
-            self._gradients[entry.name] = entry.tensor.grad
-        _replace(entry, values)
+        """As with .cuda(), a parameter stays the same object, and a buffer is a new one."""
+        old = entry.tensor
+        self._usual_origin = _Origin(old.device)
+        if entry.is_parameter:
+            self._origins[old] = _Origin(old.device, old.grad)
+            _become(old, values)
+        else:
+            self._origins[values] = self._usual_origin
+            entry.tensor = values.requires_grad_(old.requires_grad)
+            for module, key in entry.places:
+                module._buffers[key] = values
         if entry.tensor.requires_grad:
             self._hooks.append(entry.tensor.register_hook(_refuse_gradient))
 
@@ -88,20 +99,16 @@ def _weight_of(tensor: torch.Tensor, store: Store | None) -> int | None:
     return tensor._source.weight if is_ours else None
 
 
-def _replace(entry: Entry, values: torch.Tensor) -> None:
-    """As with .cuda(), a parameter stays the same object, and a buffer is a new one."""
-    tensor = entry.tensor
+def _become(tensor: torch.Tensor, values: torch.Tensor) -> None:
+    """Gives a tensor the contents of `values`, and keeps it the same object."""
     values.requires_grad_(tensor.requires_grad)
-    if not entry.is_parameter:
-        for module, key in entry.places:
-            module._buffers[key] = values
-        entry.tensor = values
-        return
-    fields, is_offloaded = vars(tensor), isinstance(values, Offloaded)
-    ours = {"_source": values._source, "_is_param": True} if is_offloaded else {}
+    fields, is_parameter = vars(tensor), isinstance(tensor, nn.Parameter)
+    kind, ours = nn.Parameter if is_parameter else torch.Tensor, {}
+    if isinstance(values, Offloaded):
+        kind, ours = type(values), {"_source": values._source, "_is_param": True}
     steps = [
         partial(torch._C._swap_tensor_impl, tensor, values),
-        partial(setattr, tensor, "__class__", type(values) if ours else nn.Parameter),
+        partial(setattr, tensor, "__class__", kind),
         partial(fields.pop, "_source", None),
         partial(fields.pop, "_is_param", None),
         partial(fields.update, ours),

@@ -1,5 +1,6 @@
 """This module lists a model's tensors, and says which stay on the card as they are."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -70,6 +71,20 @@ def entries_of(model: nn.Module) -> list[Entry]:
     return list(found.values())
 
 
+def total_bytes(entries: list[Entry]) -> int:
+    """Returns what the model would take on the card.
+
+    Pruning and the older weight norm keep the weight that they compute beside its source.
+    """
+    computed = (
+        entry
+        for entry in entries
+        for module, key in entry.places
+        if torch.is_tensor(vars(module).get(re.sub("_(orig|v)$", "", key)))
+    )
+    return sum(entry.allocated_bytes for entry in (*entries, *computed))
+
+
 def divide(
     model: nn.Module, entries: list[Entry], budget: int
 ) -> tuple[list[Entry], int]:
@@ -78,7 +93,7 @@ def divide(
     Raises:
         ValueError: The budget can't hold the largest layer.
     """
-    total = sum(entry.allocated_bytes for entry in entries)
+    total = total_bytes(entries)
     if total <= budget:
         return [], 0
     stored = [entry for entry in entries if not entry.must_stay]
@@ -89,9 +104,9 @@ def divide(
     size = budget - staying
     if size < least:
         what = "the weights that must stay on the card"
-        if layers:
+        if stored:
             name, _ = max(layers, key=lambda layer: sum(sizes[i] for i in layer[1]))
-            what = f"the largest layer, `{name}`, beside the small weights that stay"
+            what = f"the largest layer, `{name}`, beside the weights that always stay"
         raise too_small(budget, min(staying + least, total), what)
     floor, small = max(least, size * (1 - _SHARE_FOR_SMALL)), set()
     for entry in sorted(stored, key=lambda entry: entry.allocated_bytes):
@@ -107,13 +122,15 @@ def divide(
 def _layers_of(
     model: nn.Module, entries: list[Entry]
 ) -> Iterator[tuple[str, list[int]]]:
-    """Yields each layer's name, and those of `entries` that it may need at once."""
+    """Yields the sets of `entries` that one operator is known to read, each with a name."""
     numbers = {id(entry.tensor): i for i, entry in enumerate(entries)}
     for name, module in model.named_modules():
-        whole = isinstance(module, _FUSED_LAYERS)
-        tensors = (*module.parameters(whole), *module.buffers(whole))
-        if members := {numbers[id(x)] for x in tensors if id(x) in numbers}:
-            yield name or type(module).__name__, sorted(members)
+        is_fused = isinstance(module, _FUSED_LAYERS)
+        if is_fused or {"weight", "bias"} == module._parameters.keys():
+            ids = map(id, module.parameters(recurse=is_fused))
+            yield name or "the model", [numbers[i] for i in ids if i in numbers]
+    for number, entry in enumerate(entries):
+        yield entry.name, [number]
 
 
 def refuse_immovable(model: nn.Module, entries: list[Entry]) -> None:

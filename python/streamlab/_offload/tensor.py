@@ -5,6 +5,7 @@ it takes part in, wherever that is called, and it then has the Store bring the w
 """
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
@@ -16,6 +17,8 @@ from .._uncompiled import never_compiled
 from .store import Store
 
 _LINEAR = torch.nn.functional.linear
+_UNDECLARED_WRITES = "running_mean", "running_var"
+_call = operator.methodcaller("__call__")
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
 
@@ -61,14 +64,14 @@ class Offloaded(torch.Tensor):  # type: ignore[misc]
 
     untyped_storage = __dlpack__ = data_ptr
 
-    def _on_host(self) -> torch.Tensor:
-        values = self.detach().cpu()
+    def _copy_to(self, device: torch.device | str) -> torch.Tensor:
+        values = self.detach().to(device, copy=True)
         if isinstance(self, torch.nn.Parameter):
             return torch.nn.Parameter(values, self.requires_grad)
         return values
 
     def tolist(self) -> Any:
-        return self._on_host().tolist()
+        return self.detach().cpu().tolist()
 
     def __repr__(self, **_: Any) -> str:
         shape = ", ".join(map(str, self.shape))
@@ -76,10 +79,10 @@ class Offloaded(torch.Tensor):  # type: ignore[misc]
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """It is saved as a tensor on the host, so that loading it needs no room."""
-        return self._on_host().__reduce_ex__(protocol)
+        return self._copy_to("cpu").__reduce_ex__(protocol)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> torch.Tensor:
-        return self._on_host()
+        return self._copy_to(self.device)
 
 
 class LinearWeight(Offloaded):
@@ -93,13 +96,9 @@ class LinearWeight(Offloaded):
     def __torch_function__(
         cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        if function is _LINEAR and not kwargs and _is_simple(*args):
-            x, weight, *bias = args
-            store, number, _ = source = weight._source
-            return store.run(
-                [number], (), lambda at: function(x, _values(source, at), *bias)
-            )
         with torch._C.DisableTorchFunctionSubclass():
+            if function is _LINEAR and not kwargs and _is_simple(*args):
+                return _linear(*args)
             if len(types) == 1:
                 return function(*args, **kwargs or {})
             # Another subclass takes part, and must get its turn.
@@ -108,18 +107,26 @@ class LinearWeight(Offloaded):
 
 
 def _is_simple(x: torch.Tensor, _: torch.Tensor, bias: Any = None) -> bool:
-    """Whether `linear` may be given the slot itself.
-
-    Autograd would save that. And with gaps in `x`, PyTorch chooses its kernel by whether
-    the weight requires a gradient.
-    """
+    """Whether `linear` may be given the slot itself, which nothing must keep."""
     return bool(
         type(x) is torch.Tensor
         and (bias is None or type(bias) in (torch.Tensor, torch.nn.Parameter))
         and not torch.is_grad_enabled()
-        and x.layout == torch.strided
-        and x.is_contiguous()
+        and not torch._C._is_tracing()
     )
+
+
+def _linear(x: torch.Tensor, weight: Offloaded, bias: Any = None) -> Any:
+    source = weight._source
+
+    def run(offsets: dict[int, int]) -> Any:
+        values = _values(source, offsets)
+        if weight.requires_grad:  # PyTorch chooses its kernel by this too.
+            values = values.detach().requires_grad_()
+            _stop_autocast_cache()
+        return _LINEAR(x, values, bias)
+
+    return source.store.run([source.weight], (), run)
 
 
 def _without_short_cut(value: Any) -> Any:
@@ -135,6 +142,29 @@ def _values(source: Source, offsets: dict[int, int]) -> torch.Tensor:
     start = offsets[weight] // meta.itemsize + meta.storage_offset()
     values = store.typed(meta.dtype).as_strided(meta.shape, meta.stride(), start)
     return _with_bits_of(meta, values)
+
+
+@functools.cache
+def guard_data_setter() -> torch.library.Library:
+    """Makes `plain.data = offloaded` raise. It would leave `plain` with no memory.
+
+    That assignment reaches neither of a subclass's hooks, but it does ask this operator.
+    """
+    op = torch.ops.aten._has_compatible_shallow_copy_type.default
+
+    def is_compatible(target: torch.Tensor, value: torch.Tensor) -> Any:
+        if isinstance(value, Offloaded) and not isinstance(target, Offloaded):
+            raise RuntimeError(  # noqa: TRY004
+                "another tensor can't take an offloaded weight as its .data. Give it a "
+                ".clone() of the weight."
+            )
+        return op._op_dk(_COMPOSITE, target, value)
+
+    library = torch.library.Library("aten", "IMPL")
+    library.impl(
+        op, is_compatible, "PythonTLSSnapshot"
+    )  # Only subclasses have this key.
+    return library
 
 
 def _place(tensor: Offloaded) -> object:
@@ -188,12 +218,17 @@ def _handler(op: Any) -> Handler:
     writes = [
         (i, argument.name)
         for i, argument in enumerate(arguments)
-        if argument.alias_info and argument.alias_info.is_write
+        if (argument.alias_info and argument.alias_info.is_write)
+        or argument.name in _UNDECLARED_WRITES
     ]
     has_autocast = has_kernel("AutocastCUDA", "AutocastCPU")
     compute = functools.partial(_compute, op, writes)
     if has_kernel(_COMPOSITE.name) and not has_kernel("CUDA", "CPU"):
         return functools.partial(_decompose, has_autocast, compute)
+    if (
+        "c10d" in op.namespace
+    ):  # A collective goes on using the memory after it returns.
+        return _refuse
     if op.namespace != "aten":
         as_called = functools.partial(_as_called, has_autocast, op)
         return functools.partial(_compute, as_called, writes)
@@ -216,7 +251,7 @@ def _handler(op: Any) -> Handler:
 
 def _refuse(op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     raise RuntimeError(
-        f"{op} could change the shape or the memory of an offloaded weight. Use it on "
+        f"{op} could reshape an offloaded weight, or hold on to its memory. Use it on "
         "a .clone(), or call streamlab.undo_offload(model) first."
     )
 
@@ -263,12 +298,20 @@ def _make_like(compute: Handler, op: Any, args: Any, kwargs: dict[str, Any]) -> 
     )
 
 
-def _convert(compute: Handler, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    # Autocast would keep every converted weight on the card until its block ends. The
-    # block restores this setting then.
-    torch.autocast_increment_nesting()
-    if torch.autocast_decrement_nesting():
+def _stop_autocast_cache() -> None:
+    """Autocast would keep every converted weight on the card until its block ends.
+
+    The block restores the setting then.
+    """
+    # No Python code runs between these two, so Ctrl-C can't leave the depth wrong.
+    steps = torch.autocast_increment_nesting, torch.autocast_decrement_nesting
+    _, depth = map(_call, steps)
+    if depth:
         torch.set_autocast_cache_enabled(False)
+
+
+def _convert(compute: Handler, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    _stop_autocast_cache()
     return compute(op, args, kwargs)
 
 
@@ -282,7 +325,8 @@ def _compute(
     """Runs an operator on the values. `writes` has the arguments that it may change."""
     given = tensors_in([args, *kwargs.values()] if kwargs else args)
     sources = [x._source for x in given if isinstance(x, Offloaded)]
-    store = sources[0].store
+    # Two models' stores are always entered in the same order, so no threads deadlock.
+    store = min((source.store for source in sources), key=id)
     written = set()
     for position, name in writes:
         is_out = position >= len(args)
@@ -300,8 +344,10 @@ def _compute(
 
         def lasting(x: Any) -> Any:
             """Turns a result that lies in a slot into a view of the slot's weight."""
-            if not isinstance(x, torch.Tensor) or x.layout != torch.strided:
+            if not isinstance(x, torch.Tensor):
                 return x
+            if x.layout != torch.strided:  # Its parts may lie in one.
+                return x.clone()
             if not torch._C._is_alias_of(x, store.memory):
                 return x
             start = x.storage_offset() * x.itemsize
