@@ -24,8 +24,8 @@ import torch
 from torch import nn
 
 import streamlab
-from streamlab._check.patches import Patches
 from streamlab._check.real_card import RealCard
+from streamlab._patches import Patches
 
 HAS_GPU = torch.cuda.is_available()
 

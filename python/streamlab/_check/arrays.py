@@ -19,9 +19,9 @@ from typing import Any
 import numpy
 import torch
 
+from .._patches import Patches
 from .._tensors import map_leaves
 from .instructions import UNKNOWN, Code, Hook, value_of
-from .patches import Patches
 from .watcher import Use, Watcher
 
 _READING_METHODS = (

@@ -9,7 +9,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from .patches import Patches
+from .._patches import Patches
 
 
 class _Starter:

@@ -20,7 +20,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .patches import Patches
+from .._patches import Patches
 from .sites import owner_of
 
 # A hook gets the running frame, and returns true if it need never be called again.

@@ -11,10 +11,10 @@ from typing import Any
 import torch
 
 from .. import _parallelize, _pipeline, _prefetch
+from .._patches import Patches
 from .._report import Report
 from .._transfer.batch import replace_leaves
 from .._transfer.options import Options
-from .patches import Patches
 
 
 def run_plainly(patches: Patches) -> None:

@@ -10,7 +10,7 @@ import torch
 from torch.cuda import _gpu_trace
 
 from .._observer.operation import Operation
-from .patches import Patches
+from .._patches import Patches
 from .watcher import Use, Watcher, bytes_on
 
 _CU_STREAM_NON_BLOCKING = 1

@@ -18,9 +18,9 @@ import torch._dynamo  # It must see PyTorch's own functions, and not the stand-i
 import torch.utils._device
 
 from .._observer.observer import Observer
+from .._patches import Patches
 from . import children, operators, own_functions
 from .instructions import Monitor
-from .patches import Patches
 from .real_card import RealCard
 from .report import Report
 from .stand_in.card import StandInCard

@@ -11,9 +11,9 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
+from .._patches import Patches
 from .._tensors import is_plain, tensors_in
 from .instructions import Monitor
-from .patches import Patches
 from .sites import Callers
 from .watcher import FROM_DATA, Use, Watcher, bytes_on
 

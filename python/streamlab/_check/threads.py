@@ -18,8 +18,8 @@ from collections.abc import Callable
 from typing import Any
 
 from .._packages import is_sealed
+from .._patches import Patches
 from .instructions import Monitor
-from .patches import Patches
 from .variables import Variables
 from .watcher import Handover, Watcher
 

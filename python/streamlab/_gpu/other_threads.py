@@ -8,9 +8,10 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
-from unittest import mock
 
 import torch
+
+from .._patches import Patches
 
 DEVICE_WAITS = ("_cuda_synchronize", "_accelerator_synchronizeDevice")
 
@@ -21,21 +22,17 @@ _setting_up = threading.RLock()
 @contextlib.contextmanager
 def sharing_the_card() -> Iterator[None]:
     """Surrounds a set-up. Only one runs at a time, since each patches PyTorch."""
-
-    def in_turn(wait: Callable[..., None]) -> Callable[..., None]:
-        def call(*args: Any) -> None:
-            with _turn:
-                wait(*args)
-
-        return call
-
-    with _setting_up, contextlib.ExitStack() as stack:
+    with _setting_up, Patches() as patches:
         for name in DEVICE_WAITS:
-            wait = in_turn(getattr(torch._C, name))
-            stack.enter_context(mock.patch.object(torch._C, name, wait))
+            patches.wrap(torch._C, name, _in_turn)
         yield
 
 
 def holding_back_device_waits() -> contextlib.AbstractContextManager[Any]:
     """Surrounds a capture, inside `sharing_the_card`."""
     return _turn
+
+
+def _in_turn(wait: Callable[..., None], *args: Any) -> None:
+    with _turn:
+        wait(*args)

@@ -11,13 +11,13 @@ import threading
 import types
 from collections.abc import Callable, Iterator
 from typing import Any
-from unittest import mock
 
 import torch
 from torch.cuda import Event, Stream
 
 from .._errors import NotRepeatable, users_line
 from .._packages import is_sealed
+from .._patches import Patches
 from .._state.undo import Undo
 from .other_threads import DEVICE_WAITS
 
@@ -62,10 +62,10 @@ class OwnStreams:
             (Event, "elapsed_time", self._ask),
             *((torch._C, name, self._wait_for_device) for name in DEVICE_WAITS),
         ]
-        with contextlib.ExitStack() as stack:
+        with Patches() as patches:
             for owner, name, stand_in in stand_ins:
-                patch = _for_users_code(stand_in, getattr(owner, name))
-                stack.enter_context(mock.patch.object(owner, name, patch))
+                real = getattr(owner, name)
+                patches.set(owner, name, _for_users_code(stand_in, real))
             yield
 
     def around(self, replay: Callable[[], None]) -> Callable[[], None]:

@@ -10,7 +10,7 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from ..._observer.operation import Operation
-from ..patches import Patches
+from ..._patches import Patches
 from ..watcher import Watcher
 from . import places, streams
 from .places import NeedsCard, Places

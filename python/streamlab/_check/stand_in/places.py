@@ -14,7 +14,7 @@ import torch.jit._builtins
 import torch.utils._device
 
 from ..._observer.operation import Operation
-from ..patches import Patches
+from ..._patches import Patches
 from ..watcher import FROM_DATA, Watcher
 
 CARD = torch.device("cuda", 0)

@@ -15,7 +15,7 @@ from typing import Any, ClassVar
 import torch
 import torch.fx.traceback
 
-from ..patches import Patches
+from ..._patches import Patches
 from ..watcher import Watcher
 from .places import CARD, NeedsCard
 

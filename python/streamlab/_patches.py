@@ -22,6 +22,8 @@ def _set_in_native_type(owner: type, name: str, value: object) -> None:
 
 
 class Patches(contextlib.ExitStack):
+    """Patches is a context that puts back on exit what was replaced through it."""
+
     def set(self, owner: object, name: str, value: object) -> None:
         if isinstance(owner, type) and owner.__flags__ & _IMMUTABLE_TYPE:
             self.callback(_set_in_native_type, owner, name, vars(owner)[name])
