@@ -16,6 +16,7 @@ from ._program.program import Program
 from ._program.recorder import Recorder
 from ._state.call import Call
 from ._state.rehearsal import Rehearsal
+from ._state.tracker import TrackerOptions
 from ._state.undo import Undo
 from ._structure import Outcome, Own
 
@@ -115,9 +116,12 @@ def plan(fn: Callable[..., Any], /, *inputs: Any, **keyword_inputs: Any) -> Plan
     """
     call = _RecordedCall(fn, inputs, keyword_inputs)
     problems: list[str] = []
+    options = TrackerOptions(
+        keeps_one_stream=False, on_host_read=lambda: call.recorder.add_barrier()
+    )
     try:
         with Undo() as undo:
-            rehearsal = Rehearsal(call, undo, None, lambda: call.recorder.add_barrier())
+            rehearsal = Rehearsal(call, undo, None, options)
             by_line = {refusal.line: refusal for refusal in rehearsal.tracker.refusals}
             problems += map(str, by_line.values())
             if rehearsal.variation:

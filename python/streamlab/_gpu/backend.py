@@ -63,7 +63,7 @@ class GpuBackend:
                     torch.autograd.set_multithreading_enabled(False),
                     # A buffer that a compiled function uses twice would order its users.
                     torch._inductor.config.patch(allow_buffer_reuse=False),
-                    Undo(keeps_one_stream=True) as undo,
+                    Undo() as undo,
                 ):
                     self._own_streams = OwnStreams(undo)
                     with self._own_streams.intercepting():

@@ -191,7 +191,7 @@ class PythonCalls:
             tracker.note_unseen_kernel()  # An extension may launch one.
 
     def _note_host_code(self) -> None:
-        if not self._undo.trusts_host_code:
+        if not self._tracker.options.trusts_host_code:
             self._tracker.note_unseen_kernel()
             self._tracker.host_effects.append(
                 f"{users_line()} runs compiled code on the host. Keep its tensors on the GPU."

@@ -18,7 +18,7 @@ from .changes import Change, Comparison
 from .holders import ArrayBytes, Slot
 from .reach import Reach
 from .settings import name_difference, read_settings
-from .tracker import Tracker
+from .tracker import Tracker, TrackerOptions
 from .undo import Undo
 from .values import is_a, is_constant, numpy_type
 
@@ -66,11 +66,11 @@ class Rehearsal:
         call: Callable[[], Any],
         undo: Undo,
         device: torch.device | None,
-        on_host_read: Callable[[], None] = lambda: None,
+        options: TrackerOptions | None = None,
     ) -> None:
         """With no device, it is the GPU that the function uses, or else the CPU."""
         self.call = call if isinstance(call, Call) else Call(call, (), {})
-        self.undo, self._on_host_read = undo, on_host_read
+        self.undo, self._options = undo, options
         self.variation, self._returns_old_gradient = "", False
         self._kept: list[Any] = []  # The objects that the last result had as they are.
         self._last_reach: tuple[Reach, tuple[int, int]] | None = None
@@ -204,7 +204,7 @@ class Rehearsal:
             previous, last_changed = self.tracker, changed
 
     def _track(self, previous: Tracker | None, before: Reach) -> None:
-        self.tracker = Tracker(self.undo, previous, self._on_host_read)
+        self.tracker = Tracker(self.undo, previous, self._options)
         own = before.objects()
         self._keeps_argument = not own.items().isdisjoint(
             self.call.last_objects.items()

@@ -4,6 +4,7 @@ import contextlib
 import threading
 import weakref
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -32,6 +33,22 @@ _ZEROING = ("zero_", "_foreach_zero_")
 _COLLECTIVES = ("c10d", "symm_mem", "dtensor")  # Their namespaces begin with these.
 _SETTING = ("set_", "set")
 _COPYING = ("copy_", "_to_copy", "to")
+
+
+@dataclass(frozen=True)
+class TrackerOptions:
+    """TrackerOptions say how a Tracker treats what a call does.
+
+    Attributes:
+        keeps_one_stream: Whether the call is stopped if it leaves the current stream.
+        trusts_host_code: Whether Inductor's code on the host is known to change nothing,
+            and to read only what the caller guards.
+        on_host_read: Is called before Python gets a tensor's values with no operator.
+    """
+
+    keeps_one_stream: bool = True
+    trusts_host_code: bool = False
+    on_host_read: Callable[[], None] = lambda: None
 
 
 class Tracker:
@@ -66,7 +83,7 @@ class Tracker:
         self,
         undo: Undo,
         previous: "Tracker | None" = None,
-        on_host_read: Callable[[], None] = lambda: None,
+        options: TrackerOptions | None = None,
     ) -> None:
         """Where the call differs from the `previous` one, that is among its effects."""
         self.trace: list[tuple[Any, Any]] = []
@@ -87,7 +104,7 @@ class Tracker:
         # A piece of a compiled backward pass is called inside a node of autograd's.
         self._outer_node = torch._C._current_autograd_node()
         self._stream = _current_stream()
-        self._undo, self._on_host_read = undo, on_host_read
+        self._undo, self.options = undo, options or TrackerOptions()
         self._expected = previous.trace if previous else None
         self._made: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
         # Tensors on the host that were made from a Python list or number.
@@ -130,7 +147,7 @@ class Tracker:
                 if not (tensor.is_cpu and self._is_literal(tensor)):
                     self._refuse(READS_ON_HOST, [tensor])
                 if method in ("tolist", "numpy"):
-                    self._on_host_read()
+                    self.options.on_host_read()
             if self._is_old(tensor) and is_plain(tensor):
                 if tensor.is_cpu:
                     self.host_tensors.append(tensor)
@@ -231,7 +248,7 @@ class Tracker:
     def _note_cuda_state(self, operation: Operation, name: str) -> None:
         if (
             self._stream not in (None, _current_stream())
-            and self._undo.keeps_one_stream
+            and self.options.keeps_one_stream
         ):
             self._undo.refuse(
                 f"{users_line()} runs on a stream of the function's own. Use "

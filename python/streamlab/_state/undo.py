@@ -33,19 +33,15 @@ class Undo:
         reach: The Python objects, once `begin` has been called.
         gradients: The first gradient of each leaf tensor that is still alive.
         code: The code that has run outside PyTorch, with its global variables, by id.
-        trusts_host_code: Whether Inductor's code on the host is known to change nothing,
-            and to read only what the caller guards.
-        keeps_one_stream: Whether a call is stopped if it leaves the current stream.
     """
 
     reach: Reach
 
-    def __init__(self, keeps_one_stream: bool = False) -> None:
-        self.keeps_one_stream = keeps_one_stream
+    def __init__(self) -> None:
         self.journal = Journal()
         self.gradients: WeakIdKeyDictionary = WeakIdKeyDictionary()
         self.code: dict[int, tuple[types.CodeType, dict[str, Any]]] = {}
-        self.suspects_everything = self.trusts_host_code = False
+        self.suspects_everything = False
         self.inputs: list[torch.Tensor] = []
         self._reshaped: dict[int, TensorProperties] = {}
         self._refused: NotRepeatable | None = None
