@@ -14,6 +14,7 @@ from .._launch.launcher import make_launcher
 from .._launch.miss import STALE, Miss
 from .._state.call import CopiedCall
 from .._state.checks import Checks
+from .._state.tracker import TrackerOptions
 from .._tensors import View, is_plain, storage_key, unowned
 
 _LENT = Miss("its last results are still saved for a backward pass")
@@ -54,9 +55,10 @@ class BoundGraph:
         call = CopiedCall(
             function, [args[place].detach() for place in self._places], {}
         )
+        # A kind of call has its host tensors' values.
+        options = TrackerOptions(trusts_host_code=True)
         with backend.setting_up() as undo:
-            undo.trusts_host_code = True  # A kind of call has its host tensors' values.
-            self.launcher = make_launcher(backend, call, wishes, undo)
+            self.launcher = make_launcher(backend, call, wishes, undo, options)
         del call, undo
 
         results, lent = self.launcher.results, self.launcher.lent_outputs()

@@ -11,6 +11,7 @@ import torch
 from .._state.call import Call, is_only_values
 from .._state.changes import are_alike
 from .._state.rehearsal import Rehearsal
+from .._state.tracker import TrackerOptions
 from .._state.undo import Undo
 from .._state.values import are_equal
 from .._structure import flatten
@@ -39,7 +40,11 @@ _NOT_READY = Miss("cuDNN's dropout must be seeded", Remedy.FIRST_CALL)
 
 
 def make_launcher(
-    backend: Backend, call: Call, wishes: Wishes, undo: Undo
+    backend: Backend,
+    call: Call,
+    wishes: Wishes,
+    undo: Undo,
+    options: TrackerOptions | None = None,
 ) -> "Launcher":
     """Rehearses the call and captures it, inside the backend's `setting_up`.
 
@@ -48,7 +53,7 @@ def make_launcher(
         NotRepeatable: If its graph wouldn't do what it does.
     """
     started = time.perf_counter()
-    rehearsal = Rehearsal(call, undo, backend.device)
+    rehearsal = Rehearsal(call, undo, backend.device, options)
     rehearsal.check_interface()
     if not rehearsal.tracker.uses_gradients:
         wishes = replace(wishes, lends_gradients=False)
