@@ -11,6 +11,7 @@ import torch
 from torch._C._dynamo.guards import TensorGuards
 
 from ._errors import CaptureError, NotRepeatable, warn
+from ._flatten import leaves_of, take_apart
 from ._gpu.backend import GpuBackend
 from ._gpu.search import Options
 from ._launch.backend import Backend, Wishes
@@ -28,7 +29,7 @@ from ._state.reach import Reach
 from ._state.settings import is_intercepted
 from ._state.undo import Undo, is_in_trial
 from ._state.values import MISSING
-from ._structure import Unfinished, leaves_of
+from ._structure import Unfinished
 
 Result = TypeVar("Result")
 
@@ -167,7 +168,9 @@ class Parallelized:
         if type(result) is not Miss:
             self._remember(graphs.launchers[0], tensors, args, kwargs)
             if type(result) is Unfinished:
-                return result.finish((args, kwargs), self._own_objects)
+                return result.finish(
+                    take_apart((args, kwargs), self._own_objects).nodes
+                )
             return result
         if (
             is_just_set_up and result.remedy is Remedy.SET_UP

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from ._errors import CaptureError, NotRepeatable, warn
+from ._flatten import Outcome, Own
 from ._picture import draw
 from ._program.planner import UNMEASURED_NS, make_plans
 from ._program.program import Program
@@ -18,7 +19,6 @@ from ._state.call import Call
 from ._state.rehearsal import Rehearsal
 from ._state.tracker import TrackerOptions
 from ._state.undo import Undo
-from ._structure import Outcome, Own
 
 _CPU = torch.device("cpu")
 

@@ -9,8 +9,9 @@ from typing import Any, NoReturn
 import torch
 
 from .._errors import NotRepeatable
+from .._flatten import Outcome, Own, flatten, flatten_outcome, take_apart
 from .._forms import FOREIGN, REGISTERED
-from .._structure import Node, Outcome, Own, flatten, flatten_outcome, take_apart
+from .._structure import Node
 from .._tensors import Layout, is_plain, strided_copy
 from .objects import Pinned
 from .reach import Reach

@@ -10,8 +10,9 @@ import torch
 from torch.utils._pytree import SUPPORTED_NODES
 
 from .._errors import NOT_CAPTURABLE, CaptureError, NotRepeatable
+from .._flatten import Outcome, Own, flatten, leaves_of
 from .._program.program import Program
-from .._structure import Outcome, Own, Structure, flatten, leaves_of
+from .._structure import Structure
 from .._tensors import is_plain, storage_key
 from .call import Call, is_only_values, private_copies
 from .changes import Change, Comparison

@@ -16,7 +16,7 @@ from torch import nn
 from torch.nn.utils.rnn import PackedSequence
 from torch.utils import _pytree as pytree
 
-from streamlab._structure import flatten, leaves_of, map_nested
+from streamlab._flatten import flatten, leaves_of, map_nested
 
 T = typing.TypeVar("T")
 Pair = collections.namedtuple("Pair", "first second")
