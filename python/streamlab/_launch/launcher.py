@@ -8,13 +8,13 @@ from typing import Any
 
 import torch
 
+from .._flatten import flatten
 from .._state.call import Call, is_only_values
 from .._state.changes import are_alike
 from .._state.rehearsal import Rehearsal
 from .._state.tracker import TrackerOptions
 from .._state.undo import Undo
 from .._state.values import are_equal
-from .._structure import flatten
 from .._tensors import (
     address_range,
     is_plain,

@@ -11,8 +11,8 @@ import torch
 from torch._C._dynamo.guards import _reinterpret_tensor
 
 from .._errors import CaptureError
+from .._flatten import leaves_of, map_nested
 from .._state.reach import Reach
-from .._structure import leaves_of, map_nested
 from .._tensors import View, is_plain, storage_key, strided_copy
 
 _MOST_PACKED_BYTES = 1 << 20

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import torch
 
+from .._flatten import Own, flatten
 from .._state.settings import Settings, read_settings
-from .._structure import Own, flatten
 from .._tensors import Layout
 
 
