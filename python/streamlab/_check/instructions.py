@@ -20,6 +20,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from .._monitoring import Tool, claim_tool
 from .._patches import Patches
 from .sites import owner_of
 
@@ -30,7 +31,6 @@ Planner = Callable[["Code"], Iterable[tuple[int, Hook]]]
 
 UNKNOWN: Any = object()  # It is the value of what only the script's code could compute.
 
-_TOOLS = 4, 3  # Python has set the other numbers aside for debuggers and the like.
 # These call the script's callbacks, which may be built-in methods such as `append`.
 _POOLS = "/multiprocessing/pool.py", "/futures/_base.py", "/futures/thread.py"
 _NODES: dict[str, type] = {
@@ -128,54 +128,48 @@ class Monitor:
         self._planners: list[Planner] = []
         # By a code object's id, that object and its hooks by their offsets.
         self._plans: dict[int, tuple[types.CodeType, dict[int, list[Hook]]]] = {}
-        self._api: Any = getattr(sys, "monitoring", None)
-        self._tool: int | None = None
+        self._tool: Tool | None = None
+        self._has_stopped = False
         patches.callback(self._stop)
 
     def add(self, planner: Planner) -> bool:
         """Starts to use a planner, if it is new. Returns false if Python can't."""
-        api = self._api
-        if api is None or planner in self._planners:
-            return api is not None
+        if self._has_stopped or planner in self._planners:
+            return not self._has_stopped
         if self._tool is None:
-            self._tool = next((x for x in _TOOLS if not api.get_tool(x)), None)
+            self._tool = claim_tool("INSTRUCTION", self._before)
             if self._tool is None:
                 return False
-            api.use_tool_id(self._tool, "streamlab check")
-            api.register_callback(self._tool, api.events.INSTRUCTION, self._before)
             atexit.register(self._stop)
         self._planners.append(planner)
         self._plans = {}
-        api.set_events(self._tool, api.events.INSTRUCTION)
-        api.restart_events()
+        self._tool.start()
         return True
 
     def clear(self) -> None:
         """Drops the planners, as in a forked child, which has none of the other threads."""
         self._planners, self._plans = [], {}
-        if self._api is not None and self._tool is not None:
-            self._api.set_events(self._tool, 0)
+        if self._tool:
+            self._tool.stop()
 
     def _stop(self) -> None:
-        api, self._api = self._api, None
-        if api is not None and self._tool is not None:
-            api.set_events(self._tool, 0)
-            api.register_callback(self._tool, api.events.INSTRUCTION, None)
-            api.free_tool_id(self._tool)
+        tool, self._tool, self._has_stopped = self._tool, None, True
+        if tool:
+            tool.free()
             atexit.unregister(self._stop)
 
     def _before(self, code: types.CodeType, offset: int) -> object:
         plans = self._plans
         if (plan := plans.get(id(code))) is None:
             if not (owner_of(code.co_filename) or code.co_filename.endswith(_POOLS)):
-                return self._api and self._api.DISABLE
+                return self._tool and self._tool.disable
             plan = plans[id(code)] = code, self._plan(code)
         frame, is_done = sys._getframe(1), True
         for hook in plan[1].get(offset, ()):
             if not hook(frame):
                 is_done = False
         is_done &= plans is self._plans
-        return self._api and self._api.DISABLE if is_done else None
+        return self._tool and self._tool.disable if is_done else None
 
     def _plan(self, code: types.CodeType) -> dict[int, list[Hook]]:
         hooks, parsed = collections.defaultdict(list), Code(code)
