@@ -1,15 +1,9 @@
 #include "common/harness/measure/measure.h"
 
 #include <algorithm>
-#include <cmath>
-#include <cstdint>
-#include <cstdlib>
-#include <deque>
-#include <limits>
-#include <map>
+#include <functional>
 #include <memory>
 #include <optional>
-#include <random>
 #include <string>
 #include <utility>
 #include <vector>
@@ -23,44 +17,21 @@
 #include "common/harness/measure/demonstration.h"
 #include "common/harness/measure/disturbance.h"
 #include "common/harness/measure/part_metrics.h"
-#include "common/harness/measure/sampler.h"
+#include "common/harness/measure/timed_trials.h"
 #include "common/harness/measure/trial/expectation.h"
 #include "common/harness/measure/trial/memory.h"
 #include "common/harness/measure/trial/python_trials.h"
 #include "common/harness/measure/trial/worker_trial.h"
 #include "common/harness/select/inspect.h"
 #include "common/results/statistics.h"
-#include "common/schedule/checker.h"
 
 namespace streamlab {
 namespace {
-
-// A case shorter than this runs once more before each sample, so that no sample
-// pays for the caches that its neighbour left, or for the card's switching from
-// a peer's process.
-constexpr double kRewarmBelowMs = 20;
-
-// A baseline shorter than this always gets a control.
-constexpr double kControlBelowMs = 100;
-
-// A first run that is shorter than this may be mostly the loading of kernels,
-// so a second gives the estimate.
-constexpr double kMayBeLoadingBelowMs = 1000;
 
 constexpr int kGraphBuilds = 5;
 
 // Which of a point's cases a step is for.
 enum class Language { kCpp, kPython, kEither };
-
-// A trial that has been verified and warmed.
-struct PreparedTrial {
-  std::string variant;  // Of a floor, the first variant that has it.
-  std::unique_ptr<Trial> trial;
-  double estimate_ms = std::numeric_limits<double>::infinity();
-  int64_t operations = 0;
-  SampledJob job;
-  std::deque<SampledJob> alone;  // Of each part, if there are several.
-};
 
 class PointMeasurement {
  public:
@@ -73,7 +44,8 @@ class PointMeasurement {
         point_(PointDefinition::Of(study_, task.cases[0].params)),
         on_card_(Processor::kGpu, options.seed),
         on_host_(Processor::kCpu, options.seed),
-        python_(study_, point_, cases_, options, task.gpu) {
+        python_(study_, point_, cases_, options, task.gpu),
+        timed_(study_, point_, task, options, HooksForTiming()) {
     for (const CaseId& id : task.cases) {
       cases_.push_back(NewCase(point_.variant(id.variant)));
     }
@@ -94,20 +66,23 @@ class PointMeasurement {
     for (const Pass pass : VerifyingPasses(study_, /*small=*/false)) {
       Verify(pass);
     }
-    ForEachOkCase(Language::kEither,
-                  [&](Case& result) { return ChooseFloor(VariantOf(result)); });
+    ForEachOkCase(Language::kEither, [&](Case& result) {
+      return timed_.ChooseFloor(
+          VariantOf(result),
+          std::bind_front(&PointMeasurement::MemoryOf, this));
+    });
     // Last, so that a peer is what gives way if memory runs short.
     ForEachOkCase(Language::kPython,
                   [&](Case& result) { return SetUpPeer(VariantOf(result)); });
-    Time();
-    for (Case* result : OkCases(Language::kEither)) Record(*result);
+    timed_.Time(cases_);
+    for (Case* result : OkCases(Language::kEither)) timed_.Record(*result);
     ForEachOkCase(Language::kPython,
                   [&](Case& result) { return python_.Finish(result); });
     ForEachOkCase(Language::kEither,
                   [&](Case& result) { return AddLateMetrics(result); });
     RunAfterTiming();
     // Our own workers must be gone before others can be counted.
-    prepared_.clear();
+    timed_.DropVariants();
     python_.Stop();
     if (nvml_) disturbance_.NoteOthers(nvml_->OtherProcesses());
     for (Case& result : cases_) {
@@ -142,6 +117,18 @@ class PointMeasurement {
 
   void Announce(const std::string& variant) const {
     hooks_.announce({variant, std::max(0.0, expected_end_ms_ - NowMs())});
+  }
+
+  TimingHooks HooksForTiming() {
+    return {.expect_ms = [this](double ms) { expected_end_ms_ = NowMs() + ms; },
+            .before_sample =
+                [this](const std::string& blamed) {
+                  Announce(blamed);
+                  if (nvml_ && disturbance_.IsDue()) {
+                    disturbance_.NoteThrottling(nvml_->Throttling());
+                  }
+                },
+            .exit_with_error = hooks_.exit_with_error};
   }
 
   const VariantDefinition& VariantOf(const Case& result) const {
@@ -184,7 +171,7 @@ class PointMeasurement {
       }
       *result = NewCase(variant);
       result->End(status);
-      prepared_.erase(variant.name);
+      timed_.Drop(variant.name);
     }
     Announce("");
   }
@@ -244,7 +231,7 @@ class PointMeasurement {
       // race.
       ASSIGN_OR_RETURN(const Sample warm_up, trial->Run());
       RETURN_IF_ERROR(trial->Verify(*expected));
-      return Keep(name, std::move(trial), warm_up);
+      return timed_.Keep(name, std::move(trial), warm_up);
     });
   }
 
@@ -254,172 +241,20 @@ class PointMeasurement {
                      python_.SetUp(variant, nvml_.has_value()));
     if (trial == nullptr) return absl::OkStatus();
     ASSIGN_OR_RETURN(const Sample warm_up, trial->Run());
-    return Keep(variant.name, std::move(trial), warm_up);
-  }
-
-  // Keeps a verified trial for timing, with an estimate of how long it takes.
-  absl::Status Keep(const std::string& name, std::unique_ptr<Trial> trial,
-                    const Sample& warm_up) {
-    PreparedTrial& prepared =
-        prepared_[name] = {.variant = name,
-                           .trial = std::move(trial),
-                           .estimate_ms = WallMs(warm_up)};
-    if (prepared.estimate_ms < kMayBeLoadingBelowMs) {
-      ASSIGN_OR_RETURN(const Sample warm, prepared.trial->Run());
-      prepared.estimate_ms = WallMs(warm);
-    }
-    return absl::OkStatus();
-  }
-
-  // Keeps the fastest of the floor's candidates, to be timed with the variants.
-  // A floor that doesn't fit in memory is done without.
-  absl::Status ChooseFloor(const VariantDefinition& variant) {
-    const Floor* floor = variant.floor;
-    if (floor == nullptr || floors_.contains(floor)) return absl::OkStatus();
-    PreparedTrial best;
-    for (const VariantDefinition& candidate : variant.FloorCandidates()) {
-      const Schedule schedule = candidate.MakeSchedule();
-      if (const std::vector<Problem> problems = Check(schedule);
-          !problems.empty()) {
-        ExitOnMisuse(candidate.where,
-                     "in a floor, " + Describe(schedule, problems[0]));
-      }
-      auto made = MakeLocalTrial(point_, candidate, 0, MemoryOf(candidate));
-      if (absl::IsResourceExhausted(made.status())) return absl::OkStatus();
-      ASSIGN_OR_RETURN(std::unique_ptr<Trial> trial, std::move(made));
-      std::vector<double> times(
-          WallMs(trial->Run().value()) < kRewarmBelowMs ? 15 : 1);
-      std::ranges::generate(times,
-                            [&] { return WallMs(trial->Run().value()); });
-      if (Median(times) < best.estimate_ms) {
-        best = {.variant = variant.name,
-                .trial = std::move(trial),
-                .estimate_ms = Median(times),
-                .operations = CountWork(schedule)};
-      }
-    }
-    floors_[floor] = std::move(best);
-    return absl::OkStatus();
-  }
-
-  // `blamed` is the variant that fails if the job crashes, or "" for all.
-  SampledJob JobFor(const PreparedTrial& prepared, const std::string& blamed) {
-    const auto run = [this, &prepared] {
-      absl::StatusOr<Sample> sample = prepared.trial->Run();
-      if (!sample.ok()) hooks_.exit_with_error(sample.status());
-      return std::move(sample).value();
-    };
-    return {.prepare =
-                [this, &prepared, run, blamed] {
-                  Announce(blamed);
-                  if (nvml_ && disturbance_.IsDue()) {
-                    disturbance_.NoteThrottling(nvml_->Throttling());
-                  }
-                  if (prepared.estimate_ms < kRewarmBelowMs) run();
-                },
-            .run = run};
-  }
-
-  SampledJob AloneJobFor(const PreparedTrial& prepared, int part) {
-    SampledJob job = JobFor(prepared, prepared.variant);
-    job.run = [this, &prepared, part] {
-      const absl::StatusOr<double> card_ms = prepared.trial->RunAlone(part);
-      if (!card_ms.ok()) hooks_.exit_with_error(card_ms.status());
-      return Sample{{.total_ms = card_ms.value()}};
-    };
-    return job;
-  }
-
-  void Time() {
-    std::vector<SampledJob*> jobs;
-    double round_ms = 0;
-    const auto enter = [&](const PreparedTrial& prepared, SampledJob& job,
-                           const std::string& blamed) {
-      job = JobFor(prepared, blamed);
-      jobs.push_back(&job);
-      round_ms += prepared.estimate_ms *
-                  (prepared.estimate_ms < kRewarmBelowMs ? 2 : 1);
-    };
-    for (const Case& result : cases_) {
-      const std::string& name = result.id.variant;
-      if (!prepared_.contains(name)) continue;
-      PreparedTrial& prepared = prepared_.at(name);
-      enter(prepared, prepared.job, name);
-      if (name == study_.baseline && (task_.force_control || study_.needs_job ||
-                                      prepared.estimate_ms < kControlBelowMs)) {
-        enter(prepared, control_, name);
-      }
-      const int parts = static_cast<int>(VariantOf(result).parts.size());
-      for (int part = 0; parts > 1 && part < parts; ++part) {
-        jobs.push_back(
-            &prepared.alone.emplace_back(AloneJobFor(prepared, part)));
-        round_ms += prepared.estimate_ms;
-      }
-      const auto floor = floors_.find(VariantOf(result).floor);
-      if (floor != floors_.end() && !floor->second.job.run) {
-        enter(floor->second, floor->second.job, "");
-      }
-    }
-    if (jobs.empty()) return;
-    const int least =
-        options_.preset == Preset::kSmoke ? 0 : point_.least_samples;
-    const int count = std::max(least, SampleCount(options_.preset, round_ms));
-    expected_end_ms_ = NowMs() + count * round_ms;
-    static std::mt19937_64 random(options_.seed);
-    TakeSamples(jobs, count, options_.sampling, random);
-  }
-
-  void Record(Case& result) const {
-    const VariantDefinition& variant = VariantOf(result);
-    if (!prepared_.contains(variant.name)) return;
-    const PreparedTrial& prepared = prepared_.at(variant.name);
-    result.samples_ms = prepared.job.samples_ms;
-    if (variant.name == study_.baseline) {
-      result.control_ms = control_.samples_ms;
-    }
-    if (const double runs = Median(prepared.job.executions); runs != 1) {
-      result.metrics["executions"] = runs;
-    }
-    if (!variant.is_python() || prepared.trial->startup_ms > 0) {
-      result.metrics["startup_ms"] = prepared.trial->startup_ms;
-    }
-    result.metrics.insert(prepared.trial->metrics.begin(),
-                          prepared.trial->metrics.end());
-    if (variant.on_gpu()) {
-      result.labels["l2"] = "warm";
-      AddScheduleMetrics(variant, result.metrics);
-      if (const int64_t more = prepared.trial->workspace_bytes; more > 0) {
-        result.metrics["peak_device_bytes"] += static_cast<double>(more);
-      }
-    }
-    AddSampleMetrics(variant, prepared.job.samples, result);
-    std::vector<std::vector<double>> alone_ms;
-    alone_ms.reserve(prepared.alone.size());
-    for (const SampledJob& job : prepared.alone) {
-      alone_ms.push_back(job.samples_ms);
-    }
-    AddPartMetrics(variant, prepared.job.samples, alone_ms, result);
-    if (floors_.contains(variant.floor)) {
-      const PreparedTrial& floor = floors_.at(variant.floor);
-      AddFloorMetrics(*variant.floor, Median(floor.job.samples_ms),
-                      floor.operations, task_.gpu.ceilings, result);
-      if (floor.variant == variant.name) {
-        result.floor_samples_ms = floor.job.samples_ms;
-      }
-    }
+    return timed_.Keep(variant.name, std::move(trial), warm_up);
   }
 
   // Adds the study's own metrics, and those that take further runs.
   absl::Status AddLateMetrics(Case& result) {
     const VariantDefinition& variant = VariantOf(result);
-    if (!prepared_.contains(variant.name)) return absl::OkStatus();
-    const PreparedTrial& prepared = prepared_.at(variant.name);
+    const PreparedTrial* prepared = timed_.Find(variant.name);
+    if (prepared == nullptr) return absl::OkStatus();
     for (const Variant::Reporter& reporter : variant.reporters) {
       CallStudy(variant.where,
-                [&] { reporter(prepared.job.samples, result.metrics); });
+                [&] { reporter(prepared->job.samples, result.metrics); });
     }
     RETURN_IF_ERROR(TimeGraphBuilding(result));
-    return Probe(variant, *prepared.trial, result);
+    return Probe(variant, *prepared->trial, result);
   }
 
   // The first graph of a process pays for more than itself, so these are later
@@ -470,9 +305,7 @@ class PointMeasurement {
   std::vector<Case> cases_;
   PythonTrials python_;
   std::vector<std::string> crowded_out_;
-  std::map<std::string, PreparedTrial> prepared_;
-  std::map<const Floor*, PreparedTrial> floors_;
-  SampledJob control_;
+  TimedTrials timed_;
   double expected_end_ms_ = 0;  // Of the stage that the point is in.
 };
 
