@@ -120,7 +120,8 @@ def plan(fn: Callable[..., Any], /, *inputs: Any, **keyword_inputs: Any) -> Plan
         keeps_one_stream=False, on_host_read=lambda: call.recorder.add_barrier()
     )
     try:
-        with Undo() as undo:
+        # Backward then runs on this thread, whose draws aren't held back.
+        with torch.autograd.set_multithreading_enabled(False), Undo() as undo:
             rehearsal = Rehearsal(call, undo, None, options)
             by_line = {refusal.line: refusal for refusal in rehearsal.tracker.refusals}
             problems += map(str, by_line.values())

@@ -1,15 +1,14 @@
 """A function that meets many shapes sets up the frequent ones, and stays right."""
 
 import contextlib
-import sys
 import threading
-import unittest
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import torch
 
 from streamlab._launch import demand
+from streamlab._monitoring import HAS_MONITORING
 from streamlab._state import undo
 from streamlab.twins_gpu_test import OnGpu, Twins
 
@@ -112,7 +111,6 @@ class Shapes(Twins):
         self.parallelize(lambda x: group.all_reduce(x.sin()), self.rand())
         self.assert_warned_once("communicates with other processes")
 
-    @unittest.skipUnless(hasattr(sys, "monitoring"), "needs Python 3.12")
     def test_another_thread_draws_no_number_twice_during_set_ups(self):
         stop, draws = threading.Event(), []
 
@@ -131,13 +129,16 @@ class Shapes(Twins):
             finally:
                 stop.set()
         serving.result()
-        self.assertEqual((len(fast._launchers()), self.warned()), (4, []))
         self.assertEqual(len(set(map(tuple, draws))), len(draws))
+        if HAS_MONITORING:
+            self.assertEqual((len(fast._launchers()), self.warned()), (4, []))
+        else:
+            self.assertEqual(fast._launchers(), [])
+            self.assert_warned_once("the thread ThreadPoolExecutor.* needs Python 3.12")
 
     def test_draws_that_cannot_be_held_back_are_not_undone(self):
-        self.enter(
-            mock.patch.object(undo, "holding_back_draws", contextlib.nullcontext)
-        )
+        in_vain = contextlib.nullcontext([])
+        self.enter(mock.patch.object(undo, "holding_back_draws", lambda: in_vain))
         asked, answered, draws = threading.Semaphore(0), threading.Semaphore(0), []
 
         def serve():

@@ -176,6 +176,7 @@ class CapturedFunction:
                     x in message for x in _NEEDS_TORCH_CAPTURE
                 ):
                     self.is_random = True
+                    self.rehearsal.undo.hold_back_other_draws()
                 elif not self._uploads:  # It may upload only while it is captured.
                     self._uploads = True
                 else:

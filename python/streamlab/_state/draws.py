@@ -61,12 +61,16 @@ class Draws:
         """Surrounds an operator that may draw without saying so."""
         devices = {tensor.device for tensor in operation.tensors}
         generators = list(filter(None, map(default_generator, devices)))
+        if generators:  # Or another thread's draw would be taken for this operator's.
+            self._undo.hold_back_other_draws()
         with self._undo.journal.saving_if_drawn(generators):
             yield
         self.forget_states()
 
     def note_use(self, generator: random.Random | torch.Generator) -> None:
         """Notes that the call is about to use numbers from a generator on the host."""
+        if isinstance(generator, torch.Generator):
+            self._undo.hold_back_other_draws()
         with _disable_current_modes():
             key = self._undo.journal.save_generator(generator)
         if key not in self.on_host:
@@ -85,6 +89,7 @@ class Draws:
         self._refuse_shared_generators()
         for storage in list(self._unread):
             self._note_read(storage)
+        self._undo.release_other_draws_if_none_saved()
 
     def _note_read(self, storage: torch.UntypedStorage) -> None:
         if source := self._unread.pop(storage, None):
@@ -93,7 +98,10 @@ class Draws:
             )
 
     def _refuse_shared_generators(self) -> None:
-        """Undoing the call's draws would have another thread draw its numbers again."""
+        """Notices a draw that couldn't be held back, as one that C code makes.
+
+        Undoing the call's draws would have that thread draw its numbers again.
+        """
         for generator, state in self._left.values():
             with _disable_current_modes():
                 is_shared = not torch.equal(generator.get_state(), state)

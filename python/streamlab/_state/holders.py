@@ -14,6 +14,7 @@ from torch.nn.parameter import is_lazy
 
 from .._tensors import Layout, is_plain, storage_key
 from .checks import Checks
+from .other_draws import may_rewind
 from .values import ANY, MISSING, are_equal, is_a
 
 # A module keeps these apart from its attributes, but its user writes `module.name`.
@@ -327,6 +328,10 @@ class RandomState(Value):
 
     def guard(self, checks: Checks) -> None:
         """A function that draws from it gets no graph, so there is nothing to check."""
+
+    def restore(self) -> None:
+        if may_rewind(self.owner):
+            super().restore()
 
 
 class ArrayBytes(Value):

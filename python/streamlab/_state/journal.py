@@ -13,6 +13,7 @@ from torch.nn.parameter import is_lazy
 from torch.utils._python_dispatch import _disable_current_modes
 
 from .._tensors import View, is_plain, same_bits, without_repeats
+from .other_draws import may_rewind
 
 _SMALL_BYTES = 1 << 20
 
@@ -138,10 +139,10 @@ class Journal:
             with torch.inference_mode(tensor.is_inference()), torch.no_grad():
                 tensor.copy_(copy)
         for generator, state in self._generators.values():
-            if isinstance(generator, random.Random):
-                random.Random.setstate(generator, state)
-            else:
+            if not isinstance(generator, random.Random):
                 generator.set_state(state)
+            elif may_rewind(generator):
+                random.Random.setstate(generator, state)
 
     def restore_versions(self) -> None:
         """So that a backward pass that the user has yet to run still accepts them."""

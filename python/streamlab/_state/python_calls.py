@@ -16,6 +16,7 @@ from torch._dynamo.eval_frame import skip_code
 from .._errors import users_line
 from .._packages import is_installed, is_sealed
 from .code import find_uses
+from .uncompiled import call_uncompiled
 from .undo import Undo
 from .values import is_a
 
@@ -87,12 +88,12 @@ class PythonCalls:
     def _profile(self, frame: types.FrameType, kind: str, called: Any) -> None:
         if kind == "call":
             if id(frame.f_code) not in self._known_code:
-                _uncompiled(self._on_python_call, frame)
+                call_uncompiled(self._on_python_call, frame)
         elif kind == "c_call" and (
             id(frame.f_code) not in self._known_code
             or called.__name__ in _WATCHED_EVERYWHERE
         ):
-            _uncompiled(self._on_c_call, frame, called)
+            call_uncompiled(self._on_c_call, frame, called)
 
     def _on_python_call(self, frame: types.FrameType) -> None:
         code, module = frame.f_code, frame.f_globals.get("__name__")
@@ -221,15 +222,6 @@ _WATCHED_EVERYWHERE = frozenset(
 )
 
 
-def _uncompiled(function: Any, *args: Any) -> None:
-    """Calls it with torch.compile off, which is on inside a compiled function."""
-    callback = torch._C._dynamo.eval_frame.set_eval_frame(None)
-    try:
-        function(*args)
-    finally:
-        torch._C._dynamo.eval_frame.set_eval_frame(callback)
-
-
 def _is_ours(module: Any) -> bool:
     return is_sealed(module) and module.startswith("streamlab")
 
@@ -274,5 +266,4 @@ def _reads_clock(name: str, called: Any) -> bool:
     return is_clock and name.removesuffix("_ns") in _CLOCKS
 
 
-for _function in PythonCalls._profile, _uncompiled:
-    skip_code(_function.__code__)
+skip_code(PythonCalls._profile.__code__)

@@ -59,10 +59,24 @@ class Undo:
             self._restore()
 
     def hold_back_other_draws(self) -> None:
-        """Is called before a trial call draws. Other threads then wait until the exit."""
-        if self._holding_draws is None:
-            self._holding_draws = contextlib.ExitStack()
-            self._holding_draws.enter_context(holding_back_draws())
+        """Is called before a trial call may draw. Other threads then wait until the exit."""
+        if self._holding_draws is not None:
+            return
+        with contextlib.ExitStack() as stack:
+            if threads := stack.enter_context(holding_back_draws()):
+                self.refuse(
+                    f"{users_line()} may draw random numbers, and undoing that could "
+                    f"have the thread {threads[0]} get its own twice. Making it wait "
+                    "needs Python 3.12, and room for a tool in sys.monitoring. Set the "
+                    "function up before that thread starts."
+                )
+            self._holding_draws = stack.pop_all()
+
+    def release_other_draws_if_none_saved(self) -> None:
+        """Lets other threads go on, unless some generator is to be put back."""
+        if self._holding_draws and not self.journal.generator_states():
+            self._holding_draws.close()
+            self._holding_draws = None
 
     def _restore(self) -> None:
         torch.set_grad_enabled(self._grad_mode)
@@ -108,6 +122,7 @@ class Undo:
         tensors += [leaf.grad for leaf in self.gradients if leaf.grad is not None]
         for tensor in tensors + self.inputs:
             self.journal.save(tensor, is_certain=False)
+        self.hold_back_other_draws()
         self.journal.save_generator(torch.default_generator)
         if torch.cuda.is_initialized():
             index = torch.cuda.current_device()
