@@ -7,6 +7,7 @@ import threading
 import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import torch
@@ -30,6 +31,16 @@ class Graph:
 
 class WithPool(unittest.TestCase):
     def setUp(self):
+        # Other tests leave threads behind, such as a compiler's.
+        frames = sys._current_frames
+        older = frames().keys() - {threading.get_ident()}
+        patch = mock.patch.object(
+            sys,
+            "_current_frames",
+            lambda: {key: x for key, x in frames().items() if key not in older},
+        )
+        patch.start()
+        self.addCleanup(patch.stop)
         self.pool = ThreadPoolExecutor(1)
         self.addCleanup(self.pool.shutdown)
         self.run_in_pool(list)  # Its thread is older than any hold.
@@ -146,7 +157,9 @@ class NoWaitingTest(WithPool):
         queue.put(1), queue.get()  # Starts the thread that feeds it.
         self.assertGreater(threading.active_count(), 1)
         self.assertEqual(threads_that_may_draw(), [])
-        self.assertEqual(len(streamlab.plan(torch.rand_like, torch.ones(2)).operators), 1)
+        self.assertEqual(
+            len(streamlab.plan(torch.rand_like, torch.ones(2)).operators), 1
+        )
 
 
 class HostGeneratorsTest(WithPool):
