@@ -19,8 +19,10 @@ from .._observer.observer import Observer
 from .._observer.operation import Operation
 from .._program.planner import MAX_STREAMS, StreamPlan
 from .._program.replay import Replay
+from .._tensors import tensors_in
 from . import driver
 from .other_threads import holding_back_device_waits
+from .own_generator import OwnGenerator
 from .pool import Pool
 
 
@@ -150,14 +152,17 @@ def _capture_by_torch(
 ) -> Iterator[None]:
     """Captures with PyTorch, whose graphs advance the random generator at each replay."""
     captured = torch.cuda.CUDAGraph(keep_graph=not runs)
+    generator = OwnGenerator(captured, origin.device)
     callers = torch.cuda.current_stream()
     graph.pool.first_torch_graph = graph.pool.first_torch_graph or captured
 
     def on_callers_stream(operation: Operation) -> Any:
         with torch.cuda.stream(callers):
-            return operation.run()
+            result = operation.run()
+        generator.tensors += (t for t in tensors_in(result) if t.is_cuda)
+        return result
 
-    with torch.cuda.stream(origin):
+    with generator.standing_in(), torch.cuda.stream(origin):
         # This makes and fills the generator's tensors, which every replay writes.
         with torch.inference_mode(False), Observer(on_callers_stream):
             captured.capture_begin(graph.pool.id, capture_error_mode="thread_local")
@@ -172,7 +177,7 @@ def _capture_by_torch(
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "The CUDA Graph is empty")
                 captured.capture_end()
-    graph.replay = captured.replay
+    graph.replay = generator.replay
 
 
 @contextlib.contextmanager

@@ -4,7 +4,9 @@ PyTorch keeps that state in one hidden tensor for each device. After the generat
 seeded, the next such layer replaces the tensor, which only an eager call can do.
 """
 
+import collections
 import contextlib
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +14,13 @@ import torch
 
 from .._observer.observer import Observer
 from .._observer.operation import Operation
+from .._state.undo import is_in_trial
+
+# Each graph advances its device's one state, so they take turns, as eager layers do.
+_turn = threading.Lock()
+_last_use: dict[torch.device, torch.cuda.Event] = collections.defaultdict(
+    torch.cuda.Event
+)
 
 
 class _SeedingIsDue(Exception):
@@ -46,6 +55,16 @@ class RnnDropout:
         return False
 
     def replay(self) -> None:
+        if is_in_trial():  # Other threads are held back, perhaps during their turn.
+            self._replay_with_present_state()
+            return
+        stream = torch.cuda.current_stream(self._own.device)
+        with _turn:
+            stream.wait_event(_last_use[stream.device])
+            self._replay_with_present_state()
+            stream.record_event(_last_use[stream.device])
+
+    def _replay_with_present_state(self) -> None:
         if self._present.data_ptr() == self._own.data_ptr():
             self._replay()
             return
