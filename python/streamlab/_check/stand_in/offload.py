@@ -11,7 +11,7 @@ import torch
 
 from ..._offload import host, link, tensor
 from ..._offload.host import HostCopy
-from ..patches import Patches
+from ..._patches import Patches
 from . import places, streams
 
 
