@@ -4,7 +4,7 @@ import functools
 import gc
 import time
 import weakref
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import torch
@@ -14,7 +14,7 @@ from ._errors import CaptureError, NotRepeatable, warn
 from ._flatten import leaves_of, take_apart
 from ._gpu.backend import GpuBackend
 from ._gpu.search import Options
-from ._launch.backend import Backend, Wishes
+from ._launch.backend import Backend, TrialLaunch, Wishes
 from ._launch.demand import Demand
 from ._launch.graphs import Graphs
 from ._launch.launcher import Launcher, make_launcher
@@ -32,6 +32,8 @@ from ._state.values import MISSING
 from ._structure import Unfinished
 
 Result = TypeVar("Result")
+# Recognises a call quickly: its count of arguments and their keywords, and its tensors.
+_Pattern = tuple[tuple[int | str, ...], TensorGuards]
 
 _MENDING_CALLS_BEFORE_WARNING = 3
 _RARE = "Calls like this one have been too rare so far to repay a graph."
@@ -81,6 +83,7 @@ class Parallelized:
         self._own_objects: dict[int, type] = {}  # Likewise. Each set-up adds to it.
         # The last call's launcher, if that call's arguments were all distinct inputs.
         self._latest: Launcher | None = None
+        self._pattern: _Pattern  # Of that call.
         # Where the function keeps its results, once it is known to run a backward pass.
         self._training_slots: list[Slot] | None = None
         with backend.lock:
@@ -97,7 +100,7 @@ class Parallelized:
             self._demand.calls += 1
             self._backend.follow_last_call(self._launchers)
             tensors = (*args, *kwargs.values()) if kwargs else args
-            if not (self._latest and self._is_like_latest(tensors, kwargs)):
+            if not (self._latest and self._is_like(self._pattern, tensors, kwargs)):
                 result = self._choose(args, kwargs, is_likely=True)
             elif type(result := self._latest.launch(tensors, True)) is Miss:
                 result = self._choose(args, kwargs, is_likely=False)
@@ -126,9 +129,11 @@ class Parallelized:
         fn, own = self.__wrapped__, self._own_objects
         return CopiedCall(fn, args, kwargs, self._is_input, own)
 
-    def _is_like_latest(self, args: tuple[Any, ...], names: Iterable[str]) -> bool:
+    def _is_like(
+        self, pattern: _Pattern, args: tuple[Any, ...], names: Iterable[str]
+    ) -> bool:
         """The tensors' guards also fail inside a mode or a transform of PyTorch's."""
-        if (len(args), *names) != self._names or not self._tensor_guards.check(*args):
+        if (len(args), *names) != pattern[0] or not pattern[1].check(*args):
             return False
         for x in args:
             if x.__dict__ or x.grad is not None or id(x) in self._own:
@@ -302,9 +307,36 @@ class Parallelized:
             lends_gradients=self._lends_gradients and not any(is_lender),
         )
         call = self._copied_call(args, kwargs)
+        enter = functools.partial(self._as_whole_call, args, kwargs, searches)
         return self._in_trials(
-            functools.partial(make_launcher, self._backend, call, wishes)
+            functools.partial(make_launcher, self._backend, call, wishes, enter=enter)
         )
+
+    def _as_whole_call(
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        searches: bool,
+        launch: TrialLaunch,
+    ) -> TrialLaunch:
+        """Returns the launch after the checks that a call with these arguments makes.
+
+        They are there only to be timed, so their answers are dropped.
+        """
+        _, inputs = self._signature(args, kwargs)
+        pattern = _pattern_of(inputs, args, kwargs) if searches else None
+
+        def call(tensors: Sequence[torch.Tensor]) -> object:
+            is_in_trial()
+            with self._backend.lock:
+                self._backend.follow_last_call(self._launchers)
+                given = (*args, *kwargs.values()) if kwargs else args
+                if not (pattern and self._is_like(pattern, given, kwargs)):
+                    is_intercepted()
+                    self._graphs.get(self._signature(args, kwargs)[0])
+                return launch(tensors)
+
+        return call
 
     def _in_trials(self, work: Callable[[Undo], Result]) -> Result:
         with self._backend.setting_up() as undo:
@@ -324,17 +356,8 @@ class Parallelized:
     ) -> None:
         """A plain graph that awaits its search is left to `_choose`, which counts."""
         self.report = launcher.report
-        given = *args, *kwargs.values()
-        if (
-            launcher.wishes.searches
-            and list(map(id, given)) == list(map(id, tensors))
-            and 0 < len(set(map(id, given))) == len(given)
-            and all(type(x) is torch.Tensor and not x.requires_grad for x in given)
-        ):
-            self._latest, self._names = launcher, (len(given), *kwargs)
-            self._tensor_guards = TensorGuards(
-                *given, dynamic_dims_sizes=None, dynamic_dims_strides=None
-            )
+        if launcher.wishes.searches and (pattern := _pattern_of(tensors, args, kwargs)):
+            self._latest, self._pattern = launcher, pattern
 
     def _call_between_graphs(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -409,6 +432,21 @@ def parallelize(
     device = _gpu_of(leaves_of((args, kwargs)))
     backend = GpuBackend(device, options) if device else None
     return Parallelized(fn, args, kwargs, backend, max_shapes, copy_outputs)
+
+
+def _pattern_of(
+    inputs: list[torch.Tensor], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> _Pattern | None:
+    """Returns None unless the arguments are all distinct inputs that need no gradient."""
+    given = *args, *kwargs.values()
+    if not (
+        list(map(id, given)) == list(map(id, inputs))
+        and 0 < len(set(map(id, given))) == len(given)
+        and all(type(x) is torch.Tensor and not x.requires_grad for x in given)
+    ):
+        return None
+    guards = TensorGuards(*given, dynamic_dims_sizes=None, dynamic_dims_strides=None)
+    return (len(given), *kwargs), guards
 
 
 def _return_rates_to_gpu(optimizers: list[torch.optim.Optimizer]) -> None:

@@ -110,6 +110,12 @@ def on_current_stream(name: str, device: torch.device) -> Callable[..., None]:
     return call
 
 
+def wait_for_device(device: torch.device) -> None:
+    """Does what torch.cuda.synchronize does, which a set-up slows with its patches."""
+    with torch.cuda.device(device):
+        _call("cuCtxSynchronize")
+
+
 # Captures
 
 

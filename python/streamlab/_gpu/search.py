@@ -154,9 +154,11 @@ class Search:
         )
 
     def _time(self, graphs: list[Graph], rounds: int) -> list[list[float]]:
-        return time_interleaved(
-            [g.replay for g in graphs], rounds, self._function.reset
+        replays, wait = (
+            [g.replay for g in graphs],
+            torch.cuda.current_stream().synchronize,
         )
+        return time_interleaved(replays, rounds, self._function.reset, wait)
 
 
 def _each_width_first(plans: list[StreamPlan]) -> list[StreamPlan]:

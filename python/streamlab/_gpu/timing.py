@@ -6,8 +6,6 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 
-import torch
-
 # The fewest pairs of samples that give an interval, and enough for a narrow one.
 FEWEST_ROUNDS = 6
 GAIN_ROUNDS = 31
@@ -15,11 +13,14 @@ _CONFIDENCE = 0.95
 
 
 def time_interleaved(
-    calls: Sequence[Callable[[], object]], rounds: int, reset: Callable[[], None]
+    calls: Sequence[Callable[[], object]],
+    rounds: int,
+    reset: Callable[[], None],
+    wait: Callable[[], None],
 ) -> list[list[float]]:
     """Returns the times in ms of each call with its wait. `reset` undoes a call."""
     samples: list[list[float]] = [[] for _ in calls]
-    order, wait = random.Random(0), torch.cuda.current_stream().synchronize
+    order = random.Random(0)
     for _ in range(rounds):
         for index in order.sample(range(len(calls)), len(calls)):
             for _ in range(2):  # The first call warms the caches.

@@ -1,6 +1,7 @@
 """This module times whole calls of the graph that was kept, and writes its report."""
 
 import contextlib
+import functools
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +10,9 @@ import torch
 
 from .._report import Report
 from .._state.call import private_copies
+from .._state.other_draws import other_threads
 from .._tensors import without_repeats
+from . import driver
 from .function import CapturedFunction
 from .search import Search
 from .timing import gain, time_interleaved
@@ -42,11 +45,12 @@ def make_report(
         plain.replay()
         return [output.clone() for output in outputs]
 
+    wait = _choose_wait(function.streams.device)
     plain_ms, ms = time_interleaved(
-        [by_hand, lambda: call(given)], rounds, function.reset
+        [by_hand, lambda: call(given)], rounds, function.reset, wait
     )
     ratio, low, high = gain(plain_ms, ms)
-    eager_ms = _time_eager(function, rounds // _ROUNDS_FOR_EACH_EAGER_CALL)
+    eager_ms = _time_eager(function, rounds // _ROUNDS_FOR_EACH_EAGER_CALL, wait)
     function.reset()
     median = statistics.median(ms)
     return Report(
@@ -68,9 +72,22 @@ def make_report(
     )
 
 
-def _time_eager(function: CapturedFunction, calls: int) -> list[float]:
+def _choose_wait(device: torch.device) -> Callable[[], None]:
+    """Returns a wait for the device, unless that might include other threads' work.
+
+    That is how people time a call. It takes longer than a wait for a stream, which
+    shows in a call that is so short that the card finishes before the host.
+    """
+    if other_threads():
+        return torch.cuda.current_stream().synchronize  # type: ignore[no-any-return]
+    return functools.partial(driver.wait_for_device, device)
+
+
+def _time_eager(
+    function: CapturedFunction, calls: int, wait: Callable[[], None]
+) -> list[float]:
     """Returns each call's time in ms, without the undoing that follows it."""
-    times, wait = [], torch.cuda.current_stream().synchronize
+    times = []
 
     @contextlib.contextmanager
     def timing() -> Iterator[None]:

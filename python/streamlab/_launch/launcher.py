@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,13 +22,16 @@ from .._tensors import (
     whole_storage,
     without_repeats,
 )
-from .backend import Backend, Built, Wishes
+from .backend import Backend, Built, TrialLaunch, Wishes
 from .gradients import Gradients
 from .guard import Guard
 from .miss import STALE, Miss, Remedy
 from .preludes import Preludes
 from .ranges import Ranges
 from .results import Results
+
+# Adds to a trial launch the work with which a call finds its launcher.
+Entry = Callable[[TrialLaunch], TrialLaunch]
 
 _MOST_REMEMBERED = 16
 _OVERLAP = Miss(
@@ -45,8 +48,11 @@ def make_launcher(
     wishes: Wishes,
     undo: Undo,
     options: TrackerOptions | None = None,
+    enter: Entry = lambda launch: launch,
 ) -> "Launcher":
     """Rehearses the call and captures it, inside the backend's `setting_up`.
+
+    Its report times a launch with what `enter` puts around that.
 
     Raises:
         CaptureError: If CUDA can't capture it.
@@ -58,7 +64,7 @@ def make_launcher(
     if not rehearsal.tracker.uses_gradients:
         wishes = replace(wishes, lends_gradients=False)
     built = backend.build(rehearsal, wishes, started)
-    return Launcher(backend, rehearsal, built, wishes)
+    return Launcher(backend, rehearsal, built, wishes, enter)
 
 
 class Launcher:
@@ -73,7 +79,12 @@ class Launcher:
     """
 
     def __init__(
-        self, backend: Backend, rehearsal: Rehearsal, built: Built, wishes: Wishes
+        self,
+        backend: Backend,
+        rehearsal: Rehearsal,
+        built: Built,
+        wishes: Wishes,
+        enter: Entry,
     ) -> None:
         program, self.wishes, self.results = built.program, wishes, built.results
         journal, tracker = rehearsal.undo.journal, rehearsal.tracker
@@ -160,7 +171,7 @@ class Launcher:
             written or self._carried or self._uses_gradients or program.obstacle
         )
         cloned = [place for place in self._results.copied if place < outputs]
-        self.report = built.measure(self._launch_for_timing, cloned)
+        self.report = built.measure(enter(self._launch_for_timing), cloned)
 
     def launch(self, tensors: Sequence[torch.Tensor], is_likely: bool) -> Any:
         """Returns the function's result, or a Miss. `tensors` are among its arguments.

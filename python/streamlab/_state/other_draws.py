@@ -30,15 +30,15 @@ _LONGEST_DRAW_S, _POLL_S = 0.1, 0.002
 # These modules start threads for their own chores, which draw nothing.
 _HELPERS = (
     *("IPython.", "ipykernel.", "multiprocessing.queues.", "tqdm."),
-    *("torch._inductor.", "torch.utils.data._utils.pin_memory."),
+    *("streamlab_worker.", "torch._inductor.", "torch.utils.data._utils.pin_memory."),
 )
 
 # Two threads that both held back would wait for each other.
 _holding = threading.RLock()
 
 
-def threads_that_may_draw() -> list[str]:
-    """Returns the names of the other threads, apart from those known to draw nothing."""
+def other_threads() -> list[str]:
+    """Returns the names of the other threads, apart from those that only do chores."""
     names = {thread.ident: thread.name for thread in threading.enumerate()}
     return [
         names.get(thread, str(thread))
@@ -56,7 +56,7 @@ def may_rewind(generator: object) -> bool:
     is_global = generator is vars(random)["_inst"] or generator is getattr(
         sys.modules.get("numpy.random.mtrand"), "_rand", None
     )
-    return not (is_global and threads_that_may_draw())
+    return not (is_global and other_threads())
 
 
 @contextlib.contextmanager
@@ -86,7 +86,7 @@ def holding_back_draws() -> Iterator[list[str]]:
     with _holding:
         is_alone = len(sys._current_frames()) == 1
         if (tool := None if is_alone else claim_tool("CALL", before_call)) is None:
-            yield threads_that_may_draw()
+            yield other_threads()
             return
         try:
             tool.start()

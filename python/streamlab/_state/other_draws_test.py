@@ -14,7 +14,7 @@ import torch
 
 import streamlab
 from streamlab._monitoring import HAS_MONITORING, claim_tool
-from streamlab._state.other_draws import holding_back_draws, threads_that_may_draw
+from streamlab._state.other_draws import holding_back_draws, other_threads
 from streamlab._state.rehearsal import Rehearsal
 from streamlab._state.undo import Undo
 
@@ -156,7 +156,7 @@ class NoWaitingTest(WithPool):
         self.addCleanup(queue.close)
         queue.put(1), queue.get()  # Starts the thread that feeds it.
         self.assertGreater(threading.active_count(), 1)
-        self.assertEqual(threads_that_may_draw(), [])
+        self.assertEqual(other_threads(), [])
         self.assertEqual(
             len(streamlab.plan(torch.rand_like, torch.ones(2)).operators), 1
         )
