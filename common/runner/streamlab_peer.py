@@ -125,13 +125,19 @@ def collect(sample: Callable[[], float], count: int) -> list[float]:
     return list(taken[name]["samples_ms"])
 
 
-def sample_ms(job: Callable[[], object], count: int) -> list[float]:
-    """Like `collect`, for a job that has been warmed. A short one is warmed each time."""
+def sample_ms(job: Callable[[], object], count: int, warm_ms: float = 0) -> list[float]:
+    """Like `collect`, for a job that has been warmed.
+
+    A short one is warmed each time: for `warm_ms`, and then by one more call.
+    """
     last = 0.0
 
     def sample() -> float:
         nonlocal last
         if last < REWARM_BELOW_MS:
+            warmed_ms = last
+            while warmed_ms < warm_ms:
+                warmed_ms += time_ms(job)
             job()
         last = time_ms(job)
         return last

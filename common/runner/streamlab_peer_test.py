@@ -6,6 +6,18 @@ import streamlab_peer as peer
 import torch
 
 
+class SampleTest(unittest.TestCase):
+    def test_a_short_job_is_warmed_for_the_given_time(self):
+        for job_ms, warm_ms, calls in (1, 0, 2), (1, 4, 5), (50, 4, 1):
+            job, counts = mock.Mock(), []
+            with mock.patch.object(peer, "time_ms", lambda f, ms=job_ms: f() and ms):
+                for samples in 1, 2:
+                    job.reset_mock()
+                    peer.sample_ms(job, samples, warm_ms)
+                    counts.append(job.call_count)
+            self.assertEqual(counts[1] - counts[0], calls)
+
+
 class AnswerTest(unittest.TestCase):
     @mock.patch("torch.cuda.is_available", lambda: True)
     def test_it_hands_on_the_case_and_the_samples(self):

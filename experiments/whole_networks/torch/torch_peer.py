@@ -17,6 +17,9 @@ from streamlab_values import require_numbers, values_of
 from torch_models import Job
 
 MOST_COMPILERS = 16
+# A process sleeps while the others take their samples, and its Python is then slow for
+# several calls. A loop that serves or trains doesn't pay that.
+WARM_MS = 4
 
 
 @contextlib.contextmanager
@@ -130,7 +133,8 @@ def measure(case: peer.Case, samples: int) -> peer.Case:
     answer["metrics"] |= variant.metrics
     add_reports(case, variant.fn, answer)
     fn, inputs = variant.fn, job.inputs
-    return answer | {"samples_ms": peer.sample_ms(lambda: fn(*inputs), samples)}
+    samples_ms = peer.sample_ms(lambda: fn(*inputs), samples, WARM_MS)
+    return answer | {"samples_ms": samples_ms}
 
 
 def measure_zoo(cases: list[peer.Case], samples: int) -> list[peer.Case]:
