@@ -2,18 +2,19 @@
 
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
 
+from .._flatten import flatten
 from .._state.call import Call, is_only_values
 from .._state.changes import are_alike
 from .._state.rehearsal import Rehearsal
+from .._state.tracker import TrackerOptions
 from .._state.undo import Undo
 from .._state.values import are_equal
-from .._structure import flatten
 from .._tensors import (
     address_range,
     is_plain,
@@ -21,13 +22,16 @@ from .._tensors import (
     whole_storage,
     without_repeats,
 )
-from .backend import Backend, Built, Wishes
+from .backend import Backend, Built, TrialLaunch, Wishes
 from .gradients import Gradients
 from .guard import Guard
 from .miss import STALE, Miss, Remedy
 from .preludes import Preludes
 from .ranges import Ranges
 from .results import Results
+
+# Adds to a trial launch the work with which a call finds its launcher.
+Entry = Callable[[TrialLaunch], TrialLaunch]
 
 _MOST_REMEMBERED = 16
 _OVERLAP = Miss(
@@ -39,21 +43,28 @@ _NOT_READY = Miss("cuDNN's dropout must be seeded", Remedy.FIRST_CALL)
 
 
 def make_launcher(
-    backend: Backend, call: Call, wishes: Wishes, undo: Undo
+    backend: Backend,
+    call: Call,
+    wishes: Wishes,
+    undo: Undo,
+    options: TrackerOptions | None = None,
+    enter: Entry = lambda launch: launch,
 ) -> "Launcher":
     """Rehearses the call and captures it, inside the backend's `setting_up`.
+
+    Its report times a launch with what `enter` puts around that.
 
     Raises:
         CaptureError: If CUDA can't capture it.
         NotRepeatable: If its graph wouldn't do what it does.
     """
     started = time.perf_counter()
-    rehearsal = Rehearsal(call, undo, backend.device)
+    rehearsal = Rehearsal(call, undo, backend.device, options)
     rehearsal.check_interface()
     if not rehearsal.tracker.uses_gradients:
         wishes = replace(wishes, lends_gradients=False)
     built = backend.build(rehearsal, wishes, started)
-    return Launcher(backend, rehearsal, built, wishes)
+    return Launcher(backend, rehearsal, built, wishes, enter)
 
 
 class Launcher:
@@ -68,7 +79,12 @@ class Launcher:
     """
 
     def __init__(
-        self, backend: Backend, rehearsal: Rehearsal, built: Built, wishes: Wishes
+        self,
+        backend: Backend,
+        rehearsal: Rehearsal,
+        built: Built,
+        wishes: Wishes,
+        enter: Entry,
     ) -> None:
         program, self.wishes, self.results = built.program, wishes, built.results
         journal, tracker = rehearsal.undo.journal, rehearsal.tracker
@@ -155,7 +171,7 @@ class Launcher:
             written or self._carried or self._uses_gradients or program.obstacle
         )
         cloned = [place for place in self._results.copied if place < outputs]
-        self.report = built.measure(self._launch_for_timing, cloned)
+        self.report = built.measure(enter(self._launch_for_timing), cloned)
 
     def launch(self, tensors: Sequence[torch.Tensor], is_likely: bool) -> Any:
         """Returns the function's result, or a Miss. `tensors` are among its arguments.

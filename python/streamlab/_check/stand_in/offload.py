@@ -10,10 +10,10 @@ from typing import Any
 
 import torch
 
+from ... import _patches
 from ..._offload import host, link, tensor
 from ..._offload.host import HostCopy
-from .. import patches as patches_module
-from ..patches import Patches
+from ..._patches import Patches
 from . import places, streams
 
 
@@ -66,7 +66,7 @@ def install(patches: Patches) -> None:
 
     def on_own_function(_: type, function: Any, *args: Any) -> Any:
         # PyTorch names the stand-in that has just called it, which must not run twice.
-        is_stand_in = getattr(function, "__globals__", None) is vars(patches_module)
+        is_stand_in = getattr(function, "__globals__", None) is vars(_patches)
         return on_function(inspect.unwrap(function) if is_stand_in else function, *args)
 
     patches.set(tensor.LinearWeight, "__torch_function__", classmethod(on_own_function))
