@@ -1,4 +1,5 @@
 load("//common/testing:defs.bzl", "unit_test")
+load(":version.bzl", "VERSION")
 load(":wheel.bzl", "wheel")
 
 SOURCES = glob(
@@ -119,6 +120,7 @@ filegroup(
 wheel(
     name = "wheel",
     srcs = SOURCES,
-    out = "streamlab-0.1.0-py3-none-manylinux_2_28_x86_64.whl",
+    out = "streamlab-%s-py3-none-manylinux_2_28_x86_64.whl" % VERSION,
     programs = NATIVE + ["//analysis:diagnose"],
+    readme = "//:README.md",
 )

@@ -10,8 +10,8 @@ def _wheel_impl(ctx):
     pack(ctx, placed, archive)
     ctx.actions.run(
         executable = ctx.file._python,
-        arguments = [ctx.file._make_wheel.path, archive.path, ctx.outputs.out.path],
-        inputs = [ctx.file._make_wheel, archive],
+        arguments = [ctx.file._make_wheel.path, archive.path, ctx.file.readme.path, ctx.outputs.out.path],
+        inputs = [ctx.file._make_wheel, archive, ctx.file.readme],
         outputs = [ctx.outputs.out],
         mnemonic = "Wheel",
     )
@@ -21,6 +21,7 @@ wheel = rule(
     attrs = PACK_ATTRS | {
         "out": attr.output(mandatory = True, doc = "Its name gives the version and the tags."),
         "programs": attr.label_list(),
+        "readme": attr.label(allow_single_file = True, doc = "The package's description."),
         "srcs": attr.label_list(allow_files = True),
         "_make_wheel": attr.label(default = ":packaging/make_wheel.py", allow_single_file = True),
         "_python": attr.label(default = "//third_party:python", allow_single_file = True),

@@ -1,4 +1,4 @@
-"""This PEP 517 backend lets `pip install git+URL` build the wheel with Bazel."""
+"""This PEP 517 backend lets `pip install .` build the wheel with Bazel."""
 
 import shutil
 import subprocess
@@ -11,7 +11,7 @@ def build_wheel(
     config_settings: object = None,
     metadata_directory: object = None,
 ) -> str:
-    # No server and no build folder outlive pip's temporary checkout.
+    # No server and no build folder outlive the installation.
     with tempfile.TemporaryDirectory() as folder:
         bazel = ["tools/bazel", "--batch", f"--output_base={folder}/base"]
         flags = [f"--symlink_prefix={folder}/"]

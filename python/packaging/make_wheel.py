@@ -1,4 +1,4 @@
-"""Usage: make_wheel.py ARCHIVE WHEEL
+"""Usage: make_wheel.py ARCHIVE README WHEEL
 
 Turns a tar archive of the package into a wheel, with the same bytes every time.
 """
@@ -17,10 +17,12 @@ MAX_BYTES = 15_000_000
 METADATA = """Metadata-Version: 2.1
 Name: streamlab
 Version: {version}
-Summary: Runs PyTorch functions on the best CUDA streams, and prefetches their data
+Summary: Checks, diagnoses and speeds up the use of CUDA streams in PyTorch
 Requires-Python: >=3.10
 Provides-Extra: torch
 Requires-Dist: torch>=2.10; extra == "torch"
+Description-Content-Type: text/markdown
+
 """
 
 ENTRY_POINTS = """[console_scripts]
@@ -37,7 +39,7 @@ Tag: {tag}
 """
 
 
-def main(archive: Path, wheel: Path) -> None:
+def main(archive: Path, readme: Path, wheel: Path) -> None:
     name, version, tag = wheel.stem.split("-", 2)
     info = f"{name}-{version}.dist-info"
     files: dict[str, tuple[bytes, int]] = {}  # With each one's permissions.
@@ -45,7 +47,8 @@ def main(archive: Path, wheel: Path) -> None:
         for member in tar:
             if source := tar.extractfile(member):
                 files[member.name] = (source.read(), member.mode)
-    files[f"{info}/METADATA"] = (METADATA.format(version=version).encode(), 0o644)
+    metadata = METADATA.format(version=version).encode() + readme.read_bytes()
+    files[f"{info}/METADATA"] = (metadata, 0o644)
     files[f"{info}/WHEEL"] = (WHEEL.format(tag=tag).encode(), 0o644)
     files[f"{info}/entry_points.txt"] = (ENTRY_POINTS.encode(), 0o644)
 

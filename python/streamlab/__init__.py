@@ -6,10 +6,12 @@ The names in `__all__` are the public surface.
 import importlib
 from typing import TYPE_CHECKING
 
+from ._version import VERSION
+
 if TYPE_CHECKING:
     from ._check.block import CheckError, check
     from ._compile.backend import backend, reports
-    from ._diagnose import diagnose
+    from ._diagnose.function import diagnose
     from ._errors import CaptureError
     from ._parallelize import Parallelized, parallelize
     from ._pipeline import pipeline
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from ._prefetch import prefetch
     from ._report import Report
     from ._transfer.library import empty_cache
+
+__version__ = VERSION
 
 __all__ = [
     "CaptureError",
@@ -43,7 +47,7 @@ _MODULES = {
     "Report": "_report",
     "backend": "_compile.backend",
     "check": "_check.block",
-    "diagnose": "_diagnose",
+    "diagnose": "_diagnose.function",
     "empty_cache": "_transfer.library",
     "parallelize": "_parallelize",
     "pipeline": "_pipeline",

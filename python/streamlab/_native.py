@@ -9,6 +9,14 @@ def native_path(name: str) -> str:
     return str(Path(__file__).parent / "bin" / name)
 
 
+def native_environment() -> dict[str, str]:
+    """The programs find their libraries and files beside themselves.
+
+    HOME is the folder that they leave out of pages.
+    """
+    return {"HOME": os.environ.get("HOME", "")}
+
+
 def run_native(program: str, *arguments: str, stdin: str = "") -> str:
     """Returns what it prints, or raises its error message."""
     done = subprocess.run(
@@ -16,9 +24,7 @@ def run_native(program: str, *arguments: str, stdin: str = "") -> str:
         input=stdin,
         capture_output=True,
         encoding="utf-8",
-        # They find their libraries and files beside themselves. HOME is the folder
-        # that they leave out of pages.
-        env={"HOME": os.environ.get("HOME", "")},
+        env=native_environment(),
         check=False,
     )
     if done.returncode != 0:

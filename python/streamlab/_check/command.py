@@ -8,10 +8,10 @@ import re
 import sys
 import threading
 import traceback
-import types
 from pathlib import Path
 from typing import NoReturn
 
+from .._script import Ending, print_traceback, run_script
 from .session import Session
 from .sites import callers_of
 from .stand_in.places import NeedsCard
@@ -29,7 +29,6 @@ _NO_CARD = (
     "from the 'CUDA' backend",
     "no pinned memory allocator",
 )
-_PACKAGE = f"{Path(__file__).parent.parent}/"
 
 
 def _print_failure(error: BaseException) -> None:
@@ -44,34 +43,7 @@ def _print_failure(error: BaseException) -> None:
         where = f"{users[0].f_code.co_filename}:{users[1]}: " if users else ""
         print(f"streamlab check: {where}{what}.", file=sys.stderr)
         return
-    shown = traceback.TracebackException.from_exception(error)
-    shown.stack[:] = [x for x in shown.stack if not x.filename.startswith(_PACKAGE)]
-    print("".join(shown.format()), end="", file=sys.stderr)
-
-
-def _run(script: Path) -> tuple[bool, bool]:
-    """Runs the script and its threads. Returns whether it failed, and whether it ended."""
-    try:
-        try:
-            # It stays the main module after its last line, for threads that go on.
-            main = sys.modules["__main__"] = types.ModuleType("__main__")
-            main.__file__ = str(script.absolute())
-            exec(compile(script.read_bytes(), main.__file__, "exec"), vars(main))  # noqa: S102
-        except SystemExit as ending:
-            if ending.code:
-                message = f"streamlab check: the script exited with {ending.code}"
-                print(message, file=sys.stderr)
-                return True, False
-        threading._shutdown()  # type: ignore[attr-defined]
-        for child in multiprocessing.active_children():
-            if not child.daemon:
-                child.join()
-    except KeyboardInterrupt:
-        return False, False
-    except BaseException as error:  # noqa: BLE001
-        _print_failure(error)
-        return True, False
-    return False, True
+    print_traceback(error)
 
 
 def check_script(
@@ -98,15 +70,14 @@ def check_script(
             session.watcher.report.has_failed = True
             _print_failure(failure.exc_value)
 
-    sys.argv = [str(script), *arguments]
-    sys.path.insert(0, str(script.resolve().parent))
     threading.excepthook = note_failure
     session.start()
     timer = threading.Timer(seconds or 0, end, (False, False))
     timer.daemon = True
     if seconds is not None:
         timer.start()
-    has_failed, has_ended = _run(script)
+    outcome = run_script("check", script, arguments, _print_failure)
+    has_failed, has_ended = outcome is Ending.FAILED, outcome is Ending.FINISHED
     timer.cancel()
     if os.getpid() != process:  # The script forked by itself, and this is the child.
         _exit_now(2 if has_failed else 0)

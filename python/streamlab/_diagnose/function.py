@@ -3,14 +3,15 @@
 import os
 import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
-from torch.profiler import profile, schedule
 
-from ._native import run_native
+from .._native import run_native
+from .trace import Trace
 
-_WARMUP_STEPS = 3
+_WARMUP_STEPS = 2
 _TRACED_STEPS = 3
 
 
@@ -23,14 +24,23 @@ def diagnose(
     """
     if not torch.cuda.is_available():
         raise RuntimeError("diagnose needs a CUDA GPU. streamlab.plan needs none.")
-    steps = schedule(wait=0, warmup=_WARMUP_STEPS, active=_TRACED_STEPS, repeat=1)
-    with profile(schedule=steps) as profiler:
-        for _ in range(_WARMUP_STEPS + _TRACED_STEPS):
-            fn(*inputs)
-            torch.cuda.synchronize()
-            profiler.step()
+
+    def step() -> None:
+        fn(*inputs)
+        torch.cuda.synchronize()
+
+    for _ in range(_WARMUP_STEPS):
+        step()
+    trace = Trace()
+    try:
+        step()  # This one warms the profiler up.
+        for index in range(_TRACED_STEPS):
+            with torch.profiler.record_function(f"ProfilerStep#{index}"):
+                step()
+    finally:
+        trace.stop()
     flags = [] if out is None else [f"--out={os.path.abspath(out)}"]
     with tempfile.TemporaryDirectory() as folder:
-        trace = os.path.join(folder, "trace.json")
-        profiler.export_chrome_trace(trace)
-        print(run_native("diagnose", trace, *flags), end="")
+        file = Path(folder, "trace.json")
+        trace.save(file)
+        print(run_native("diagnose", str(file), *flags), end="")

@@ -1,0 +1,3 @@
+"""The package's version. Bazel loads this file too, through python/version.bzl."""
+
+VERSION = "0.1.0"

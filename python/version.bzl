@@ -1,0 +1,1 @@
+streamlab/_version.py
