@@ -128,9 +128,10 @@ def main() -> int:
     _define_check(check)
     _define_diagnose(diagnose)
     for each in check, diagnose:
-        each.add_argument(
+        rest = each.add_argument(
             "arguments", nargs=argparse.REMAINDER, help="the script's own"
         )
+        rest.required = False  # Or an error would say that some are missing.
     for each in parser, check, diagnose:
         each.add_argument("--version", action="version", version=f"streamlab {VERSION}")
 
