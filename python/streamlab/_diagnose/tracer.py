@@ -201,10 +201,14 @@ class Tracer:
         steps = window.steps
         if self._busy_windows == 1:
             return False  # It holds the cold start.
-        if steps is not None and steps.share >= 0.5 and not self._is_done:
-            # Launches also repeat in a model's layers, and as its weights are loaded.
-            if steps.is_named or self._busy_windows > 2:
-                return True
+        # Launches also repeat in a model's layers, and as its weights are loaded.
+        is_loop = (
+            steps is not None
+            and steps.share >= 0.5
+            and (steps.is_named or self._busy_windows > 2)
+        )
+        if is_loop and not self._is_done:
+            return True
         self._window_s = max(self._window_s, min(2 * self._window_s, _LONGEST_WINDOW_S))
         return False
 
