@@ -16,6 +16,7 @@ cc_binary(
     srcs = ["commands/report/main.cc"],
     data = [
         ":recorded_runs",
+        "//examples/answers",
         "//experiments:words",
     ],
     deps = [":commands"],
@@ -226,6 +227,7 @@ unit_test(
     data = [
         ":recorded_runs",
         "//common/results:stored_runs",
+        "//examples/answers",
         "//experiments:words",
     ],
     deps = [":commands"],
@@ -237,6 +239,7 @@ unit_test(
     data = [
         ":recorded_runs",
         "//:README.md",
+        "//examples/answers",
         "//experiments:words",
     ] + glob(
         ["report/**"],

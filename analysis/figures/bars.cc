@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/figures/palette.h"
+#include "common/base/format.h"
 
 namespace streamlab::analysis {
 
@@ -33,7 +34,10 @@ Panel PanelOfBars(absl::Span<const Bar> bars, const Scale& length,
       series =
           panel.series.insert(series, {in_legend ? bar.name : "", bar.style});
     }
-    series->marks.push_back({bar.length.value, row, bar.length.interval});
+    series->marks.push_back({.x = bar.length.value,
+                             .y = row,
+                             .interval = bar.length.interval,
+                             .text = FormatNumber(bar.length.value)});
     if (bar.floor) floor.marks.push_back({*bar.floor, row});
 
     const bool ends_group =

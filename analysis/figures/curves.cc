@@ -10,6 +10,7 @@
 #include "analysis/figures/study_figure.h"
 #include "analysis/judge/selection.h"
 #include "analysis/text/units.h"
+#include "analysis/text/words.h"
 #include "common/presentation/columns.h"
 
 namespace streamlab::analysis {
@@ -20,16 +21,17 @@ constexpr double kLargest = 1e30;
 
 }  // namespace
 
-Panel CurvePanel(const Rows& rows, const ColumnInfo& quantity,
-                 const Palette& palette, bool& cut) {
+Panel CurvePanel(const StudyResults& study, const Rows& rows,
+                 const ColumnInfo& quantity, const Palette& palette,
+                 bool& cut) {
   cut |= rows.size() > kMaxLines;
   Panel panel;
   double end_ms = 0;
   double highest = 0;
   for (const Row* row : absl::MakeConstSpan(rows).subspan(0, kMaxLines)) {
     cut |= row->result->curve.size() > kMaxCurvePoints;
-    Series& line = panel.series.emplace_back(
-        Series{row->id().variant, palette.at(row->id().variant)});
+    Series& line = panel.series.emplace_back(Series{
+        SeriesName(study, row->id().variant), palette.at(row->id().variant)});
     for (const auto& [ms, value] :
          absl::MakeConstSpan(row->result->curve).subspan(0, kMaxCurvePoints)) {
       const Mark mark = {std::clamp(ms, 0.0, kLargest),
@@ -79,7 +81,8 @@ std::optional<Figure> CurveFigure(const StudyResults& study,
         break;
       }
       figure.panels.push_back(CurvePanel(
-          rows, MetricInfo(declared.y, study.info.presentation), palette, cut));
+          study, rows, MetricInfo(declared.y, study.info.presentation), palette,
+          cut));
       figure.panels.back().title =
           JoinWords({declared.title, study.DeviceOf(*in_run.source)});
     }
@@ -89,6 +92,7 @@ std::optional<Figure> CurveFigure(const StudyResults& study,
   figure.caption =
       absl::StrCat(study.Title(), ": one execution of each case, against time.",
                    cut ? " Only some of the cases and points fit." : "");
+  figure.heading = HeadingOf(study, figure);
   return figure;
 }
 

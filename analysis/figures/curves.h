@@ -15,8 +15,8 @@ namespace streamlab::analysis {
 
 // Returns a panel with a line for each of `rows`. It sets `cut` if it leaves
 // some out.
-Panel CurvePanel(const Rows& rows, const ColumnInfo& quantity,
-                 const Palette& palette, bool& cut);
+Panel CurvePanel(const StudyResults& study, const Rows& rows,
+                 const ColumnInfo& quantity, const Palette& palette, bool& cut);
 
 // Describes a figure with a panel for each of the study's `curves` in each run.
 // A panel has a line for each case that plotted something.

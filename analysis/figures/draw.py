@@ -25,12 +25,18 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 WIDTH_INCHES = 7.0  # The text width of a two-column paper.
 COLUMN_INCHES = 3.33
 MAX_LABELLED_CELLS_PER_SIDE = 10
 DASHES = (0, (4, 2))
 MARKER_POINTS = 4.5
+LABEL_POINTS = 6.5
+# Where a point's label may start, in points to its right and above it.
+LABEL_OFFSETS = [
+    (right, up) for up in (0, 4, -4, 9, -9, 14, -14, 20, -20, 28) for right in (5, -5)
+]
 
 
 class Scale(TypedDict):
@@ -61,6 +67,7 @@ class Panel(TypedDict):
     kind: str
     title: str
     note: str
+    level: Mark | None
     x: Scale
     y: Scale
     colour: Scale
@@ -73,6 +80,7 @@ class Description(TypedDict):
     stem: str
     columns: int
     narrow: bool
+    heading: str
     panels: list[Panel]
 
 
@@ -100,7 +108,7 @@ def set_style() -> None:
     )
 
 
-def plain(name: str, width: int = 40) -> str:
+def plain(name: str, width: int = 56) -> str:
     """A name that is legal in XML, with its middle cut out if it is too long."""
     name = "".join(c if c.isprintable() else " " for c in name)
     half = (width - 1) // 2
@@ -109,7 +117,7 @@ def plain(name: str, width: int = 40) -> str:
 
 def legend_label(series: Series) -> str:
     """The space keeps a name that starts with "_", which a legend would hide."""
-    return " " + plain(series["name"])
+    return " " + plain(series["name"]) if series["name"] else ""
 
 
 def tick_text(value: float, _position: int | None = None) -> str:
@@ -184,15 +192,85 @@ def draw_lines(axes: Axes, panel: Panel, columns: int) -> None:
     slant_crowded_ticks(axes, panel["x"], 90 // columns)
 
 
-def draw_points(axes: Axes, panel: Panel, columns: int) -> None:
+def draw_marks(axes: Axes, panel: Panel, columns: int) -> None:
     draw_lines(axes, panel, columns)
     for line in axes.get_lines():
         line.set_linestyle("none")
     axes.set_xlim(limits(panel["x"]))
 
 
+def draw_points(axes: Axes, panel: Panel, columns: int) -> None:
+    """Draws a panel whose labels `label_points` adds, once its size is known."""
+    draw_marks(axes, panel, columns)
+    if not panel["x"]["log"] and (ends := panel["x"]["range"]):
+        # The points spread over the panel, and leave room for their labels.
+        margin = 0.3 * (ends[1] - ends[0]) or 1
+        axes.set_xlim(ends[0] - margin, ends[1] + margin)
+    if level := panel["level"]:
+        axes.axhline(level["y"], color="black", linewidth=0.8, linestyle=":")
+        axes.annotate(
+            plain(level["text"]),
+            xy=(0, level["y"]),
+            xycoords=("axes fraction", "data"),
+            xytext=(3, -2),
+            textcoords="offset points",
+            fontsize=LABEL_POINTS,
+            va="top",
+        )
+
+
+def label_points(axes: Axes, panel: Panel) -> None:
+    """Writes each mark's text at the nearest place where it covers nothing."""
+    marks = [
+        (mark, series["colour"])
+        for series in panel["series"]
+        for mark in series["marks"]
+    ]
+    pixels = axes.figure.dpi / 72
+    taken = [text.get_window_extent() for text in axes.texts]
+    if level := panel["level"]:
+        line = [(x, level["y"]) for x in axes.get_xlim()]
+        taken.append(Bbox(axes.transData.transform(line)).padded(pixels))
+    for mark, _ in marks:
+        ends = [(mark["x"], y) for y in mark["interval"] or (mark["y"], mark["y"])]
+        taken.append(Bbox(axes.transData.transform(ends)).padded(2.5 * pixels))
+    for mark, colour in marks:
+        if not mark["text"]:
+            continue
+        label = axes.annotate(
+            plain(mark["text"]),
+            xy=(mark["x"], mark["y"]),
+            xytext=(0, 0),
+            textcoords="offset points",
+            fontsize=LABEL_POINTS,
+            color=colour,
+            va="center",
+        )
+        # If no place is free, the label goes to the nearest.
+        for right, up in (*LABEL_OFFSETS, LABEL_OFFSETS[0]):
+            label.set(position=(right, up), ha="left" if right > 0 else "right")
+            box = label.get_window_extent()
+            is_inside = axes.bbox.containsx(box.x0) and axes.bbox.containsx(box.x1)
+            if is_inside and not box.count_overlaps(taken):
+                break
+        taken.append(box)
+        if abs(up) > LABEL_POINTS:
+            axes.annotate(
+                "",
+                xy=label.xy,
+                xytext=(right, up),
+                textcoords="offset points",
+                arrowprops={
+                    "arrowstyle": "-",
+                    "color": colour,
+                    "lw": 0.4,
+                    "shrinkA": 0,
+                },
+            )
+
+
 def draw_scatter(axes: Axes, panel: Panel, columns: int) -> None:
-    draw_points(axes, panel, columns)
+    draw_marks(axes, panel, columns)
     ends = limits(panel["x"]), limits(panel["y"])
     axes.plot(*ends, color="#999999", linewidth=0.6, zorder=1)
 
@@ -203,6 +281,32 @@ def list_rows_downwards(axes: Axes, panel: Panel) -> None:
     axes.set_ylim((panel["y"]["range"] or (0, 0))[1] + 0.6, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.grid(True, axis="x")
+
+
+def label_bars(axes: Axes, panel: Panel, longest: float) -> None:
+    """Writes each bar's number after its whisker, and after a line that is near."""
+    floors = {
+        mark["y"]: mark["x"]
+        for series in panel["series"]
+        for mark in series["marks"]
+        if series["floor"]
+    }
+    for series in panel["series"]:
+        for mark in series["marks"]:
+            if not mark["text"]:
+                continue
+            end = max(mark["x"], *(mark["interval"] or (0,)))
+            line = floors.get(mark["y"], 1 if panel["ratio"] else end)
+            if not panel["x"]["log"] and end < line < end + 0.15 * longest:
+                end = line
+            axes.annotate(
+                mark["text"],
+                xy=(end, mark["y"]),
+                xytext=(4, 0),
+                textcoords="offset points",
+                fontsize=6,
+                va="center_baseline",
+            )
 
 
 def draw_bars(axes: Axes, panel: Panel, _columns: int) -> None:
@@ -223,15 +327,19 @@ def draw_bars(axes: Axes, panel: Panel, _columns: int) -> None:
         (marks,) = axes.plot(
             x, y, color=colour, marker=series["marker"], markersize=3.5
         )
-        marks.set(
-            linestyle="none", label=legend_label(series) if series["name"] else ""
-        )
+        marks.set(linestyle="none", label=legend_label(series))
         for mark in series["marks"]:
             if mark["interval"]:
                 axes.plot(mark["interval"], [mark["y"]] * 2, "|-", color=colour, lw=0.9)
     if panel["ratio"]:
         axes.axvline(1, color="#999999", linewidth=0.6, zorder=1)
-    axes.set_xlim(limits(panel["x"]))
+    low, high = limits(panel["x"])
+    # The longest bar needs room for its number.
+    room = (
+        high * (high / low) ** 0.1 if panel["x"]["log"] else high + 0.1 * (high - low)
+    )
+    axes.set_xlim(low, room)
+    label_bars(axes, panel, room)
     list_rows_downwards(axes, panel)
 
 
@@ -310,14 +418,20 @@ PAINTERS: dict[str, Callable[[Axes, Panel, int], None]] = {
 }
 
 
-def add_legend(figure: Figure) -> None:
+def add_legend(figure: Figure, heading: str) -> None:
     entries: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
-    if entries:
+    heading = textwrap.fill(plain(heading, 240), int(16 * figure.get_figwidth()))
+    if heading:
+        figure.set_figheight(figure.get_figheight() + 0.15 * len(heading.splitlines()))
+    if not entries:
+        if heading:
+            figure.suptitle(heading, fontsize=8)
+    else:
         fitting = max(
-            1, int(15 * figure.get_figwidth()) // (max(map(len, entries)) + 7)
+            1, int(19 * figure.get_figwidth()) // (max(map(len, entries)) + 6)
         )
         lines = math.ceil(len(entries) / fitting)
         legend = figure.legend(
@@ -326,11 +440,14 @@ def add_legend(figure: Figure) -> None:
             loc="outside upper center",
             ncols=math.ceil(len(entries) / lines),
             handletextpad=0.3,
+            columnspacing=1.2,
+            fontsize=7,
+            title=heading,
         )
         # A crowded line's markers are too small to tell apart variants of one colour.
         for line in legend.get_lines():
             line.set_markersize(max(line.get_markersize(), MARKER_POINTS))
-        figure.set_figheight(figure.get_figheight() + 0.1 + 0.17 * lines)
+        figure.set_figheight(figure.get_figheight() + 0.1 + 0.15 * lines)
 
 
 def freeze_layout(figure: Figure) -> None:
@@ -364,7 +481,7 @@ def wrap_title(title: str, width: int) -> str:
 def add_note(axes: Axes, note: str, width: int) -> None:
     """Writes `note` under the label of the x axis."""
     axes.annotate(
-        textwrap.fill(plain(note, 3 * width), width),
+        textwrap.fill(plain(note, 5 * width), width),
         xy=(0, 0),
         xycoords=("axes fraction", axes.xaxis.label),
         xytext=(0, -3),
@@ -383,19 +500,24 @@ def draw(description: Description) -> Figure:
     size = (COLUMN_INCHES if narrow else WIDTH_INCHES, sum(heights) + 0.65 * len(rows))
     figure = Figure(figsize=size, layout="constrained")
     grid = figure.add_gridspec(len(rows), columns, height_ratios=heights)
+    drawn = []
     for at, panel in enumerate(panels):
         row, column = divmod(at, columns)
         axes = figure.add_subplot(grid[row, column])
         PAINTERS[panel["kind"]](axes, panel, across)
+        drawn.append((axes, panel))
         if panel["kind"] == "bars" and column and panel["y"] == panels[at - 1]["y"]:
             axes.tick_params(labelleft=False)
             axes.set_ylabel("")
         width = (96 if across == 1 else 72) // across
-        axes.set_title(wrap_title(plain(panel["title"], 160), width), loc="left")
+        axes.set_title(wrap_title(plain(panel["title"], 220), width), loc="left")
         if panel["note"]:
             add_note(axes, panel["note"], width * 4 // 3)
-    add_legend(figure)
+    add_legend(figure, description["heading"])
     freeze_layout(figure)
+    for axes, panel in drawn:
+        if panel["kind"] == "points":
+            label_points(axes, panel)
     return figure
 
 

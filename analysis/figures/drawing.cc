@@ -45,16 +45,18 @@ Json ToJson(const Scale& scale) {
           {"range", ToJson(scale.range)}};
 }
 
+Json ToJson(const Mark& mark) {
+  return {{"x", mark.x},
+          {"y", mark.y},
+          {"interval", ToJson(mark.interval)},
+          {"value", mark.value},
+          {"text", mark.text},
+          {"joined", mark.joined}};
+}
+
 Json ToJson(const Series& series) {
   Json marks = Json::array();
-  for (const Mark& mark : series.marks) {
-    marks.push_back({{"x", mark.x},
-                     {"y", mark.y},
-                     {"interval", ToJson(mark.interval)},
-                     {"value", mark.value},
-                     {"text", mark.text},
-                     {"joined", mark.joined}});
-  }
+  for (const Mark& mark : series.marks) marks.push_back(ToJson(mark));
   return {{"name", series.name},
           {"colour", series.style.colour},
           {"marker", std::string(1, series.style.marker)},
@@ -72,6 +74,7 @@ Json ToJson(const Figure& figure) {
     panels.push_back({{"kind", kKinds[static_cast<int>(panel.kind)]},
                       {"title", panel.title},
                       {"note", panel.note},
+                      {"level", panel.level ? ToJson(*panel.level) : Json()},
                       {"x", ToJson(panel.x)},
                       {"y", ToJson(panel.y)},
                       {"colour", ToJson(panel.colour)},
@@ -82,6 +85,7 @@ Json ToJson(const Figure& figure) {
   return {{"stem", figure.stem},
           {"columns", figure.columns},
           {"narrow", figure.narrow},
+          {"heading", figure.heading},
           {"panels", panels}};
 }
 

@@ -24,8 +24,8 @@ struct Mark {
   double x = 0;
   double y = 0;
   std::optional<Interval> interval;
-  double value = 0;  // Of a heat map's cell, as is `text`.
-  std::string text;
+  double value = 0;    // Of a heat map's cell.
+  std::string text;    // It is written in a cell, or beside a bar or a point.
   bool joined = true;  // Whether a line comes to it from the mark before.
 };
 
@@ -62,6 +62,7 @@ struct Panel {
   std::vector<Series> series;
   double row_inches = 0;  // Of a bar or a lane. The range of y has their rows.
   std::string note;       // Stands under the panel, and names what has no mark.
+  std::optional<Mark> level;  // A line across a panel of points, at its y.
 };
 
 struct Figure {
@@ -70,6 +71,8 @@ struct Figure {
   int columns = 1;
   std::vector<Panel> panels;
   bool narrow = false;  // As wide as one column of a paper, and not two.
+  // Stands above the legend, and names the language and the baseline.
+  std::string heading;
 };
 
 }  // namespace streamlab::analysis

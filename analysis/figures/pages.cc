@@ -37,6 +37,7 @@ std::vector<Figure> Paginate(const Figure& figure) {
                              : absl::StrCat(figure.stem, ".", pages.size() + 1),
                        first ? figure.caption : "Continued. " + figure.caption,
                        figure.columns});
+      pages.back().heading = figure.heading;
       used_inches = 0;
     }
     pages.back().panels.insert(pages.back().panels.end(), row, end);
@@ -53,7 +54,8 @@ std::vector<Figure> PanelsAlone(const Figure& figure) {
     alone.push_back(
         {.stem = absl::StrCat(figure.stem, ".panel", alone.size() + 1),
          .panels = {panel},
-         .narrow = true});
+         .narrow = true,
+         .heading = figure.heading});
   }
   return alone;
 }

@@ -45,6 +45,7 @@ Palette ChooseStyles(absl::Span<const StudyResults> studies) {
       [&](const std::string& variant) { return appearances[variant].size(); });
 
   std::vector<std::bitset<kColours.size()>> used_in(studies.size());
+  std::vector<std::bitset<kMarkers.size()>> markers_in(studies.size());
   std::array<int, kColours.size()> uses = {};
   Palette palette;
   for (const std::string& variant : variants) {
@@ -61,8 +62,16 @@ Palette ChooseStyles(absl::Span<const StudyResults> studies) {
     }
     ++uses[best];
     for (const size_t i : appearances[variant]) used_in[i].set(best);
-    palette.emplace(variant, Style{kColours[best],
-                                   kMarkers[palette.size() % kMarkers.size()]});
+    // It takes the next marker that none of its studies has yet, if any is
+    // left.
+    std::bitset<kMarkers.size()> marked;
+    for (const size_t i : appearances[variant]) marked |= markers_in[i];
+    size_t marker = palette.size() % kMarkers.size();
+    while (!marked.all() && marked.test(marker)) {
+      marker = (marker + 1) % kMarkers.size();
+    }
+    for (const size_t i : appearances[variant]) markers_in[i].set(marker);
+    palette.emplace(variant, Style{kColours[best], kMarkers[marker]});
   }
   return palette;
 }

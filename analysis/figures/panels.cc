@@ -13,6 +13,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/figures/bars.h"
+#include "analysis/text/words.h"
 #include "common/base/format.h"
 #include "common/presentation/columns.h"
 
@@ -218,8 +219,8 @@ Panel LinePanel(const StudyResults& study, const Rows& rows,
     Rows own = rows;
     std::erase_if(own,
                   [&](const Row* row) { return row->id().variant != variant; });
-    Series line = {variant, palette.at(variant)};
-    Series floor = {variant, line.style, /*floor=*/true};
+    Series line = {SeriesName(study, variant), palette.at(variant)};
+    Series floor = {VariantWords(study, variant), line.style, /*floor=*/true};
     for (const Row* row : Subsample(own, kMaxPointsPerLine, cut)) {
       const double at = Number(row->id().params.at(x.name));
       const Estimate estimate = *y.Of(*row);
@@ -238,15 +239,56 @@ Panel BarPanel(const StudyResults& study, const Rows& rows, const AxisValues* x,
   std::vector<Bar> bars;
   for (const Row* row : Subsample(rows, kMaxBars, cut)) {
     const CaseId& id = row->id();
-    bars.push_back({x == nullptr ? study.OffCentre(id.params)
-                                 : ToString(id.params.at(x->name)),
-                    id.variant, palette.at(id.variant), *length.Of(*row),
-                    length.FloorOf(*row)});
+    bars.push_back({x == nullptr
+                        ? PointWords(study, study.OffCentre(id.params))
+                        : ValueWords(study, x->name, id.params.at(x->name)),
+                    SeriesName(study, id.variant), palette.at(id.variant),
+                    *length.Of(*row), length.FloorOf(*row)});
   }
   Panel panel = PanelOfBars(bars, length.scale());
-  if (x != nullptr) panel.y.label = x->title;
+  if (x != nullptr) {
+    // A tick that counts bytes has its own unit.
+    const ColumnInfo info = AxisInfo(x->name, study.info.presentation);
+    panel.y.label = info.unit == "bytes" ? info.label : x->title;
+  }
   panel.ratio = length.is_ratio();
   return panel;
+}
+
+Panel PartsPanel(const StudyResults& study, const Rows& rows,
+                 absl::Span<const std::string> parts, bool& cut) {
+  const Presentation& shown = study.info.presentation;
+  const auto part_of = [](const Row& row, const std::string& part) {
+    const std::optional<double> value =
+        part == "time" && row.median ? row.median->value : row.Metric(part);
+    return value && *value >= 0 && Drawable(*value) ? value : std::nullopt;
+  };
+  double longest = 0;
+  for (const Row& row : study.rows) {
+    for (const std::string& part : parts) {
+      longest = std::max(longest, part_of(row, part).value_or(0));
+    }
+  }
+  const Unit unit = ChooseUnit({"time", "ms"}, longest);
+  std::vector<Bar> bars;
+  for (const Row* row : rows) {
+    const std::string group =
+        JoinWords({SeriesName(study, row->id().variant),
+                   PointWords(study, study.OffCentre(row->id().params))});
+    for (size_t i = 0; i < parts.size(); ++i) {
+      if (const std::optional<double> ms = part_of(*row, parts[i])) {
+        bars.push_back({group,
+                        MetricInfo(parts[i], shown).label,
+                        NumberedStyle(i + 1),
+                        {*ms * unit.factor}});
+      }
+    }
+  }
+  cut |= bars.size() > kMaxBars;
+  bars.resize(std::min(bars.size(), kMaxBars));
+  return PanelOfBars(
+      bars, {.label = unit.label, .range = Interval{0, longest * unit.factor}},
+      BarNames::kInLegend);
 }
 
 Panel ScatterPanel(const StudyResults& study, const Rows& rows,
@@ -272,17 +314,31 @@ Panel ScatterPanel(const StudyResults& study, const Rows& rows,
       return row->id().variant != variant || !x.Of(*row);
     });
     if (own.empty()) continue;
-    Series& series =
-        panel.series.emplace_back(Series{variant, palette.at(variant)});
+    const std::string name = SeriesName(study, variant);
+    // A point that is its variant's only one has the name beside it, and not in
+    // the legend.
+    const bool is_labelled = !alike && own.size() == 1;
+    Series& series = panel.series.emplace_back(
+        Series{is_labelled ? "" : name, palette.at(variant)});
     for (const Row* row : Subsample(own, kMaxPointsPerLine, cut)) {
       series.marks.push_back({x.Of(*row)->value, y.Of(*row)->value,
                               alike ? std::nullopt : y.Of(*row)->interval});
     }
+    if (is_labelled) series.marks[0].text = name;
+  }
+  // A baseline that lacks x is the level to judge the points by.
+  Rows levels = rows;
+  std::erase_if(
+      levels, [&](const Row* row) { return !row->IsBaseline() || x.Of(*row); });
+  if (!alike && levels.size() == 1) {
+    panel.level = Mark{.y = y.Of(*levels[0])->value,
+                       .text = SeriesName(study, levels[0]->id().variant)};
   }
   return panel;
 }
 
-Panel HeatPanel(const Rows& rows, const AxisValues& x, const AxisValues& y,
+Panel HeatPanel(const StudyResults& study, const Rows& rows,
+                const AxisValues& x, const AxisValues& y,
                 const Quantity& colour, bool& cut) {
   Panel panel = {.kind = Panel::Kind::kHeat,
                  .x = {x.title},
@@ -301,7 +357,8 @@ Panel HeatPanel(const Rows& rows, const AxisValues& x, const AxisValues& y,
     }
     std::map<ParamValue, double> places;
     for (const ParamValue& value : Subsample(values, kMaxCellsPerSide, cut)) {
-      scale.ticks.emplace_back(scale.ticks.size(), ToString(value));
+      scale.ticks.emplace_back(scale.ticks.size(),
+                               ValueWords(study, axis.name, value));
       places[value] = scale.ticks.back().first;
     }
     return places;
@@ -320,7 +377,8 @@ Panel HeatPanel(const Rows& rows, const AxisValues& x, const AxisValues& y,
         {.x = column->second,
          .y = line->second,
          .value = estimate.value,
-         .text = FormatNumber(estimate.value) + (doubtful ? "?" : "")});
+         .text = doubtful ? absl::StrCat("(", FormatNumber(estimate.value), ")")
+                          : FormatNumber(estimate.value)});
   }
   return panel;
 }

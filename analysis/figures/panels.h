@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/types/span.h"
 #include "analysis/figures/figure.h"
 #include "analysis/figures/palette.h"
 #include "analysis/judge/study_results.h"
@@ -67,10 +68,15 @@ Panel LinePanel(const StudyResults& study, const Rows& rows,
                 bool& cut);
 Panel BarPanel(const StudyResults& study, const Rows& rows, const AxisValues* x,
                const Quantity& length, const Palette& palette, bool& cut);
-Panel HeatPanel(const Rows& rows, const AxisValues& x, const AxisValues& y,
+Panel HeatPanel(const StudyResults& study, const Rows& rows,
+                const AxisValues& x, const AxisValues& y,
                 const Quantity& colour, bool& cut);
 
-// A mark for each row that has both quantities, which are of one kind.
+// A bar for each of `parts` of each row's time. The rows are of one source.
+Panel PartsPanel(const StudyResults& study, const Rows& rows,
+                 absl::Span<const std::string> parts, bool& cut);
+
+// A mark for each row that has both quantities.
 Panel ScatterPanel(const StudyResults& study, const Rows& rows,
                    const Quantity& x, const Quantity& y, const Palette& palette,
                    bool& cut);

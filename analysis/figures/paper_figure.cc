@@ -201,7 +201,8 @@ std::vector<Panel> TimelinePanels(const PublishedTimeline& timeline,
           row->id().variant,
           NumberedStyle(1 + SourcesOf(studies).size() + palette.size()));
     }
-    panels = {CurvePanel(rows, MetricInfo(timeline.y, study->info.presentation),
+    panels = {CurvePanel(*study, rows,
+                         MetricInfo(timeline.y, study->info.presentation),
                          palette, cut)};
     panels[0].title = study->DeviceOf(*first);
   }
@@ -220,6 +221,34 @@ bool HasTheirValues(const PublishedSeries& series) {
   return std::ranges::any_of(series.values, [](const auto& value) {
     return value.theirs.has_value();
   });
+}
+
+// Says who "theirs" are, and which languages our values come from.
+std::string PaperHeading(const Paper& paper,
+                         absl::Span<const StudyResults> studies) {
+  std::set<std::string> languages;
+  const auto add = [&](const std::string& title, const std::string& text) {
+    const auto study = std::ranges::find(studies, title, &StudyResults::Title);
+    const absl::StatusOr<Placeholder> value = ParsePlaceholder(text);
+    if (study == studies.end() || !value.ok()) return;
+    for (const Row* row : Select(*study, value->selector).value_or(Rows())) {
+      languages.insert(row->Language());
+    }
+  };
+  for (const PublishedSeries& series : paper.series) {
+    for (const PublishedSeries::Value& value : series.values) {
+      add(series.study, value.value);
+    }
+  }
+  if (std::ranges::none_of(paper.series, HasTheirValues)) {
+    for (const Claim& claim : paper.claims) add(claim.study, claim.value);
+  }
+  languages.erase("");
+  return absl::StrCat(
+      "\"Theirs\" is the published value.",
+      languages.empty() ? ""
+                        : absl::StrCat(" Ours are from ",
+                                       absl::StrJoin(languages, " and "), "."));
 }
 
 }  // namespace
@@ -261,6 +290,7 @@ std::optional<Figure> PaperFigure(const Paper& paper,
     }
     for (const Claim& claim : paper.claims) add({ClaimPanel(claim, studies)});
   }
+  figure.heading = PaperHeading(paper, studies);
   figure.caption += OverloadCaption(figure);
   if (has_timelines) {
     figure.caption += " The timelines are ours, each of one execution.";

@@ -10,9 +10,12 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "analysis/figures/panels.h"
 #include "analysis/judge/selection.h"
 #include "analysis/text/units.h"
+#include "analysis/text/words.h"
+#include "common/presentation/columns.h"
 #include "common/presentation/overload.h"
 
 namespace streamlab::analysis {
@@ -91,8 +94,10 @@ std::vector<Facet> Split(const StudyResults& study, const Quantity& quantity,
         positions.emplace(std::tuple(row.source, rest, variant), facets.size());
     if (is_new) {
       facets.push_back(
-          {JoinWords({name_variant ? variant : "", study.Point(rest),
-                      study.DeviceOf(*row.source)}),
+          {JoinWords(
+               {name_variant && y != nullptr ? SeriesName(study, variant) : "",
+                PointWords(study, study.Varying(rest)),
+                study.DeviceOf(*row.source)}),
            x});
     }
     Facet& facet = facets[position->second];
@@ -134,15 +139,16 @@ Rows AllRows(const StudyResults& study, const Quantity& quantity,
 std::string OverloadNote(const StudyResults& study, const Facet& facet) {
   std::vector<std::string> names;
   for (const Row* row : facet.overloaded) {
-    std::string name = row->id().variant;
+    std::string name = VariantWords(study, row->id().variant);
     if (std::ranges::any_of(facet.rows, [&](const Row* drawn) {
-          return drawn->id().variant == name;
+          return drawn->id().variant == row->id().variant;
         })) {
-      name += study.AtPoint(row->id().params);
+      absl::StrAppend(&name, " (",
+                      PointWords(study, study.Varying(row->id().params)), ")");
     }
     if (std::ranges::count(names, name) == 0) names.push_back(name);
   }
-  return names.empty() ? "" : "Overloaded: " + JoinWords(names);
+  return names.empty() ? "" : "Overloaded: " + absl::StrJoin(names, "; ");
 }
 
 void AddPanels(const StudyResults& study, const Quantity& quantity,
@@ -161,7 +167,8 @@ void AddPanels(const StudyResults& study, const Quantity& quantity,
                                            Quantity(study, layout.against),
                                            quantity, palette, cut));
     } else if (layout.y != nullptr) {
-      figure.panels.push_back(HeatPanel(rows, *x, *layout.y, quantity, cut));
+      figure.panels.push_back(
+          HeatPanel(study, rows, *x, *layout.y, quantity, cut));
     } else if (x != nullptr && SuitsLines(AllRows(study, quantity, *x), *x)) {
       figure.panels.push_back(
           LinePanel(study, rows, *x, quantity, palette, cut));
@@ -170,6 +177,20 @@ void AddPanels(const StudyResults& study, const Quantity& quantity,
     }
     figure.panels.back().title = title;
     figure.panels.back().note = OverloadNote(study, facet);
+  }
+}
+
+void AddPartsPanels(const StudyResults& study,
+                    const std::vector<std::string>& parts, Figure& figure,
+                    bool& cut) {
+  for (const StudyResults::InRun& in_run : study.runs) {
+    Rows rows;
+    for (const Row& row : study.rows) {
+      if (row.source == in_run.source) rows.push_back(&row);
+    }
+    Panel panel = PartsPanel(study, rows, parts, cut);
+    panel.title = study.DeviceOf(*in_run.source);
+    if (!panel.series.empty()) figure.panels.push_back(std::move(panel));
   }
 }
 
@@ -207,8 +228,12 @@ void AddDeclaredPanels(const StudyResults& study, const Palette& palette,
       layout.y = nullptr;
     }
     const size_t first = figure.panels.size();
-    AddPanels(subset, Quantity(subset, declared.y), layout, palette, figure,
-              cut);
+    if (declared.parts.empty()) {
+      AddPanels(subset, Quantity(subset, declared.y), layout, palette, figure,
+                cut);
+    } else {
+      AddPartsPanels(subset, declared.parts, figure, cut);
+    }
     for (size_t i = first; i < figure.panels.size(); ++i) {
       figure.panels[i].title =
           JoinWords({declared.title, figure.panels[i].title});
@@ -262,8 +287,11 @@ std::string Caption(const StudyResults& study, const Figure& figure,
       0) {
     caption += " On the diagonal, the two are equal.";
   }
-  if (floors) caption += " Dashed lines are floors.";
-  if (has_ratio_map) caption += " A question mark means inconclusive.";
+  if (floors)
+    caption +=
+        " A dashed line is a floor: the time of bare kernels or copies with "
+        "the same traffic.";
+  if (has_ratio_map) caption += " A number in brackets is inconclusive.";
   caption += OverloadCaption(figure);
   caption += UnlessShown(study);
   if (cut) caption += " Only some of the cases fit; the table has all of them.";
@@ -276,7 +304,48 @@ std::string UnlessShown(const StudyResults& study) {
   const Params& centre = study.info.presentation.centre;
   return centre.empty()
              ? ""
-             : absl::StrCat(" Unless shown, ", ToString(centre), ".");
+             : absl::StrCat(
+                   " Unless the figure says otherwise, the cases have ",
+                   ToString(centre), ".");
+}
+
+std::string HeadingOf(const StudyResults& study, const Figure& figure) {
+  std::set<std::string> shown;  // The names of series and of bars.
+  bool has_speedups = false;
+  const std::string speedup =
+      MetricInfo("speedup", study.info.presentation).label;
+  for (const Panel& panel : figure.panels) {
+    for (const Scale* scale : {&panel.x, &panel.y, &panel.colour}) {
+      has_speedups |= scale->label == speedup;
+    }
+    for (const Series& series : panel.series) shown.insert(series.name);
+    for (const auto& [place, name] : panel.y.ticks) shown.insert(name);
+    if (panel.level) shown.insert(panel.level->text);
+  }
+  std::set<std::string> baselines;
+  for (const Row& row : study.rows) {
+    if (row.result->baseline.empty() || row.IsBaseline()) continue;
+    const std::string name = SeriesName(study, row.result->baseline);
+    if (has_speedups || shown.contains(name)) baselines.insert(name);
+  }
+  std::vector<std::string> sentences;
+  if (const std::string language = OnlyLanguage(study); !language.empty()) {
+    sentences.push_back(absl::StrCat("Every case is in ", language, "."));
+  }
+  if (!baselines.empty()) {
+    sentences.push_back(
+        absl::StrCat("Baseline: ", absl::StrJoin(baselines, " or "), "."));
+  }
+  return absl::StrJoin(sentences, " ");
+}
+
+std::vector<Panel> DeclaredPanels(const StudyResults& study,
+                                  const Palette& palette) {
+  Figure figure;
+  bool cut = false;
+  std::vector<std::string> warnings;  // The study's own figure gives them.
+  AddDeclaredPanels(study, palette, figure, cut, warnings);
+  return figure.panels;
 }
 
 std::string OverloadCaption(const Figure& figure) {
@@ -299,6 +368,7 @@ std::optional<Figure> StudyFigure(const StudyResults& study,
   if (!figure.panels.empty()) {
     figure.columns = ColumnsFor(study, figure.panels);
     figure.caption = Caption(study, figure, "as measured", cut);
+    figure.heading = HeadingOf(study, figure);
     return figure;
   }
   Quantity quantity(study, declared.y);
@@ -334,6 +404,7 @@ std::optional<Figure> StudyFigure(const StudyResults& study,
   figure.caption =
       Caption(study, figure,
               quantity.scale().label + (paired ? " and speed-up" : ""), cut);
+  figure.heading = HeadingOf(study, figure);
   return figure;
 }
 

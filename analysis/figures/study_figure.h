@@ -31,6 +31,14 @@ std::optional<Figure> StudyFigure(const StudyResults& study,
                                   const Palette& palette,
                                   std::vector<std::string>& warnings);
 
+// Returns only the panels that the study declares and has the cases for.
+std::vector<Panel> DeclaredPanels(const StudyResults& study,
+                                  const Palette& palette);
+
+// Returns the line above a figure of the study. It gives the language if there
+// is only one, and the baseline if the figure shows it or a speed-up.
+std::string HeadingOf(const StudyResults& study, const Figure& figure);
+
 // Returns a sentence for the caption, with a space in front, if a panel names
 // overloaded cases.
 std::string OverloadCaption(const Figure& figure);

@@ -11,6 +11,7 @@
 #include "analysis/figures/panels.h"
 #include "analysis/figures/study_figure.h"
 #include "analysis/text/units.h"
+#include "analysis/text/words.h"
 #include "common/base/format.h"
 #include "common/presentation/columns.h"
 #include "common/presentation/selector.h"
@@ -34,7 +35,8 @@ Style SpanStyle(const std::string& kind) {
 }
 
 std::string TitleOf(const StudyResults& study, const Row& row) {
-  return JoinWords({row.id().variant, study.OffCentre(row.id().params),
+  return JoinWords({SeriesName(study, row.id().variant),
+                    PointWords(study, study.OffCentre(row.id().params)),
                     study.DeviceOf(*row.source)});
 }
 
@@ -275,6 +277,7 @@ std::optional<Figure> TimelineFigure(const StudyResults& study) {
       "is given for several processes: their kernels can seem to overlap when "
       "they only take turns.",
       UnlessShown(study), cut ? " Only some of the cases and lanes fit." : "");
+  figure.heading = HeadingOf(study, figure);
   return figure;
 }
 
@@ -291,6 +294,7 @@ std::optional<Figure> BlockTimelineFigure(const StudyResults& study) {
       ": the blocks on a few SMs in one execution, by their own "
       "stamps. The lanes of an SM run at the same time.",
       UnlessShown(study), cut ? " Only some of the cases and lanes fit." : "");
+  figure.heading = HeadingOf(study, figure);
   return figure;
 }
 

@@ -2,9 +2,11 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/formats/escape.h"
@@ -92,6 +94,34 @@ void Document::Links(std::string_view lead, absl::Span<const Hyperlink> links) {
 void Document::Command(std::string_view command) {
   absl::StrAppend(&markdown_, "\n    ", OneLine(command), "\n");
   absl::StrAppend(&body_, "<pre>", EscapeHtml(command), "</pre>\n");
+}
+
+void Document::LinkList(
+    absl::Span<const std::pair<Hyperlink, std::string>> items) {
+  markdown_ += "\n";
+  body_ += "<ul>\n";
+  for (const auto& [link, words] : items) {
+    const std::string rest = words.empty() ? "" : ": " + words;
+    absl::StrAppend(&markdown_, "- [", EscapeMarkdown(link.text), "](",
+                    link.target, ")", EscapeMarkdown(rest), "\n");
+    absl::StrAppend(&body_, "<li><a href=\"", link.target, "\">",
+                    EscapeHtml(link.text), "</a>", EscapeHtml(rest), "</li>\n");
+  }
+  body_ += "</ul>\n";
+}
+
+void Document::Code(absl::Span<const std::string> lines) {
+  std::string text;
+  body_ += "<pre>";
+  for (const std::string& line : lines) {
+    absl::StrAppend(&text, OneLine(line), "\n");
+    absl::StrAppend(&body_, EscapeHtml(line), "\n");
+  }
+  body_ += "</pre>\n";
+  // Only a fence that the code doesn't hold can't be closed by it.
+  std::string fence = "```";
+  while (absl::StrContains(text, fence)) fence += '`';
+  absl::StrAppend(&markdown_, "\n", fence, "python\n", text, fence, "\n");
 }
 
 void Document::Add(const Table& table) {

@@ -5,6 +5,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/types/span.h"
 #include "analysis/formats/table.h"
@@ -32,6 +33,12 @@ class Document {
   void Paragraph(std::string_view lead, std::string_view text);
   void Links(std::string_view lead, absl::Span<const Hyperlink> links);
   void Command(std::string_view command);
+
+  // Adds a list, with a link and then some words in each item.
+  void LinkList(absl::Span<const std::pair<Hyperlink, std::string>> items);
+
+  // Adds lines of Python as they are.
+  void Code(absl::Span<const std::string> lines);
   void Add(const Table& table);
 
   // What comes between these two is shown when the reader clicks on `summary`.

@@ -185,6 +185,14 @@ std::string Row::Label(const std::string& name) const {
   return result->Label(name);
 }
 
+std::string Row::Language() const {
+  const bool ran = result->status == CaseStatus::kOk ||
+                   result->status == CaseStatus::kObserved;
+  if (!ran || !source->run.Fact("imported_from").empty()) return "";
+  if (!Label("torch").empty()) return "PyTorch";
+  return Label("language") == "python" ? "Python" : "C++";
+}
+
 std::optional<double> Row::FloorRatio() const {
   const double floor = Metric("floor_ms").value_or(0);
   if (!median || floor <= 0) return std::nullopt;
@@ -219,17 +227,25 @@ std::string StudyResults::AtPoint(const Params& params) const {
   return point.empty() ? "" : " at " + point;
 }
 
-std::string StudyResults::OffCentre(Params params) const {
+Params StudyResults::Varying(Params params) const {
+  for (const AxisValues& axis : axes) {
+    if (!axis.Varies()) params.erase(axis.name);
+  }
+  return params;
+}
+
+Params StudyResults::OffCentre(Params params) const {
   const Params& centre = info.presentation.centre;
   std::erase_if(params, [&](const auto& param) {
     return centre.contains(param.first) &&
            centre.at(param.first) == param.second;
   });
-  return Point(params);
+  return Varying(std::move(params));
 }
 
 StudyResults StudyResults::With(absl::Span<const Row* const> kept) const {
-  StudyResults subset = {.info = info, .runs = runs, .variants = variants};
+  StudyResults subset = {
+      .info = info, .runs = runs, .variants = variants, .languages = languages};
   for (const Row* row : kept) subset.rows.push_back(*row);
   FindAxes(subset).IgnoreError();  // It has no more axes than this one.
   return subset;
@@ -271,6 +287,10 @@ absl::StatusOr<std::vector<StudyResults>> Analyse(
   for (StudyResults& study : studies) {
     RETURN_IF_ERROR(FindAxes(study));
     SortRows(study);
+    for (const Row& row : study.rows) {
+      if (row.Language().empty()) continue;
+      study.languages.emplace(row.id().variant, row.Language());
+    }
   }
   return studies;
 }

@@ -4,6 +4,7 @@
 #ifndef STREAMLAB_ANALYSIS_JUDGE_STUDY_RESULTS_H_
 #define STREAMLAB_ANALYSIS_JUDGE_STUDY_RESULTS_H_
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,9 +25,6 @@ using ::streamlab::ToString;
 
 inline constexpr size_t kMaxAxes = 32;
 
-// These words follow a ratio whose sides were timed apart.
-inline constexpr char kNotInterleaved[] = " (not interleaved)";
-
 // One judged case. It has estimates only if its status is ok and it is not
 // overloaded.
 struct Row {
@@ -46,6 +44,10 @@ struct Row {
 
   // Returns that label, or "" if the case lacks it.
   std::string Label(const std::string& name) const;
+
+  // Returns "PyTorch", "Python" or "C++", whichever issued the case's work. It
+  // is "" for a case that didn't run, or that was imported.
+  std::string Language() const;
 
   // Returns the cost of one launch where the case ran, or 0 if it wasn't
   // measured.
@@ -105,8 +107,11 @@ struct StudyResults {
   // Returns " at chunks=16", or "" if no axis varies.
   std::string AtPoint(const Params& params) const;
 
-  // Spells `params` on the axes that vary, less those at the study's centre.
-  std::string OffCentre(Params params) const;
+  // Returns `params` on the axes that vary.
+  Params Varying(Params params) const;
+
+  // Returns `params` on the axes that vary, less those at the study's centre.
+  Params OffCentre(Params params) const;
 
   // Returns this study as if it had only `kept`, which are among its rows.
   StudyResults With(absl::Span<const Row* const> kept) const;
@@ -115,7 +120,9 @@ struct StudyResults {
   std::vector<InRun> runs;
   std::vector<AxisValues> axes;
   std::vector<std::string> variants;  // Baselines first.
-  std::vector<Row> rows;              // By point, then variant, then source.
+  // The language of each variant that ran. A subset keeps the whole study's.
+  std::map<std::string, std::string> languages;
+  std::vector<Row> rows;  // By point, then variant, then source.
 };
 
 // Returns the sources that have any of the studies, in order.

@@ -80,7 +80,8 @@ Table ProvenanceTable(absl::Span<const Source> sources) {
     bool known = false;
     for (const Run& run : described) {
       line.cells.push_back(FactCell(run, key));
-      known |= !line.cells.back().empty();
+      // A run stores a path only as this mark.
+      known |= !line.cells.back().empty() && line.cells.back() != "<path>";
     }
     if (known) table.lines.push_back(line);
   }

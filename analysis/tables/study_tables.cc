@@ -11,8 +11,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/formats/escape.h"
-#include "analysis/judge/selection.h"
 #include "analysis/text/units.h"
+#include "analysis/text/words.h"
 #include "common/base/format.h"
 #include "common/presentation/columns.h"
 #include "common/presentation/overload.h"
@@ -169,23 +169,6 @@ std::string CsvLine(const StudyResults& study, const Row& row,
   return absl::StrJoin(fields, ",") + "\n";
 }
 
-std::string MarkedMedianCell(const Row& row) {
-  return MedianCell(row) +
-         (row.Label("disturbed").empty() ? "" : " (disturbed)");
-}
-
-// The verdict is shown only if it is in doubt, or "same".
-std::string BriefSpeedupCell(const Row& row) {
-  std::string words = VerdictCell(row);
-  if (!row.speedup || row.IsBaseline()) return words;
-  const Verdict verdict = Judge(*row.speedup);
-  const bool differs =
-      verdict == Verdict::kFaster || verdict == Verdict::kSlower;
-  return FormatRatio(row.speedup->value) +
-         (differs ? "" : absl::StrCat(" (", words, ")")) +
-         (row.drift ? kNotInterleaved : "");
-}
-
 // Returns a row's line in BriefTable, less the empty cells at its end.
 Table::Line BriefLine(const StudyResults& study, const Row& row) {
   Table::Line line;
@@ -213,24 +196,16 @@ Table::Line BriefLine(const StudyResults& study, const Row& row) {
   return line;
 }
 
-// The rows of each of the study's headline cases, in table order.
-std::vector<Rows> HeadlineCases(const StudyResults& study) {
-  std::set<const Row*> chosen;  // They lie in one vector.
-  for (const StudyResults::InRun& in_run : study.runs) {
-    for (const std::string& selector : in_run.info.presentation.headline) {
-      const auto rows = Select(study, ParseSelector(selector), in_run.source);
-      if (rows.ok()) chosen.insert(rows->begin(), rows->end());
-    }
+// Returns a note such as "The variants: serial = one stream (C++)."
+std::string VariantsNote(const StudyResults& study) {
+  if (study.info.presentation.variant_words.empty()) return "";
+  std::vector<std::string> words;
+  words.reserve(study.variants.size());
+  for (const std::string& variant : study.variants) {
+    words.push_back(
+        absl::StrCat(variant, " = ", VariantWithLanguage(study, variant)));
   }
-  std::vector<Rows> cases;
-  for (const Row* row : chosen) {
-    if (!row->median && !row->overloaded) continue;
-    if (cases.empty() || cases.back()[0]->id() != row->id()) {
-      cases.emplace_back();
-    }
-    cases.back().push_back(row);
-  }
-  return cases;
+  return absl::StrCat("The variants: ", absl::StrJoin(words, "; "), ".");
 }
 
 }  // namespace
@@ -259,7 +234,7 @@ Table ResultTable(const StudyResults& study) {
   std::map<std::string, size_t> notes;
   bool any_limit = false;
   for (const Row& row : study.rows) {
-    any_limit |= row.speedup || row.limit != diagnosis::Cause::kUnknown;
+    any_limit |= row.limit != diagnosis::Cause::kUnknown;
   }
   const Row* previous = nullptr;
   for (const Row& row : study.rows) {
@@ -309,6 +284,9 @@ Table ResultTable(const StudyResults& study) {
   }
   if (!context.empty()) {
     table.notes.push_back(context.substr(0, context.size() - 1));
+  }
+  if (const std::string note = VariantsNote(study); !note.empty()) {
+    table.notes.push_back(note);
   }
   return table;
 }
@@ -384,53 +362,6 @@ std::string ResultCsv(const StudyResults& study,
   std::string csv = absl::StrJoin(titles, ",") + "\n";
   for (const Row& row : study.rows) csv += CsvLine(study, row, extras);
   return csv;
-}
-
-Table HeadlineTable(absl::Span<const StudyResults> studies) {
-  const std::vector<const Source*> sources = SourcesOf(studies);
-  Table table = {.columns = {{"study"}, {"point"}, {"variant"}, {"baseline"}}};
-  for (const Source* source : sources) {
-    table.columns.insert(
-        table.columns.end(),
-        {{source->device, true}, {"speed-up", true}, {"x floor", true}});
-  }
-  std::vector<std::string> centres;
-  for (const StudyResults& study : studies) {
-    const size_t lines_before = table.lines.size();
-    const Params& centre = study.info.presentation.centre;
-    for (const Rows& rows : HeadlineCases(study)) {
-      const bool first = table.lines.size() == lines_before;
-      const std::string point = study.OffCentre(rows[0]->id().params);
-      std::vector<std::string> cells = {
-          first ? study.Title() : "",
-          point.empty() && !centre.empty() ? "default" : point,
-          rows[0]->id().variant, rows[0]->result->baseline};
-      for (const Source* source : sources) {
-        const auto row = std::ranges::find(rows, source, &Row::source);
-        if (row == rows.end()) {
-          cells.resize(cells.size() + 3);
-        } else {
-          cells.insert(cells.end(),
-                       {MarkedMedianCell(**row), BriefSpeedupCell(**row),
-                        FloorCell(**row)});
-        }
-      }
-      table.lines.push_back({cells, first});
-    }
-    if (table.lines.size() > lines_before && !centre.empty()) {
-      centres.push_back(
-          absl::StrCat(study.info.name, " has ", ToString(centre)));
-    }
-  }
-  table.notes.emplace_back(
-      "Times are medians. \"x floor\" is the time over that of a bare kernel "
-      "or bare copies with the same traffic.");
-  if (!centres.empty()) {
-    table.notes.push_back(
-        absl::StrCat("By default, ", absl::StrJoin(centres, "; "), "."));
-  }
-  table.DropEmptyColumns();
-  return table;
 }
 
 }  // namespace streamlab::analysis

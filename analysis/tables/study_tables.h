@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/types/span.h"
 #include "analysis/formats/table.h"
 #include "analysis/judge/study_results.h"
 
@@ -27,10 +26,6 @@ Table BriefTable(const StudyResults& study);
 // labels.
 std::string ResultCsv(const StudyResults& study,
                       std::vector<std::string>& warnings);
-
-// Lists the cases that each study names as explaining its finding. It has no
-// lines if none of them was timed.
-Table HeadlineTable(absl::Span<const StudyResults> studies);
 
 }  // namespace streamlab::analysis
 

@@ -1,5 +1,6 @@
 #include "analysis/terminal/summaries.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -28,6 +29,17 @@ std::string Origin(const Source& source, const std::vector<Source>& sources) {
                                    : "recorded on " + source.run.Fact("card");
 }
 
+std::string AnswerLines(const Answer& answer,
+                        const std::vector<Source>& sources) {
+  return absl::StrCat(
+      answer.passed_over == sources.data()
+          ? Lines("  ",
+                  absl::StrCat("This run can't settle it: ", answer.doubt, "."))
+          : "",
+      Lines("  ", absl::StrCat(answer.text, " (",
+                               Origin(*answer.source, sources), ")")));
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> DescribeAnswers(
@@ -45,15 +57,14 @@ absl::StatusOr<std::string> DescribeAnswers(
         AnswersTo(question.id, studies, warnings);
     if (answers.empty()) continue;
     absl::StrAppend(&text, "\n", Lines("", question.text));
-    if (answers[0].passed_over == sources.data()) {
-      text += Lines(
-          "  ",
-          absl::StrCat("This run can't settle it: ", answers[0].doubt, "."));
+    text += AnswerLines(answers[0], sources);
+    // After PyTorch's answer comes the first that says where C++ differs.
+    const auto other =
+        std::ranges::find(answers, false, &Answer::is_of_pytorch);
+    if (other != answers.begin() && other != answers.end() &&
+        !other->text.empty()) {
+      text += AnswerLines(*other, sources);
     }
-    absl::StrAppend(
-        &text,
-        Lines("  ", absl::StrCat(answers[0].text, " (",
-                                 Origin(*answers[0].source, sources), ")")));
   }
   return text;
 }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -16,11 +17,22 @@
 namespace streamlab::analysis {
 namespace {
 
+// The place in a study's file of one answer to one question.
+struct AnswerKey {
+  const Presentation::Answers& TableIn(const StudyInfo& info) const {
+    return is_of_pytorch ? info.presentation.pytorch_answers
+                         : info.presentation.answers;
+  }
+
+  std::string question;
+  bool is_of_pytorch = false;
+};
+
 std::vector<std::string> TemplatesOf(const StudyInfo& info,
-                                     const std::string& question) {
-  const auto found = info.presentation.answers.find(question);
-  return found == info.presentation.answers.end() ? std::vector<std::string>()
-                                                  : found->second;
+                                     const AnswerKey& key) {
+  const Presentation::Answers& table = key.TableIn(info);
+  return table.contains(key.question) ? table.at(key.question)
+                                      : std::vector<std::string>();
 }
 
 // Why the run can't settle a sentence, or "" if it can. A sentence that it
@@ -48,11 +60,10 @@ struct Candidate {
 };
 
 // Adds the runs that can fill the first sentence, which is the verdict.
-void AddCandidates(const StudyResults& study, const std::string& question,
+void AddCandidates(const StudyResults& study, const AnswerKey& key,
                    std::vector<Candidate>& candidates) {
   for (const StudyResults::InRun& in_run : study.runs) {
-    const std::vector<std::string> templates =
-        TemplatesOf(in_run.info, question);
+    const std::vector<std::string> templates = TemplatesOf(in_run.info, key);
     if (templates.empty() || !Fill(study, *in_run.source, templates[0]).ok()) {
       continue;
     }
@@ -67,11 +78,11 @@ void AddCandidates(const StudyResults& study, const std::string& question,
 
 // For a study in which no run has the verdict.
 const StudyResults::InRun& RunWithMostToSay(const StudyResults& study,
-                                            const std::string& question) {
+                                            const AnswerKey& key) {
   return *std::ranges::max_element(
       study.runs, {}, [&](const StudyResults::InRun& in_run) {
         return std::pair(FilledSentences(study, *in_run.source,
-                                         TemplatesOf(in_run.info, question))
+                                         TemplatesOf(in_run.info, key))
                              .size(),
                          std::ranges::any_of(study.rows, [&](const Row& row) {
                            return row.source == in_run.source && row.median;
@@ -98,18 +109,33 @@ std::string Differences(const StudyResults& study, const Source& source,
   return text;
 }
 
-std::optional<Answer> AnswerOf(const StudyResults& study,
-                               const std::string& question,
+// Removes each sentence after the verdict that would quote a number from too
+// few samples.
+void DropWeakNumbers(const StudyResults& study, const Source& source,
+                     std::vector<std::string>& templates) {
+  const auto weak = std::ranges::remove_if(
+      templates.begin() + 1, templates.end(), [&](const std::string& text) {
+        const absl::StatusOr<Sentence> sentence = ParseSentence(text);
+        return sentence.ok() && QuotesFewSamples(study, source, *sentence);
+      });
+  templates.erase(weak.begin(), weak.end());
+}
+
+std::optional<Answer> AnswerOf(const StudyResults& study, const AnswerKey& key,
                                absl::Span<const StudyResults> recorded,
                                std::vector<std::string>& warnings) {
   std::vector<Candidate> candidates;
-  AddCandidates(study, question, candidates);
+  AddCandidates(study, key, candidates);
+  const bool is_measured = !candidates.empty();
+  const auto same =
+      std::ranges::find(recorded, study.Title(), &StudyResults::Title);
+  // Most runs leave PyTorch out, and its answer must lead all the same.
+  if (same != recorded.end() && (is_measured || key.is_of_pytorch)) {
+    AddCandidates(*same, key, candidates);
+  }
   if (candidates.empty()) {
-    candidates.push_back({&study, &RunWithMostToSay(study, question)});
-  } else if (const auto same = std::ranges::find(recorded, study.Title(),
-                                                 &StudyResults::Title);
-             same != recorded.end()) {
-    AddCandidates(*same, question, candidates);
+    if (key.is_of_pytorch) return std::nullopt;
+    candidates.push_back({&study, &RunWithMostToSay(study, key)});
   }
   // The first of the best, so a user's own run comes before a recorded one.
   const Candidate& chosen =
@@ -117,22 +143,23 @@ std::optional<Answer> AnswerOf(const StudyResults& study,
         return one.doubt.empty() ? std::pair(true, size_t{0})
                                  : std::pair(false, one.settled);
       });
-  if (!chosen.in_run->info.presentation.answers.contains(question)) {
+  if (!key.TableIn(chosen.in_run->info).contains(key.question)) {
     return std::nullopt;
   }
   const Source& source = *chosen.in_run->source;
-  const std::vector<std::string> templates =
-      TemplatesOf(chosen.in_run->info, question);
+  std::vector<std::string> templates = TemplatesOf(chosen.in_run->info, key);
+  if (key.is_of_pytorch) DropWeakNumbers(*chosen.study, source, templates);
   Answer answer = {.study = &study,
                    .source = &source,
                    .text = FillAll(*chosen.study, source, templates, warnings),
-                   .is_recorded = chosen.study != &study};
+                   .is_recorded = chosen.study != &study,
+                   .is_of_pytorch = key.is_of_pytorch};
   if (answer.text.empty() && !templates.empty()) return std::nullopt;
   absl::StrAppend(
       &answer.text, CaveatAfter(*chosen.study, source, templates),
       Differences(study, source,
                   FilledSentences(*chosen.study, source, templates)));
-  if (&chosen != candidates.data()) {
+  if (is_measured && &chosen != candidates.data()) {
     answer.passed_over = candidates[0].in_run->source;
     answer.doubt = candidates[0].doubt;
   }
@@ -147,13 +174,18 @@ std::vector<Answer> AnswersTo(const std::string& question,
                               absl::Span<const StudyResults> recorded) {
   std::vector<Answer> answers;
   for (const StudyResults& study : studies) {
-    if (auto answer = AnswerOf(study, question, recorded, warnings)) {
-      answers.push_back(*std::move(answer));
+    for (const bool is_of_pytorch : {true, false}) {
+      if (auto answer =
+              AnswerOf(study, {question, is_of_pytorch}, recorded, warnings)) {
+        answers.push_back(*std::move(answer));
+      }
     }
   }
   std::ranges::stable_sort(answers, std::greater(), [&](const Answer& answer) {
-    return std::pair(!answer.text.empty(),
-                     TemplatesOf(answer.study->info, question).size());
+    return std::tuple(
+        !answer.text.empty(), answer.is_of_pytorch,
+        TemplatesOf(answer.study->info, {question, answer.is_of_pytorch})
+            .size());
   });
   if (!answers.empty() && answers[0].text.empty()) answers.clear();
   return answers;

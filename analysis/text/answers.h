@@ -18,17 +18,21 @@ struct Answer {
   // Empty if the study is only evidence. It ends with any caveat, and with any
   // other run for which it doesn't hold.
   std::string text;
-  bool is_recorded = false;  // Whether `source` is one of `recorded`.
+  bool is_recorded = false;    // Whether `source` is one of `recorded`.
+  bool is_of_pytorch = false;  // Whether it is from `pytorch_answers`.
   // An earlier run that has the data but can't settle the answer, if there is
   // one, and the reason.
   const Source* passed_over = nullptr;
   std::string doubt;
 };
 
-// Returns each study's answer to a question, starting with the study that has
-// the most to say. Each answers from the first run that settles it, and
-// otherwise from the one that settles most. `recorded` are the studies of other
-// runs, which answer only what `studies` measured and can't settle.
+// Returns each study's answers to a question. Those for PyTorch come first, and
+// within each kind, that of the study with the most to say. Each is from the
+// first run that settles it, and otherwise from the one that settles most.
+// `recorded` are the studies of other runs. They answer what `studies` measured
+// and can't settle, and for PyTorch also what `studies` left out. An answer for
+// PyTorch is left out whole if no run has the cases of its first sentence,
+// and leaves out any later sentence that would quote a number from few samples.
 std::vector<Answer> AnswersTo(const std::string& question,
                               absl::Span<const StudyResults> studies,
                               std::vector<std::string>& warnings,

@@ -3,15 +3,16 @@
 #include <algorithm>
 #include <cstddef>
 #include <string>
+#include <variant>
 
 #include "absl/strings/str_cat.h"
 #include "analysis/text/placeholders.h"
 #include "analysis/text/sentences.h"
+#include "common/results/drift.h"
 
 namespace streamlab::analysis {
 
 std::string Caveat(const Rows& rows) {
-  constexpr size_t kEnoughSamples = 10;
   size_t fewest = kEnoughSamples;
   bool disturbed = false;
   for (const Row* row : rows) {
@@ -31,14 +32,38 @@ std::string Caveat(const Rows& rows) {
 std::string CaveatAfter(const StudyResults& study, const Source& source,
                         absl::Span<const std::string> templates) {
   Rows rows;
+  bool timed_apart = false;
   for (const Sentence& sentence : FilledSentences(study, source, templates)) {
     for (const Placeholder& placeholder : sentence.Placeholders()) {
       const Rows more = CasesOf(study, source, placeholder);
       rows.insert(rows.end(), more.begin(), more.end());
+      const std::string& name = placeholder.quantity;
+      const bool of_time =
+          placeholder.function == Placeholder::Function::kLead ||
+          name == "time" || name == "speedup" || name.ends_with("_per_s");
+      timed_apart |= of_time && std::ranges::any_of(more, [](const Row* row) {
+                       return row->median && !WasInterleaved(*row->result);
+                     });
     }
   }
   const std::string caveat = Caveat(rows);
-  return caveat.empty() ? "" : " " + caveat;
+  return absl::StrCat(
+      caveat.empty() ? "" : " ", caveat,
+      timed_apart ? " Not all of these cases were interleaved." : "");
+}
+
+bool QuotesFewSamples(const StudyResults& study, const Source& source,
+                      const Sentence& sentence) {
+  for (const auto& piece : sentence.pieces) {
+    const auto* placeholder = std::get_if<Placeholder>(&piece);
+    if (placeholder == nullptr) continue;
+    for (const Row* row : CasesOf(study, source, *placeholder)) {
+      if (row->median && row->result->samples_ms.size() < kEnoughSamples) {
+        return true;
+      }
+    }
+  }
+  return false;
 }
 
 }  // namespace streamlab::analysis

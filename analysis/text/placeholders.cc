@@ -8,7 +8,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "analysis/judge/selection.h"
+#include "analysis/text/units.h"
+#include "analysis/text/words.h"
 #include "common/base/format.h"
 #include "common/base/status_macros.h"
 #include "common/presentation/columns.h"
@@ -42,8 +45,7 @@ absl::StatusOr<std::string> BestSpeedup(const StudyResults& study,
   if (rows.empty()) return Missing();
   const Row* best = std::ranges::max(
       rows, {}, [](const Row* row) { return row->speedup->value; });
-  return FormatRatio(best->speedup->value) +
-         (best->drift ? kNotInterleaved : "") + DisturbedMark(*best) +
+  return FormatRatio(best->speedup->value) + DisturbedMark(*best) +
          study.AtPoint(FreeAxes(study, selector, best->id().params));
 }
 
@@ -59,7 +61,8 @@ absl::StatusOr<std::string> PaysUntil(const StudyResults& study,
            row->speedup->value >= 1.1;
   };
   const auto name = [&](const Row* row) {
-    return study.Point(FreeAxes(study, selector, row->id().params));
+    return absl::StrReplaceAll(
+        study.Point(FreeAxes(study, selector, row->id().params)), {{"=", " "}});
   };
   const auto last = std::find_if(rows.rbegin(), rows.rend(), pays);
   if (last == rows.rend()) return "at none of the sizes measured";
@@ -94,7 +97,8 @@ absl::StatusOr<std::string> Statistic(const StudyResults& study,
 }
 
 // The points whose case has the label that is wanted.
-absl::StatusOr<std::string> Which(const Placeholder& placeholder, Rows rows) {
+absl::StatusOr<std::string> Which(const StudyResults& study,
+                                  const Placeholder& placeholder, Rows rows) {
   const std::string& label = placeholder.quantity;
   std::erase_if(rows,
                 [&](const Row* row) { return row->Label(label).empty(); });
@@ -103,8 +107,10 @@ absl::StatusOr<std::string> Which(const Placeholder& placeholder, Rows rows) {
   for (const Row* row : rows) {
     if (row->Label(label) != placeholder.argument) continue;
     const Params& params = row->id().params;
-    points.push_back(params.size() == 1 ? ToString(params.begin()->second)
-                                        : ToString(params));
+    points.push_back(
+        params.size() == 1
+            ? ValueWords(study, params.begin()->first, params.begin()->second)
+            : ToString(params));
   }
   return points.empty() ? "none" : absl::StrJoin(points, ", ");
 }
@@ -154,11 +160,8 @@ absl::StatusOr<std::string> Lead(const StudyResults& study,
       rivals, {}, [](const Row* row) { return row->median->value; });
   return FormatRatio(best->median->value / ms) +
          (lead.selector.variants.size() > 1
-              ? absl::StrCat(" (", best->id().variant, ")")
+              ? absl::StrCat(" (", VariantWords(study, best->id().variant), ")")
               : "") +
-         (WasInterleaved(*row->result) && WasInterleaved(*best->result)
-              ? ""
-              : kNotInterleaved) +
          DisturbedMark(*row);
 }
 
@@ -179,8 +182,10 @@ absl::StatusOr<std::string> Least(const StudyResults& study,
   });
   return absl::StrCat(
       SpellMetric(UnitOf(study, placeholder), *least->Metric(metric)), " (",
-      least->id().variant,
-      study.AtPoint(FreeAxes(study, placeholder.selector, least->id().params)),
+      JoinWords(
+          {VariantWords(study, least->id().variant),
+           PointWords(study, study.Varying(FreeAxes(study, placeholder.selector,
+                                                    least->id().params)))}),
       ")");
 }
 
@@ -199,9 +204,7 @@ absl::StatusOr<std::string> ValueText(const StudyResults& study,
   // "floor" is also the name of a label.
   if (name != "floor" && !row->Label(name).empty()) return row->Label(name);
   ASSIGN_OR_RETURN(const double number, QuantityOf(*row, name));
-  return SpellMetric(UnitOf(study, value), number) +
-         (name == "speedup" && row->drift ? kNotInterleaved : "") +
-         DisturbedMark(*row);
+  return SpellMetric(UnitOf(study, value), number) + DisturbedMark(*row);
 }
 
 absl::StatusOr<std::string> Apply(const StudyResults& study,
@@ -220,7 +223,7 @@ absl::StatusOr<std::string> Apply(const StudyResults& study,
     case kLeast:
       return Least(study, placeholder, std::move(rows));
     case kWhich:
-      return Which(placeholder, std::move(rows));
+      return Which(study, placeholder, std::move(rows));
     default:
       return Statistic(study, placeholder, rows);
   }

@@ -309,27 +309,30 @@ absl::Status KnownNames::Check(const StudyInfo& study) const {
   const NameChecker checker(study, NamesOf(title));
   const Presentation& shown = study.presentation;
   std::vector<std::string> sentences = shown.finding;
-  if (!shown.answers.empty()) {
+  Names asked;
+  for (const auto* answers : {&shown.answers, &shown.pytorch_answers}) {
+    for (const auto& [id, texts] : *answers) {
+      asked.insert(id);
+      sentences.insert(sentences.end(), texts.begin(), texts.end());
+    }
+  }
+  if (!asked.empty()) {
     ASSIGN_OR_RETURN(const std::vector<Question> questions, ReadQuestions());
     Names ids;
     for (const Question& question : questions) ids.insert(question.id);
-    for (const auto& [id, texts] : shown.answers) {
+    for (const std::string& id : asked) {
       // Another workspace may have replaced the project's questions.
       RETURN_IF_ERROR(Located(
           file, "answers",
           checker.CheckNumbered("question", id, ids, /*is_complete=*/false)));
-      sentences.insert(sentences.end(), texts.begin(), texts.end());
     }
   }
   for (const std::string& text : sentences) {
     RETURN_IF_ERROR(Located(file, text, checker.CheckSentence(text)));
   }
-  for (const auto* texts :
-       {&shown.headline, &shown.timelines, &shown.block_timelines}) {
-    for (const std::string& text : *texts) {
-      RETURN_IF_ERROR(
-          Located(file, text, checker.CheckSelector(ParseSelector(text))));
-    }
+  for (const std::string& text : SelectorsIn(shown)) {
+    RETURN_IF_ERROR(
+        Located(file, text, checker.CheckSelector(ParseSelector(text))));
   }
   std::vector<std::string> metrics = shown.columns;
   metrics.push_back(shown.figure.y);
@@ -338,6 +341,7 @@ absl::Status KnownNames::Check(const StudyInfo& study) const {
       RETURN_IF_ERROR(Located(file, "the panel " + panel.title,
                               checker.CheckSelector(SelectorOf(panel))));
       metrics.insert(metrics.end(), {panel.y, panel.against});
+      metrics.insert(metrics.end(), panel.parts.begin(), panel.parts.end());
     }
   }
   for (const std::string& name : metrics) {

@@ -96,7 +96,9 @@ TEST_F(KnownNamesTest, RefusesMistakesInAStudysWords) {
         {.answers = {{"Q1", {"{copyed_ms serial}"}}}},
         {.panels = {{.x = "sise"}}},
         {.columns = {"copied_sm"}},
-        {.headline = {"seriel"}}}) {
+        {.headline = {{"seriel"}}},
+        {.headline = {{.where = "serial", .against = "seriel"}}},
+        {.pytorch_answers = {{"Q1", {"{time seriel}"}}}}}) {
     EXPECT_THAT(Showing(shown), FailsWith("did you mean"));
   }
 }

@@ -28,17 +28,22 @@ class PresetChecker {
 
   std::vector<std::string> Run(absl::Span<const Question> questions) && {
     for (const std::string& text : shown_.finding) CheckSentence(text);
-    for (const auto& [id, texts] : shown_.answers) {
-      if (std::ranges::count(questions, id, &Question::id) == 0) {
-        Add("answers", "no question has the id " + id);
+    const auto check_question = [&](const char* place, const std::string& id) {
+      if (std::ranges::count(questions, id, &Question::id) > 0) return;
+      Add(place, "no question has the id " + id);
+    };
+    for (const auto* answers : {&shown_.answers, &shown_.pytorch_answers}) {
+      for (const auto& [id, texts] : *answers) {
+        check_question("answers", id);
+        for (const std::string& text : texts) CheckSentence(text);
       }
-      for (const std::string& text : texts) CheckSentence(text);
     }
-    for (const auto* texts :
-         {&shown_.headline, &shown_.timelines, &shown_.block_timelines}) {
-      for (const std::string& text : *texts) {
-        CheckSelector(text, ParseSelector(text));
-      }
+    for (const std::string& text : SelectorsIn(shown_)) {
+      CheckSelector(text, ParseSelector(text));
+    }
+    for (const auto& [variant, words] : shown_.variant_words) {
+      CheckSelector("variants",
+                    Selector{.variants = {variant}, .frees_other_axes = true});
     }
     for (const auto* panels : {&shown_.panels, &shown_.curves}) {
       for (const Presentation::Panel& panel : *panels) {
@@ -47,6 +52,10 @@ class PresetChecker {
         if (!panel.against.empty()) {
           CheckMetric("the panel " + panel.title, panel.against, kPlotted);
         }
+        for (const std::string& part : panel.parts) {
+          CheckMetric("the panel " + panel.title, part, {"time"});
+        }
+        if (!panel.beside.empty()) check_question("beside", panel.beside);
       }
     }
     if (!shown_.figure.x.empty()) CheckAxis("figure", shown_.figure.x);

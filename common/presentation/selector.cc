@@ -86,6 +86,18 @@ bool MatchesAny(absl::Span<const Selector> selectors, const CaseId& id,
   });
 }
 
+std::vector<std::string> SelectorsIn(const Presentation& shown) {
+  std::vector<std::string> texts;
+  for (const Presentation::Headline& headline : shown.headline) {
+    texts.push_back(headline.where);
+    if (!headline.against.empty()) texts.push_back(headline.against + " *");
+  }
+  for (const auto* more : {&shown.timelines, &shown.block_timelines}) {
+    texts.insert(texts.end(), more->begin(), more->end());
+  }
+  return texts;
+}
+
 absl::StatusOr<Selector> SelectorOf(const Presentation::Panel& panel) {
   ASSIGN_OR_RETURN(Selector selector, ParseSelector(panel.where));
   for (const std::string& axis : {panel.x, panel.rows}) {

@@ -41,6 +41,9 @@ bool MatchesAny(absl::Span<const Selector> selectors, const CaseId& id,
 // The cases of a panel: its `where`, with any value on the axes that it draws.
 absl::StatusOr<Selector> SelectorOf(const Presentation::Panel& panel);
 
+// Returns the selectors of a study's headline and timelines.
+std::vector<std::string> SelectorsIn(const Presentation& shown);
+
 }  // namespace streamlab
 
 #endif  // STREAMLAB_COMMON_PRESENTATION_SELECTOR_H_

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <set>
 #include <string>
 #include <system_error>
@@ -40,8 +41,8 @@ absl::StatusOr<std::vector<Presentation::Panel>> ReadPanels(
                                           key, std::vector<TomlTable>()));
   std::vector<Presentation::Panel> panels;
   for (const TomlTable& table : tables) {
-    RETURN_IF_ERROR(
-        table.AllowOnly({"title", "x", "y", "rows", "where", "against"}));
+    RETURN_IF_ERROR(table.AllowOnly(
+        {"title", "x", "y", "rows", "where", "against", "parts", "beside"}));
     Presentation::Panel& panel = panels.emplace_back();
     ASSIGN_OR_RETURN(panel.title, table.GetLine("title", ""));
     ASSIGN_OR_RETURN(panel.x, table.GetLine("x", ""));
@@ -49,9 +50,53 @@ absl::StatusOr<std::vector<Presentation::Panel>> ReadPanels(
     ASSIGN_OR_RETURN(panel.rows, table.GetLine("rows", ""));
     ASSIGN_OR_RETURN(panel.where, table.GetLine("where", ""));
     ASSIGN_OR_RETURN(panel.against, table.GetLine("against", ""));
+    ASSIGN_OR_RETURN(panel.parts, table.GetLines("parts"));
+    ASSIGN_OR_RETURN(panel.beside, table.GetLine("beside", ""));
     RETURN_IF_ERROR(ReadParsed(table, "where", ParseSelector).status());
   }
   return panels;
+}
+
+// The key holds tables, or only their selectors.
+absl::StatusOr<std::vector<Presentation::Headline>> ReadHeadline(
+    const TomlTable& file) {
+  std::vector<Presentation::Headline> headline;
+  const auto tables = file.Get<std::vector<TomlTable>>("headline");
+  if (!tables.ok()) {
+    ASSIGN_OR_RETURN(const Texts selectors,
+                     ReadParsed(file, "headline", ParseSelector));
+    for (const std::string& where : selectors) headline.push_back({where});
+    return headline;
+  }
+  for (const TomlTable& table : *tables) {
+    RETURN_IF_ERROR(table.AllowOnly({"where", "job", "against"}));
+    Presentation::Headline& cases = headline.emplace_back();
+    ASSIGN_OR_RETURN(cases.where, table.GetLine("where"));
+    ASSIGN_OR_RETURN(cases.job, table.GetLine("job", ""));
+    ASSIGN_OR_RETURN(cases.against, table.GetLine("against", ""));
+    RETURN_IF_ERROR(ReadParsed(table, "where", ParseSelector).status());
+  }
+  return headline;
+}
+
+absl::Status ReadAnswers(const TomlTable& file, const char* key,
+                         Presentation::Answers& answers) {
+  if (!file.Has(key)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const auto table, file.Get<TomlTable>(key));
+  for (const std::string& id : table.Keys()) {
+    ASSIGN_OR_RETURN(answers[id], ReadParsed(table, id, ParseSentence));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadWords(const TomlTable& file, const char* key,
+                       std::map<std::string, std::string>& words) {
+  if (!file.Has(key)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const auto table, file.Get<TomlTable>(key));
+  for (const std::string& name : table.Keys()) {
+    ASSIGN_OR_RETURN(words[name], table.GetLine(name));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status ReadColumns(const TomlTable& file, const char* key,
@@ -70,20 +115,16 @@ absl::Status ReadColumns(const TomlTable& file, const char* key,
 absl::Status ReadStudyFile(const fs::path& path, StudyInfo& study) {
   ASSIGN_OR_RETURN(const TomlTable file, TomlTable::Read(path));
   RETURN_IF_ERROR(file.AllowOnly(
-      {"question", "finding", "answers", "columns", "headline", "timelines",
-       "block_timelines", "figure", "panel", "curve", "axes", "metrics"}));
+      {"question", "finding", "answers", "pytorch_answers", "columns",
+       "headline", "timelines", "block_timelines", "figure", "panel", "curve",
+       "axes", "metrics", "variants", "values"}));
   Presentation shown = {.centre = study.presentation.centre};
   ASSIGN_OR_RETURN(study.question, file.GetLine("question", study.question));
   ASSIGN_OR_RETURN(shown.finding, ReadParsed(file, "finding", ParseSentence));
-  if (file.Has("answers")) {
-    ASSIGN_OR_RETURN(const auto answers, file.Get<TomlTable>("answers"));
-    for (const std::string& id : answers.Keys()) {
-      ASSIGN_OR_RETURN(shown.answers[id],
-                       ReadParsed(answers, id, ParseSentence));
-    }
-  }
+  RETURN_IF_ERROR(ReadAnswers(file, "answers", shown.answers));
+  RETURN_IF_ERROR(ReadAnswers(file, "pytorch_answers", shown.pytorch_answers));
   ASSIGN_OR_RETURN(shown.columns, file.GetLines("columns"));
-  ASSIGN_OR_RETURN(shown.headline, ReadParsed(file, "headline", ParseSelector));
+  ASSIGN_OR_RETURN(shown.headline, ReadHeadline(file));
   ASSIGN_OR_RETURN(shown.timelines,
                    ReadParsed(file, "timelines", ParseSelector));
   ASSIGN_OR_RETURN(shown.block_timelines,
@@ -98,6 +139,8 @@ absl::Status ReadStudyFile(const fs::path& path, StudyInfo& study) {
   ASSIGN_OR_RETURN(shown.curves, ReadPanels(file, "curve"));
   RETURN_IF_ERROR(ReadColumns(file, "axes", shown.axis_info));
   RETURN_IF_ERROR(ReadColumns(file, "metrics", shown.metric_info));
+  RETURN_IF_ERROR(ReadWords(file, "variants", shown.variant_words));
+  RETURN_IF_ERROR(ReadWords(file, "values", shown.value_words));
   study.presentation = std::move(shown);
   return absl::OkStatus();
 }

@@ -131,7 +131,22 @@ struct Presentation {
     std::string where;  // "axis=value ...", perhaps after a variant.
     // Another estimate of `y`, which makes it a scatter plot of the two.
     std::string against;
+    // Metrics that divide up a case's time. Each gets a bar, in place of `y`.
+    std::vector<std::string> parts;
+    std::string beside;  // The id of a question whose answer also shows it.
   };
+
+  // Cases for the headline table.
+  struct Headline {
+    bool operator==(const Headline&) const = default;
+
+    std::string where;    // A selector.
+    std::string job;      // What the cases do, in words. It may be empty.
+    std::string against;  // The variant to compare with, if not the baseline.
+  };
+
+  // Sentences for the short answers at the top of the report, by question.
+  using Answers = std::map<std::string, std::vector<std::string>>;
 
   bool operator==(const Presentation&) const = default;
 
@@ -142,15 +157,18 @@ struct Presentation {
   Params centre;  // The value of each axis that a template or panel leaves out.
   std::vector<std::string> columns;  // Metrics and labels to add to the table.
   std::vector<std::string> finding;  // Templates, a sentence each.
-  // Sentences for the short answers at the top of the report, by question.
-  std::map<std::string, std::vector<std::string>> answers;
+  Answers answers;
+  Answers pytorch_answers;  // What holds in PyTorch, which is said first.
   // The cases whose timelines explain the finding, as "variant axis=value ...".
   std::vector<std::string> timelines;
   // The cases whose thread blocks are drawn, named in the same way.
   std::vector<std::string> block_timelines;
-  std::vector<std::string> headline;  // The cases for the headline table.
+  std::vector<Headline> headline;
   std::map<std::string, ColumnInfo> axis_info;
   std::map<std::string, ColumnInfo> metric_info;  // Also of labels.
+  // The words for each variant, and for each text that an axis may have.
+  std::map<std::string, std::string> variant_words;
+  std::map<std::string, std::string> value_words;
 };
 
 // A study as a run declares it.

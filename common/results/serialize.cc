@@ -46,13 +46,26 @@ bool Convert(const Json& json, std::pair<double, double>& out) {
          Convert(json[1], out.second);
 }
 
+template <typename T>
+bool Convert(const Json& json, std::vector<T>& out);
+
 bool Convert(const Json& json, Presentation::Panel& out) {
   const auto field = [&](const char* key, std::string& text) {
     return !json.contains(key) || Convert(json[key], text);
   };
   return json.is_object() && field("title", out.title) && field("x", out.x) &&
          field("y", out.y) && field("rows", out.rows) &&
-         field("where", out.where) && field("against", out.against);
+         field("where", out.where) && field("against", out.against) &&
+         field("beside", out.beside) &&
+         Convert(json.value("parts", Json::array()), out.parts);
+}
+
+// A headline is an object, or only its selector.
+bool Convert(const Json& json, Presentation::Headline& out) {
+  if (!json.is_object()) return Convert(json, out.where);
+  return Convert(json.value("where", Json()), out.where) &&
+         Convert(json.value("job", Json("")), out.job) &&
+         Convert(json.value("against", Json("")), out.against);
 }
 
 bool Convert(const Json& json, ColumnInfo& out) {
@@ -128,6 +141,16 @@ Json PanelsToJson(const std::vector<Presentation::Panel>& panels) {
                     {"rows", panel.rows},
                     {"where", panel.where}});
     if (!panel.against.empty()) json.back()["against"] = panel.against;
+    if (!panel.parts.empty()) json.back()["parts"] = panel.parts;
+    if (!panel.beside.empty()) json.back()["beside"] = panel.beside;
+  }
+  return json;
+}
+
+Json HeadlineToJson(const std::vector<Presentation::Headline>& headline) {
+  Json json = Json::array();
+  for (const auto& [where, job, against] : headline) {
+    json.push_back({{"where", where}, {"job", job}, {"against", against}});
   }
   return json;
 }
@@ -283,11 +306,14 @@ Json ToJson(const StudyInfo& study) {
           {"panels", PanelsToJson(shown.panels)},
           {"curves", PanelsToJson(shown.curves)},
           {"centre", ToJson(shown.centre)},
-          {"headline", shown.headline},
+          {"headline", HeadlineToJson(shown.headline)},
           {"block_timelines", shown.block_timelines},
           {"columns", shown.columns},
           {"finding", shown.finding},
           {"answers", shown.answers},
+          {"pytorch_answers", shown.pytorch_answers},
+          {"variant_words", shown.variant_words},
+          {"value_words", shown.value_words},
           {"timelines", shown.timelines},
           {"axis_info", ColumnsToJson(shown.axis_info)},
           {"metric_info", ColumnsToJson(shown.metric_info)}};
@@ -312,6 +338,9 @@ absl::StatusOr<StudyInfo> StudyFromJson(const Json& json) {
   RETURN_IF_ERROR(Optional(json, "columns", shown.columns));
   RETURN_IF_ERROR(Optional(json, "finding", shown.finding));
   RETURN_IF_ERROR(Optional(json, "answers", shown.answers));
+  RETURN_IF_ERROR(Optional(json, "pytorch_answers", shown.pytorch_answers));
+  RETURN_IF_ERROR(Optional(json, "variant_words", shown.variant_words));
+  RETURN_IF_ERROR(Optional(json, "value_words", shown.value_words));
   RETURN_IF_ERROR(Optional(json, "timelines", shown.timelines));
   RETURN_IF_ERROR(Optional(json, "axis_info", shown.axis_info));
   RETURN_IF_ERROR(Optional(json, "metric_info", shown.metric_info));

@@ -13,8 +13,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "analysis/commands/report/answer_section.h"
 #include "analysis/commands/report/folding.h"
 #include "analysis/commands/report/paper_section.h"
+#include "analysis/figures/answer_figure.h"
 #include "analysis/figures/curves.h"
 #include "analysis/figures/palette.h"
 #include "analysis/figures/study_figure.h"
@@ -25,6 +27,8 @@
 #include "analysis/judge/selection.h"
 #include "analysis/tables/checks.h"
 #include "analysis/tables/claims.h"
+#include "analysis/tables/headline.h"
+#include "analysis/tables/setup.h"
 #include "analysis/tables/study_tables.h"
 #include "analysis/text/answers.h"
 #include "analysis/text/caveats.h"
@@ -37,15 +41,8 @@ namespace {
 
 // The figures of each study.
 std::vector<std::vector<Figure>> FiguresByStudy(
-    absl::Span<const StudyResults> studies,
+    absl::Span<const StudyResults> drawn, const Palette& palette,
     std::vector<std::string>& warnings) {
-  const absl::Span<const StudyResults> drawn =
-      studies.subspan(0, kMaxDrawnStudies);
-  if (drawn.size() < studies.size()) {
-    warnings.push_back(absl::StrCat("only the first ", drawn.size(), " of ",
-                                    studies.size(), " studies have figures"));
-  }
-  const Palette palette = ChooseStyles(drawn);
   std::vector<std::vector<Figure>> by_study;
   for (const StudyResults& study : drawn) {
     std::vector<Figure>& figures = by_study.emplace_back();
@@ -64,7 +61,8 @@ void KeepAnsweringStudies(absl::Span<const StudyResults> studies,
                           std::vector<Source>& recorded) {
   std::set<std::pair<std::string, std::string>> answering;
   for (const StudyResults& study : studies) {
-    if (study.info.presentation.answers.empty()) continue;
+    const Presentation& shown = study.info.presentation;
+    if (shown.answers.empty() && shown.pytorch_answers.empty()) continue;
     answering.emplace(study.info.experiment, study.info.name);
   }
   for (Source& source : recorded) {
@@ -74,53 +72,12 @@ void KeepAnsweringStudies(absl::Span<const StudyResults> studies,
   }
 }
 
-struct AnsweredQuestion {
-  const Question* question;
-  std::vector<Answer> answers;
-};
-
-void AddAnswers(absl::Span<const AnsweredQuestion> answered,
-                absl::Span<const Source> sources, Document& page) {
-  if (answered.empty()) return;
-  page.Heading(2, "The questions");
-  if (sources.size() > 1) {
-    page.Paragraph("",
-                   absl::StrCat("These figures are from ", sources[0].device,
-                                ", unless another is named. Each study below "
-                                "has the findings of every run."));
-  }
-  for (const auto& [question, answers] : answered) {
-    page.Heading(3, absl::StrCat(question->id, ". ", question->text),
-                 absl::AsciiStrToLower(question->id));
-    std::vector<Document::Hyperlink> evidence;
-    for (const Answer& answer : answers) {
-      if (answer.passed_over != nullptr) {
-        page.Paragraph("",
-                       absl::StrCat("The run on ", answer.passed_over->device,
-                                    " can't settle this: ", answer.doubt, "."));
-      }
-      if (!answer.text.empty()) {
-        page.Paragraph(
-            answer.source == sources.data()
-                ? ""
-                : absl::StrCat(answer.is_recorded ? "Recorded on " : "",
-                               answer.source->device, ":"),
-            answer.text);
-      }
-      evidence.push_back({answer.study->Title(), "#" + answer.study->Stem()});
-    }
-    if (!question->workload.empty()) {
-      page.Paragraph("The workload.", question->workload);
-    }
-    page.Links("Evidence:", evidence);
-  }
-}
-
 void AddContents(absl::Span<const AnsweredQuestion> answered, bool has_claims,
                  absl::Span<const StudyResults> studies, Document& page) {
   std::vector<Document::Hyperlink> links;
-  for (const auto& [question, answers] : answered) {
-    links.push_back({question->id, "#" + absl::AsciiStrToLower(question->id)});
+  for (const AnsweredQuestion& one : answered) {
+    const std::string& id = one.question->id;
+    links.push_back({id, "#" + absl::AsciiStrToLower(id)});
   }
   if (has_claims) links.push_back({"published claims", "#claims"});
   links.push_back({"how to read the tables", "#how-to-read"});
@@ -219,16 +176,20 @@ void AddStudy(const StudyResults& study, absl::Span<const Figure> figures,
     page.Paragraph(study.runs.size() > 1
                        ? absl::StrCat("Finding on ", in_run.source->device, ".")
                        : "Finding.",
-                   Finding(study, in_run, report.warnings) +
-                       CaveatAfter(study, *in_run.source,
-                                   in_run.info.presentation.finding));
-    for (const std::string& selector : in_run.info.presentation.headline) {
-      if (const auto rows = Select(study, ParseSelector(selector));
-          !rows.ok()) {
-        report.warnings.push_back(
-            absl::StrCat(study.Title(), ": the headline \"", selector,
-                         "\" is left out: ", rows.status().message()));
-      }
+                   Finding(study, in_run, report.warnings));
+    if (const std::string caveat = CaveatAfter(
+            study, *in_run.source, in_run.info.presentation.finding);
+        !caveat.empty()) {
+      page.Paragraph("Caveat.", absl::StripAsciiWhitespace(caveat));
+    }
+  }
+  for (const Presentation::Headline& headline :
+       study.info.presentation.headline) {
+    if (const auto rows = Select(study, ParseSelector(headline.where));
+        !rows.ok()) {
+      report.warnings.push_back(
+          absl::StrCat(study.Title(), ": the headline \"", headline.where,
+                       "\" is left out: ", rows.status().message()));
     }
   }
 
@@ -246,19 +207,12 @@ void AddStudy(const StudyResults& study, absl::Span<const Figure> figures,
   page.Links("The table as", {{"CSV", path + ".csv"},
                               {"LaTeX", path + ".tex", /*html_only=*/true},
                               {"Markdown", path + ".md"}});
-  std::vector<std::string> commits;
+  std::vector<std::string> setups;
   for (const StudyResults::InRun& in_run : study.runs) {
-    const Row& row =
-        *std::ranges::find(study.rows, in_run.source, &Row::source);
-    const std::string commit = in_run.source->run.Fact("commit", row.id());
-    if (commit.empty()) continue;
-    commits.push_back(
-        absl::StrCat(commit.substr(0, 10), " on ", in_run.source->device));
+    setups.push_back(SetupSentence(study, *in_run.source));
   }
-  if (!commits.empty()) {
-    page.Paragraph(
-        "", "Measured at commit " + absl::StrJoin(commits, ", and ") + ".");
-  }
+  std::erase(setups, "");
+  if (!setups.empty()) page.Paragraph("", absl::StrJoin(setups, " "));
   if (const std::string command = RerunCommand(study); !command.empty()) {
     page.Paragraph("", absl::StrCat("experiments/", study.info.experiment,
                                     "/README.md describes the variants and the "
@@ -298,7 +252,8 @@ void AddMethod(absl::Span<const Source> sources,
                  "with the same traffic, in the same run.");
   page.Paragraph("Limited by.",
                  "What the floor, the time spent issuing work and the trace "
-                 "point to, or \"unknown\" where they point to nothing.");
+                 "point to, or \"unknown\" where they point to nothing. A "
+                 "table leaves the column out if that is so throughout.");
   if (const Table provenance = ProvenanceTable(sources);
       !provenance.lines.empty()) {
     page.Heading(2, "Provenance");
@@ -343,34 +298,52 @@ absl::StatusOr<Report> MakeReport(std::vector<Source> sources, Figures figures,
   KeepAnsweringStudies(studies, recorded);
   ASSIGN_OR_RETURN(const std::vector<StudyResults> recorded_studies,
                    AnalyseInCurrentWords(recorded));
-  std::vector<std::vector<Figure>> by_study;
-  if (figures != Figures::kOmit) {
-    by_study = FiguresByStudy(studies, report.warnings);
+  const absl::Span<const StudyResults> drawn =
+      absl::MakeConstSpan(studies).subspan(
+          0, figures == Figures::kOmit ? 0 : kMaxDrawnStudies);
+  if (figures != Figures::kOmit && drawn.size() < studies.size()) {
+    report.warnings.push_back(absl::StrCat("only the first ", drawn.size(),
+                                           " of ", studies.size(),
+                                           " studies have figures"));
   }
+  const Palette palette = ChooseStyles(drawn);
+  std::vector<std::vector<Figure>> by_study =
+      FiguresByStudy(drawn, palette, report.warnings);
   by_study.resize(studies.size());
   const std::vector<Figure> of_papers = PaperFigures(papers, studies, figures);
   std::vector<Figure> all = of_papers;
   for (const std::vector<Figure>& own : by_study) {
     all.insert(all.end(), own.begin(), own.end());
   }
-  ASSIGN_OR_RETURN(report.files, DrawPages(all, figures));
-  const Table claims =
-      ClaimTable(papers, studies, StemsOf(of_papers), report.warnings);
   std::vector<AnsweredQuestion> answered;
   for (const Question& question : questions) {
     std::vector<Answer> answers =
         AnswersTo(question.id, studies, report.warnings, recorded_studies);
-    if (!answers.empty()) answered.push_back({&question, std::move(answers)});
+    if (answers.empty()) continue;
+    std::optional<Figure> figure =
+        AnswerFigure(question.id, answers, drawn, palette);
+    if (figure) all.push_back(*figure);
+    answered.push_back({&question, std::move(answers), std::move(figure)});
   }
+  ASSIGN_OR_RETURN(report.files, DrawPages(all, figures));
+  const Table claims =
+      ClaimTable(papers, studies, StemsOf(of_papers), report.warnings);
 
   Document page("Ways of sharing one GPU, measured");
   AddOverview(sources, page);
   AddContents(answered, !claims.lines.empty(), studies, page);
-  AddAnswers(answered, sources, page);
+  AddAnswers(answered, sources, page, report);
   if (const Table headline = HeadlineTable(studies); !headline.lines.empty()) {
     page.Heading(2, "Headline numbers");
     page.Add(headline);
     report.files["HEADLINE.md"] = ToMarkdown(headline);
+  }
+  if (const Table setup = SetupTable(sources); !setup.lines.empty()) {
+    page.Heading(2, "Buses and libraries", "setup");
+    page.Paragraph("",
+                   "Each part of a run measured the bus of its own host. "
+                   "Compare times only within one part.");
+    page.Add(setup);
   }
   AddClaims(claims, of_papers, report.files, page);
   for (size_t i = 0; i < studies.size(); ++i) {
