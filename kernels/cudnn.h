@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -23,6 +24,9 @@ inline constexpr int64_t kMaxCudnnElements = INT32_MAX;
 
 // Whether cuDNN 8 or 9 can be loaded. If not, says how to get it.
 absl::Status FindCudnn();
+
+// Returns a version such as "9.10.2", or "" if cuDNN can't be loaded.
+std::string CudnnVersion();
 
 // Whether this machine can run the layer: its library, and its precision.
 absl::Status CanRun(const Layer& layer);

@@ -190,6 +190,20 @@ def _tidied(result: object) -> Case:
     return tidy
 
 
+def _cudnn_version() -> str:
+    """Returns a version such as "9.10.2", or "" if PyTorch can load no cuDNN."""
+    read: Callable[[], int | None] = torch.backends.cudnn.version
+    try:
+        number = read()
+    except RuntimeError:
+        return ""
+    if not number:
+        return ""
+    # Before version 9, the minor version had one digit.
+    major, rest = divmod(number, 10_000 if number >= 90_000 else 1000)
+    return f"{major}.{rest // 100}.{rest % 100}"
+
+
 def answer(measure: Callable[[Case, int], Case], case: Case, samples: int) -> Case:
     """Returns the keys of a case that `measure` fills in, or why it couldn't."""
     labels = {"processor": "gpu", "checked": "no"} | case.get("labels", {})
@@ -207,6 +221,8 @@ def answer(measure: Callable[[Case, int], Case], case: Case, samples: int) -> Ca
     except _BadAnswer as error:
         return {"status": "failed", "reason": str(error)}
     labels["torch"] = str(torch.__version__)
+    if labels["processor"] == "gpu" and (cudnn := _cudnn_version()):
+        labels["cudnn"] = cudnn
     return result | {"labels": labels | result.get("labels", {})}
 
 

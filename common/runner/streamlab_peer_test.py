@@ -14,6 +14,18 @@ class AnswerTest(unittest.TestCase):
 
         self.assertEqual(peer.answer(measure, {"ms": 2}, 3)["samples_ms"], [2, 2, 2])
 
+    @mock.patch("torch.cuda.is_available", lambda: True)
+    def test_a_case_on_the_gpu_names_the_version_of_cudnn(self):
+        for found, name in [
+            (91002, "9.10.2"),
+            (8907, "8.9.7"),
+            (None, None),
+            (RuntimeError("incompatible"), None),
+        ]:
+            with mock.patch("torch.backends.cudnn.version", side_effect=[found]):
+                answer = peer.answer(lambda *_: {"samples_ms": [1]}, {}, 1)
+            self.assertEqual(answer["labels"].get("cudnn"), name)
+
     def answer_of(self, result):
         return peer.answer(lambda *_: result, {"labels": {"processor": "cpu"}}, 3)
 

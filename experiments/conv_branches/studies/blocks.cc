@@ -5,6 +5,7 @@
 
 #include "common/base/data_files.h"
 #include "common/harness/study.h"
+#include "experiments/conv_branches/lib/cudnn_label.h"
 #include "experiments/conv_branches/lib/network_file.h"
 #include "experiments/conv_branches/lib/network_schedules.h"
 #include "experiments/conv_branches/lib/stream_gain.h"
@@ -26,6 +27,7 @@ void Define(Point& point) {
     AddStagedVariant(point, "two_stages", network, {{0, 2}, {0, 1}});
   }
   point.AfterTiming(AddStreamGains);
+  LabelWithCudnn(point, "");
 }
 
 STREAMLAB_STUDY({

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "common/harness/study.h"
+#include "experiments/conv_branches/lib/cudnn_label.h"
 #include "experiments/conv_branches/lib/dilated_branches.h"
 #include "experiments/conv_branches/lib/stream_gain.h"
 #include "kernels/cudnn.h"
@@ -57,6 +58,7 @@ void Define(Point& point) {
   }
   AddPeers(point);
   point.AfterTiming(AddStreamGains);
+  LabelWithCudnn(point, "cudnn_");
 }
 
 STREAMLAB_STUDY({
