@@ -85,7 +85,8 @@ TEST_F(Commands, AnswersFromTheDataHoweverTheRunIsNamed) {
   EXPECT_THAT(
       report.at("REPORT.md"),
       AllOf(
-          HasSubstr("branches?\n\nIt gains 2.00x (not interleaved)."),
+          HasSubstr("branches?\n\nIt gains 2.00x. This rests on as few as 5 "
+                    "samples. Not all of these cases were interleaved."),
           Not(HasSubstr("memory?")), Not(HasSubstr("Published claims")),
           HasSubstr("//experiments/e -- --filter='^e/s/.*' --peers n=3,4\n")));
   for (std::vector<std::string> arguments :

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/figures/answer_figure.h"
 #include "analysis/figures/curves.h"
 #include "analysis/figures/panels.h"
 #include "analysis/judge/test_runs.h"
@@ -69,9 +70,9 @@ TEST(StudyFigure, GivesEachTextAndCardAPanel) {
       FigureOf({RunOf(cases, {.figure = {"n", "frames_per_s"}}),
                 RunOf(cases, {}, "X2")});
   EXPECT_EQ(figure.panels.at(0).y.label, "frames/s");
-  EXPECT_EQ(figure.panels.at(0).title, "m=a, X1");
-  EXPECT_EQ(figure.panels.at(1).title, "m=a, X2");
-  EXPECT_EQ(figure.panels.at(2).title, "m=b, X1");
+  EXPECT_EQ(figure.panels.at(0).title, "m: a, X1");
+  EXPECT_EQ(figure.panels.at(1).title, "m: a, X2");
+  EXPECT_EQ(figure.panels.at(2).title, "m: b, X1");
 }
 
 TEST(StudyFigure, DrawsOneQuantityAgainstAnotherOnEqualAxes) {
@@ -86,6 +87,71 @@ TEST(StudyFigure, DrawsOneQuantityAgainstAnotherOnEqualAxes) {
   ASSERT_TRUE(panel.x.range && panel.y.range);
   EXPECT_EQ(panel.x.range.value().low, panel.y.range.value().low);
   EXPECT_EQ(panel.x.range.value().high, panel.y.range.value().high);
+}
+
+TEST(StudyFigure, NamesItsSeriesInWordsWithTheirLanguageAndItsBaseline) {
+  const Presentation shown = {
+      .variant_words = {{"serial", "one stream"}, {"fast", "two streams"}}};
+  std::vector<Case> cases = Pairs({At(1), At(4), At(16)});
+  const Figure alike = FigureOf({RunOf(cases, shown)});
+  EXPECT_EQ(alike.heading, "Every case is in C++. Baseline: one stream.");
+  EXPECT_THAT(
+      alike.panels.at(0).series,
+      ElementsAre(Named("one stream"), Named("two streams"), Named("floor")));
+
+  for (Case& result : cases) {
+    if (result.id.variant == "fast") result = InPyTorch(result);
+  }
+  const Figure mixed = FigureOf({RunOf(cases, shown)});
+  EXPECT_EQ(mixed.heading, "Baseline: one stream (C++).");
+  EXPECT_THAT(
+      mixed.panels.at(1).series,
+      ElementsAre(Named("one stream (C++)"), Named("two streams (PyTorch)")));
+}
+
+TEST(StudyFigure, LabelsLonePointsAndDrawsALineForABaselineWithNoPlace) {
+  const Figure figure = FigureOf(
+      {RunOf({Timed("serial", {}, 1, {{"p99_ms", 2}}),
+              Timed("fast", {}, 1, {{"p99_ms", 3}, {"kept_fraction", 0.5}})},
+             {.panels = {{.y = "p99_ms", .against = "kept_fraction"}}})});
+  const Panel& panel = figure.panels.at(0);
+  EXPECT_EQ(panel.level.value_or(Mark()).text, "serial");
+  EXPECT_EQ(panel.level.value_or(Mark()).y, 2);
+  ASSERT_THAT(panel.series, ElementsAre(Named("")));
+  EXPECT_THAT(panel.series[0].marks, ElementsAre(Field(&Mark::text, "fast")));
+}
+
+TEST(StudyFigure, GivesEachPartOfACasesTimeABar) {
+  const Figure figure =
+      FigureOf({RunOf({Timed("serial", {}, 9, {{"work_ms", 2}, {"copy_ms", 7}}),
+                       Timed("fast", {}, 3, {{"copy_ms", 3}})},
+                      {.panels = {{.parts = {"work_ms", "copy_ms"}}},
+                       .metric_info = {{"work_ms", {"work", "ms"}},
+                                       {"copy_ms", {"copy", "ms"}}}})});
+  const Panel& panel = figure.panels.at(0);
+  ASSERT_THAT(panel.series, ElementsAre(Named("work"), Named("copy")));
+  EXPECT_THAT(panel.series[0].marks, ElementsAre(Field(&Mark::x, 2)));
+  EXPECT_THAT(panel.series[1].marks,
+              ElementsAre(Field(&Mark::x, 7), Field(&Mark::x, 3)));
+}
+
+TEST(AnswerFigure, HasOnlyTheQuestionsPanelsFromTheRunThatAnswers) {
+  const Presentation shown = {
+      .panels = {{.title = "other", .where = "n=1"},
+                 {.title = "chosen", .where = "n=2", .beside = "Q"}},
+      .answers = {{"Q", {"{time fast n=2}."}}, {"R", {"{time fast n=1}."}}}};
+  const Analysed data({RunOf(Pairs({At(1)}), shown),
+                       RunOf(Pairs({At(1), At(2)}), shown, "X2")});
+  const auto beside = [&](const char* question) {
+    std::vector<std::string> warnings;
+    return AnswerFigure(question, AnswersTo(question, data.studies(), warnings),
+                        data.studies(), ChooseStyles(data.studies()));
+  };
+  const Figure figure = beside("Q").value_or(Figure());
+  ASSERT_THAT(figure.panels, ElementsAre(Field(&Panel::title, "chosen")));
+  EXPECT_EQ(figure.panels[0].y.ticks.at(1).second, "fast (C++)");
+  EXPECT_EQ(figure.caption, "From e/s on X2.");
+  EXPECT_FALSE(beside("R"));
 }
 
 TEST(StudyFigure, ChoosesByTheShapeOfTheSweep) {
@@ -198,7 +264,7 @@ TEST(OverloadedCase, IsNamedUnderItsPanelAndHasNoMark) {
   cases.push_back(Starved(Timed("slow", At(1), 50)));
   const Figure figure = FigureOf({RunOf(cases)});
   const Panel& panel = figure.panels.at(0);
-  EXPECT_EQ(panel.note, "Overloaded: slow, fast at n=3");
+  EXPECT_EQ(panel.note, "Overloaded: slow; fast (n: 3)");
   EXPECT_EQ(panel.series.at(1).marks.size(), 2);
   EXPECT_THAT(figure.caption, HasSubstr("never drained"));
   EXPECT_EQ(FigureOf({RunOf({cases.back()})}).panels.at(0).note,

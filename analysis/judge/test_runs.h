@@ -40,6 +40,18 @@ inline Case Starved(Case result) {
   return result;
 }
 
+// The same case, as PyTorch ran it.
+inline Case InPyTorch(Case result) {
+  result.labels["torch"] = "2.11.0";
+  return result;
+}
+
+// The same case with a tenth sample, so that it needs no caveat.
+inline Case WellSampled(Case result) {
+  result.samples_ms.push_back(result.samples_ms.at(4));
+  return result;
+}
+
 inline Params At(int64_t n) { return {{"n", n}}; }
 
 inline Run RunOf(std::vector<Case> cases, Presentation presentation = {},

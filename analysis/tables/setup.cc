@@ -44,7 +44,7 @@ Table SetupTable(absl::Span<const Source> sources) {
                              {"download", true},
                              {"each way, both at once", true},
                              {"PyTorch"},
-                             {"PyTorch's cuDNN"}}};
+                             {"cuDNN"}}};
   bool lacks_cudnn = false;
   for (const Source& source : sources) {
     const Run& run = source.run;

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_split.h"
 #include "analysis/judge/test_runs.h"
+#include "analysis/tables/headline.h"
 #include "common/testing/support.h"
 
 namespace streamlab::analysis {
@@ -24,13 +25,13 @@ TEST(ResultTable, ShowsEveryCaseAndEachReasonOnce) {
   const Table table = ResultTable(data.study());
   EXPECT_THAT(ToMarkdown(table),
               StartsWith("| n | variant | median | speed-up (95%) | verdict | "
-                         "x floor | limited by | p99 latency | note |\n"));
+                         "x floor | p99 latency | note |\n"));
   ASSERT_EQ(table.lines.size(), 4);
   EXPECT_THAT(table.lines[1].cells,
               ElementsAre("1", "fast", "1.00 ms", StartsWith("4.00x (3.9"),
-                          "faster", "2.00x", "unknown", "7.00 ms", ""));
+                          "faster", "2.00x", "7.00 ms", ""));
   EXPECT_THAT(table.lines[3].cells,
-              ElementsAre("2", "fast", "", "", "skipped", "", "", "", "(1)"));
+              ElementsAre("2", "fast", "", "", "skipped", "", "", "(1)"));
   EXPECT_THAT(table.notes, ElementsAre("(1) skipped: too big", "On X1."));
   EXPECT_THAT(ToLatex(table),
               HasSubstr("\\addlinespace[2pt]\n2 & serial &  &  & skipped"));
@@ -53,34 +54,29 @@ TEST(ResultCsv, HasTheFixedColumnsAndNoTwoAlike) {
                   "X1,-1,'-1,'=cmd,,,,,,serial,failed,\"a, b\",0,,,,,", ""));
 }
 
-TEST(HeadlineTable, HoldsTheNamedCasesOfEachCard) {
-  const Presentation shown = {
-      .headline = {"fast n=2", "serial n=2", "fast n=3"}};
-  Case throttled = Timed("serial", At(2), 4);
-  throttled.labels["disturbed"] = "heat";
-  const Analysed data(
-      {RunOf({Timed("serial", At(1), 1), Timed("serial", At(2), 3),
-              Timed("fast", At(2), 2, {{"floor_ms", 1}})},
-             shown),
-       RunOf({throttled}, shown, "X2")});
-  EXPECT_EQ(
-      ToMarkdown(HeadlineTable(data.studies())),
-      "| study | point | variant | baseline | X1 | speed-up | x floor | X2 | "
-      "speed-up |\n"
-      "|---|---|---|---|--:|--:|--:|--:|--:|\n"
-      "| e/s | n=2 | serial | serial | 3.00 ms | baseline |  | 4.00 ms "
-      "(disturbed) | "
-      "baseline |\n"
-      "|  | n=2 | fast | serial | 2.00 ms | 1.50x | 2.00x |  |  |\n"
-      "\nTimes are medians. \"x floor\" is the time over that of a bare kernel "
-      "or bare copies with the same traffic.\n");
+TEST(ResultTable, GivesTheWordsForEachVariant) {
+  const Analysed data({RunOf({Timed("serial", {}, 4), Timed("fast", {}, 1)},
+                             {.variant_words = {{"serial", "one stream"}}})});
+  EXPECT_EQ(ResultTable(data.study()).notes.back(),
+            "The variants: serial = one stream (C++); fast = fast (C++).");
+}
+
+TEST(ResultTable, NamesALimitOnlyIfSomeCaseHasOne) {
+  const auto table_with = [](const Metrics& metrics) {
+    const Analysed data(
+        {RunOf({Timed("serial", {}, 4), Timed("fast", {}, 1, metrics)})});
+    return ToMarkdown(ResultTable(data.study()));
+  };
+  EXPECT_THAT(table_with({}), testing::Not(HasSubstr("limited by")));
+  EXPECT_THAT(table_with({{"issue_ms", 0.99}}),
+              testing::AllOf(HasSubstr("limited by"), HasSubstr("unknown")));
 }
 
 TEST(OverloadedCase, HasNoNumberInAnyTable) {
   const Analysed data({RunOf(
       {Timed("serial", At(1), 4),
        Starved(Timed("slow", At(1), 77, {{"p99_ms", 77}, {"p99_ratio", 77}}))},
-      {.columns = {"p99_ms", "p99_ratio"}, .headline = {"slow"}})});
+      {.columns = {"p99_ms", "p99_ratio"}, .headline = {{"slow"}}})});
   std::vector<std::string> warnings;
   for (const std::string& table : {ToMarkdown(ResultTable(data.study())),
                                    ResultCsv(data.study(), warnings),

@@ -58,11 +58,13 @@ absl::StatusOr<std::string> DescribeAnswers(
     if (answers.empty()) continue;
     absl::StrAppend(&text, "\n", Lines("", question.text));
     text += AnswerLines(answers[0], sources);
-    // After PyTorch's answer comes the first that says where C++ differs.
+    // A run without peers has only C++ numbers of its own, so those follow.
     const auto other =
         std::ranges::find(answers, false, &Answer::is_of_pytorch);
     if (other != answers.begin() && other != answers.end() &&
-        !other->text.empty()) {
+        !other->text.empty() &&
+        (other->source == sources.data() ||
+         other->passed_over == sources.data())) {
       text += AnswerLines(*other, sources);
     }
   }

@@ -85,6 +85,41 @@ TEST(Answers, KeepARunThatClearlyDiffers) {
       testing::ElementsAre(testing::StartsWith("X1: This card differs")));
 }
 
+Presentation InBothLanguages() {
+  return {
+      .answers = {{"Q", {"C++: {time serial}.", "So.", "And so."}}},
+      .pytorch_answers = {
+          {"Q", {"{if time eager >= 1} PyTorch.", "It takes {time eager}."}}}};
+}
+
+TEST(Answers, LeadWithPyTorchEvenIfOnlyARecordedRunHasIt) {
+  const Case serial = WellSampled(Timed("serial", {}, 4));
+  const auto without = RunOf({serial}, InBothLanguages());
+  const auto with =
+      RunOf({serial, WellSampled(InPyTorch(Timed("eager", {}, 8)))},
+            InBothLanguages(), "X2");
+  EXPECT_THAT(AnswerTexts("Q", {without, with}),
+              testing::ElementsAre("X2: PyTorch. It takes 8.00 ms.",
+                                   "X1: C++: 4.00 ms. So. And so."));
+  EXPECT_THAT(AnswerTexts("Q", {without}),
+              testing::ElementsAre(testing::StartsWith("X1: C++")));
+
+  const Analysed own({without});
+  const Analysed recorded({with});
+  std::vector<std::string> warnings;
+  const Answer first =
+      AnswersTo("Q", own.studies(), warnings, recorded.studies()).at(0);
+  EXPECT_TRUE(first.is_of_pytorch && first.is_recorded);
+  EXPECT_EQ(first.passed_over, nullptr);
+}
+
+TEST(Answers, QuoteNoNumberOfPyTorchsFromFewSamples) {
+  EXPECT_THAT(AnswerTexts("Q", {RunOf({InPyTorch(Timed("eager", {}, 8))},
+                                      InBothLanguages())})
+                  .at(0),
+              testing::StartsWith("X1: PyTorch. This rests on"));
+}
+
 TEST(Answers, NeedMoreThanEvidence) {
   EXPECT_THAT(AnswerTexts("R", {AnsweringRun(2, "X1")}), testing::IsEmpty());
 }

@@ -40,7 +40,7 @@ TEST(Least, IsTakenOnlyAmongCasesNearTheBestRate) {
               Timed("deep", At(4), 100, {{"peak_bytes", 8e6}})})});
   EXPECT_THAT(
       Fill(data.study(), data.sources()[0], "{least peak_bytes serial,deep}"),
-      Holds("2.00 MB (deep at n=1)"));
+      Holds("2.00 MB (deep, n: 1)"));
 }
 
 TEST_F(Sentences, FillsEveryFunction) {
@@ -102,11 +102,11 @@ TEST(ComparingSentences, FindTheBestRivalAndTheEndOfAGain) {
       filled("{lead fast serial n=1}; {lead fast serial,rival,absent n=1}"),
       Holds("3.20x; 2.50x (rival)"));
   EXPECT_THAT(filled("{pays_until fast}"),
-              Holds("from n=1 to n=2, and no longer at n=3"));
+              Holds("from n 1 to n 2, and no longer at n 3"));
   EXPECT_THAT(filled("{pays_until once}"),
-              Holds("at n=2, and no longer at n=3"));
+              Holds("at n 2, and no longer at n 3"));
   EXPECT_THAT(filled("{pays_until rival}"),
-              Holds("even at n=3, the largest measured"));
+              Holds("even at n 3, the largest measured"));
   EXPECT_THAT(filled("{pays_until serial}"),
               Holds("at none of the sizes measured"));
 }

@@ -56,6 +56,36 @@ TEST_F(Workspace, AMistakeGetsItsFileAndLine) {
               FailsWith("s.toml:2: \"n\" must be a table"));
 }
 
+TEST_F(Workspace, AHeadlineIsSelectorsOrTables) {
+  using Headline = Presentation::Headline;
+  EXPECT_THAT(Read("headline = ['a n=1', 'b']").value().presentation.headline,
+              ElementsAre(Headline{"a n=1"}, Headline{"b"}));
+  EXPECT_THAT(Read("headline = 'a'").value().presentation.headline,
+              ElementsAre(Headline{"a"}));
+  EXPECT_THAT(Read("[[headline]]\nwhere = 'a'\njob = 'Add'\nagainst = 'b'")
+                  .value()
+                  .presentation.headline,
+              ElementsAre(Headline{"a", "Add", "b"}));
+  EXPECT_THAT(Read("[[headline]]\njob = 'Add'"), FailsWith("where"));
+  EXPECT_THAT(Read("[[headline]]\nwhere = 'a'\njobs = 'Add'"),
+              FailsWith("s.toml:3: unknown key"));
+}
+
+TEST_F(Workspace, AnExamplesKeyLinesLoseTheirIndent) {
+  const auto lines_of = [&](const char* text) {
+    root_.Write("q.py", text);
+    return ReadKeyLines({.example = "q.py"});
+  };
+  EXPECT_THAT(lines_of("a\r\n  # [key lines]\r\n  if b:\r\n\r\n    c\r\n  # "
+                       "[end]\r\nd\r\n# [key lines]\r\ne\r\n# [end]"),
+              Holds(ElementsAre("if b:", "", "  c", "", "e")));
+  EXPECT_THAT(lines_of("a"), FailsWith("q.py needs lines between"));
+  EXPECT_THAT(lines_of("# [key lines]\na"),
+              FailsWith("q.py needs lines between"));
+  EXPECT_THAT(ReadKeyLines({.example = "absent.py"}),
+              FailsWith("can't find absent.py"));
+}
+
 TEST_F(Workspace, AnExperimentCanAddAQuestion) {
   root_.Write("experiments/questions.toml",
               "[[question]]\nid = 'Q10'\ntext = 'Ten?'");

@@ -49,13 +49,19 @@ TEST(RunFolder, ReadsBackWhatWasWritten) {
   result.parts["a"] = {.together_ms = {0.3}, .alone_ms = {0.2}};
   result.latencies_ms = {0.4, 0.5};
   result.labels = {{"l2", "warm"}};
-  const StudyInfo study = {"e",
-                           "s",
-                           "Why?",
-                           {"batch"},
-                           {.figure = {"batch", "speedup"},
-                            .finding = {"So."},
-                            .answers = {{"Q1", {"No."}}}}};
+  const StudyInfo study = {
+      "e",
+      "s",
+      "Why?",
+      {"batch"},
+      {.figure = {"batch", "speedup"},
+       .panels = {{.parts = {"time", "startup_ms"}, .beside = "Q1"}},
+       .finding = {"So."},
+       .answers = {{"Q1", {"No."}}},
+       .pytorch_answers = {{"Q1", {"Yes."}}},
+       .headline = {{"fast", "Add", "eager"}},
+       .variant_words = {{"fast", "two streams"}},
+       .value_words = {{"cpu", "on the CPU"}}}};
   const TraceSummary trace = {
       result.id, {{"idle_fraction", 0.5}}, {{0, 1, "kernel", 2, 3}}};
   Case with_nan = result;

@@ -3,10 +3,12 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "analysis/commands/report/report.h"
 #include "analysis/figures/palette.h"
 #include "analysis/input/inputs.h"
@@ -15,6 +17,8 @@
 #include "common/base/data_files.h"
 #include "common/base/files.h"
 #include "common/presentation/overload.h"
+#include "common/presentation/sentence.h"
+#include "common/presentation/study_files.h"
 #include "common/results/run.h"
 #include "common/results/serialize.h"
 #include "common/testing/support.h"
@@ -96,6 +100,96 @@ TEST(RecordedReport, HasNoFigureTallerThanAPage) {
     constexpr std::string_view kHeight = " height=\"";
     EXPECT_LE(std::stod(svg.substr(svg.find(kHeight) + kHeight.size())), 9 * 72)
         << entry.path();
+  }
+}
+
+TEST(RecordedReport, ShowsAFigureAndCodeBesideEachAnswer) {
+  const std::string page = ReadText(std::string(kFolder) + "REPORT.md").value();
+  for (const char* id : {"Q1", "Q2", "Q3", "Q4", "Q5", "Latency"}) {
+    const size_t start = page.find(absl::StrCat("### ", id, ". "));
+    ASSERT_NE(start, std::string::npos) << id;
+    EXPECT_THAT(page.substr(start, page.find("\n##", start) - start),
+                testing::AllOf(testing::HasSubstr(absl::StrCat(
+                                   "figures/answers.", id, ".svg")),
+                               testing::HasSubstr("```python\n")));
+  }
+}
+
+TEST(RecordedReport, HasNoHeadlineNumberFromFewSamples) {
+  EXPECT_THAT(ReadText(std::string(kFolder) + "HEADLINE.md"),
+              Holds(testing::Not(testing::ContainsRegex("[0-9] samples?[)]"))));
+}
+
+int CountMatches(std::string_view text, const RE2& pattern) {
+  int count = 0;
+  while (RE2::FindAndConsume(&text, pattern)) ++count;
+  return count;
+}
+
+// Returns the template's text, with a 1 for each number that a placeholder
+// prints.
+std::string WithStandIns(const std::string& text) {
+  using enum Placeholder::Function;
+  const Sentence sentence = ParseSentence(text).value();
+  std::string filled;
+  for (const auto& piece : sentence.pieces) {
+    const auto* placeholder = std::get_if<Placeholder>(&piece);
+    if (placeholder == nullptr) {
+      filled += std::get<std::string>(piece);
+    } else if (placeholder->function == kPaysUntil) {
+      filled += "from 1 to 1, and not at 1";
+    } else if (placeholder->function == kBestSpeedup ||
+               placeholder->function == kLeast) {
+      filled += "1 at 1";
+    } else {
+      const std::string& name = placeholder->quantity;
+      const bool is_text = placeholder->function == kWhich || name == "limit" ||
+                           name == "verdict" || name == "output";
+      filled += is_text ? "words" : "1";
+    }
+  }
+  return filled;
+}
+
+// The project's rules of style bind no experiment that a user adds.
+bool IsOurs(const StudyInfo& study) {
+  return std::set<std::string>{"async_prefetch",       "colocation",
+                               "conv_branches",        "stream_overlap",
+                               "threads_vs_processes", "whole_networks"}
+      .contains(study.experiment);
+}
+
+TEST(OurStudies, HaveFindingsOfAtMostFourSentencesAndSixNumbers) {
+  // The digits in a name, such as p99 or ResNet-50, are no number.
+  const RE2 number(R"((?:^|[ (])\d)");
+  const RE2 sentence_end(R"([.?!]"?(?: |$))");
+  const StudyFiles files = StudyFiles::Find();
+  ASSERT_FALSE(files.Titles().empty());
+  for (const std::string& title : files.Titles()) {
+    const size_t slash = title.find('/');
+    StudyInfo study = {title.substr(0, slash), title.substr(slash + 1)};
+    if (!IsOurs(study)) continue;
+    ASSERT_OK(files.Apply(study));
+    std::string finding;
+    for (const std::string& text : study.presentation.finding) {
+      absl::StrAppend(&finding, WithStandIns(text), " ");
+    }
+    EXPECT_LE(CountMatches(finding, sentence_end), 4)
+        << title << ": " << finding;
+    EXPECT_LE(CountMatches(finding, number), 6) << title << ": " << finding;
+  }
+}
+
+TEST(OurStudies, HaveWordsForEachRecordedVariant) {
+  std::vector<Source> sources = ReadSources(RecordedRuns()).value();
+  const std::vector<StudyResults> studies =
+      AnalyseInCurrentWords(sources).value();
+  for (const StudyResults& study : studies) {
+    if (!IsOurs(study.info)) continue;
+    for (const std::string& variant : study.variants) {
+      EXPECT_TRUE(study.info.presentation.variant_words.contains(variant))
+          << study.Title() << " needs " << variant << " under [variants]";
+    }
   }
 }
 

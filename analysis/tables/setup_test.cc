@@ -1,0 +1,55 @@
+#include "analysis/tables/setup.h"
+
+#include "analysis/judge/test_runs.h"
+#include "common/testing/support.h"
+
+namespace streamlab::analysis {
+namespace {
+
+using ::testing::ElementsAre;
+
+// A run in two parts, of which only the first has PyTorch.
+streamlab::Run RunOnTwoHosts(const Case& peer) {
+  Case other = Timed("serial", {}, 1);
+  other.id.experiment = "f";
+  streamlab::Run run = RunOf({peer, other});
+  run.folders = {{{"commit", "0123456789abc"},
+                  {"ceilings.upload_gb_per_s", "50"},
+                  {"ceilings.two_way_gb_per_s", "30"}},
+                 {{"ceilings.upload_gb_per_s", "55"},
+                  {"ceilings.two_way_gb_per_s", "48"}}};
+  run.folder_of = {{peer.id, 0}, {other.id, 1}};
+  return run;
+}
+
+TEST(SetupTable, GivesEachPartItsOwnBusAndLibraries) {
+  Case peer = InPyTorch(Timed("serial", {}, 1));
+  peer.labels["cudnn"] = "9.10.2";
+  const Analysed data({RunOnTwoHosts(peer)});
+  const Table table = SetupTable(data.sources());
+  ASSERT_EQ(table.lines.size(), 2);
+  EXPECT_THAT(
+      table.lines[0].cells,
+      ElementsAre("X1", "e", "50.0 GB/s", "30.0 GB/s", "2.11.0", "9.10.2"));
+  EXPECT_THAT(table.lines[1].cells,
+              ElementsAre("X1", "f", "55.0 GB/s", "48.0 GB/s", "", ""));
+  EXPECT_THAT(table.notes, testing::IsEmpty());
+  EXPECT_EQ(SetupSentence(data.study(), data.sources()[0]),
+            "Measured on X1 at commit 0123456789, with PyTorch 2.11.0, with "
+            "cuDNN 9.10.2, on a bus that carries 30.0 GB/s each way at once.");
+}
+
+TEST(SetupTable, SaysThatAnOlderRunHasNoVersionOfCudnn) {
+  const Analysed data({RunOnTwoHosts(InPyTorch(Timed("serial", {}, 1)))});
+  EXPECT_THAT(SetupTable(data.sources()).notes,
+              ElementsAre(testing::HasSubstr("did not record")));
+}
+
+TEST(SetupTable, IsEmptyForARunThatRecordedNeither) {
+  const Analysed data({RunOf({Timed("serial", {}, 1)})});
+  EXPECT_THAT(SetupTable(data.sources()).lines, testing::IsEmpty());
+  EXPECT_EQ(SetupSentence(data.study(), data.sources()[0]), "");
+}
+
+}  // namespace
+}  // namespace streamlab::analysis
