@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ._plan import Plan, plan
     from ._prefetch import prefetch
     from ._report import Report
+    from ._reserve import reserve_sms
     from ._transfer.library import empty_cache
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "plan",
     "prefetch",
     "reports",
+    "reserve_sms",
 ]
 
 _MODULES = {
@@ -50,6 +52,7 @@ _MODULES = {
     "plan": "_plan",
     "prefetch": "_prefetch",
     "reports": "_compile.backend",
+    "reserve_sms": "_reserve",
 }
 
 

@@ -11,12 +11,19 @@ from typing import NamedTuple
 import torch
 
 _NON_BLOCKING = 1
+_GREEN_DEFAULT_STREAM = 1
 _CAPTURE_ACTIVE = 1
 _CAPTURE_THREAD_LOCAL = 1
 _KERNEL_NODE = 0
 _AUTO_FREE_ON_LAUNCH, _USE_NODE_PRIORITY = 1, 8
 _INVALID_CONTEXT = 201
-_SM_RESOURCE, _SM_COUNT_WORD, _RESOURCE_WORDS = 1, 24, 64  # Of CUdevResource.
+_SM_RESOURCE = 1
+
+
+class Sms(ctypes.Structure):
+    """A CUdevResource that holds a set of SMs, with room for later versions of it."""
+
+    _fields_ = (("head", c_uint * 24), ("count", c_uint), ("tail", c_uint * 39))
 
 
 class _KernelNodeParams(ctypes.Structure):
@@ -81,10 +88,44 @@ def sm_count(kind: StreamKind) -> int:
     """Returns how many SMs such a stream may use."""
     if not kind.green_context:
         return int(torch.cuda.get_device_properties(kind.device).multi_processor_count)
-    resource = (c_uint * _RESOURCE_WORDS)()
-    green = c_void_p(kind.green_context)
-    _call("cuGreenCtxGetDevResource", green, resource, _SM_RESOURCE)
-    return int(resource[_SM_COUNT_WORD])
+    sms, green = Sms(), c_void_p(kind.green_context)
+    _call("cuGreenCtxGetDevResource", green, byref(sms), _SM_RESOURCE)
+    return int(sms.count)
+
+
+def has_green_streams() -> bool:
+    return hasattr(_library(), "cuGreenCtxStreamCreate")  # It came with CUDA 12.5.
+
+
+def split_sms(device: torch.device, count: int) -> tuple[Sms, Sms]:
+    """Returns the smallest group of at least `count` SMs that the card has, and the rest."""
+    whole, group, rest = (Sms() for _ in range(3))
+    _call("cuDeviceGetDevResource", _handle_of(device), byref(whole), _SM_RESOURCE)
+    # The flags that allow smaller groups give up the clusters that cuDNN needs.
+    groups, flags = c_uint(1), 0
+    _call(
+        "cuDevSmResourceSplitByCount",
+        *map(byref, (group, groups, whole, rest)),
+        flags,
+        count,
+    )
+    return group, rest
+
+
+def new_green_context(device: torch.device, sms: Sms) -> int:
+    description, context = c_void_p(), c_void_p()
+    _call("cuDevResourceGenerateDesc", byref(description), byref(sms), 1)
+    handle = _handle_of(device)
+    _call(
+        "cuGreenCtxCreate", byref(context), description, handle, _GREEN_DEFAULT_STREAM
+    )
+    return context.value or 0
+
+
+def _handle_of(device: torch.device) -> c_int:
+    handle = c_int()
+    _call("cuDeviceGet", byref(handle), device.index)
+    return handle
 
 
 def on_current_stream(name: str, device: torch.device) -> Callable[..., None]:

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import os
 import types
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
+from ... import _reserve
 from ..._observer.operation import Operation
 from ..patches import Patches
 from ..watcher import Watcher
@@ -175,6 +177,7 @@ class StandInCard:
             patches.set(cuda.profiler, name, _returning(None))
         _patch_autocast(patches)
         patches.set(torch.nn.DataParallel, "forward", _on_one_card)
+        patches.set(_reserve, "_streams", functools.cache(streams.reserved_streams))
         patches.set(torch, "Stream", Stream)
         patches.set(torch, "Event", Event)
         patches.set(torch, "Generator", _Generator)

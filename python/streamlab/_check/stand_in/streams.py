@@ -108,6 +108,17 @@ def external_stream(stream_ptr: int, *_: Any, **__: Any) -> Stream:
     return Stream(stream_id=stream_ptr)
 
 
+_unpooled_handles = itertools.count(4 * _POOL_SIZE + 1)
+
+
+def reserved_streams(*_: object) -> tuple[Stream, Stream]:
+    """Returns two streams for reserve_sms, which PyTorch's pools never hand out."""
+    Stream.use_card()
+    Stream.watcher.has_side_streams = True
+    urgent = Stream(priority=-3, stream_id=next(_unpooled_handles))
+    return urgent, Stream(stream_id=next(_unpooled_handles))
+
+
 class Event:
     """An Event stands in for torch.cuda.Event and torch.Event."""
 
