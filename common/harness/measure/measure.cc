@@ -445,7 +445,8 @@ class PointMeasurement {
       outcome.arithmetic_tflop_per_s =
           task_.gpu.ceilings->arithmetic_tflop_per_s;
     }
-    outcome.cases = OkCases(Language::kCpp);
+    const bool are_peers = point_.variant(study_.baseline).is_python();
+    outcome.cases = OkCases(are_peers ? Language::kPython : Language::kCpp);
     if (outcome.cases.empty()) return;
     if (const Case* baseline = outcome.Find(study_.baseline)) {
       for (Case* result : outcome.cases) {

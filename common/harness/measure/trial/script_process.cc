@@ -111,11 +111,14 @@ absl::StatusOr<Sample> ScriptProcess::Run(const std::string& variant) {
   Sample sample;
   for (const Json& reply : replies) {
     for (const Json& timing : reply.at("timings")) {
+      const std::vector<double> none;
       sample.push_back({.start_ms = timing.value("start_ms", 0.0),
+                        .issued_ms = timing.value("issued_ms", 0.0),
                         .total_ms = timing.at("total_ms"),
                         .cpu_ms = timing.value("cpu_ms", 0.0),
-                        .host_waits_ms = timing.value("host_waits_ms",
-                                                      std::vector<double>())});
+                        .host_waits_ms = timing.value("host_waits_ms", none),
+                        .card_ms = timing.value("card_ms", 0.0),
+                        .latencies_ms = timing.value("latencies_ms", none)});
     }
   }
   return sample;
