@@ -427,6 +427,15 @@ class CommandTest(unittest.TestCase):
         self.assertEqual((status, len(faults)), (2, 1), printed)
         self.assertRegex(printed, "(?s)spawn 0.*'spawn' start method.*fork 1")
 
+    def test_a_manager_can_be_spawned(self):
+        process = self.start("""
+            with multiprocessing.get_context("spawn").Manager() as manager:
+                once, twice = manager.Lock(), manager.RLock()
+                with once, twice, twice:
+                    assert not once.acquire(False)""")
+        status, faults, printed = self.finish(process)
+        self.assertEqual((status, faults), (0, []), printed)
+
     def test_a_tensor_stays_on_the_card_as_it_goes_to_a_child(self):
         process = self.start("""
             context = multiprocessing.get_context("spawn")

@@ -8,8 +8,10 @@ has the hand-offs that take no lock.
 import _thread
 import asyncio
 import contextlib
+import copyreg
 import multiprocessing.connection
 import multiprocessing.synchronize
+import pkgutil
 import queue
 import sys
 import threading
@@ -141,7 +143,7 @@ def _watch_locks(watcher: Watcher, older: _OlderLocks, patches: Patches) -> None
     patches.wrap(threading.Event, "is_set", is_set)
     patches.wrap(threading.Event, "set", set_event)
     for name in "Lock", "RLock":
-        patches.set(threading, name, _lock_class(getattr(threading, name), watcher))
+        patches.set(threading, name, _lock_class(name, watcher))
     # This one is made of a semaphore, where the usual one is written in C.
     patches.set(queue, "SimpleQueue", queue._PySimpleQueue)  # type: ignore[attr-defined]
 
@@ -195,8 +197,19 @@ def _watch_multiprocessing(watcher: Watcher, patches: Patches) -> None:
     patches.set(lock, "__exit__", lambda self, *_: self.release())
 
 
-def _lock_class(make: Callable[[], Any], watcher: Watcher) -> type:
-    class Lock(_Lock):
+class _LockClass(type):
+    """Such a class is pickled as its name in threading. A Manager sends it to a child."""
+
+
+copyreg.pickle(
+    _LockClass, lambda kind: (pkgutil.resolve_name, (f"threading:{kind.__name__}",))
+)
+
+
+def _lock_class(name: str, watcher: Watcher) -> type:
+    make = getattr(threading, name)
+
+    class Lock(_Lock, metaclass=_LockClass):
         def __new__(cls) -> Any:
             module = sys._getframe(1).f_globals.get("__name__", "")
             return (
@@ -206,6 +219,7 @@ def _lock_class(make: Callable[[], Any], watcher: Watcher) -> type:
         def __init__(self) -> None:
             super().__init__(make(), Handover(watcher))
 
+    Lock.__name__ = name
     return Lock
 
 
