@@ -2,6 +2,7 @@ load("//experiments:defs.bzl", "experiment")
 
 experiment(
     name = "colocation",
+    data = ["//python:package"],
     deps = [
         "//common/presentation",
         "//kernels:cudnn",
