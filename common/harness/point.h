@@ -93,7 +93,8 @@ struct Card {
   bool is_present = false;
 };
 
-// The timed C++ cases of a point, to which a study may add metrics and labels.
+// The timed cases of a point that are in its baseline's language, C++ or
+// Python. A study may add metrics and labels to them.
 struct Outcome {
   Case* Find(const std::string& variant) const;  // Null if it wasn't timed.
 

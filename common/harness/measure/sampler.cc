@@ -41,7 +41,6 @@ int SampleCount(Preset preset, double round_ms) {
     case Preset::kPaper:
       break;
   }
-  if (round_ms > 400) return 6;
   return static_cast<int>(std::clamp(800 / round_ms, 10.0, 50.0));
 }
 

@@ -56,6 +56,10 @@ TEST_F(SamplerTest, TheFlagsSetTheCountAndTheOrder) {
   EXPECT_THAT(jobs_[0].executions, Each(3));
 }
 
+TEST(SampleCount, IsAtLeastTenForAPaperHoweverSlowTheRound) {
+  EXPECT_EQ(SampleCount(Preset::kPaper, 60e3), 10);
+}
+
 TEST_F(SamplerTest, ASampleLastsForTheLeastTime) {
   Take(2, {.least_ms = 5500});
   EXPECT_THAT(jobs_[0].executions, ElementsAre(3, 2));

@@ -19,6 +19,12 @@ enum class Finishes {
 void AddTrainingMetrics(int models, int steps, Finishes finishes,
                         const std::vector<Sample>& samples, Metrics& metrics);
 
+// Does the same for a PyTorch variant, but for fairness, since its samples
+// don't say when each model finished.
+void AddPeerTrainingMetrics(int models, int steps,
+                            const std::vector<Sample>& samples,
+                            Metrics& metrics);
+
 }  // namespace streamlab
 
 #endif  // STREAMLAB_EXPERIMENTS_THREADS_VS_PROCESSES_LIB_TRAINING_METRICS_H_

@@ -30,5 +30,15 @@ TEST(TrainingMetrics, FindEachModelsFinishAmongOneThreadsWaits) {
   }
 }
 
+TEST(TrainingMetrics, GiveAPeerItsStartUpAndEachWorkersMemory) {
+  Metrics metrics = {{"startup_ms", 300}, {"process_device_bytes", 14}};
+  AddPeerTrainingMetrics(2, 50, {{{.issued_ms = 3, .total_ms = 20}}}, metrics);
+  EXPECT_EQ(metrics, (Metrics{{"startup_ms", 300},
+                              {"steps_per_s", 5000},
+                              {"unsynchronised_ms", 3},
+                              {"with_startup_ms", 320},
+                              {"worker_device_bytes", 7}}));
+}
+
 }  // namespace
 }  // namespace streamlab

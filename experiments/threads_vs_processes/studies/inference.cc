@@ -5,9 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "common/cuda/partitions.h"
 #include "common/harness/study.h"
 #include "common/results/statistics.h"
+#include "experiments/threads_vs_processes/lib/peer_workers.h"
 #include "experiments/threads_vs_processes/lib/serving_metrics.h"
 #include "kernels/small_cnn.h"
 
@@ -86,6 +88,21 @@ Schedule OneInstance(const Service& service, int instance) {
   return Batched(service, 1, instance);
 }
 
+// Adds the PyTorch variants, which torch/torch_inference.py has.
+void AddPeers(const Service& service, const Variant::Reporter& metrics,
+              Point& point) {
+  point.AddPeer("torch_serial").WithMetrics(metrics);
+  point.AddPeer("torch_threads").WithMetrics(metrics);
+  for (const WorkerKind kind :
+       {WorkerKind::kProcesses, WorkerKind::kMpsClients}) {
+    AddPeerWorkers(point, kind, service.instances).WithMetrics(metrics);
+  }
+  point.AddPeer("torch_parallel").WithMetrics(metrics);
+  point.SetPeerJob(absl::StrCat(R"({"side": )", service.side, R"(, "width": )",
+                                service.width, R"(, "requests": )",
+                                service.requests, "}"));
+}
+
 void Define(Point& point) {
   const bool on_gpu = point.Text("processor") == "gpu";
   point.RunOn(on_gpu ? Processor::kGpu : Processor::kCpu);
@@ -125,6 +142,9 @@ void Define(Point& point) {
       .WithMetrics(metrics)
       .Needs(std::bind_front(CanPartition, n));
   point.Add("batched", Batched, service, n, 0).WithMetrics(metrics);
+  if (!service.sleeps && host_us == 0 && (!large || n == 8)) {
+    AddPeers(service, metrics, point);
+  }
 }
 
 STREAMLAB_STUDY({

@@ -9,6 +9,7 @@
 #include "common/base/parallel.h"
 #include "common/harness/study.h"
 #include "common/results/statistics.h"
+#include "experiments/threads_vs_processes/lib/peer_workers.h"
 #include "experiments/threads_vs_processes/lib/serving_metrics.h"
 #include "experiments/threads_vs_processes/lib/sharing_advice.h"
 
@@ -46,15 +47,14 @@ void Define(Point& point) {
   const auto anywhere = [&](Variant& variant) -> Variant& {
     return with_card(point.card().is_present ? variant : variant.OnCpu());
   };
-  constexpr double kLoadingMs = 300e3;  // Many copies of PyTorch load slowly.
   point.SetPeerReference("alone");
   anywhere(point.AddPeer("serial"));
   with_card(point.AddPeer("streams"));
   anywhere(point.AddPeer("threads", WorkerKind::kThreads, instances));
   anywhere(point.AddPeer("processes", WorkerKind::kProcesses, instances))
-      .WithWorkerTimeout(kLoadingMs);
+      .WithWorkerTimeout(kPeerLoadingMs);
   with_card(point.AddPeer("mps", WorkerKind::kMpsClients, instances))
-      .WithWorkerTimeout(kLoadingMs);
+      .WithWorkerTimeout(kPeerLoadingMs);
   with_card(point.AddPeer("graphs"));
   anywhere(point.AddPeer("batched"));
   // With fewer, one slow sample can hide a large gain from the recommendation.

@@ -8,6 +8,7 @@
 #include "common/cuda/device.h"
 #include "common/cuda/partitions.h"
 #include "common/harness/study.h"
+#include "experiments/threads_vs_processes/lib/peer_workers.h"
 #include "experiments/threads_vs_processes/lib/training_job.h"
 #include "experiments/threads_vs_processes/lib/training_metrics.h"
 
@@ -48,18 +49,31 @@ TrainingJob JobAt(const Point& point) {
   return job;
 }
 
-// PyTorch's slow ways take seconds for each sample, so they stop at a few
-// models.
+// Adds the PyTorch variants, which torch/torch_training.py has.
 void AddPeers(const TrainingJob& job, bool posted, Point& point) {
-  if (job.generated && !posted) return;
+  // One interpreter takes seconds for so many eager steps.
+  constexpr int kMostEagerSteps = 1000;
   const int n = job.models;
-  if (n <= 2) point.AddPeer("torch_eager");
-  if (n == 2 || n == 8) point.AddPeer("torch_processes");
+  const auto metrics = std::bind_front(AddPeerTrainingMetrics, n, job.steps);
+  const auto add = [&](const char* name) {
+    point.AddPeer(name).WithMetrics(metrics);
+  };
+  if (job.cnn.tf32) return add("torch_compile");
+  if (!posted && (job.generated || n == 4 || n == 16)) return;
+  if (n * job.steps <= kMostEagerSteps || n <= 2) add("torch_eager");
+  if (n > 1) {
+    if (n * job.steps <= kMostEagerSteps || n == 2) add("torch_threads");
+    if (posted) {
+      add("torch_processes");  // Its script starts them, as the post does.
+    } else {
+      AddPeerWorkers(point, WorkerKind::kProcesses, n).WithMetrics(metrics);
+    }
+    AddPeerWorkers(point, WorkerKind::kMpsClients, n).WithMetrics(metrics);
+  }
+  add("torch_parallel");
   if (posted) return;
-  if (n == 2) point.AddPeer("torch_threads");
-  if (n == 4 || n == 16) return;
-  for (const char* peer : {"torch_graphs", "torch_vmap", "torch_compile"}) {
-    point.AddPeer(peer);
+  for (const char* name : {"torch_graphs", "torch_vmap", "torch_compile"}) {
+    add(name);
   }
 }
 
@@ -97,11 +111,10 @@ void Define(Point& point) {
   if (job.cnn.tf32) {
     serial.Needs(CheckMachine<CanUseTf32>);
     add_fused("fused_tf32").Needs(CheckMachine<CanUseTf32>);
-    point.AddPeer("torch_compile");
   } else {
     AddWorkers(job, point);
-    AddPeers(job, kind == "posted", point);
   }
+  AddPeers(job, kind == "posted", point);
   if (kind == "sweep") {
     const auto at_the_end = MetricsOf(job, Finishes::kAtTheEnd);
     point.Add("streams", OnStreams, job, direct, false).WithMetrics(at_the_end);
@@ -135,6 +148,8 @@ STREAMLAB_STUDY({
     .grids = {{Preset::kSmoke, {{"models", {2}}}},
               {Preset::kQuick, {}},
               {Preset::kPaper, {{"models", {1, 4, 16, 32}}}},
+              // These are short enough for every PyTorch variant.
+              {Preset::kPaper, {{"steps", {20}}, {"models", {2, 8, 32}}}},
               {Preset::kPaper, {{"job", {"tf32"}}, {"models", {32}}}},
               {Preset::kPaper,
                {{"input", {"generated"}},

@@ -1,4 +1,4 @@
-"""Instances of the user's job, and the ways in which one process serves them."""
+"""Instances of a job, and the ways in which one process serves them."""
 
 import contextlib
 import random
@@ -38,10 +38,14 @@ class Instance:
     """One call of the job's function. All are made from one seed."""
 
     def __init__(
-        self, batch: int, device: torch.device, seed: int, progress: Callable[[], None]
+        self,
+        make: Callable[[], streamlab_job.Job],
+        device: torch.device,
+        seed: int,
+        progress: Callable[[], None] = lambda: None,
     ) -> None:
         seed_all(seed)
-        self.fn, inputs = streamlab_job.make(batch, device)
+        self.fn, inputs = make()
         self.inputs = map_leaves(_own_copy, inputs)
         self.output: object = None
         self.stream = torch.cuda.current_stream() if device.type == "cuda" else None

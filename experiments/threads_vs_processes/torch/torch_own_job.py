@@ -5,6 +5,7 @@ The case `alone` comes first, and its answer has the outputs that the others mus
 
 import base64
 import contextlib
+import functools
 import gc
 import io
 import itertools
@@ -14,7 +15,6 @@ import statistics
 import sys
 import time
 import traceback
-from pathlib import Path
 from typing import Any
 
 import streamlab_job
@@ -27,18 +27,13 @@ from streamlab_values import Values, is_all_nan, require_numbers, values_of
 from streamlab_worker import Worker
 from torch_inputs import VARIATIONS
 from torch_instances import Instance
+from torch_share import own_host_bytes
 
 CHECKED_REQUESTS = 5
 REPEATS_OF_A_VARYING_JOB = 8
 # What one instance alone would take in a sample. It spans many time slices.
 SAMPLE_ALONE_MS = 40
 WAYS = {"streams": ways.streams, "threads": ways.threads, "graphs": ways.graphs}
-
-
-def own_host_bytes() -> int:
-    """Returns what this process has in memory, less shared files."""
-    _, resident, shared, *_ = map(int, Path("/proc/self/statm").read_text().split())
-    return (resident - shared) * os.sysconf("SC_PAGESIZE")
 
 
 def size_of(instance: Instance) -> int:
@@ -85,9 +80,10 @@ class Alone:
 
     def _run(self, variation: str, number: int, seed: int = 0) -> Values:
         gc.collect()
-        instance = Instance(
-            self._params["batch"], self._device, self._seed, self._worker.note_progress
+        make = functools.partial(
+            streamlab_job.make, self._params["batch"], self._device
         )
+        instance = Instance(make, self._device, self._seed, self._worker.note_progress)
         ways.seed_all(self._seed + seed)
         serve = ways.serial([instance])
         with instance.varied_inputs(variation, number):
@@ -124,8 +120,9 @@ class Shared:
         elif self._way in ("processes", "mps"):
             self._numbers = self._numbers[worker.index :][:1]
         seed = torch.initial_seed()
+        make = functools.partial(streamlab_job.make, batch, device)
         self._instances = [
-            Instance(batch, device, seed, worker.note_progress) for _ in self._numbers
+            Instance(make, device, seed, worker.note_progress) for _ in self._numbers
         ]
         self._serve = WAYS.get(self._way, ways.serial)(self._instances)
         worker.reply({"is_set_up": True})

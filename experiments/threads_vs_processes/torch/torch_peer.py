@@ -1,4 +1,4 @@
-"""The experiment's Python variants: the ways of torch_training.py, and own_job."""
+"""The experiment's Python variants: those of training, inference and own_job."""
 
 import functools
 import statistics
@@ -8,8 +8,10 @@ from dataclasses import replace
 
 import streamlab_peer as peer
 import torch
+import torch_inference
 import torch_own_job
 import torch_training as ways
+from torch_share import Share, own_host_bytes
 from torch_training import Model, Recipe, Train
 
 Changes = list[list[float]]
@@ -67,7 +69,7 @@ def compiled_loss() -> ways.Loss:
     return loss
 
 
-def forms_of(variant: str) -> dict[str, tuple[Way, bool]]:
+def forms_of(variant: str, is_generated: bool) -> dict[str, tuple[Way, bool]]:
     """Ways to run a variant, and whether channels lie last. The fastest stands for it."""
     if variant == "torch_graphs":
         return {"NCHW": (ways.as_graphs, False), "NHWC": (ways.as_graphs, True)}
@@ -78,60 +80,79 @@ def forms_of(variant: str) -> dict[str, tuple[Way, bool]]:
     plain: dict[str, Way] = {
         "torch_eager": ways.eager,
         "torch_threads": ways.on_threads,
+        "torch_processes": ways.eager,  # Each of the harness's workers has one model.
+        "torch_mps": ways.eager,
+        "torch_parallel": ways.prefetched if is_generated else ways.parallelized,
         "torch_vmap": ways.vmapped,
     }
     return {"NCHW": (plain[variant], False)}
 
 
+def sampled(case: peer.Case, train: Callable[[int], float], samples: int) -> peer.Case:
+    """Has `train` timed. It returns the time at which it had issued its last step."""
+
+    def sample() -> list[peer.Timing]:
+        torch.cuda.synchronize()
+        start = time.monotonic()
+        issued = train(case["params"]["steps"])
+        torch.cuda.synchronize()
+        return [
+            {
+                "start_ms": 1e3 * start,
+                "issued_ms": 1e3 * (issued - start),
+                "total_ms": 1e3 * (time.monotonic() - start),
+            }
+        ]
+
+    return peer.take_samples({case["variant"]: sample}, samples)[case["variant"]]
+
+
 def in_this_process(case: peer.Case, samples: int) -> peer.Case:
-    recipes, steps = recipes_for(case["params"]), case["params"]["steps"]
+    params = case["params"]
+    share, all_recipes = Share(case, params["models"]), recipes_for(params)
+    recipes = [all_recipes[number] for number in share.numbers]
+    forms = forms_of(case["variant"], params["input"] == "generated")
     trainers: dict[str, Train] = {}
-    for name, (way, last) in forms_of(case["variant"]).items():
-        models = [Model(replace(recipe, channels_last=last)) for recipe in recipes]
-        trainers[name] = way(models)
+    trained = []
+    for name, (way, last) in forms.items():
+        trained.append([Model(replace(one, channels_last=last)) for one in recipes])
+        trainers[name] = way(trained[-1])
         peer.time_ms(functools.partial(trainers[name], CHECKED_STEPS))
+    metrics = share.end_start_up()
+    for models in trained:
         verify(recipes, [model.changes() for model in models])
-    best = min(trainers, key=lambda name: peer.time_ms(lambda: trainers[name](20)))
-    issued = []
+    best, *others = trainers
+    if others:
+        best = min(trainers, key=lambda name: peer.time_ms(lambda: trainers[name](20)))
 
-    def job() -> None:
-        start = time.perf_counter()
+    def train(steps: int) -> float:
         trainers[best](steps)
-        issued.append(1e3 * (time.perf_counter() - start))
+        return time.monotonic()
 
-    samples_ms = peer.collect(lambda: peer.time_ms(job), samples)
-    metrics = {"unsynchronised_ms": statistics.median(issued)}
-    return {"samples_ms": samples_ms, "metrics": metrics, "labels": {"form": best}}
+    return sampled(case, train, samples) | {
+        "metrics": metrics,
+        "labels": {"form": best},
+    }
 
 
-def in_processes(case: peer.Case, samples: int) -> peer.Case:
+def as_posted(case: peer.Case, samples: int) -> peer.Case:
+    """This process puts the models on the card, and hands each to a child."""
     peer.require_several_processes()
-    recipes = recipes_for(case["params"])
+    count = case["params"]["models"]
     # A child takes about as much as this process.
-    peer.require_host_memory(len(recipes) * torch_own_job.own_host_bytes())
-    start = time.perf_counter()
-    children = ways.InProcesses(recipes, hand_over=case["params"]["job"] == "posted")
-    startup_ms = 1e3 * (time.perf_counter() - start)
-    issued = []
-
-    def job() -> None:
-        start = time.perf_counter()
-        issued.append(1e3 * (children.train(case["params"]["steps"]) - start))
-
+    peer.require_host_memory(count * own_host_bytes())
+    share, recipes = Share(case, count), recipes_for(case["params"])
+    models = [Model(recipe) for recipe in recipes]
+    children = ways.InProcesses(models)
     try:
-        children.train(CHECKED_STEPS, report=True)
-        verify(recipes, children.gather())
-        if children.handed:  # The parent must see what its children learnt.
-            verify(recipes, [model.changes() for model in children.handed])
-        samples_ms = peer.collect(lambda: peer.time_ms(job), samples)
+        children.train(CHECKED_STEPS)
+        metrics = share.end_start_up()
+        # The parent must see what its children learnt.
+        verify(recipes, [model.changes() for model in models])
+        taken = sampled(case, children.train, samples)
     finally:
         children.close()
-    metrics = {
-        "startup_ms": startup_ms,
-        "with_startup_ms": startup_ms + statistics.median(samples_ms),
-        "unsynchronised_ms": statistics.median(issued),
-    }
-    return {"samples_ms": samples_ms, "metrics": metrics, "labels": {}}
+    return taken | {"metrics": metrics}
 
 
 def on_cpu(case: peer.Case, samples: int) -> peer.Case:
@@ -167,13 +188,15 @@ def measure(case: peer.Case, samples: int) -> peer.Case:
         return torch_own_job.measure(case, samples)
     if case["variant"] == "torch_cpu":
         return on_cpu(case, samples)
-    how = in_processes if case["variant"] == "torch_processes" else in_this_process
-    result = how(case, samples)
-    steps = case["params"]["models"] * case["params"]["steps"]
-    result["metrics"]["steps_per_s"] = (
-        1e3 * steps / statistics.median(result["samples_ms"])
-    )
-    result["labels"]["tf32"] = "allowed" if torch.backends.cudnn.allow_tf32 else "off"
+    torch.set_num_threads(1)  # Idle ones would spin beside the variant that is timed.
+    if case["study"] == "inference":
+        result = torch_inference.measure(case, samples)
+    elif (case["variant"], case["params"]["job"]) == ("torch_processes", "posted"):
+        result = as_posted(case, samples)
+    else:
+        result = in_this_process(case, samples)
+    tf32 = "allowed" if torch.backends.cudnn.allow_tf32 else "off"
+    result.setdefault("labels", {})["tf32"] = tf32
     return result
 
 

@@ -5,7 +5,7 @@ from unittest import mock
 import streamlab_peer as peer
 import torch
 import torch_training as ways
-from torch_peer import CHECKED_STEPS, in_processes, verify
+from torch_peer import CHECKED_STEPS, as_posted, verify
 from torch_training import Model, Recipe
 
 
@@ -33,15 +33,14 @@ class CheckTest(unittest.TestCase):
 class MachineTest(unittest.TestCase):
     def test_processes_are_skipped_on_an_exclusive_card(self):
         with mock.patch.dict(os.environ, STREAMLAB_EXCLUSIVE_PROCESS="1"):
-            self.assertRaisesRegex(peer.Unsupported, "exclusive", in_processes, {}, 1)
+            self.assertRaisesRegex(peer.Unsupported, "exclusive", as_posted, {}, 1)
 
     def test_processes_are_skipped_where_they_dont_fit(self):
         with (
             mock.patch.dict(os.environ, STREAMLAB_FREE_HOST_BYTES="1000"),
-            mock.patch("torch_peer.recipes_for", return_value=[None]),
             self.assertRaisesRegex(peer.Unsupported, "host memory, and 1000 are free"),
         ):
-            in_processes({"params": {}}, 1)
+            as_posted({"params": {"models": 1}}, 1)
 
 
 @unittest.skipUnless(torch.cuda.is_available(), "needs a GPU")

@@ -1,7 +1,7 @@
 """Small CNNs trained side by side in PyTorch, each way at its best.
 
 A way takes the models and returns a function that trains them for some steps.
-`InProcesses` is the working version of the posted programs.
+`InProcesses` is the working version of the posted program.
 """
 
 import contextlib
@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
+import streamlab
 import streamlab_peer as peer
 import torch
 import torch.nn.functional as F
@@ -22,12 +23,16 @@ Loss = Callable[[Tensors, torch.Tensor, torch.Tensor], torch.Tensor]
 Train = Callable[[int], object]
 
 
-def loss_of(p: Tensors, x: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+def scores_of(p: Tensors, x: torch.Tensor) -> torch.Tensor:
     for layer in range(3):
         # Pooling first gives the same values, and leaves ReLU a quarter of them.
         x = F.max_pool2d(F.conv2d(x, p[2 * layer], p[2 * layer + 1], padding=1), 2)
         x = F.relu(x) if layer < 2 else x
-    return F.cross_entropy(F.linear(x.flatten(1), p[6], p[7]), labels)
+    return F.linear(x.flatten(1), p[6], p[7])
+
+
+def loss_of(p: Tensors, x: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    return F.cross_entropy(scores_of(p, x), labels)
 
 
 @dataclass(frozen=True)
@@ -84,8 +89,12 @@ class Model:
             return self.images[step % len(self.images)], self.labels[
                 step % len(self.images)
             ]
+        images, labels = self.new_batch()
+        return images.cuda(), labels.cuda()
+
+    def new_batch(self) -> tuple[torch.Tensor, torch.Tensor]:
         images, labels = self.draw(1, self.random)
-        return images[0].cuda(), labels[0].cuda()
+        return images[0], labels[0]
 
     def step(
         self, images: torch.Tensor, labels: torch.Tensor, loss: Loss = loss_of
@@ -95,6 +104,15 @@ class Model:
         )
         with torch.no_grad():
             torch._foreach_add_(self.parameters, gradients, alpha=-self.recipe.rate)
+
+    def step_at(self, index: torch.Tensor, loss: Loss = loss_of) -> None:
+        """Takes a step on the batch that a tensor on the card names, as a graph must."""
+        if self.recipe.channels_last:
+            stored = self.images.movedim(2, -1)
+            images = stored.index_select(0, index)[0].movedim(-1, 1)
+        else:
+            images = self.images.index_select(0, index)[0]
+        self.step(images, self.labels.index_select(0, index)[0], loss)
 
     def reset(self) -> None:
         self.random.manual_seed(self.recipe.seed)
@@ -187,20 +205,62 @@ def replaying(replays: Sequence[Replay], reset: Callable[[], None]) -> Train:
 
 
 def as_graphs(models: Sequence[Model], loss: Loss = loss_of) -> Train:
-    def step(model: Model, index: torch.Tensor) -> None:
-        if model.recipe.channels_last:
-            stored = model.images.movedim(2, -1)
-            images = stored.index_select(0, index)[0].movedim(-1, 1)
-        else:
-            images = model.images.index_select(0, index)[0]
-        model.step(images, model.labels.index_select(0, index)[0], loss)
-
     def reset() -> None:
         for model in models:
             model.reset()
 
-    replays = [Replay(functools.partial(step, m), m.recipe.batches) for m in models]
+    replays = [
+        Replay(functools.partial(model.step_at, loss=loss), model.recipe.batches)
+        for model in models
+    ]
     return replaying(replays, reset)
+
+
+def as_one_graph(fn: Callable[..., Any], *inputs: object) -> streamlab.Parallelized:
+    fast = streamlab.parallelize(fn, *inputs)
+    if not fast.report.is_graph:
+        raise peer.Unsupported(f"parallelize made no graph: {fast.report.reason}")
+    return fast
+
+
+def parallelized(models: Sequence[Model]) -> Train:
+    """One call of streamlab.parallelize takes a step of every model."""
+    indices = torch.arange(models[0].recipe.batches, device="cuda").split(1)
+
+    def step_all(index: torch.Tensor) -> None:
+        for model in models:
+            model.step_at(index)
+
+    fast = as_one_graph(step_all, indices[0])
+
+    def train(steps: int) -> None:
+        for model in models:
+            model.reset()
+        for step in range(steps):
+            fast(indices[step % len(indices)])
+
+    return train
+
+
+def prefetched(models: Sequence[Model]) -> Train:
+    """The same for generated input. A thread makes and uploads each model's batches."""
+
+    def step_all(*batches: Tensors) -> None:
+        for model, (images, labels) in zip(models, batches):
+            model.step(images, labels)
+
+    fast = as_one_graph(step_all, *(model.batch(0) for model in models))
+
+    def loader(model: Model, steps: int) -> Iterator[Tensors]:
+        model.reset()
+        made = (model.new_batch() for _ in range(steps))
+        return streamlab.prefetch(made, read_ahead=True)
+
+    def train(steps: int) -> None:
+        for batches in zip(*[loader(model, steps) for model in models], strict=True):
+            fast(*batches)
+
+    return train
 
 
 def vmapped(models: Sequence[Model]) -> Train:
@@ -229,7 +289,7 @@ def vmapped(models: Sequence[Model]) -> Train:
 
 
 def serve(
-    recipe: Recipe, weights: list[torch.Tensor] | None, device: int, parent: Connection
+    recipe: Recipe, weights: list[torch.Tensor], device: int, parent: Connection
 ) -> None:
     """A child makes its own stream, since one can't be handed over."""
     peer.die_with_parent()
@@ -238,35 +298,32 @@ def serve(
     torch.backends.cudnn.benchmark = True
     with torch.cuda.stream(torch.cuda.Stream()):
         model = Model(recipe)
-        if weights is not None:
-            model.parameters = weights
+        model.parameters = weights
         model.train(1)
+        torch.cuda.synchronize()
         parent.send(None)
         while (steps := parent.recv()) is not None:
             model.train(steps)
-            issued = time.perf_counter()
+            issued = time.monotonic()
             torch.cuda.synchronize()
             parent.send(issued)
-            if parent.recv():
-                parent.send(model.changes())
 
 
 class InProcesses:
-    """With `hand_over`, the children train weights that the parent put on the GPU.
+    """A child for each model trains weights that the parent put on the GPU.
 
     That needs CUDA IPC, and no share_memory_(). The parent must outlive them.
     """
 
-    def __init__(self, recipes: Sequence[Recipe], hand_over: bool) -> None:
+    def __init__(self, models: Sequence[Model]) -> None:
         # Not fork: CUDA has started.
         spawn = torch.multiprocessing.get_context("spawn")
-        self.handed = [Model(recipe) for recipe in recipes if hand_over]
         torch.cuda.synchronize()  # No child's stream waits for the parent's.
         self.pipes, self.children = [], []
-        for i, recipe in enumerate(recipes):
+        for model in models:
             ours, theirs = spawn.Pipe()
-            weights = self.handed[i].parameters if hand_over else None
-            arguments = recipe, weights, torch.cuda.current_device(), theirs
+            device = torch.cuda.current_device()
+            arguments = model.recipe, model.parameters, device, theirs
             self.children.append(
                 spawn.Process(target=serve, args=arguments, daemon=True)
             )
@@ -282,12 +339,11 @@ class InProcesses:
     def gather(self) -> list[Any]:
         return [pipe.recv() for pipe in self.pipes]
 
-    def train(self, steps: int, report: bool = False) -> float:
+    def train(self, steps: int) -> float:
         """Returns when the last child had issued its last step."""
         torch.cuda.synchronize()  # The parent may still be using the weights.
         self.tell(steps)
         issued: float = max(self.gather())
-        self.tell(report)
         return issued
 
     def close(self) -> None:

@@ -140,7 +140,9 @@ std::unique_ptr<ScriptProcess> PythonTrials::Launch(
   // Loading PyTorch takes seconds, so all of the point's processes do it at
   // once. They finish before any script runs, since a script may time things.
   if (spares_.empty()) {
-    spares_.resize(Waiting().size());
+    spares_.resize(std::ranges::count_if(Waiting(), [&](const Case& one) {
+      return !point_.variant(one.id.variant).workers;
+    }));
     for (auto& spare : spares_) spare = std::make_unique<ScriptProcess>();
     for (auto& spare : spares_) spare->AwaitPython().IgnoreError();
   }
