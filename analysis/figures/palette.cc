@@ -12,12 +12,12 @@
 namespace streamlab::analysis {
 namespace {
 
-// Okabe and Ito's colours less yellow, which prints badly, then nine of Paul
+// Okabe and Ito's colours less yellow, which prints badly, then eleven of Paul
 // Tol's for crowded studies.
-constexpr std::array kColours = {"#000000", "#E69F00", "#0072B2", "#009E73",
-                                 "#D55E00", "#56B4E9", "#CC79A7", "#332288",
-                                 "#999933", "#882255", "#117733", "#AA4499",
-                                 "#44AAAA", "#663300", "#EE3377", "#A0A0FF"};
+constexpr std::array kColours = {
+    "#000000", "#E69F00", "#0072B2", "#009E73", "#D55E00", "#56B4E9",
+    "#CC79A7", "#332288", "#999933", "#882255", "#117733", "#AA4499",
+    "#44AAAA", "#663300", "#EE3377", "#A0A0FF", "#CC6677", "#225555"};
 constexpr size_t kPreferredColours = 7;
 
 // Markers tell the variants apart in black and white too.
