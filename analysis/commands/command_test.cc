@@ -86,7 +86,7 @@ TEST_F(Commands, AnswersFromTheDataHoweverTheRunIsNamed) {
       report.at("REPORT.md"),
       AllOf(
           HasSubstr("branches?\n\nIt gains 2.00x. This rests on as few as 5 "
-                    "samples. Not all of these cases were interleaved."),
+                    "samples. Some of these cases were timed separately."),
           Not(HasSubstr("memory?")), Not(HasSubstr("Published claims")),
           HasSubstr("//experiments/e -- --filter='^e/s/.*' --peers n=3,4\n")));
   for (std::vector<std::string> arguments :

@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -66,14 +67,17 @@ std::optional<Figure> AnswerFigure(const std::string& question,
       own.panels.push_back(panel);
     }
     if (own.panels.empty()) continue;
-    figure.panels.insert(figure.panels.end(), own.panels.begin(),
-                         own.panels.end());
+    // Each study has a baseline of its own, so its panels' titles name it.
+    const std::string heading = HeadingOf(part, own);
+    for (Panel& panel : own.panels) {
+      if (!heading.empty()) {
+        absl::StrAppend(&panel.title, panel.title.empty() ? "" : ". ", heading);
+      }
+      figure.panels.push_back(std::move(panel));
+    }
     origins.push_back(absl::StrCat(title, " on ", part.runs[0].source->device));
-    if (figure.heading.empty()) figure.heading = HeadingOf(part, own);
   }
   if (figure.panels.empty()) return std::nullopt;
-  // The baseline of one study would be taken for that of all.
-  if (origins.size() > 1) figure.heading.clear();
   const bool are_lines = std::ranges::all_of(
       figure.panels,
       [](const Panel& panel) { return panel.kind == Panel::Kind::kLines; });

@@ -309,7 +309,7 @@ def label_bars(axes: Axes, panel: Panel, longest: float) -> None:
             )
 
 
-def draw_bars(axes: Axes, panel: Panel, _columns: int) -> None:
+def draw_bars(axes: Axes, panel: Panel, columns: int) -> None:
     axes.set_xscale("log" if panel["x"]["log"] else "linear")
     for series in panel["series"]:
         x = [mark["x"] for mark in series["marks"]]
@@ -339,6 +339,8 @@ def draw_bars(axes: Axes, panel: Panel, _columns: int) -> None:
         high * (high / low) ** 0.1 if panel["x"]["log"] else high + 0.1 * (high - low)
     )
     axes.set_xlim(low, room)
+    if columns > 1 and not panel["x"]["log"]:
+        axes.locator_params(axis="x", nbins=4)
     label_bars(axes, panel, room)
     list_rows_downwards(axes, panel)
 
@@ -506,10 +508,14 @@ def draw(description: Description) -> Figure:
         axes = figure.add_subplot(grid[row, column])
         PAINTERS[panel["kind"]](axes, panel, across)
         drawn.append((axes, panel))
+        width = (96 if across == 1 else 72) // across
         if panel["kind"] == "bars" and column and panel["y"] == panels[at - 1]["y"]:
             axes.tick_params(labelleft=False)
             axes.set_ylabel("")
-        width = (96 if across == 1 else 72) // across
+        elif panel["kind"] == "bars" and column:
+            # Long names of bars leave a title less room before the figure's edge.
+            longest = max((len(name) for _, name in panel["y"]["ticks"]), default=0)
+            width = max(width // 2, width - max(0, longest - 22))
         axes.set_title(wrap_title(plain(panel["title"], 220), width), loc="left")
         if panel["note"]:
             add_note(axes, panel["note"], width * 4 // 3)

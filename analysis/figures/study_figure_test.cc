@@ -148,7 +148,9 @@ TEST(AnswerFigure, HasOnlyTheQuestionsPanelsFromTheRunThatAnswers) {
                         data.studies(), ChooseStyles(data.studies()));
   };
   const Figure figure = beside("Q").value_or(Figure());
-  ASSERT_THAT(figure.panels, ElementsAre(Field(&Panel::title, "chosen")));
+  ASSERT_THAT(
+      figure.panels,
+      ElementsAre(Field(&Panel::title, "chosen. Baseline: serial (C++).")));
   EXPECT_EQ(figure.panels[0].y.ticks.at(1).second, "fast (C++)");
   EXPECT_EQ(figure.caption, "From e/s on X2.");
   EXPECT_FALSE(beside("R"));

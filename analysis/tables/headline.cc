@@ -86,10 +86,10 @@ std::string BusNote(const Rows& rows) {
   if (rates.empty()) return "";
   const auto [low, high] = std::ranges::minmax(rates);
   if (high <= kSameBus * low) return "";
-  return absl::StrCat(
-      "The jobs ran on several hosts, whose buses carry from ",
-      FormatNumber(low), " to ", FormatNumber(high),
-      " GB/s each way at once. So two cells differ by more than their cards.");
+  return absl::StrCat("The jobs ran on several hosts, whose buses carry from ",
+                      FormatNumber(low), " to ", FormatNumber(high),
+                      " GB/s each way at once. So compare the ways of doing a "
+                      "job, and not the cards.");
 }
 
 }  // namespace

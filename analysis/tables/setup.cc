@@ -1,6 +1,8 @@
 #include "analysis/tables/setup.h"
 
+#include <algorithm>
 #include <cstddef>
+#include <iterator>
 #include <map>
 #include <set>
 #include <string>
@@ -21,7 +23,7 @@ std::string VersionsOf(const Cases& cases, const std::string& label) {
   std::set<std::string> versions;
   for (const Case* result : cases) versions.insert(result->Label(label));
   versions.erase("");
-  return absl::StrJoin(versions, ", ");
+  return absl::StrJoin(versions, " or ");
 }
 
 // Returns the rate of the bus in `direction` where the case ran, or "".
@@ -33,6 +35,27 @@ std::string BusRate(const Run& run, const Case& result, const char* direction) {
              &rate)
              ? FormatNumber(rate) + " GB/s"
              : "";
+}
+
+// Names the part's experiments, with their studies where the run has other
+// cases of that experiment elsewhere.
+std::string ContentsOf(const Run& run, const Cases& part) {
+  std::map<std::string, Cases> by_experiment;
+  for (const Case* result : part)
+    by_experiment[result->id.experiment].push_back(result);
+  std::vector<std::string> names;
+  for (const auto& [experiment, cases] : by_experiment) {
+    std::set<std::string> studies;
+    for (const Case* result : cases) studies.insert(result->id.study);
+    const auto in_run = std::ranges::count(
+        run.cases, experiment,
+        [](const Case& result) { return result.id.experiment; });
+    names.push_back(std::ssize(cases) == in_run
+                        ? experiment
+                        : absl::StrCat(experiment, " (",
+                                       absl::StrJoin(studies, ", "), ")"));
+  }
+  return absl::StrJoin(names, ", ");
 }
 
 }  // namespace
@@ -55,16 +78,13 @@ Table SetupTable(absl::Span<const Source> sources) {
           &result);
     }
     for (const auto& [folder, cases] : parts) {
-      std::set<std::string> experiments;
-      for (const Case* result : cases)
-        experiments.insert(result->id.experiment);
       const std::string upload = BusRate(run, *cases[0], "upload");
       const std::string torch = VersionsOf(cases, "torch");
       const std::string cudnn = VersionsOf(cases, "cudnn");
       if (upload.empty() && torch.empty()) continue;
       lacks_cudnn |= !upload.empty() && !torch.empty() && cudnn.empty();
-      table.lines.push_back({{source.device, absl::StrJoin(experiments, ", "),
-                              upload, BusRate(run, *cases[0], "download"),
+      table.lines.push_back({{source.device, ContentsOf(run, cases), upload,
+                              BusRate(run, *cases[0], "download"),
                               BusRate(run, *cases[0], "two_way"), torch, cudnn},
                              folder == 0});
     }
@@ -79,23 +99,31 @@ Table SetupTable(absl::Span<const Source> sources) {
 }
 
 std::string SetupSentence(const StudyResults& study, const Source& source) {
+  // The study's cases may lie in several parts.
   Cases cases;
+  std::set<std::string> commits;
+  std::set<std::string> rates;
   for (const Row& row : study.rows) {
-    if (row.source == &source) cases.push_back(row.result);
+    if (row.source != &source) continue;
+    cases.push_back(row.result);
+    commits.insert(source.run.Fact("commit", row.id()).substr(0, 10));
+    rates.insert(BusRate(source.run, *row.result, "two_way"));
   }
+  commits.erase("");
+  rates.erase("");
   std::vector<std::string> facts;
   const auto add = [&](const char* before, const std::string& fact,
                        const char* after = "") {
     if (!fact.empty()) facts.push_back(absl::StrCat(before, fact, after));
   };
-  add("at commit ", source.run.Fact("commit", cases[0]->id).substr(0, 10));
+  add("at commit ", absl::StrJoin(commits, " or "));
   add("with PyTorch ", VersionsOf(cases, "torch"));
   add("with cuDNN ", VersionsOf(cases, "cudnn"));
-  add("on a bus that carries ", BusRate(source.run, *cases[0], "two_way"),
+  add("on a bus that carries ", absl::StrJoin(rates, " or "),
       " each way at once");
-  return facts.empty() ? ""
-                       : absl::StrCat("Measured on ", source.device, " ",
-                                      absl::StrJoin(facts, ", "), ".");
+  if (facts.empty()) return "";
+  return absl::StrCat("Measured on ", source.device, " ",
+                      absl::StrJoin(facts, ", "), ".");
 }
 
 }  // namespace streamlab::analysis

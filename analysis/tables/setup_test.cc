@@ -39,6 +39,16 @@ TEST(SetupTable, GivesEachPartItsOwnBusAndLibraries) {
             "cuDNN 9.10.2, on a bus that carries 30.0 GB/s each way at once.");
 }
 
+TEST(SetupTable, NamesTheStudiesOfAnExperimentInSeveralParts) {
+  streamlab::Run run = RunOnTwoHosts(Timed("fast", {}, 1));
+  run.cases[1].id.experiment = "e";
+  run.folder_of[run.cases[1].id] = 1;
+  const Analysed data({run});
+  EXPECT_EQ(SetupTable(data.sources()).lines.at(1).cells.at(1), "e (s)");
+  EXPECT_THAT(SetupSentence(data.study(), data.sources()[0]),
+              testing::HasSubstr("30.0 GB/s or 48.0 GB/s"));
+}
+
 TEST(SetupTable, SaysThatAnOlderRunHasNoVersionOfCudnn) {
   const Analysed data({RunOnTwoHosts(InPyTorch(Timed("serial", {}, 1)))});
   EXPECT_THAT(SetupTable(data.sources()).notes,

@@ -49,7 +49,7 @@ std::string CaveatAfter(const StudyResults& study, const Source& source,
   const std::string caveat = Caveat(rows);
   return absl::StrCat(
       caveat.empty() ? "" : " ", caveat,
-      timed_apart ? " Not all of these cases were interleaved." : "");
+      timed_apart ? " Some of these cases were timed separately." : "");
 }
 
 bool QuotesFewSamples(const StudyResults& study, const Source& source,

@@ -272,14 +272,14 @@ TEST(RecordedRuns, AnswerForAThrottledRunOnTheTerminalAndInTheReport) {
   EXPECT_THAT(report->files.at("REPORT.md"),
               testing::ContainsRegex(
                   "The run on X1 can't settle this: the card was throttled."
-                  "\n\n..Recorded on NVIDIA [^:]*:.. Because one branch"));
+                  "\n\n..Recorded on NVIDIA [^:]*:.. Because one conv"));
 
   std::vector<std::filesystem::path> runs = RecordedRuns();
   runs.insert(runs.begin(), folder.path());
   EXPECT_THAT(DescribeAnswers(runs),
               Holds(testing::HasSubstr(
                   "branches?\n  This run can't settle it: the card was "
-                  "throttled.\n  Because one branch")));
+                  "throttled.\n  Because one conv")));
 }
 
 TEST(Readme, HoldsTheHeadlineNumbers) {

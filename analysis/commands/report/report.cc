@@ -243,7 +243,7 @@ void AddMethod(absl::Span<const Source> sources,
                    "leaves out 1, and \"inconclusive\" if it doesn't or either "
                    "side has fewer than ",
                    kMinSamples, " samples."));
-  page.Paragraph("Not interleaved.",
+  page.Paragraph("Not interleaved, or timed separately.",
                  "Such a case was timed apart from its baseline, and not in "
                  "turns with it. Its interval is widened by the machine's "
                  "drift, so it is faster or slower only beyond that.");
@@ -340,9 +340,10 @@ absl::StatusOr<Report> MakeReport(std::vector<Source> sources, Figures figures,
   }
   if (const Table setup = SetupTable(sources); !setup.lines.empty()) {
     page.Heading(2, "Buses and libraries", "setup");
-    page.Paragraph("",
-                   "Each part of a run measured the bus of its own host. "
-                   "Compare times only within one part.");
+    page.Paragraph(
+        "",
+        "A run may be joined from parts that were measured on different hosts. "
+        "Each row is one part, so compare times only within a row.");
     page.Add(setup);
   }
   AddClaims(claims, of_papers, report.files, page);
