@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from ._compile.backend import backend, reports
     from ._diagnose import diagnose
     from ._errors import CaptureError
+    from ._offload.model import offload, undo_offload
+    from ._offload.report import OffloadReport
     from ._parallelize import Parallelized, parallelize
     from ._pipeline import pipeline
     from ._plan import Plan, plan
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CaptureError",
     "CheckError",
+    "OffloadReport",
     "Parallelized",
     "Plan",
     "Report",
@@ -29,17 +32,20 @@ __all__ = [
     "check",
     "diagnose",
     "empty_cache",
+    "offload",
     "parallelize",
     "pipeline",
     "plan",
     "prefetch",
     "reports",
     "reserve_sms",
+    "undo_offload",
 ]
 
 _MODULES = {
     "CaptureError": "_errors",
     "CheckError": "_check.block",
+    "OffloadReport": "_offload.report",
     "Parallelized": "_parallelize",
     "Plan": "_plan",
     "Report": "_report",
@@ -47,12 +53,14 @@ _MODULES = {
     "check": "_check.block",
     "diagnose": "_diagnose",
     "empty_cache": "_transfer.library",
+    "offload": "_offload.model",
     "parallelize": "_parallelize",
     "pipeline": "_pipeline",
     "plan": "_plan",
     "prefetch": "_prefetch",
     "reports": "_compile.backend",
     "reserve_sms": "_reserve",
+    "undo_offload": "_offload.model",
 }
 
 
