@@ -11,7 +11,7 @@ import streamlab
 import torch
 from torch import nn
 
-WIDTH, SIDE, BATCH, STEPS = (4, 8, 2, 3) if "--small" in sys.argv else (64, 56, 512, 80)
+WIDTH, SIDE, BATCH, STEPS = (4, 8, 2, 3) if "--small" in sys.argv else (64, 56, 512, 50)
 
 
 def make() -> nn.Module:

@@ -12,7 +12,7 @@ import streamlab
 import torch
 from torch import nn
 
-INSTANCES, SIDE, REQUESTS = (2, 16, 3) if "--small" in sys.argv else (8, 224, 1000)
+INSTANCES, SIDE, REQUESTS = (2, 16, 3) if "--small" in sys.argv else (8, 224, 300)
 
 
 def make(seed: int) -> tuple[nn.Module, torch.Tensor]:
