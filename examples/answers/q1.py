@@ -1,7 +1,8 @@
 """Q1: several instances of a model serve frames on one GPU.
 
-The posted way gives each a process and a stream, but the card runs one process at a time.
-One CUDA graph runs them side by side. With no GPU: streamlab check q1.py --small
+The posted way gives each a process and a stream. That shares out Python's work, but the
+card runs one process at a time. One CUDA graph runs the models side by side.
+With no GPU: streamlab check q1.py --small
 """
 
 import sys
@@ -27,7 +28,7 @@ def make(seed: int) -> tuple[nn.Module, torch.Tensor]:
     return model.cuda().requires_grad_(False), torch.randn(1, 3, SIDE, SIDE)
 
 
-def worker(seed: int, ready: Any) -> tuple[float, float, list[list[float]]]:
+def worker(seed: int, ready: Any, results: Any) -> None:
     with torch.cuda.stream(torch.cuda.Stream()):  # A parent's stream can't be passed.
         model, frame = make(seed)
         frame = frame.pin_memory()
@@ -36,7 +37,7 @@ def worker(seed: int, ready: Any) -> tuple[float, float, list[list[float]]]:
         start = time.monotonic()
         for _ in range(REQUESTS):
             scores = model(frame.to("cuda", non_blocking=True)).cpu()
-    return start, time.monotonic(), scores.tolist()
+    results.put((seed, start, time.monotonic(), scores.tolist()))
 
 
 def show(way: str, begun: float, start: float, end: float) -> None:
@@ -47,10 +48,9 @@ def show(way: str, begun: float, start: float, end: float) -> None:
 
 if __name__ == "__main__":
     begun, spawn = time.monotonic(), torch.multiprocessing.get_context("spawn")
-    with spawn.Manager() as manager, spawn.Pool(INSTANCES) as pool:
-        ready = manager.Barrier(INSTANCES, timeout=120)
-        jobs = [(seed, ready) for seed in range(INSTANCES)]
-        starts, ends, posted = zip(*pool.starmap(worker, jobs, chunksize=1))
+    ready, results = spawn.Barrier(INSTANCES), spawn.SimpleQueue()
+    torch.multiprocessing.spawn(worker, (ready, results), INSTANCES)
+    _, starts, ends, posted = zip(*sorted(results.get() for _ in range(INSTANCES)))
     show("posted, processes", begun, min(starts), max(ends))
 
     begun = time.monotonic()

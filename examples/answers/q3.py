@@ -34,6 +34,10 @@ def batches(seed: int) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         yield images, torch.randint(10, (2,), generator=own)
 
 
+def weights(model: nn.Module) -> torch.Tensor:
+    return nn.utils.parameters_to_vector(model.parameters()).detach()
+
+
 def clock() -> float:
     torch.cuda.synchronize()  # Or it would time only the launches.
     return time.monotonic()
@@ -48,24 +52,23 @@ def step(
         torch._foreach_sub_(weights, gradients, alpha=rate)
 
 
-def worker(model: nn.Module, seed: int, ready: Any) -> tuple[float, float]:
+def worker(seed: int, models: list[nn.Module], ready: Any, results: Any) -> None:
+    model = models[seed]
     step(model, *next(batches(seed)), rate=0)  # The first step loads the kernels.
     ready.wait()
     start = clock()
     for x, y in batches(seed):
         step(model, x, y)  # The parent sees these weights, with no share_memory().
-    return start, clock()
+    results.put((start, clock()))
+    models.clear()  # This gives the shared weights back to the parent.
 
 
 if __name__ == "__main__":
-    first, posted, models = ([make(0), make(1)] for _ in range(3))
+    posted, models = [make(0), make(1)], [make(0), make(1)]
     begun, spawn = clock(), torch.multiprocessing.get_context("spawn")
-    with spawn.Manager() as manager, spawn.Pool(2) as pool:
-        ready = manager.Barrier(2, timeout=120)
-        jobs = [(model, seed, ready) for seed, model in enumerate(posted)]
-        starts, ends = zip(*pool.starmap(worker, jobs, chunksize=1))
-        pool.close()
-        pool.join()  # The children give the shared weights back as they end.
+    ready, results = spawn.Barrier(2), spawn.SimpleQueue()
+    torch.multiprocessing.spawn(worker, (posted, ready, results), 2)
+    starts, ends = zip(results.get(), results.get())
     times = {"posted, processes": (begun, min(starts), max(ends))}
 
     begun = clock()
@@ -87,8 +90,6 @@ if __name__ == "__main__":
         print(f"{way:<18}{end - start:6.2f} s, or {end - begun:.2f} s with start-up")
 
     # Rounding makes a pool pick another value now and then, so the weights drift a little.
-    for three in zip(models, posted, first):
-        ours, theirs, old = (
-            nn.utils.parameters_to_vector(m.parameters()) for m in three
-        )
+    for seed in 0, 1:
+        ours, theirs, old = map(weights, (models[seed], posted[seed], make(seed)))
         assert ours.dist(theirs) < 0.25 * theirs.dist(old)
