@@ -69,6 +69,8 @@ class _OlderLocks:
         self._watcher, self._patches = watcher, patches
         self._handovers = weakref.WeakKeyDictionary[Any, Handover]()
         self._is_watching = False
+        # Locks are still taken while Python exits, when this module's names are gone.
+        self._is_exiting = sys.is_finalizing
 
     def handover_of(self, lock: Any) -> Handover:
         known = self._handovers
@@ -87,12 +89,13 @@ class _OlderLocks:
                 self._patches.wrap(kind, name, self._release)
 
     def _acquire(self, original: Any, lock: Any, *args: Any, **kwargs: Any) -> Any:
-        if (acquired := original(lock, *args, **kwargs)) and _is_scripts_call():
+        acquired = original(lock, *args, **kwargs)
+        if acquired and not self._is_exiting() and _is_scripts_call():
             self.handover_of(lock).take()
         return acquired
 
     def _release(self, original: Any, lock: Any, *args: Any) -> Any:
-        if _is_scripts_call():
+        if not self._is_exiting() and _is_scripts_call():
             self.handover_of(lock).give()
         return original(lock, *args)
 
