@@ -67,9 +67,9 @@ std::optional<Figure> AnswerFigure(const std::string& question,
       own.panels.push_back(panel);
     }
     if (own.panels.empty()) continue;
-    // Each study has a baseline of its own, so its panels' titles name it.
-    const std::string heading = HeadingOf(part, own);
     for (Panel& panel : own.panels) {
+      // The panels' baselines may differ, so each title names its own.
+      const std::string heading = HeadingOf(part, {.panels = {panel}});
       if (!heading.empty()) {
         absl::StrAppend(&panel.title, panel.title.empty() ? "" : ". ", heading);
       }

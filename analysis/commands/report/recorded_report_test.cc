@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -249,12 +250,15 @@ TEST(RecordedRuns, AreOverloadedJustWhereRequestsOutlastedTheBackground) {
 
 TEST(RecordedRuns, AnswerForAThrottledRunOnTheTerminalAndInTheReport) {
   const ScratchDirectory folder;
-  const Params centre = {
-      {"batch", 1000}, {"branches", 6}, {"side", 200}, {"streams", 6}};
   std::string lines;
-  for (const char* variant : {"serial", "streams", "fused"}) {
+  for (const auto& [variant, batch] : {std::pair("serial", 1000),
+                                       {"streams", 1000},
+                                       {"serial", 100},
+                                       {"streams", 100}}) {
+    const Params point = {
+        {"batch", batch}, {"branches", 6}, {"side", 200}, {"streams", 6}};
     lines += Dump(ToJson(
-                 Case{.id = {"conv_branches", "dilated", variant, centre},
+                 Case{.id = {"conv_branches", "dilated", variant, point},
                       .baseline = "serial",
                       .samples_ms = {1, 1, 1, 1, 1},
                       .metrics = {{"floor_ms", 1}},
@@ -269,17 +273,22 @@ TEST(RecordedRuns, AnswerForAThrottledRunOnTheTerminalAndInTheReport) {
       MakeReport(ReadSources({folder.path()}).value(),
                  ReadSources(RecordedRuns()).value(), Figures::kOmit);
   ASSERT_OK(report);
+  // The run has no PyTorch, so a recorded answer leads.
   EXPECT_THAT(report->files.at("REPORT.md"),
               testing::ContainsRegex(
+                  "branches.\n\n..Recorded on NVIDIA [^:]*:.. Because one "
+                  "conv[^\n]*\n\n"
                   "The run on X1 can't settle this: the card was throttled."
-                  "\n\n..Recorded on NVIDIA [^:]*:.. Because one conv"));
+                  "\n\n..Recorded on NVIDIA [^:]*:.. C[+][+] differs"));
 
   std::vector<std::filesystem::path> runs = RecordedRuns();
   runs.insert(runs.begin(), folder.path());
-  EXPECT_THAT(DescribeAnswers(runs),
-              Holds(testing::HasSubstr(
-                  "branches?\n  This run can't settle it: the card was "
-                  "throttled.\n  Because one conv")));
+  EXPECT_THAT(
+      DescribeAnswers(runs),
+      Holds(testing::AllOf(
+          testing::HasSubstr("branches?\n  Because one conv"),
+          testing::HasSubstr("\n  This run can't settle it: the card was "
+                             "throttled.\n  C++ differs"))));
 }
 
 TEST(Readme, HoldsTheHeadlineNumbers) {
