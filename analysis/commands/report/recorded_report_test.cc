@@ -162,7 +162,7 @@ bool IsOurs(const StudyInfo& study) {
 
 TEST(OurStudies, HaveFindingsOfAtMostFourSentencesAndSixNumbers) {
   // The digits in a name, such as p99 or ResNet-50, are no number.
-  const RE2 number(R"((?:^|[ (])\d)");
+  const RE2 number(R"((?:^|[ (])\d+)");
   const RE2 sentence_end(R"([.?!]"?(?: |$))");
   const StudyFiles files = StudyFiles::Find();
   ASSERT_FALSE(files.Titles().empty());
