@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ._plan import Plan, plan
     from ._prefetch import prefetch
     from ._report import Report
+    from ._reserve import reserve_sms
     from ._transfer.library import empty_cache
 
 __version__ = VERSION
@@ -41,6 +42,7 @@ __all__ = [
     "plan",
     "prefetch",
     "reports",
+    "reserve_sms",
     "undo_offload",
 ]
 
@@ -61,6 +63,7 @@ _MODULES = {
     "plan": "_plan",
     "prefetch": "_prefetch",
     "reports": "_compile.backend",
+    "reserve_sms": "_reserve",
     "undo_offload": "_offload.model",
 }
 

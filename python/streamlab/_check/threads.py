@@ -8,8 +8,10 @@ has the hand-offs that take no lock.
 import _thread
 import asyncio
 import contextlib
+import copyreg
 import multiprocessing.connection
 import multiprocessing.synchronize
+import pkgutil
 import queue
 import sys
 import threading
@@ -67,6 +69,8 @@ class _OlderLocks:
         self._watcher, self._patches = watcher, patches
         self._handovers = weakref.WeakKeyDictionary[Any, Handover]()
         self._is_watching = False
+        # Locks are still taken while Python exits, when this module's names are gone.
+        self._is_exiting = sys.is_finalizing
 
     def handover_of(self, lock: Any) -> Handover:
         known = self._handovers
@@ -85,12 +89,13 @@ class _OlderLocks:
                 self._patches.wrap(kind, name, self._release)
 
     def _acquire(self, original: Any, lock: Any, *args: Any, **kwargs: Any) -> Any:
-        if (acquired := original(lock, *args, **kwargs)) and _is_scripts_call():
+        acquired = original(lock, *args, **kwargs)
+        if acquired and not self._is_exiting() and _is_scripts_call():
             self.handover_of(lock).take()
         return acquired
 
     def _release(self, original: Any, lock: Any, *args: Any) -> Any:
-        if _is_scripts_call():
+        if not self._is_exiting() and _is_scripts_call():
             self.handover_of(lock).give()
         return original(lock, *args)
 
@@ -141,7 +146,7 @@ def _watch_locks(watcher: Watcher, older: _OlderLocks, patches: Patches) -> None
     patches.wrap(threading.Event, "is_set", is_set)
     patches.wrap(threading.Event, "set", set_event)
     for name in "Lock", "RLock":
-        patches.set(threading, name, _lock_class(getattr(threading, name), watcher))
+        patches.set(threading, name, _lock_class(name, watcher))
     # This one is made of a semaphore, where the usual one is written in C.
     patches.set(queue, "SimpleQueue", queue._PySimpleQueue)  # type: ignore[attr-defined]
 
@@ -195,8 +200,19 @@ def _watch_multiprocessing(watcher: Watcher, patches: Patches) -> None:
     patches.set(lock, "__exit__", lambda self, *_: self.release())
 
 
-def _lock_class(make: Callable[[], Any], watcher: Watcher) -> type:
-    class Lock(_Lock):
+class _LockClass(type):
+    """Such a class is pickled as its name in threading. A Manager sends it to a child."""
+
+
+copyreg.pickle(
+    _LockClass, lambda kind: (pkgutil.resolve_name, (f"threading:{kind.__name__}",))
+)
+
+
+def _lock_class(name: str, watcher: Watcher) -> type:
+    make = getattr(threading, name)
+
+    class Lock(_Lock, metaclass=_LockClass):
         def __new__(cls) -> Any:
             module = sys._getframe(1).f_globals.get("__name__", "")
             return (
@@ -206,6 +222,7 @@ def _lock_class(make: Callable[[], Any], watcher: Watcher) -> type:
         def __init__(self) -> None:
             super().__init__(make(), Handover(watcher))
 
+    Lock.__name__ = name
     return Lock
 
 
