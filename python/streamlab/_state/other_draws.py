@@ -18,10 +18,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch._dynamo.eval_frame import skip_code
 
 from .._monitoring import claim_tool
-from .uncompiled import call_uncompiled
+from .._uncompiled import never_compiled
 
 # A thread goes on after this long, in case it holds a lock that the function needs.
 _LONGEST_WAIT_S = 120
@@ -78,11 +77,10 @@ def holding_back_draws() -> Iterator[list[str]]:
             ended.wait(_LONGEST_WAIT_S)
         return False
 
+    @never_compiled
     def before_call(code: types.CodeType, _: int, called: Any, __: Any) -> object:
-        is_done = call_uncompiled(is_done_with_place, code, called)
-        return tool and tool.disable if is_done else None
+        return tool and tool.disable if is_done_with_place(code, called) else None
 
-    skip_code(before_call.__code__)
     with _holding:
         is_alone = len(sys._current_frames()) == 1
         if (tool := None if is_alone else claim_tool("CALL", before_call)) is None:

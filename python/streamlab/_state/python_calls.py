@@ -11,12 +11,11 @@ import types
 from typing import TYPE_CHECKING, Any
 
 import torch
-from torch._dynamo.eval_frame import skip_code
 
 from .._errors import users_line
 from .._packages import is_installed, is_sealed
+from .._uncompiled import never_compiled
 from .code import find_uses
-from .uncompiled import call_uncompiled
 from .undo import Undo
 from .values import is_a
 
@@ -85,15 +84,16 @@ class PythonCalls:
     def resume(self) -> None:
         sys.setprofile(self._profile)
 
+    @never_compiled
     def _profile(self, frame: types.FrameType, kind: str, called: Any) -> None:
         if kind == "call":
             if id(frame.f_code) not in self._known_code:
-                call_uncompiled(self._on_python_call, frame)
+                self._on_python_call(frame)
         elif kind == "c_call" and (
             id(frame.f_code) not in self._known_code
             or called.__name__ in _WATCHED_EVERYWHERE
         ):
-            call_uncompiled(self._on_c_call, frame, called)
+            self._on_c_call(frame, called)
 
     def _on_python_call(self, frame: types.FrameType) -> None:
         code, module = frame.f_code, frame.f_globals.get("__name__")
@@ -264,6 +264,3 @@ def _is_importing(frame: types.FrameType | None) -> bool:
 def _reads_clock(name: str, called: Any) -> bool:
     is_clock = called.__module__ == "time" or is_a(called.__self__, type)
     return is_clock and name.removesuffix("_ns") in _CLOCKS
-
-
-skip_code(PythonCalls._profile.__code__)
