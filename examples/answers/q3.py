@@ -93,3 +93,4 @@ if __name__ == "__main__":
     for seed in 0, 1:
         ours, theirs, old = map(weights, (models[seed], posted[seed], make(seed)))
         assert ours.dist(theirs) < 0.25 * theirs.dist(old)
+    posted.clear()  # PyTorch warns of shared weights that outlive the program.

@@ -68,11 +68,11 @@ void Define(Point& point) {
 STREAMLAB_STUDY({
     .name = "networks",
     .baseline = "alone",
-    .axes = {{.name = "reserved_sms", .max = 1024, .centre = 24},
+    .axes = {{.name = "reserved_sms", .max = 1024, .centre = 32},
              {.name = "batch", .min = 2, .max = 1024, .centre = 128}},
     .grids = {{Preset::kSmoke, {{"batch", {8}}}},
               {Preset::kQuick, {}},
-              {Preset::kPaper, {{"reserved_sms", {16, 32, 48}}}}},
+              {Preset::kPaper, {{"reserved_sms", {16, 24, 48}}}}},
     .define = Define,
 });
 

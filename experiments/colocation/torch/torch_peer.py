@@ -30,6 +30,7 @@ class Point:
 
     def __init__(self, case: peer.Case) -> None:
         self._params, self._job = case["params"], case["job"]
+        torch.backends.cudnn.benchmark = False  # As it is by default.
         self._server = Server(resnet50(), SIDE)
         trainer = Trainer(resnet50(), SIDE, self._params["batch"])
         self._request_on = functools.cache(self._server.on)
@@ -48,7 +49,7 @@ class Point:
                 requests,
                 self._job["pause_ms"],
             )
-            self._server.verify_latest_answer()
+            self._server.verify_latest_answer(urgent)
             return [timing]
 
         sample(1)
