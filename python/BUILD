@@ -1,4 +1,5 @@
 load("//common/testing:defs.bzl", "unit_test")
+load(":version.bzl", "VERSION")
 load(":wheel.bzl", "wheel")
 
 SOURCES = glob(
@@ -40,13 +41,19 @@ LIBRARY_OPTIONS = [
 
 cc_binary(
     name = "streamlab/bin/libprefetcher.so",
-    srcs = ["prefetcher/binding.cc"],
+    srcs = [
+        "prefetcher/binding.cc",
+        "prefetcher/message.h",
+    ] + glob(["offload/*.cc"]),
     additional_linker_inputs = ["exports.lds"],
     linkopts = LIBRARY_OPTIONS,
     linkshared = True,
     deps = [
         ":handoff",
+        "//common/offload",
         "//common/prefetch",
+        "//kernels:packing",
+        "//third_party:json",
     ],
 )
 
@@ -112,6 +119,7 @@ filegroup(
     ]) + [
         "streamlab/check_test.py",
         "streamlab/check_threads_test.py",
+        "streamlab/offload_test.py",
     ],
     visibility = ["//:__pkg__"],
 )
@@ -119,6 +127,7 @@ filegroup(
 wheel(
     name = "wheel",
     srcs = SOURCES,
-    out = "streamlab-0.1.0-py3-none-manylinux_2_28_x86_64.whl",
+    out = "streamlab-%s-py3-none-manylinux_2_28_x86_64.whl" % VERSION,
     programs = NATIVE + ["//analysis:diagnose"],
+    readme = "//:README.md",
 )

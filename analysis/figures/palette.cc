@@ -12,12 +12,12 @@
 namespace streamlab::analysis {
 namespace {
 
-// Okabe and Ito's colours less yellow, which prints badly, then nine of Paul
+// Okabe and Ito's colours less yellow, which prints badly, then eleven of Paul
 // Tol's for crowded studies.
-constexpr std::array kColours = {"#000000", "#E69F00", "#0072B2", "#009E73",
-                                 "#D55E00", "#56B4E9", "#CC79A7", "#332288",
-                                 "#999933", "#882255", "#117733", "#AA4499",
-                                 "#44AAAA", "#663300", "#EE3377", "#A0A0FF"};
+constexpr std::array kColours = {
+    "#000000", "#E69F00", "#0072B2", "#009E73", "#D55E00", "#56B4E9",
+    "#CC79A7", "#332288", "#999933", "#882255", "#117733", "#AA4499",
+    "#44AAAA", "#663300", "#EE3377", "#A0A0FF", "#CC6677", "#225555"};
 constexpr size_t kPreferredColours = 7;
 
 // Markers tell the variants apart in black and white too.
@@ -45,6 +45,7 @@ Palette ChooseStyles(absl::Span<const StudyResults> studies) {
       [&](const std::string& variant) { return appearances[variant].size(); });
 
   std::vector<std::bitset<kColours.size()>> used_in(studies.size());
+  std::vector<std::bitset<kMarkers.size()>> markers_in(studies.size());
   std::array<int, kColours.size()> uses = {};
   Palette palette;
   for (const std::string& variant : variants) {
@@ -61,8 +62,16 @@ Palette ChooseStyles(absl::Span<const StudyResults> studies) {
     }
     ++uses[best];
     for (const size_t i : appearances[variant]) used_in[i].set(best);
-    palette.emplace(variant, Style{kColours[best],
-                                   kMarkers[palette.size() % kMarkers.size()]});
+    // It takes the next marker that none of its studies has yet, if any is
+    // left.
+    std::bitset<kMarkers.size()> marked;
+    for (const size_t i : appearances[variant]) marked |= markers_in[i];
+    size_t marker = palette.size() % kMarkers.size();
+    while (!marked.all() && marked.test(marker)) {
+      marker = (marker + 1) % kMarkers.size();
+    }
+    for (const size_t i : appearances[variant]) markers_in[i].set(marker);
+    palette.emplace(variant, Style{kColours[best], kMarkers[marker]});
   }
   return palette;
 }

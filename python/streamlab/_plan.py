@@ -10,14 +10,15 @@ from typing import Any
 import torch
 
 from ._errors import CaptureError, NotRepeatable, warn
+from ._flatten import Outcome, Own
 from ._picture import draw
 from ._program.planner import UNMEASURED_NS, make_plans
 from ._program.program import Program
 from ._program.recorder import Recorder
 from ._state.call import Call
 from ._state.rehearsal import Rehearsal
+from ._state.tracker import TrackerOptions
 from ._state.undo import Undo
-from ._structure import Outcome, Own
 
 _CPU = torch.device("cpu")
 
@@ -115,9 +116,13 @@ def plan(fn: Callable[..., Any], /, *inputs: Any, **keyword_inputs: Any) -> Plan
     """
     call = _RecordedCall(fn, inputs, keyword_inputs)
     problems: list[str] = []
+    options = TrackerOptions(
+        keeps_one_stream=False, on_host_read=lambda: call.recorder.add_barrier()
+    )
     try:
-        with Undo() as undo:
-            rehearsal = Rehearsal(call, undo, None, lambda: call.recorder.add_barrier())
+        # Backward then runs on this thread, whose draws aren't held back.
+        with torch.autograd.set_multithreading_enabled(False), Undo() as undo:
+            rehearsal = Rehearsal(call, undo, None, options)
             by_line = {refusal.line: refusal for refusal in rehearsal.tracker.refusals}
             problems += map(str, by_line.values())
             if rehearsal.variation:
