@@ -24,6 +24,11 @@ namespace {
 // plans and larger rings are tried first, so they win a tie.
 constexpr double kLeastGain = 1e-3;
 
+// Measured times can't tell a busy card from one that waits for a busy host. So
+// a plan is charged this share of its uploads' host time, even where the
+// simulation hides that time.
+constexpr double kChargedShare = 0.1;
+
 // Returns a few sizes of the weights, the largest first, at which a limit on
 // the size leaves out ever more bytes.
 std::vector<int64_t> SizeLimits(const Problem& problem) {
@@ -102,11 +107,16 @@ class Search {
         spreading.largest_streamed = limits[i];
         spreading.streamed_first = 0;
         const int64_t slot = prefetch::AlignUp(limits[i]);
-        for (const double slots :
-             {0.0, 32.0, 16.0, 8.0, 6.0, 4.0, 3.0, 2.5, 2.0, 1.5, 1.0}) {
-          spreading.ring_bytes =
-              static_cast<int64_t>(slots * static_cast<double>(slot));
-          TrySpreading(spreading);
+        // Each pass lets smaller weights be streamed, and the last lets all be.
+        for (size_t end = i + 1; end <= limits.size(); ++end) {
+          spreading.smallest_streamed =
+              end < limits.size() ? limits[end] + 1 : 0;
+          for (const double slots :
+               {0.0, 32.0, 16.0, 8.0, 6.0, 4.0, 3.0, 2.5, 2.0, 1.5, 1.0}) {
+            spreading.ring_bytes =
+                static_cast<int64_t>(slots * static_cast<double>(slot));
+            TrySpreading(spreading);
+          }
         }
         if (i + 1 == limits.size()) continue;
         spreading.streamed_first = limits[i + 1];
@@ -128,12 +138,17 @@ class Search {
 
   void Try(Plan plan) {
     const std::optional<Layout> layout = LayOut(problem_, plan);
-    const double to_beat = best_.prediction.call_ns * (1 - kLeastGain);
+    const double to_beat = Cost(best_.prediction) * (1 - kLeastGain);
     if (!layout || LeastNs(plan, *layout) >= to_beat) return;
     const Prediction prediction = Predict(problem_, plan, layout->ring_bytes);
-    if (prediction.call_ns < to_beat) {
+    if (Cost(prediction) < to_beat) {
       best_ = {std::move(plan), *layout, prediction};
     }
+  }
+
+  double Cost(const Prediction& prediction) const {
+    return prediction.call_ns + kChargedShare * problem_.upload_host_ns *
+                                    static_cast<double>(prediction.uploads);
   }
 
   // Returns a time that the plan can't beat, which saves most simulations.

@@ -104,6 +104,13 @@ TEST(OffloadPlanner, PacksOnlyWhereThatSavesTime) {
   EXPECT_LT(solution.prediction.call_ns, 1.002 * ResidentNs(computing));
 }
 
+TEST(OffloadPlanner, MakesFewUploadsWhereTheBusHasTimeToSpare) {
+  Problem problem = Chain(Decoder(), 4e4);
+  problem.device_bytes = kDecoderMebibytes / 2 * kMebibyte;
+  // The 42 larger weights of the layers would free more than enough.
+  EXPECT_LE(Solve(problem).value().prediction.uploads, 42);
+}
+
 TEST(OffloadPlanner, StreamsWhatNoCallUses) {
   Problem problem = Chain({8, 8, 8, 8}, 1e3);
   problem.uses.erase(problem.uses.begin() + 1, problem.uses.begin() + 3);

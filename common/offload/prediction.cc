@@ -23,8 +23,7 @@ constexpr int kSimulatedCalls = 3;
 constexpr float kUploadGapNs = 5e3;  // The bus idles between two uploads.
 constexpr float kUploadLatencyNs = 1e4;
 constexpr float kAwaitLatencyNs = 5e4;  // From an upload's end to the launch.
-constexpr float kHostNsPerUpload = 4e4;
-constexpr float kHostNsPerUnpacking = 1e4;
+constexpr double kUnpackingsPerUpload = 4;  // They cost the host the same.
 constexpr float kLeastUnpackingNs = 3e3;
 
 // A Lowering turns a program into the simulator's tasks. Stream 0 computes, and
@@ -42,13 +41,15 @@ class Lowering {
     const int64_t bytes = StoredBytes(problem_, plan_, action.weight);
     const double ns =
         kUploadGapNs + static_cast<double>(bytes) / problem_.bus_rate;
-    uploads_[action.weight] = Add({.kind = TaskKind::kUpload,
-                                   .stream = 1,
-                                   .host_ns = kHostNsPerUpload,
-                                   .latency_ns = kUploadLatencyNs,
-                                   .alone_ns = static_cast<float>(ns)},
-                                  std::exchange(released_after_, -1));
+    uploads_[action.weight] =
+        Add({.kind = TaskKind::kUpload,
+             .stream = 1,
+             .host_ns = static_cast<float>(problem_.upload_host_ns),
+             .latency_ns = kUploadLatencyNs,
+             .alone_ns = static_cast<float>(ns)},
+            std::exchange(released_after_, -1));
     if (std::ssize(call_ends_) == kSimulatedCalls - 1) {
+      ++last_call_.uploads;
       last_call_.bus_ns += ns;
       last_call_.uploaded_bytes += bytes;
       last_call_.unpacked_bytes += problem_.weights[action.weight].bytes;
@@ -69,7 +70,8 @@ class Lowering {
     double operator_ns = use.operator_ns;
     for (const int weight : use.weights) {
       if (!plan_[weight].is_packed) continue;
-      host_ns_ += kHostNsPerUnpacking;
+      host_ns_ +=
+          static_cast<float>(problem_.upload_host_ns / kUnpackingsPerUpload);
       operator_ns += kLeastUnpackingNs +
                      static_cast<double>(problem_.weights[weight].bytes) /
                          problem_.unpack_rate;

@@ -14,6 +14,7 @@ struct Prediction {
   double call_ns = 0;
   double bus_ns = 0;  // How long the bus is busy.
   // These count a weight once for each of its uploads.
+  int64_t uploads = 0;
   int64_t uploaded_bytes = 0;
   int64_t unpacked_bytes = 0;  // What the uploads would be with no packing.
 };

@@ -42,6 +42,7 @@ struct Problem {
   // writes.
   double bus_rate = 1;
   double unpack_rate = 1;
+  double upload_host_ns = 0;  // What each upload costs the host.
 };
 
 struct Choice {

@@ -115,6 +115,7 @@ std::optional<Plan> Spread(const Problem& problem, const Spreading& spreading) {
           uses[weight] > 1 || bytes < spreading.largest_streamed / kSmallShare;
       if (!is_seen[weight] && plan[weight].is_kept &&
           bytes <= spreading.largest_streamed &&
+          bytes >= spreading.smallest_streamed &&
           !(is_costly && spreading.keeps_costly)) {
         if (bytes <= spreading.streamed_first && needed > 0) {
           stream(weight);

@@ -16,6 +16,8 @@ struct Spreading {
   // A larger weight is kept, unless it is irregular or has no use. One large
   // weight would otherwise set the size of the ring.
   int64_t largest_streamed = 0;
+  // A smaller weight is kept too, which spares the host many uploads.
+  int64_t smallest_streamed = 0;
   // Every weight up to this size is streamed before any larger one. The large
   // ones then seldom follow each other, and a smaller ring keeps the bus busy.
   int64_t streamed_first = 0;

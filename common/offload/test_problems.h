@@ -18,7 +18,8 @@ inline constexpr int64_t kMebibyte = 1 << 20;
 // `ns_per_mebibyte` to compute. The bus takes 20 us for one.
 inline Problem Chain(const std::vector<int64_t>& mebibytes,
                      double ns_per_mebibyte, bool may_pack = false) {
-  Problem problem = {.bus_rate = kMebibyte / 2e4, .unpack_rate = 1500};
+  Problem problem = {
+      .bus_rate = kMebibyte / 2e4, .unpack_rate = 1500, .upload_host_ns = 4e4};
   for (const int64_t size : mebibytes) {
     problem.uses.push_back(
         {.weights = {static_cast<int>(problem.weights.size())},
@@ -37,7 +38,8 @@ inline Problem RandomProblem(std::mt19937& random, int weights) {
   const auto below = [&](int64_t end) {
     return static_cast<int64_t>(random() % end);
   };
-  Problem problem = {.bus_rate = 50, .unpack_rate = 1500};
+  Problem problem = {
+      .bus_rate = 50, .unpack_rate = 1500, .upload_host_ns = 4e4};
   const bool may_pack = below(2) == 0;
   const int64_t most_ns = int64_t{1} << (16 + below(8));
   int64_t total = 0;

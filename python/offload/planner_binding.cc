@@ -21,7 +21,7 @@ namespace streamlab::offload {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Weight, bytes, packed_bytes, is_regular)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Use, weights, host_ns, operator_ns, rest_ns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Problem, weights, uses, device_bytes,
-                                   bus_rate, unpack_rate)
+                                   bus_rate, unpack_rate, upload_host_ns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Choice, is_kept, is_packed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Layout, scratch_bytes, ring_bytes,
                                    kept_bytes)

@@ -91,6 +91,8 @@ class Calls:
             if not was_timed:
                 self._judge(self._latest_ms, strayed)
         if store.wants_plan and self._timers:
+            if upload_ns := self._timers[-1].upload_host_ns():
+                store.upload_host_ns = upload_ns
             store.plan(*self._learnt())
             self._has_learnt = True
             self._times_ms.clear()

@@ -32,7 +32,7 @@ class Placement:
         self._scratch_bytes = solution["layout"]["scratch_bytes"]
         self._ring_bytes = solution["layout"]["ring_bytes"]
         self._offsets = [0] * len(copies)
-        self._is_streaming = False
+        self.is_streaming = False  # Whether the latest use had a streamed weight.
         self.streamer = Streamer(problem, solution)
         self._link = link.Link(memory, self._scratch_bytes, copies)
         try:
@@ -58,7 +58,7 @@ class Placement:
     def begin(self, weights: Sequence[int], stream: int) -> dict[int, int]:
         """Brings the weights, in ascending order, and returns the offset of each."""
         streamed = [weight for weight in weights if not self._is_kept[weight]]
-        self._is_streaming = bool(streamed)
+        self.is_streaming = bool(streamed)
         if streamed:
             self._carry_out(self.streamer.begin(streamed), stream)
             for weight in streamed:
@@ -73,7 +73,7 @@ class Placement:
         return offsets
 
     def end(self, stream: int) -> None:
-        if self._is_streaming:
+        if self.is_streaming:
             self._carry_out(self.streamer.end(), stream)
 
     def close(self) -> None:

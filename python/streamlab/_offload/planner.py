@@ -31,6 +31,7 @@ class Problem(TypedDict):
     device_bytes: int
     bus_rate: float
     unpack_rate: float
+    upload_host_ns: float
 
 
 class Solution(TypedDict):
@@ -66,6 +67,7 @@ def least_budget(sizes: Sequence[int], uses: Sequence[Use]) -> int:
         device_bytes=0,
         bus_rate=1,
         unpack_rate=1,
+        upload_host_ns=0,
     )
     return int(library().StreamlabLeastBudget(_text(problem)))
 

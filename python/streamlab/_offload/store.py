@@ -12,6 +12,8 @@ from .placement import Placement
 from .planner import Problem, Solution, Use, Weight
 from .timer import Timer, measure_bus_rate, measure_unpack_rate
 
+_USUAL_UPLOAD_HOST_NS = 50_000.0  # It serves until a call has been timed.
+
 NO_BACKWARD = (
     "an offloaded model is for inference, and has no backward pass. Call it under "
     "torch.no_grad(), or call streamlab.undo_offload(model) before training."
@@ -34,6 +36,7 @@ class Store:
     Attributes:
         timer: While this is set, it hears of each use.
         wants_plan: Whether a change to the weights has put the plan out of date.
+        upload_host_ns: What the next plan takes each upload to cost the host.
     """
 
     def __init__(
@@ -45,6 +48,7 @@ class Store:
         self.copies: list[HostCopy] = []
         self.timer: Timer | None = None
         self.is_in_call = self.wants_plan = False
+        self.upload_host_ns = _USUAL_UPLOAD_HOST_NS
         self.lock = threading.RLock()
         self._may_pack = may_pack
         self._written_in_calls: set[int] = set()
@@ -85,6 +89,7 @@ class Store:
                 device_bytes=len(self.memory),
                 bus_rate=self._bus_rate,
                 unpack_rate=self._unpack_rate,
+                upload_host_ns=self.upload_host_ns,
             )
             solution = planner.solve(problem)
             if self._is_whole and _outline(problem, solution) != _outline(
@@ -183,7 +188,7 @@ class Store:
         placement.end(stream)
         self._is_whole = True
         if timer:
-            timer.resume()
+            timer.resume(placement.is_streaming)
         return result
 
     def _follow_stream(self) -> None:

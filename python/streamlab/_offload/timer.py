@@ -1,5 +1,6 @@
 """These measure what the planner needs: the uses of one call, and two rates."""
 
+import statistics
 import time
 from collections.abc import Callable, Sequence
 
@@ -8,7 +9,7 @@ import torch
 from .host import HostCopy
 from .planner import Use
 
-# A mark that the card reaches this soon after the quickest found the card idle.
+# The card was idle if it reached a mark this soon after the host had made it.
 _IDLE_NS = 10_000
 _PROBE_BYTES = 512 << 20
 
@@ -37,6 +38,8 @@ class Timer:
     def __init__(self) -> None:
         self.order: list[list[int]] = []
         self._marks = [_Mark()]
+        self._fetching_ns: list[int] = []
+        self._refilling_ns: list[int] = []
 
     def arrive(self, weights: list[int]) -> None:
         self.order.append(weights)
@@ -47,8 +50,18 @@ class Timer:
 
     launched = finish = launch
 
-    def resume(self) -> None:
-        self._marks[-1].resumed = time.perf_counter_ns()
+    def resume(self, was_streamed: bool) -> None:
+        arrived, launch, launched = self._marks[-3:]
+        launched.resumed = time.perf_counter_ns()
+        if was_streamed:
+            self._fetching_ns.append(launch.before - arrived.after)
+            self._refilling_ns.append(launched.resumed - launched.after)
+
+    def upload_host_ns(self) -> float | None:
+        """Returns what an upload costs the host, apart from waiting for the bus."""
+        if not self._fetching_ns:
+            return None
+        return min(self._fetching_ns) + statistics.median(self._refilling_ns)
 
     @property
     def is_whole(self) -> bool:
@@ -61,8 +74,8 @@ class Timer:
         for mark in marks:
             mark.event.synchronize()
         card = [1e6 * float(marks[0].event.elapsed_time(x.event)) for x in marks]
+        idle_lag = min(at - mark.before for at, mark in zip(card, marks)) + _IDLE_NS
         lags = [at - mark.after for at, mark in zip(card, marks)]
-        idle_lag = min(lags) + _IDLE_NS
 
         def host_ns(i: int) -> float:
             return marks[i + 1].before - marks[i].resumed
