@@ -18,7 +18,7 @@ void Define(Point& point) {
 
 STREAMLAB_STUDY({
     .name = "offload",
-    .baseline = "accelerate",
+    .baseline = "block_swap",
     .axes = {{.name = "model",
               .choices = {"decoder", "encoder_decoder", "experts", "conv"},
               .centre = "decoder"},

@@ -31,14 +31,16 @@ def with_accelerate(model: nn.Module, block_classes: list[str], budget: int) -> 
 
 
 def bus_ms(size: int) -> float:
-    """Returns the time that the bus needs for so many bytes, at its best."""
-    source = torch.empty(256 << 20, dtype=torch.uint8, pin_memory=True)
+    """Returns the time that the bus needs for so many bytes, at its best.
+
+    The source is larger than the host's caches, as a model's weights are.
+    """
+    source = torch.empty(1 << 30, dtype=torch.uint8, pin_memory=True)
     target = torch.empty_like(source, device="cuda")
     copy_ms = min(
-        peer.time_ms(lambda: [target.copy_(source, non_blocking=True) for _ in "abcd"])
-        for _ in range(3)
+        peer.time_ms(lambda: target.copy_(source, non_blocking=True)) for _ in range(5)
     )
-    return float(copy_ms * size / (4 * source.nbytes))
+    return float(copy_ms * size / source.nbytes)
 
 
 class Variants:
