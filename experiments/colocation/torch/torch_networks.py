@@ -6,7 +6,6 @@ SMs of the stream that captured it.
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import streamlab_peer as peer
 import torch
@@ -35,30 +34,6 @@ def capture(fn: Launch, stream: torch.cuda.Stream) -> Launch:
     return launch
 
 
-_threads: list[
-    ThreadPoolExecutor
-] = []  # A graph needs the kernels that its thread chose.
-
-
-def set_up_afresh(set_up: Callable[[], Launch], stream: torch.cuda.Stream) -> Launch:
-    """Calls `set_up` on that stream, as a program that has used no other would.
-
-    Each thread remembers the cuDNN kernels that it has chosen, and those that suit the
-    whole card may not suit a part of it. So a new thread makes the call.
-    """
-
-    def call() -> Launch:
-        with (
-            torch.cuda.stream(stream),
-            torch.autograd.set_multithreading_enabled(False),
-        ):
-            return set_up()
-
-    torch.cuda.synchronize()
-    _threads.append(ThreadPoolExecutor(1))
-    return _threads[-1].submit(call).result()
-
-
 def verify(what: str, actual: torch.Tensor, expected: torch.Tensor) -> None:
     error = float((actual.float() - expected.float()).norm() / expected.float().norm())
     if not error <= TOLERANCE:
@@ -78,8 +53,8 @@ class Server:
         model.train()(torch.randn(8, 3, side, side, device="cuda"))
         model.eval().to(**layout)
         self._frame = torch.randn(1, 3, side, side).to(**layout).pin_memory()
-        self._scores = model(self._frame.cuda()).cpu().pin_memory()
-        self._expected: dict[torch.cuda.Stream, torch.Tensor] = {}
+        self._expected = model(self._frame.cuda()).cpu()
+        self._scores = torch.empty_like(self._expected).pin_memory()
 
     def on(self, stream: torch.cuda.Stream) -> Launch:
         """Returns a function that makes one request there, and waits for its answer."""
@@ -88,11 +63,7 @@ class Server:
             frame = self._frame.to("cuda", non_blocking=True)
             self._scores.copy_(self._model(frame), non_blocking=True)
 
-        def set_up() -> Launch:
-            self._expected[stream] = self._model(self._frame.cuda()).cpu()
-            return capture(classify, stream)
-
-        launch = set_up_afresh(set_up, stream)
+        launch = capture(classify, stream)
 
         def request() -> None:
             launch()
@@ -100,9 +71,9 @@ class Server:
 
         return request
 
-    def verify_latest_answer(self, stream: torch.cuda.Stream) -> None:
+    def verify_latest_answer(self) -> None:
         """Also spoils that answer, so that it can't pass for a later one."""
-        verify("the answer", self._scores, self._expected[stream])
+        verify("the answer", self._scores, self._expected)
         self._scores.fill_(torch.nan)
 
 
@@ -116,17 +87,13 @@ class Trainer:
         self._images = images.contiguous(memory_format=torch.channels_last)
         self._labels = torch.randint(10, (batch,), device="cuda")
         self._first_weights = [weight.detach().clone() for weight in model.parameters()]
+        self._expected = self._change_by(self._step)
 
     def on(self, stream: torch.cuda.Stream) -> Launch:
         """Returns a function that queues one step there. That has been verified."""
-
-        def set_up() -> Launch:
-            expected = self._change_by(self._step)
-            launch = capture(self._step, stream)
-            verify("a step's update", self._change_by(launch), expected)
-            return launch
-
-        return set_up_afresh(set_up, stream)
+        launch = capture(self._step, stream)
+        verify("a step's update", self._change_by(launch), self._expected)
+        return launch
 
     def _step(self) -> None:
         with torch.autocast("cuda", torch.bfloat16, cache_enabled=False):

@@ -49,7 +49,7 @@ class Point:
                 requests,
                 self._job["pause_ms"],
             )
-            self._server.verify_latest_answer(urgent)
+            self._server.verify_latest_answer()
             return [timing]
 
         sample(1)

@@ -64,8 +64,8 @@ class VariantsTest(unittest.TestCase):
         trainer = torch_networks.Trainer(tiny_network(), 8, 4)
         stream = torch.cuda.Stream()
         server.on(stream)()
-        server.verify_latest_answer(stream)
+        server.verify_latest_answer()
         with mock.patch.object(torch_networks, "capture", lambda *_: lambda: None):
             server.on(stream)()
-            self.assertRaises(peer.WrongResult, server.verify_latest_answer, stream)
+            self.assertRaises(peer.WrongResult, server.verify_latest_answer)
             self.assertRaises(peer.WrongResult, trainer.on, stream)
