@@ -28,11 +28,11 @@ server, frame = make().eval().requires_grad_(False), images[:1]
 torch.cuda.synchronize()
 
 # [key lines]
-urgent, background = streamlab.reserve_sms(24)
+urgent, background = streamlab.reserve_sms(32)
 
 
 def train(model: nn.Module, sgd: torch.optim.SGD) -> None:
-    with torch.cuda.stream(background):  # Forward and backward keep off 24 SMs.
+    with torch.cuda.stream(background):  # Forward and backward keep off 32 SMs.
         sgd.zero_grad()
         nn.functional.cross_entropy(model(images), labels).backward()
         sgd.step()

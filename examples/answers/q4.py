@@ -18,6 +18,7 @@ BATCH, SIDE, ROUNDS = (2, 40, 1) if "--small" in sys.argv else (1000, 200, 10)
 DILATIONS = 1, 2, 4, 8, 16, 32
 
 torch.set_grad_enabled(False)
+torch.backends.cudnn.benchmark = True  # This gives the convs their best kernels.
 convs = [nn.Conv2d(1, 1, 3, padding=d, dilation=d).cuda() for d in DILATIONS]
 streams = [torch.cuda.Stream() for _ in convs]
 
