@@ -50,7 +50,8 @@ if __name__ == "__main__":
     begun, spawn = time.monotonic(), torch.multiprocessing.get_context("spawn")
     ready, results = spawn.Barrier(INSTANCES), spawn.SimpleQueue()
     torch.multiprocessing.spawn(worker, (ready, results), INSTANCES)
-    _, starts, ends, posted = zip(*sorted(results.get() for _ in range(INSTANCES)))
+    rows = sorted(results.get() for _ in range(INSTANCES))
+    starts, ends, posted = zip(*(row[1:] for row in rows))
     show("posted, processes", begun, min(starts), max(ends))
 
     begun = time.monotonic()
