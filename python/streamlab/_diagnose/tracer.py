@@ -14,8 +14,8 @@ from pathlib import Path
 from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any
 
-from .._check.patches import Patches
 from .._packages import is_installed
+from .._patches import Patches
 from .main_thread import AfterImport, MainThread, module_of, stack_of
 from .steps import Steps, find_steps
 
