@@ -19,10 +19,10 @@ using TaskKind = SimulatedTask::Kind;
 constexpr int kSimulatedCalls = 3;
 
 // The fixed costs are rough. They keep the planner from streaming many small
-// weights, and from a ring that leaves the host no time to react.
+// weights.
 constexpr float kUploadGapNs = 5e3;  // The bus idles between two uploads.
 constexpr float kUploadLatencyNs = 1e4;
-constexpr float kAwaitLatencyNs = 5e4;  // From an upload's end to the launch.
+constexpr float kAwaitNs = 5e3;  // A kernel starts late after a wait.
 constexpr double kUnpackingsPerUpload = 4;  // They cost the host the same.
 constexpr float kLeastUnpackingNs = 3e3;
 
@@ -56,18 +56,16 @@ class Lowering {
     }
   }
 
+  // Uploads end in order, so a launch needs to wait only for its last.
   void operator()(const Await& await) {
-    Add({.kind = TaskKind::kHostWait,
-         .host_ns = std::exchange(host_ns_, 0),
-         .gap_ns = kAwaitLatencyNs},
-        uploads_[await.weight]);
+    awaited_ = std::max(awaited_, uploads_[await.weight]);
   }
 
   void operator()(const Launch& launch) {
     // A call owns the actions that follow its last launch.
     if (launch.use == 0 && last_rest_ >= 0) call_ends_.push_back(last_rest_);
     const Use& use = problem_.uses[launch.use];
-    double operator_ns = use.operator_ns;
+    double operator_ns = use.operator_ns + (awaited_ >= 0 ? kAwaitNs : 0);
     for (const int weight : use.weights) {
       if (!plan_[weight].is_packed) continue;
       host_ns_ +=
@@ -79,7 +77,8 @@ class Lowering {
     last_operator_ = Add(
         {.host_ns = std::exchange(host_ns_, static_cast<float>(use.host_ns)),
          .alone_ns = static_cast<float>(operator_ns),
-         .share = 1});
+         .share = 1},
+        std::exchange(awaited_, -1));
     last_rest_ = Add({.alone_ns = static_cast<float>(use.rest_ns), .share = 1});
   }
 
@@ -111,6 +110,7 @@ class Lowering {
   std::vector<int32_t> call_ends_;
   int32_t last_operator_ = -1;
   int32_t last_rest_ = -1;
+  int32_t awaited_ = -1;         // What the next launch waits for.
   int32_t released_after_ = -1;  // What the next upload waits for.
 };
 

@@ -13,7 +13,7 @@
 
 namespace streamlab::offload {
 
-// The host waits until a weight's latest upload has ended.
+// The stream that computes waits until a weight's latest upload has ended.
 struct Await {
   int weight = 0;
 };

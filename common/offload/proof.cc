@@ -56,7 +56,9 @@ class Prover {
   }
 
   absl::Status operator()(const Await& await) {
-    return Add({.kind = Step::Kind::kWait, .event = UploadOf(await.weight)});
+    return Add({.kind = Step::Kind::kWait,
+                .stream = kComputing,
+                .event = UploadOf(await.weight)});
   }
 
   absl::Status operator()(const Launch& launch) {

@@ -20,7 +20,7 @@
 namespace streamlab::offload {
 
 // The most slots that are filled ahead of their uses. The prefetcher must allow
-// more batches than this, or an upload would make the host wait.
+// more batches than this, or an upload would make the host wait for another.
 inline constexpr int kMostSlots = 240;
 
 struct Action {

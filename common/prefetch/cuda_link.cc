@@ -103,6 +103,11 @@ class CudaLink final : public Link {
         cudaStreamWaitEvent(StreamOf(Stage::kUpload), events_.back()));
   }
 
+  absl::Status AfterUpload(int slot, cudaStream_t stream) override {
+    return CUDA_STATUS(
+        cudaStreamWaitEvent(stream, EventOf(Stage::kUpload, slot)));
+  }
+
   absl::Status Attach() override { return AttachBackgroundThread(index_); }
 
   // They are gathered, and issued as the stage ends.

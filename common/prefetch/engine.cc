@@ -11,6 +11,7 @@
 #include <thread>
 #include <utility>
 
+#include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/clock.h"
 #include "common/base/parallel.h"
@@ -161,8 +162,8 @@ absl::Status Engine::Wait(int64_t item) {
   return CheckRunning();
 }
 
-absl::StatusOr<void*> Engine::Result(int64_t item) {
-  RETURN_IF_ERROR(Wait(item));
+absl::StatusOr<void*> Engine::AddressOf(int64_t item) {
+  RETURN_IF_ERROR(CheckRunning());
   const std::lock_guard lock(mutex_);
   const std::optional<int64_t> offset = planner_.Kept(item);
   if (!offset) {
@@ -172,8 +173,28 @@ absl::StatusOr<void*> Engine::Result(int64_t item) {
   return static_cast<void*>(*offset < 0 ? nullptr : link_->device() + *offset);
 }
 
+absl::StatusOr<void*> Engine::Result(int64_t item) {
+  RETURN_IF_ERROR(Wait(item));
+  return AddressOf(item);
+}
+
 absl::Status Engine::Release(int64_t item, CUstream_st* last_user) {
-  RETURN_IF_ERROR(Result(item).status());
+  RETURN_IF_ERROR(Wait(item));
+  return Return(item, last_user);
+}
+
+absl::StatusOr<void*> Engine::Borrow(int64_t item, CUstream_st* user) {
+  CHECK(issuer_ == Issuer::kCaller && !work_);
+  ASSIGN_OR_RETURN(void* const address, AddressOf(item));
+  if (item < finished_items_) return address;
+  int64_t batch = finished_batches_;
+  while (planner_.batch(batch).items_done <= item) ++batch;
+  RETURN_IF_ERROR(link_->AfterUpload(planner_.SlotOf(batch), user));
+  return address;
+}
+
+absl::Status Engine::Return(int64_t item, CUstream_st* last_user) {
+  RETURN_IF_ERROR(AddressOf(item).status());
   // Every batch starts with the upload stage, so this holds back all its
   // stages.
   RETURN_IF_ERROR(link_->UploadAfter(last_user));

@@ -52,8 +52,15 @@ class Engine final : public Prefetcher {
   int64_t finished() const override;
   const Options& options() const override { return options_; }
 
+  // These are Result and Release with no wait on the host, which can so run
+  // ahead of the bus. Borrow makes `user` wait for the upload instead. They
+  // need Issuer::kCaller, no work function, and an item with no output.
+  absl::StatusOr<void*> Borrow(int64_t item, CUstream_st* user);
+  absl::Status Return(int64_t item, CUstream_st* last_user);
+
  private:
   // On the caller's thread.
+  absl::StatusOr<void*> AddressOf(int64_t item);
   absl::Status CheckCaller() const;
   absl::Status CheckRunning();
   absl::Status Shut();

@@ -1,7 +1,9 @@
 #include "common/prefetch/engine.h"
 
 #include <atomic>
+#include <cstring>
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <thread>
 #include <vector>
@@ -121,6 +123,38 @@ TEST_F(EngineTest, CancellingFromAnotherThreadLeavesTheFinishedItemsRight) {
     std::ranges::copy(std::as_bytes(std::span(before)), memory_.begin());
     EXPECT_TRUE(after == script.Expected(engine->finished()).memory) << seed;
   }
+}
+
+TEST_F(EngineTest, BorrowedSlotsHoldTheirItemsThoughTheHostRunsAhead) {
+  constexpr int kItems = 200;
+  constexpr size_t kBytes = 2048;
+  const std::span<std::byte> pinned = std::span(memory_).first(7 * kBytes);
+  for (size_t i = 0; i < pinned.size(); ++i) pinned[i] = std::byte(i / kBytes);
+  const Limits limits =
+      Limits::For({.device_bytes = 2 * kBytes, .pinned_bytes = 0}).value();
+  Engine engine(limits, 0, std::make_unique<ThreadedLink>(limits, pinned),
+                nullptr, Engine::Issuer::kCaller);
+  std::atomic<bool> may_start = false;
+  int right = 0;
+  {
+    Lane user;
+    auto* const stream = reinterpret_cast<CUstream_st*>(&user);
+    user.Add([&] { may_start.wait(false); });
+    for (int item = 0; item < kItems; ++item) {
+      const auto input = pinned.subspan(item % 7 * kBytes, kBytes);
+      ASSERT_TRUE(engine.Submit({.input = input, .keep = true}).ok());
+      const void* const slot = engine.Borrow(item, stream).value();
+      user.Add([&right, input, slot] {
+        right += std::memcmp(slot, input.data(), kBytes) == 0;
+      });
+      ASSERT_TRUE(engine.Return(item, stream).ok());
+      if (item == 2) {  // The host has got this far with no work done.
+        may_start = true;
+        may_start.notify_one();
+      }
+    }
+  }
+  EXPECT_EQ(right, kItems);
 }
 
 TEST_F(EngineTest, AFaultOfTheCardEndsEveryWait) {

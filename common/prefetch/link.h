@@ -32,6 +32,10 @@ class Link {
   // For the caller's thread. Holds later uploads until `stream`'s work is over.
   virtual absl::Status UploadAfter(CUstream_st* stream) = 0;
 
+  // For the caller's thread. Holds `stream`'s later work until the slot's
+  // upload stage, which has been ended, is over.
+  virtual absl::Status AfterUpload(int slot, CUstream_st* stream) = 0;
+
   // The rest is for the issuing thread, which calls this first.
   virtual absl::Status Attach() = 0;
 

@@ -102,7 +102,8 @@ class Planner {
   // The device offset of a kept item that has not been released.
   std::optional<int64_t> Kept(int64_t item) const;
 
-  // The item must be kept, and have finished.
+  // The item must be kept. Its region may be uploaded to at once, so the item
+  // must have finished, or have nothing left but an upload that is issued.
   void Release(int64_t item);
 
   // Batches are numbered from 0. One doesn't change while it is sealed.

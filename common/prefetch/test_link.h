@@ -9,6 +9,7 @@
 #include <cstring>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -35,6 +36,9 @@ class InstantLink : public Link {
            buffer.data() + buffer.size() <= pinned_.data() + pinned_.size();
   }
   absl::Status UploadAfter(CUstream_st*) override { return absl::OkStatus(); }
+  absl::Status AfterUpload(int, CUstream_st*) override {
+    return absl::OkStatus();
+  }
   absl::Status Attach() override { return absl::OkStatus(); }
   absl::Status Copy(Stage, std::byte* to, const std::byte* from,
                     int64_t bytes) override {
@@ -101,6 +105,23 @@ class ThreadedLink : public InstantLink {
     lanes_[lane].Add([=] { *reached = turn; });
     if (stage == Stage::kDownload) return absl::OkStatus();
     lanes_[lane + 1].Add([=] {
+      while (*reached < turn) std::this_thread::yield();
+    });
+    return absl::OkStatus();
+  }
+  // A stream is a Lane, and null stands for the host.
+  absl::Status UploadAfter(CUstream_st* stream) override {
+    if (stream == nullptr) return absl::OkStatus();
+    const auto is_over = std::make_shared<std::atomic<bool>>();
+    reinterpret_cast<Lane*>(stream)->Add([=] { *is_over = true; });
+    lanes_[0].Add([=] {
+      while (!*is_over) std::this_thread::yield();
+    });
+    return absl::OkStatus();
+  }
+  absl::Status AfterUpload(int slot, CUstream_st* stream) override {
+    const int turn = ended_[slot] - 2;  // All three stages have been ended.
+    reinterpret_cast<Lane*>(stream)->Add([reached = &reached_[slot], turn] {
       while (*reached < turn) std::this_thread::yield();
     });
     return absl::OkStatus();

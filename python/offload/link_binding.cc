@@ -54,15 +54,21 @@ const char* StreamlabSubmit(Engine* link, const std::byte* data, size_t bytes) {
   return MessageOf(link->Submit({.input = {data, bytes}, .keep = true}));
 }
 
-const char* StreamlabAwait(Engine* link, int64_t item, void** slot) {
-  const absl::StatusOr<void*> result = link->Result(item);
+// It makes the host wait for an item and for all before it.
+const char* StreamlabAwait(Engine* link, int64_t item) {
+  return MessageOf(link->Wait(item));
+}
+
+const char* StreamlabBorrowSlot(Engine* link, int64_t item, cudaStream_t user,
+                                void** slot) {
+  const absl::StatusOr<void*> result = link->Borrow(item, user);
   *slot = result.value_or(nullptr);
   return MessageOf(result.status());
 }
 
-const char* StreamlabReleaseSlot(Engine* link, int64_t item,
-                                 cudaStream_t last_user) {
-  return MessageOf(link->Release(item, last_user));
+const char* StreamlabReturnSlot(Engine* link, int64_t item,
+                                cudaStream_t last_user) {
+  return MessageOf(link->Return(item, last_user));
 }
 
 }  // extern "C"

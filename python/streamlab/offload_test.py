@@ -279,15 +279,16 @@ class ResultsTest(OffloadCase):
         self.assert_calls_agree(model, resident, rows())
 
     @unittest.skipIf(HAS_GPU, "only the stand-in shows the prefetcher's waits")
-    def test_the_check_would_find_a_slot_overwritten_early(self):
+    def test_the_check_would_find_either_wait_missing(self):
         self.doCleanups()
-        with (
-            contextlib.redirect_stderr(io.StringIO()),
-            self.assertRaisesRegex(streamlab.CheckError, "race"),
-            streamlab.check(),
-            mock.patch.object(link.Link, "release"),
-        ):
-            self.pair(chain())[0](rows())
+        for wait in "wait", "release":
+            with (
+                contextlib.redirect_stderr(io.StringIO()),
+                self.assertRaisesRegex(streamlab.CheckError, "race"),
+                streamlab.check(),
+                mock.patch.object(link.Link, wait),
+            ):
+                self.pair(chain())[0](rows())
 
 
 class ChangesTest(OffloadCase):

@@ -15,7 +15,7 @@ from .timer import Timer, recorded_event
 
 _TIMED_CALLS = 2  # In each round of learning, but the first has one more.
 _REGULAR_SHARE = 0.6  # Of the timed calls, which a regular weight takes part in.
-_DRIFT = 1.2  # A call is off the plan if its time is this far from the usual.
+_DRIFT = 1.5  # A call is off the plan if its time is this far from the usual.
 _FIRST_PATIENCE = 3
 
 
@@ -82,7 +82,9 @@ class Calls:
 
     def _catch_up(self, waits: bool = False) -> None:
         store = self._store
-        waits |= store.wants_plan
+        # A call is timed only once the card has caught up, or else a full queue would
+        # pass for the host's own work.
+        waits |= store.wants_plan or bool(self._calls_to_time)
         while self._pending and (waits or self._pending[0][1].query()):
             start, end, strayed, was_timed = self._pending.popleft()
             start.synchronize()

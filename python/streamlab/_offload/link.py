@@ -55,11 +55,19 @@ class Link:
         self._items[weight] = self._submitted
         self._submitted += 1
 
-    def wait(self, weight: int, offset: int) -> None:
-        """Makes the host wait for an upload, after which any stream may read the slot."""
+    def synchronize(self) -> None:
+        """Makes the host wait for every upload so far."""
+        if self._submitted:
+            last = self._submitted - 1
+            raise_if_failed(self._library.StreamlabAwait(self._handle, last))
+
+    def wait(self, weight: int, offset: int, stream: int) -> None:
+        """Makes a stream wait for an upload. The host goes on."""
         item, address = self._items[weight], self._address
         raise_if_failed(
-            self._library.StreamlabAwait(self._handle, item, byref(address))
+            self._library.StreamlabBorrowSlot(
+                self._handle, item, stream, byref(address)
+            )
         )
         if address.value != self._base + offset:
             raise RuntimeError("the prefetcher left the plan that was proved")
@@ -67,7 +75,7 @@ class Link:
     def release(self, weight: int, stream: int) -> None:
         """Lets later uploads overwrite the slot once the stream's work so far has ended."""
         item = self._items.pop(weight)
-        raise_if_failed(self._library.StreamlabReleaseSlot(self._handle, item, stream))
+        raise_if_failed(self._library.StreamlabReturnSlot(self._handle, item, stream))
 
     def unpack(self, weight: int, source: int, target: int, stream: int) -> None:
         copy, base = byref(self._copies[weight]), self._base

@@ -25,8 +25,9 @@ _SIGNATURES = {
     "OpenLink": (c_char_p, c_void_p, c_int64, c_void_p),
     "CloseLink": (None, c_void_p),
     "Submit": (c_char_p, c_void_p, c_void_p, c_size_t),
-    "Await": (c_char_p, c_void_p, c_int64, c_void_p),
-    "ReleaseSlot": (c_char_p, c_void_p, c_int64, c_void_p),
+    "Await": (c_char_p, c_void_p, c_int64),
+    "BorrowSlot": (c_char_p, c_void_p, c_int64, c_void_p, c_void_p),
+    "ReturnSlot": (c_char_p, c_void_p, c_int64, c_void_p),
 }
 
 

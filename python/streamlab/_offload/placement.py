@@ -47,8 +47,9 @@ class Placement:
         for weight in kept:
             top = self._offsets[weight] = top - aligned(self._sizes[weight])
             self._link.upload(weight, top, self._sizes[weight])
-        for weight in kept:
-            self._link.wait(weight, self._offsets[weight])
+        self._link.synchronize()
+        for weight in kept:  # This only checks their places.
+            self._link.wait(weight, self._offsets[weight], stream=0)
 
     def has_room_for(self, weights: Sequence[int]) -> bool:
         ring = sum(aligned(self._sizes[w]) for w in weights if not self._is_kept[w])
@@ -62,7 +63,7 @@ class Placement:
         if streamed:
             self._carry_out(self.streamer.begin(streamed), stream)
             for weight in streamed:
-                self._link.wait(weight, self._offsets[weight])
+                self._link.wait(weight, self._offsets[weight], stream)
         offsets, scratch = {}, 0
         for weight in weights:
             offsets[weight] = self._offsets[weight]

@@ -11,6 +11,7 @@ from .planner import Use
 
 # The card was idle if it reached a mark this soon after the host had made it.
 _IDLE_NS = 10_000
+_EARLY_UPLOADS = 100  # Later ones may have to wait for room in the prefetcher's queue.
 _PROBE_BYTES = 512 << 20
 
 
@@ -39,7 +40,6 @@ class Timer:
         self.order: list[list[int]] = []
         self._marks = [_Mark()]
         self._fetching_ns: list[int] = []
-        self._refilling_ns: list[int] = []
 
     def arrive(self, weights: list[int]) -> None:
         self.order.append(weights)
@@ -54,14 +54,17 @@ class Timer:
         arrived, launch, launched = self._marks[-3:]
         launched.resumed = time.perf_counter_ns()
         if was_streamed:
-            self._fetching_ns.append(launch.before - arrived.after)
-            self._refilling_ns.append(launched.resumed - launched.after)
+            before, after = (
+                launch.before - arrived.after,
+                launched.resumed - launched.after,
+            )
+            self._fetching_ns.append(before + after)
 
     def upload_host_ns(self) -> float | None:
-        """Returns what an upload costs the host, apart from waiting for the bus."""
+        """Returns what an upload costs the host, if the call had any."""
         if not self._fetching_ns:
             return None
-        return min(self._fetching_ns) + statistics.median(self._refilling_ns)
+        return statistics.median(self._fetching_ns[:_EARLY_UPLOADS])
 
     @property
     def is_whole(self) -> bool:

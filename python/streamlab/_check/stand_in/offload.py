@@ -32,11 +32,16 @@ class Link:
             self._memory[offset : offset + size].copy_(source, non_blocking=True)
         self._uploads[weight] = self._stream.record_event()
 
-    def wait(self, weight: int, offset: int) -> None:
-        self._uploads[weight].synchronize()
+    def synchronize(self) -> None:
+        self._stream.synchronize()
+
+    close = synchronize
+
+    def wait(self, weight: int, offset: int, stream: int) -> None:
+        self._uploads[weight].wait(streams.Stream(stream_id=stream))
 
     def release(self, weight: int, stream: int) -> None:
-        self._uploads.pop(weight).synchronize()
+        del self._uploads[weight]
         self._stream.wait_stream(streams.Stream(stream_id=stream))
 
     def unpack(self, weight: int, source: int, target: int, stream: int) -> None:
@@ -48,9 +53,6 @@ class Link:
         memmove(byref(copy), byref(original), sizeof(HostCopy))
         copy.data = values.data_ptr()
         copy.set_packed(False)
-
-    def close(self) -> None:
-        self._stream.synchronize()
 
 
 def install(patches: Patches) -> None:
