@@ -1,6 +1,7 @@
 """Calls learns what a model's calls do, and has the Store plan again when that changes."""
 
 import collections
+import math
 import statistics
 import threading
 from collections.abc import Callable
@@ -11,7 +12,7 @@ import torch
 from . import report
 from .planner import Use
 from .store import Store
-from .timer import Timer, recorded_event
+from .timer import Timer, hold_card_back, recorded_event
 
 _TIMED_CALLS = 2  # In each round of learning, but the first has one more.
 _REGULAR_SHARE = 0.6  # Of the timed calls, which a regular weight takes part in.
@@ -22,7 +23,8 @@ _FIRST_PATIENCE = 3
 class Calls:
     """Calls runs one call of the model at a time.
 
-    The first call shows the order of the weights, and the next two give truer times.
+    The first call shows the order of the weights, and the next two give truer times: one
+    those of the card, and the other those of the host.
     After enough calls in a row that stray from the plan, it learns again. It waits twice
     as long each time, so calls that never settle pay for few plans.
     """
@@ -37,7 +39,7 @@ class Calls:
         # The events around the calls whose times haven't been read.
         self._pending: collections.deque[Any] = collections.deque(maxlen=64)
         self._times_ms: collections.deque[float] = collections.deque(maxlen=9)
-        self._usual_ms = self._latest_ms = float("nan")
+        self._usual_ms = self._latest_ms = math.nan
 
     def run(self, forward: Callable[[], Any]) -> Any:
         store = self._store
@@ -49,6 +51,8 @@ class Calls:
             try:
                 store.is_in_call = True
                 with torch.cuda.device(store.device):
+                    if self._calls_to_time == _TIMED_CALLS:
+                        hold_card_back(self._latest_ms)
                     timer = store.timer = Timer() if self._calls_to_time else None
                     start = recorded_event()
                 result = forward()

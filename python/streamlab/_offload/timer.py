@@ -12,6 +12,8 @@ from .planner import Use
 # The card was idle if it reached a mark this soon after the host had made it.
 _IDLE_NS = 10_000
 _EARLY_UPLOADS = 100  # Later ones may have to wait for room in the prefetcher's queue.
+_LONGEST_HOLD_MS = 100
+_CYCLES_PER_MS = 1.5e6
 _PROBE_BYTES = 512 << 20
 
 
@@ -19,6 +21,11 @@ def recorded_event() -> torch.cuda.Event:
     event = torch.cuda.Event(enable_timing=True)
     event.record()
     return event
+
+
+def hold_card_back(call_ms: float) -> None:
+    """Gives the host a lead, so that no time on the card includes a wait for the host."""
+    torch.cuda._sleep(int(min(_LONGEST_HOLD_MS, call_ms) * _CYCLES_PER_MS))
 
 
 class _Mark:
