@@ -112,6 +112,20 @@ void AddFloors(const std::vector<Series>& floors, Panel& panel) {
   }
 }
 
+// Returns the words for where a bar's point differs from the study's centre.
+// The centre itself is named by the axes on which the other bars differ.
+std::string BarWords(const StudyResults& study, const Rows& rows,
+                     const Params& params) {
+  Params named = study.OffCentre(params);
+  if (!named.empty()) return PointWords(study, named);
+  for (const Row* row : rows) {
+    for (const auto& [axis, value] : study.OffCentre(row->id().params)) {
+      if (params.contains(axis)) named.emplace(axis, params.at(axis));
+    }
+  }
+  return PointWords(study, named);
+}
+
 }  // namespace
 
 bool IsContinuous(const AxisValues& axis) {
@@ -240,7 +254,7 @@ Panel BarPanel(const StudyResults& study, const Rows& rows, const AxisValues* x,
   for (const Row* row : Subsample(rows, kMaxBars, cut)) {
     const CaseId& id = row->id();
     bars.push_back({x == nullptr
-                        ? PointWords(study, study.OffCentre(id.params))
+                        ? BarWords(study, rows, id.params)
                         : ValueWords(study, x->name, id.params.at(x->name)),
                     SeriesName(study, id.variant), palette.at(id.variant),
                     *length.Of(*row), length.FloorOf(*row)});
