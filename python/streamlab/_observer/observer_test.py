@@ -254,5 +254,6 @@ class HandlerTest(unittest.TestCase):
             [sys.executable, "-B", "-c", program], cwd=root, text=True
         )
         self.assertCountEqual(
-            modules.split(), ["_errors", "_observer", "_packages", "_tensors"]
+            modules.split(),
+            ["_errors", "_observer", "_packages", "_tensors", "_version"],
         )
