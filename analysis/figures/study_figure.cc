@@ -287,10 +287,11 @@ std::string Caption(const StudyResults& study, const Figure& figure,
       0) {
     caption += " On the diagonal, the two are equal.";
   }
-  if (floors)
+  if (floors) {
     caption +=
         " A dashed line is a floor: the time of bare kernels or copies with "
         "the same traffic.";
+  }
   if (has_ratio_map) caption += " A number in brackets is inconclusive.";
   caption += OverloadCaption(figure);
   caption += UnlessShown(study);

@@ -41,8 +41,9 @@ std::string BusRate(const Run& run, const Case& result, const char* direction) {
 // cases of that experiment elsewhere.
 std::string ContentsOf(const Run& run, const Cases& part) {
   std::map<std::string, Cases> by_experiment;
-  for (const Case* result : part)
+  for (const Case* result : part) {
     by_experiment[result->id.experiment].push_back(result);
+  }
   std::vector<std::string> names;
   for (const auto& [experiment, cases] : by_experiment) {
     std::set<std::string> studies;

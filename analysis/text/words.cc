@@ -59,8 +59,8 @@ std::string PointWords(const StudyResults& study, const Params& params) {
     const auto [label, unit] = AxisInfo(axis.name, shown);
     std::string text = ValueWords(study, axis.name, value);
     if (!shown.value_words.contains(ToString(value))) {
-      const bool needs_unit = !unit.empty() && unit != "bytes";
-      text = absl::StrCat(label, ": ", text, needs_unit ? " " + unit : "");
+      text = absl::StrCat(label, ": ", text);
+      if (!unit.empty() && unit != "bytes") absl::StrAppend(&text, " ", unit);
     }
     words.push_back(text);
   }

@@ -122,8 +122,8 @@ TEST(OffloadPlanner, FindsTheBudgetFromWhichStreamingIsFree) {
   // In a call's time the bus carries half of the weights.
   Problem problem = Chain(std::vector<int64_t>(40, 32), 1e4);
   problem.device_bytes = BudgetOfFreeStreaming(problem);
-  EXPECT_GT(problem.device_bytes, 20 * 32 * kMebibyte);
-  EXPECT_LT(problem.device_bytes, 25 * 32 * kMebibyte);
+  EXPECT_GT(problem.device_bytes, kMebibyte * 20 * 32);
+  EXPECT_LT(problem.device_bytes, kMebibyte * 25 * 32);
   EXPECT_LE(Solve(problem).value().prediction.call_ns,
             1.02 * ResidentNs(problem));
 }

@@ -110,7 +110,7 @@ TEST(Streamer, IsRightInAnyOrderAndAgreesWithThePrefetcher) {
         continue;
       }
       // The prefetcher's planner never reads the bytes.
-      static const std::byte kHost{};
+      static constexpr std::byte kHost{};
       const size_t bytes = problem.weights[action->weight].bytes;
       item = prefetcher.admitted();
       ASSERT_TRUE(prefetcher

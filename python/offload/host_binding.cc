@@ -61,13 +61,12 @@ extern "C" {
 
 const char* StreamlabPin(int64_t bytes, PinnedBuffer** made, void** data) {
   absl::StatusOr<PinnedBuffer> buffer = PinnedBuffer::Allocate(bytes);
-  if (buffer.ok()) {
-    *data = buffer->get();
-    // A fork would otherwise copy every pinned page.
-    madvise(*data, bytes, MADV_DONTFORK);
-    *made = new PinnedBuffer(*std::move(buffer));
-  }
-  return MessageOf(buffer.status());
+  if (!buffer.ok()) return MessageOf(buffer.status());
+  *data = buffer->get();
+  // A fork would otherwise copy every pinned page.
+  madvise(*data, bytes, MADV_DONTFORK);
+  *made = new PinnedBuffer(*std::move(buffer));
+  return nullptr;
 }
 
 void StreamlabUnpin(PinnedBuffer* buffer) { delete buffer; }

@@ -208,6 +208,7 @@ void AddStudy(const StudyResults& study, absl::Span<const Figure> figures,
                               {"LaTeX", path + ".tex", /*html_only=*/true},
                               {"Markdown", path + ".md"}});
   std::vector<std::string> setups;
+  setups.reserve(study.runs.size());
   for (const StudyResults::InRun& in_run : study.runs) {
     setups.push_back(SetupSentence(study, *in_run.source));
   }
