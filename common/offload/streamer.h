@@ -55,9 +55,6 @@ class Streamer {
   // Says that the operator has been launched.
   void End(std::vector<Action>& actions);
 
-  // Returns the offset of a weight's slot, or -1 if it has none.
-  int64_t SlotOf(int weight) const { return offsets_[weight]; }
-
   // Returns how many uses have not been the one that it expected next.
   int64_t surprises() const { return surprises_; }
 
@@ -75,7 +72,7 @@ class Streamer {
   std::map<std::vector<int>, std::vector<int>> places_;
 
   prefetch::Arena ring_;
-  std::vector<int64_t> offsets_;  // By weight.
+  std::vector<int64_t> offsets_;  // By weight, and -1 if it has no slot.
   std::vector<int> filled_;  // The weights that have slots, the oldest first.
   int next_ = 0;             // A place in the order.
   // If the present use is in no place, these got their slots for it alone.

@@ -27,8 +27,9 @@ namespace streamlab::prefetch {
 // The most that stage by default. More only wait for memory.
 inline constexpr int kMaxHostThreads = 16;
 
-// The caller's thread fills batches, and a thread of the engine's own moves
-// them through their stages, also while the caller is busy elsewhere.
+// The caller's thread fills batches, and the issuing thread moves them through
+// their stages. By default that is the engine's own, and works while the caller
+// is busy elsewhere.
 class Engine final : public Prefetcher {
  public:
   // Which thread is the issuing one. With kCaller, Submit issues each item at

@@ -6,6 +6,7 @@ import numbers
 import torch
 
 from ._gpu import driver
+from ._transfer.options import Device, resolve_device
 
 _HIGHEST_PRIORITY = -100  # The driver takes this for the highest that it has.
 _CURE = "torch.cuda.Stream(priority=-1) gives urgent work a priority on any card."
@@ -15,7 +16,7 @@ def reserve_sms(
     count: int,
     *,
     exclusive: bool = False,
-    device: torch.device | str | int | None = None,
+    device: Device = None,
 ) -> tuple[torch.cuda.Stream, torch.cuda.Stream]:
     """Returns a stream for urgent work, and one for background work.
 
@@ -51,7 +52,7 @@ def reserve_sms(
     return streams
 
 
-def _resolve(given: torch.device | str | int | None) -> torch.device:
+def _resolve(given: Device) -> torch.device:
     if not torch.cuda.is_available():
         raise RuntimeError(
             "reserve_sms needs a GPU, and PyTorch sees none. `streamlab check` can run "
@@ -60,10 +61,10 @@ def _resolve(given: torch.device | str | int | None) -> torch.device:
     device = torch.device("cuda" if given is None else given)
     if device.type != "cuda":
         raise ValueError(f"device is {device}, and must be a CUDA device.")
-    index = torch.cuda.current_device() if device.index is None else device.index
-    if index >= (gpus := torch.cuda.device_count()):
+    device = resolve_device(device)
+    if device.index >= (gpus := torch.cuda.device_count()):
         raise ValueError(f"device is {device}, and the last GPU is cuda:{gpus - 1}.")
-    return torch.device("cuda", index)
+    return device
 
 
 @functools.cache

@@ -41,13 +41,14 @@ class MainThread:
     def is_current(self) -> bool:
         return threading.get_ident() == self._identity
 
-    def hide_from_dynamo(self, torch: ModuleType) -> None:
-        """Keeps Dynamo from compiling a visit that lands in a compiled function."""
-        frames = torch._C._dynamo.eval_frame
-        skip = frames._FrameAction.SKIP
-        frames.set_code_exec_strategy(
-            MainThread._handle.__code__, frames._FrameExecStrategy(skip, skip)
-        )
+    def hide_from_dynamo(self) -> None:
+        """Keeps Dynamo from compiling a visit that lands in a compiled function.
+
+        It imports PyTorch, so the script must have done that already.
+        """
+        from .._uncompiled import never_compiled
+
+        never_compiled(MainThread._handle)
 
     def interrupt(self) -> None:
         """Returns once the visit is over. One other thread calls it."""

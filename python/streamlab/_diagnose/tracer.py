@@ -126,7 +126,7 @@ class Tracer:
         while not (self._is_done or _has_started_cuda()):
             time.sleep(_POLL_S)
         if not self._is_done:
-            self._guard(self._main.hide_from_dynamo, sys.modules["torch"])
+            self._guard(self._main.hide_from_dynamo)
         while not self._is_done:
             if self._is_wanted or time.monotonic() >= self._due:
                 self._main.interrupt()

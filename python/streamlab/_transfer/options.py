@@ -11,7 +11,7 @@ Device: TypeAlias = torch.device | str | int | None
 DEVICE_BYTES = 128 << 20
 PINNED_BYTES = 32 << 20
 ALIGNMENT = 256  # Of every item on the device.
-LEAST_BYTES = 4096
+_LEAST_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,11 @@ def aligned(size: int) -> int:
 def make_options(
     device: Device, device_bytes: int, pinned_bytes: int, host_threads: int
 ) -> Options:
-    size = whole_number("device_bytes", device_bytes, LEAST_BYTES, 2**62)
+    size = whole_number("device_bytes", device_bytes, _LEAST_BYTES, 2**62)
     return Options(
         resolve_device(device),
         size - size % ALIGNMENT,
-        whole_number("pinned_bytes", pinned_bytes, LEAST_BYTES, 2**62),
+        whole_number("pinned_bytes", pinned_bytes, _LEAST_BYTES, 2**62),
         whole_number("host_threads", host_threads, 0, 1024),
     )
 
