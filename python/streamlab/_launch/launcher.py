@@ -163,6 +163,7 @@ class Launcher:
             rehearsal.inputs(),
             rehearsal.reach,
             uncopied=range(copied, rehearsal.num_returned),
+            backend=backend,
             packs=wishes.packs_outputs,
         )
         self._own_memory = Ranges(x for x in built.results if is_plain(x))

@@ -1,9 +1,9 @@
 """This module turns the tensors that a graph wrote into what the function returns."""
 
 import collections
+import functools
 import itertools
 import math
-import operator
 from collections.abc import Callable, Container, Sequence
 from typing import Any
 
@@ -14,6 +14,7 @@ from .._errors import CaptureError
 from .._flatten import leaves_of, map_nested
 from .._state.reach import Reach
 from .._tensors import View, is_plain, storage_key, strided_copy
+from .backend import Backend
 
 _MOST_PACKED_BYTES = 1 << 20
 _ALIGNMENT_BYTES = 256
@@ -94,6 +95,7 @@ class Results:
         inputs: Sequence[torch.Tensor],
         reach: Reach,
         uncopied: Container[int],
+        backend: Backend,
         packs: bool = False,
     ) -> None:
         """`inputs` are the graph's own, and `reach` has the function's tensors. The
@@ -137,7 +139,7 @@ class Results:
         for index in (group[0] for group in copied if len(group) == 1):
             batches[_batch_key(values[index], packs) or (index, False)].append(index)
         self._alone = [
-            (batch[0], _copier(values[batch[0]]))
+            (batch[0], _copier(values[batch[0]], backend))
             for batch in batches.values()
             if len(batch) == 1
         ]
@@ -158,7 +160,7 @@ class Results:
         for index in self._of_state:
             values[index] = values[index].detach()
         for index, copier in self._alone:
-            values[index] = copier(values[index])
+            values[index] = copier()
         for batch, sources in self._batches:
             for index, copy in zip(batch, sources.copy()):
                 values[index] = copy
@@ -180,12 +182,23 @@ def _is_cloned_alike(tensor: torch.Tensor) -> bool:
     return bool(torch.empty_like(tensor, device="meta").stride() == tensor.stride())
 
 
-def _copier(tensor: torch.Tensor) -> Callable[[torch.Tensor], torch.Tensor]:
+def _copier(tensor: torch.Tensor, backend: Backend) -> Callable[[], torch.Tensor]:
     """Returns what copies it with its strides, which compiled code has built in."""
-    is_special = not is_plain(tensor) or tensor.is_conj() or tensor.is_neg()
-    if is_special or _is_cloned_alike(tensor):
-        return operator.methodcaller("clone")
-    return strided_copy
+    if not is_plain(tensor) or tensor.is_conj() or tensor.is_neg():
+        return tensor.clone  # type: ignore[no-any-return]
+    if not _is_cloned_alike(tensor):
+        return functools.partial(strided_copy, tensor)
+    if not _is_dense(tensor) or tensor.device != backend.device:
+        return tensor.clone  # type: ignore[no-any-return]
+    copy_bytes, address, size = backend.copy_bytes, tensor.data_ptr(), tensor.nbytes
+
+    def copy() -> torch.Tensor:
+        """It takes half as long as a clone, which shows in a short call."""
+        result = torch.empty_like(tensor)
+        copy_bytes(result.data_ptr(), address, size)
+        return result
+
+    return copy
 
 
 def _batch_key(tensor: torch.Tensor, packs: bool) -> tuple[torch.dtype, bool] | None:
