@@ -100,6 +100,9 @@ struct Study {
   // Returns advice from all of the study's cases, for the end of the run. A
   // line that starts with a space is code.
   std::string (*recommend)(absl::Span<const Case> cases) = nullptr;
+  // Python modules that its peers' processes load before the script starts.
+  // Many processes do that at once, which shortens a study with many peers.
+  std::vector<std::string> peer_imports;
 };
 
 // The points of a study with `read_workload` have the file's stem on this axis.

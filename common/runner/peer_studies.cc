@@ -44,6 +44,17 @@ void DefineByPoint(Point& point) {
   point.SetPeerReference("reference");
 }
 
+void DefineImporting(Point& point) { point.AddPeer("imports").OnCpu(); }
+
+STREAMLAB_STUDY({.name = "importing",
+                 .baseline = "imports",
+                 .axes = {{.name = "n",
+                           .max = 6,
+                           .smoke = {1, 2, 3, 4, 5, 6},
+                           .quick = {1}}},
+                 .define = DefineImporting,
+                 .peer_imports = {"no_such_module", "library"}});
+
 STREAMLAB_STUDY({.name = "mixed", .baseline = "base", .define = DefineMixed});
 
 STREAMLAB_STUDY({.name = "whole", .baseline = "base", .define = DefineByPoint});

@@ -8,6 +8,7 @@
 #include <map>
 #include <sstream>
 #include <string>
+#include <vector>
 
 #include "common/base/data_files.h"
 #include "common/results/run.h"
@@ -136,6 +137,16 @@ TEST_F(PeersTest, MayShareAProcessAndAReference) {
   EXPECT_THAT(cases.at("base").control_ms, SizeIs(3));
   EXPECT_THAT(cases.at("sound").samples_ms, SizeIs(3));
   EXPECT_EQ(cases.at("wrong").reason, "wrong result: off by 1");
+}
+
+TEST_F(PeersTest, FindTheirImportsLoadedInAProcessOfTheirOwn) {
+  here_.Write("library.py", "scripts = 0");
+  Measure("importing");
+  const std::vector<Case> cases = ReadRun(here_ / "out").value().cases;
+  EXPECT_THAT(cases, SizeIs(6));
+  for (const Case& result : cases) {
+    EXPECT_EQ(result.Metric("scripts"), 1) << result.reason;
+  }
 }
 
 TEST_F(PeersTest, AreSkippedWithoutARecentPythonAndPyTorch) {

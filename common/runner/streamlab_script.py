@@ -6,7 +6,9 @@ the harness take the samples. common/harness/measure/trial/script_process.h has 
 messages.
 """
 
+import contextlib
 import ctypes
+import importlib
 import json
 import os
 import runpy
@@ -77,4 +79,8 @@ def _explain(error: BaseException) -> tuple[Code, str]:
 if __name__ == "__main__":
     if torch.__version__ < "2.5":
         sys.exit("PyTorch is too old")
+    for module in os.environ["STREAMLAB_PEER_IMPORTS"].split():
+        # If a case needs it, the script's own import gives the error.
+        with contextlib.suppress(Exception):
+            importlib.import_module(module)
     streamlab_worker.serve(_run_script, _explain)

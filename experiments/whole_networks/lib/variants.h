@@ -20,6 +20,16 @@ inline std::vector<ParamValue> EveryModel() {
   return {models.begin(), models.end()};
 }
 
+// The modules that take seconds to load, for Study::peer_imports.
+inline std::vector<std::string> Libraries() {
+  return {"torchvision",
+          "timm",
+          "transformers.modeling_utils",
+          "transformers.generation.utils",
+          "streamlab._parallelize",
+          "streamlab._compile.backend"};
+}
+
 // Which of the variants that use torch.compile a point has.
 enum class Compiled {
   kNone,

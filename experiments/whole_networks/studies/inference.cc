@@ -30,6 +30,7 @@ STREAMLAB_STUDY({
               {Preset::kPaper,
                {{"model", {"inception_v3"}}, {"batch", {32, 128}}}}},
     .define = Define,
+    .peer_imports = Libraries(),
 });
 
 }  // namespace

@@ -25,6 +25,7 @@ STREAMLAB_STUDY({
               {.values = {{"model", EveryModel()}, {"batch", {8}}},
                .on_request = true}},
     .define = Define,
+    .peer_imports = Libraries(),
 });
 
 }  // namespace

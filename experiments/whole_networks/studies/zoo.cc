@@ -12,6 +12,7 @@
 #include "common/base/status_macros.h"
 #include "common/harness/study.h"
 #include "common/input/toml_table.h"
+#include "experiments/whole_networks/lib/variants.h"
 
 namespace streamlab {
 namespace {
@@ -69,6 +70,7 @@ STREAMLAB_STUDY({
               {Preset::kQuick, {{"model", {"gpt2"}}}},
               {Preset::kPaper, {{"model", EveryZooModel()}}}},
     .define = Define,
+    .peer_imports = Libraries(),
 });
 
 }  // namespace

@@ -70,7 +70,7 @@ absl::StatusOr<std::unique_ptr<Trial>> PythonTrials::SetUp(
           static_cast<double>(free_before - FreeDeviceBytes());
     }
   }
-  if (Waiting().empty()) spares_.clear();
+  if (Waiting().empty()) spares_.EndPoint();
   if (!script->samples(variant.name)) return nullptr;
   auto trial = std::make_unique<PythonTrial>(*script, variant.name);
   trial->startup_ms = script->startup_ms();
@@ -137,18 +137,9 @@ std::unique_ptr<ScriptProcess> PythonTrials::Launch(
                              ? DeviceUuid(options_.device).value()
                              : "");
   }
-  // Loading PyTorch takes seconds, so all of the point's processes do it at
-  // once. They finish before any script runs, since a script may time things.
-  if (spares_.empty()) {
-    spares_.resize(std::ranges::count_if(Waiting(), [&](const Case& one) {
-      return !point_.variant(one.id.variant).workers;
-    }));
-    for (auto& spare : spares_) spare = std::make_unique<ScriptProcess>();
-    for (auto& spare : spares_) spare->AwaitPython().IgnoreError();
-  }
-  std::unique_ptr<ScriptProcess> script = std::move(spares_.front());
-  spares_.pop_front();
-  return script;
+  return spares_.Take(std::ranges::count_if(Waiting(), [&](const Case& one) {
+    return !point_.variant(one.id.variant).workers;
+  }));
 }
 
 absl::StatusOr<Json> PythonTrials::Request(const std::vector<Case>& cases,

@@ -1,7 +1,6 @@
 #ifndef STREAMLAB_COMMON_HARNESS_MEASURE_TRIAL_PYTHON_TRIALS_H_
 #define STREAMLAB_COMMON_HARNESS_MEASURE_TRIAL_PYTHON_TRIALS_H_
 
-#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "common/harness/define/definition.h"
 #include "common/harness/measure/trial/script_process.h"
+#include "common/harness/measure/trial/spare_scripts.h"
 #include "common/harness/measure/trial/trial.h"
 #include "common/harness/protocol/options.h"
 #include "common/results/gpu_facts.h"
@@ -30,7 +30,8 @@ class PythonTrials {
         point_(point),
         cases_(cases),
         options_(options),
-        gpu_(gpu) {}
+        gpu_(gpu),
+        spares_(SpareScripts::Of(study)) {}
 
   // Has the script set up and verify a variant. Returns null if it won't be
   // sampled here, since it failed or took its own samples. ResourceExhausted
@@ -42,9 +43,9 @@ class PythonTrials {
   // its answer into `result`.
   absl::Status Finish(Case& result);
 
-  // Ends every process.
+  // Ends every process that has run a script.
   void Stop() {
-    spares_.clear();
+    spares_.EndPoint();
     scripts_.clear();
   }
 
@@ -70,9 +71,8 @@ class PythonTrials {
   const std::vector<Case>& cases_;
   const Options& options_;
   const GpuFacts& gpu_;
+  SpareScripts& spares_;
   std::optional<absl::StatusOr<Json>> reference_;
-  std::deque<std::unique_ptr<ScriptProcess>>
-      spares_;  // They run no script yet.
   std::vector<std::unique_ptr<ScriptProcess>> scripts_;
 };
 

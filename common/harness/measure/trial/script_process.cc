@@ -9,6 +9,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "common/base/clock.h"
 #include "common/base/data_files.h"
 #include "common/base/python.h"
@@ -59,7 +60,8 @@ absl::Status StatusOfAnswer(const Json& answer) {
 }
 
 ScriptProcess::ScriptProcess(const std::optional<Workers>& workers,
-                             const std::string& mps_card)
+                             const std::string& mps_card,
+                             const std::vector<std::string>& imports)
     : launched_ms_(NowMs()) {
   WorkerOptions options = {
       .kind = WorkerKind::kProcesses,
@@ -68,7 +70,8 @@ ScriptProcess::ScriptProcess(const std::optional<Workers>& workers,
       .command = {PythonProgram(), FindDataFiles("/streamlab_script.py").at(0)},
       .environment = {{"PYTHONPATH", PythonModulePath()},
                       {"PYTHONDONTWRITEBYTECODE", "1"},
-                      {"PYTHONHASHSEED", "0"}}};
+                      {"PYTHONHASHSEED", "0"},
+                      {"STREAMLAB_PEER_IMPORTS", absl::StrJoin(imports, " ")}}};
   // A script makes its own threads.
   if (workers && workers->kind != WorkerKind::kThreads) {
     options.kind = workers->kind;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -33,12 +34,13 @@ absl::Status StatusOfAnswer(const Json& answer);
 // The first error is kept, and every later call returns it.
 class ScriptProcess {
  public:
-  // Starts Python, which then loads PyTorch in the background. `mps_card` is
-  // the card's UUID, which only MPS clients need.
+  // Starts Python, which then loads PyTorch and `imports` in the background.
+  // `mps_card` is the card's UUID, which only MPS clients need.
   explicit ScriptProcess(const std::optional<Workers>& workers = std::nullopt,
-                         const std::string& mps_card = "");
+                         const std::string& mps_card = "",
+                         const std::vector<std::string>& imports = {});
 
-  // Waits until PyTorch is loaded.
+  // Waits until those are loaded.
   absl::Status AwaitPython();
 
   // Runs the script until it can be sampled or has ended. `request` has its

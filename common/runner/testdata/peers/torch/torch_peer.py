@@ -26,6 +26,10 @@ def measure(case: peer.Case, samples: int) -> peer.Case:
         worker = streamlab_worker.current
         return float(case["job"]["ms"] + (worker.index if worker else 0))
 
+    if name == "imports":
+        library = sys.modules["library"]
+        library.scripts += 1
+        return {"samples_ms": [1.0], "metrics": {"scripts": library.scripts}}
     if name == "wrong":
         raise peer.WrongResult("off by 1")
     if name == "raises":
