@@ -32,6 +32,7 @@ STREAMLAB_STUDY({
                {{"model", {"decoder", "encoder_decoder", "experts", "conv"}},
                 {"tokens", {2048, 8192}}}}},
     .define = Define,
+    .peer_imports = {"transformers.modeling_utils", "accelerate"},
 });
 
 }  // namespace
