@@ -1,7 +1,9 @@
 """A Search times the best plans beside the plain graph, and verifies the winner."""
 
+import functools
 import math
 import statistics
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -19,6 +21,8 @@ _EXTRA_BYTES = 128_000_000
 _MOST_TIMED = 8
 _MOST_CAPTURED = 14
 _CHOICE_ROUNDS = 7
+# A call's copy of its result and its checks take the host about as long as these.
+_CLONES_AFTER_A_LAUNCH = 2
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,8 @@ class Search:
         if self._program.obstacle:
             raise NotReplayable(self._program.obstacle)
         mark_blas_users(function)
-        plain_ns = 1e6 * statistics.median(self._time([self._plain], _CHOICE_ROUNDS)[0])
+        (plain_ms,) = self._time([self._plain.replay], _CHOICE_ROUNDS)
+        plain_ns = 1e6 * statistics.median(plain_ms)
         plans = make_plans(
             self._program,
             measure_costs(function, plain_ns),
@@ -107,7 +112,7 @@ class Search:
                 "changes a setting such as TF32 for some of them"
             )
         # Fresh samples, since the fastest of several is partly the luckiest.
-        ratio, low, _ = gain(*self._time([self._plain, graph], GAIN_ROUNDS))
+        ratio, low, _ = gain(*self._time_as_calls([self._plain, graph], GAIN_ROUNDS))
         if low <= 1 and not options.greedy:
             raise NotReplayable(f"the best plan gave only {ratio:.2f}x")
         self.best, self._best_plan = graph, plan
@@ -145,7 +150,7 @@ class Search:
         return best, timed
 
     def _is_faster(self, a: Graph, b: Graph) -> bool:
-        a_ms, b_ms = map(statistics.median, self._time([a, b], _CHOICE_ROUNDS))
+        a_ms, b_ms = map(statistics.median, self._time_as_calls([a, b], _CHOICE_ROUNDS))
         return a_ms < b_ms
 
     def _bytes(self, graph: Graph) -> int:
@@ -153,12 +158,24 @@ class Search:
             graph.pool.reserved_bytes() + len(self._workspaces) * self._workspace_bytes
         )
 
-    def _time(self, graphs: list[Graph], rounds: int) -> list[list[float]]:
-        replays, wait = (
-            [g.replay for g in graphs],
-            torch.cuda.current_stream().synchronize,
-        )
-        return time_interleaved(replays, rounds, self._function.reset, wait)
+    def _time_as_calls(self, graphs: list[Graph], rounds: int) -> list[list[float]]:
+        """Follows each replay with about as much of the host's work as a call has.
+
+        The host takes longer to launch more streams. A short graph ends before that
+        work does, so the graph that is fastest alone may make the slowest call.
+        """
+        scalar = torch.empty((), device=self._function.streams.device)
+
+        def call(graph: Graph) -> None:
+            graph.replay()
+            for _ in range(_CLONES_AFTER_A_LAUNCH):
+                scalar.clone()
+
+        return self._time([functools.partial(call, x) for x in graphs], rounds)
+
+    def _time(self, calls: list[Callable[[], None]], rounds: int) -> list[list[float]]:
+        wait = torch.cuda.current_stream().synchronize
+        return time_interleaved(calls, rounds, self._function.reset, wait)
 
 
 def _each_width_first(plans: list[StreamPlan]) -> list[StreamPlan]:
