@@ -136,7 +136,9 @@ class Parallelized:
         if (len(args), *names) != pattern[0] or not pattern[1].check(*args):
             return False
         for x in args:
-            if x.__dict__ or x.grad is not None or id(x) in self._own:
+            if x.__dict__ or x.grad is not None:
+                return False
+            if weakref.getweakrefcount(x) and id(x) in self._own:  # A miss is slow.
                 return False
         return len(args) == 1 or len(set(map(id, args))) == len(args)
 
