@@ -5,6 +5,7 @@ from unittest import mock
 import streamlab_peer as peer
 import torch
 import torch_models
+from torch import nn
 from torch_compare import distance, verify
 
 CPU = torch.device("cpu")
@@ -46,6 +47,28 @@ class VerifyTest(unittest.TestCase):
                 return step(*inputs)
 
         self.assert_wrong(without_update, job)
+
+    def test_a_large_last_gradient_hides_neither_the_input_nor_an_error(self):
+        network = nn.Sequential(
+            *(nn.Conv2d(3, 512, 3), nn.BatchNorm2d(512), nn.ReLU()),
+            *(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, 1000)),
+        )
+        models = {
+            "wide": lambda n: torch_models.Model(network, torch.randn(n, 3, 8, 8))
+        }
+        for batch in 2, 4, 8:
+            with mock.patch.dict(torch_models.MODELS, models):
+                job = torch_models.training("wide", batch, CPU)
+            step = job.eager()
+            self.assertEqual(verify(step, job, False)[0], 0)
+
+            def without_early_gradients(*inputs, step=step):
+                losses = step(*inputs)
+                for weight in network[:-1].parameters():
+                    weight.grad.zero_()
+                return losses
+
+            self.assert_wrong(without_early_gradients, job)
 
     def test_a_users_job_may_be_random_or_keep_state(self):
         calls = torch.zeros(())

@@ -233,7 +233,9 @@ def training(name: str, batch: int, device: torch.device) -> Job:
             nn.init.constant_(layer.bias, 3)
     weights = list(model.module.train().parameters())
     optimizer = torch.optim.SGD(weights, lr=1e-3, fused=True)
-    inputs = model.x, torch.randint(2, (batch,), device=device)
+    # The other input's labels are the opposite. If half were ones, the last layer's
+    # gradients would be nearly the same for both.
+    inputs = model.x, (torch.arange(batch, device=device) % 4 == 3).long()
     first_state, first_weights = (
         copy.deepcopy(model.module.state_dict()),
         _joined(weights),
@@ -254,8 +256,11 @@ def training(name: str, batch: int, device: torch.device) -> Job:
         return step
 
     def effects() -> list[torch.Tensor]:
-        gradients = _joined(w.grad for w in weights if w.grad is not None)
-        return [gradients, _joined(weights) - first_weights]
+        """The last layer's gradients stand apart, since they may be a hundred times as
+        large as the others, and would then hide any error in those."""
+        gradients = [w.grad for w in weights if w.grad is not None]
+        change = _joined(weights) - first_weights
+        return [_joined(gradients[:-2]), _joined(gradients[-2:]), change]
 
     return Job(
         function,
