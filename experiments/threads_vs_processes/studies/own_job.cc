@@ -22,8 +22,6 @@ void AddJobMetrics(int instances, const std::vector<Sample>& samples,
                    Metrics& metrics) {
   AddServingMetrics("requests", instances,
                     static_cast<int>(metrics.at("requests")), samples, metrics);
-  // A slow job has too few latencies, and latency_count says so.
-  metrics.try_emplace("p99_ms", metrics.at("slowest_ms"));
   std::vector<double> cores;
   for (const Sample& sample : samples) {
     double cpu_ms = 0;

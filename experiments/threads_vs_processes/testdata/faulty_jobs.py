@@ -27,6 +27,14 @@ def raises(batch: int, device: torch.device) -> Job:
     return _on_threads(forward, batch, device)
 
 
+def is_slow(batch: int, device: torch.device) -> Job:
+    def fn(x: torch.Tensor) -> object:
+        time.sleep(0.02)
+        return x + 1
+
+    return fn, torch.ones(batch, device=device)
+
+
 def hangs(batch: int, device: torch.device) -> Job:
     return _on_threads(lambda: time.sleep(1000), batch, device)
 
