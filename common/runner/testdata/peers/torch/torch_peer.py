@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import streamlab_peer as peer
 import streamlab_worker
@@ -27,7 +28,7 @@ def measure(case: peer.Case, samples: int) -> peer.Case:
         return float(case["job"]["ms"] + (worker.index if worker else 0))
 
     if name == "imports":
-        library = sys.modules["library"]
+        library: Any = sys.modules["library"]
         library.scripts += 1
         return {"samples_ms": [1.0], "metrics": {"scripts": library.scripts}}
     if name == "wrong":
