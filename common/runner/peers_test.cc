@@ -140,7 +140,11 @@ TEST_F(PeersTest, MayShareAProcessAndAReference) {
 }
 
 TEST_F(PeersTest, FindTheirImportsLoadedInAProcessOfTheirOwn) {
-  here_.Write("library.py", "scripts = 0");
+  here_.Write("library.py", R"(
+import os
+assert "TORCHINDUCTOR_COMPILE_THREADS" in os.environ  # Inductor reads it once.
+scripts = 0
+)");
   Measure("importing");
   const std::vector<Case> cases = ReadRun(here_ / "out").value().cases;
   EXPECT_THAT(cases, SizeIs(6));

@@ -27,6 +27,10 @@ Timing = dict[str, Any]  # It has the fields of common/schedule/timing.h.
 REWARM_BELOW_MS = 20
 PR_SET_PDEATHSIG = 1
 
+# Otherwise torch.compile starts a process for each core, beside what is timed. Inductor
+# reads this when it is imported, which a study's `peer_imports` may do before `main`.
+os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
+
 # The variants that the harness is waiting to sample, and the number of samples that the
 # script was asked for. It is None once they have been sampled, or with no harness.
 _awaited: tuple[list[str], int] | None = None
@@ -266,8 +270,6 @@ def _points(cases: list[Case]) -> list[list[Case]]:
 
 def _start() -> argparse.Namespace:
     """Reads the command line, and sets PyTorch up as every peer has it."""
-    # Otherwise torch.compile starts a process for each core, beside what is timed.
-    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
     parser = argparse.ArgumentParser(description="The harness starts this script.")
     parser.add_argument("--out", required=True, help="gets a line for each case")
     parser.add_argument("--device", type=int, default=0)

@@ -162,7 +162,6 @@ def main() -> int:
         names = [
             n for n in entries if options.variant != "backend" or entries[n].compiled
         ]
-    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
     open(options.log, "w").close()
     words = run(names, options)
     counts = collections.Counter(words.values())
