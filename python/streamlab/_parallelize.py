@@ -138,7 +138,8 @@ class Parallelized:
         for x in args:
             if x.__dict__ or x.grad is not None:
                 return False
-            if weakref.getweakrefcount(x) and id(x) in self._own:  # A miss is slow.
+            # Only a tensor with a weak reference can be in `_own`, which is slow to ask.
+            if weakref.getweakrefcount(x) and id(x) in self._own:
                 return False
         return len(args) == 1 or len(set(map(id, args))) == len(args)
 

@@ -184,21 +184,20 @@ def _is_cloned_alike(tensor: torch.Tensor) -> bool:
 
 def _copier(tensor: torch.Tensor, backend: Backend) -> Callable[[], torch.Tensor]:
     """Returns what copies it with its strides, which compiled code has built in."""
-    if not is_plain(tensor) or tensor.is_conj() or tensor.is_neg():
-        return tensor.clone  # type: ignore[no-any-return]
-    if not _is_cloned_alike(tensor):
-        return functools.partial(strided_copy, tensor)
-    if not _is_dense(tensor) or tensor.device != backend.device:
-        return tensor.clone  # type: ignore[no-any-return]
-    copy_bytes, address, size = backend.copy_bytes, tensor.data_ptr(), tensor.nbytes
+    if _is_dense(tensor) and tensor.device == backend.device:
+        copy_bytes, address, size = backend.copy_bytes, tensor.data_ptr(), tensor.nbytes
 
-    def copy() -> torch.Tensor:
-        """It takes half as long as a clone, which shows in a short call."""
-        result = torch.empty_like(tensor)
-        copy_bytes(result.data_ptr(), address, size)
-        return result
+        def copy() -> torch.Tensor:
+            """It takes the host less time than a clone, which shows in a short call."""
+            result = torch.empty_like(tensor)
+            copy_bytes(result.data_ptr(), address, size)
+            return result
 
-    return copy
+        return copy
+    is_special = not is_plain(tensor) or tensor.is_conj() or tensor.is_neg()
+    if is_special or _is_cloned_alike(tensor):
+        return tensor.clone  # type: ignore[no-any-return]
+    return functools.partial(strided_copy, tensor)
 
 
 def _batch_key(tensor: torch.Tensor, packs: bool) -> tuple[torch.dtype, bool] | None:
