@@ -196,6 +196,20 @@ class ScriptTest(CommandCase):
         self.assertIn("A step, as the mean", output)
         self.assertIn("because of --stop", errors)
 
+    def test_stop_is_not_lost_in_one_of_dynamos_guards(self):
+        body = """
+            guards = {"__name__": "torch._dynamo.guards", "step": step}
+            exec("def guard(): [step() for _ in range(6)]", guards)
+            start()
+            while True:
+                step()
+                try: guards["guard"]()
+                except KeyboardInterrupt: os._exit(3)  # Dynamo would go on.
+        """
+        self.assertIn(
+            "because of --stop", self.finish(self.launch(body, "--stop"), 0)[1]
+        )
+
     def test_the_scripts_own_profiler_keeps_working(self):
         body = """
             start()

@@ -31,6 +31,7 @@ _HANDOVER_S = 60
 # A visit does nothing under these. Compilers time kernels, and streamlab times graphs.
 _UNSAFE_MODULES = (
     "torch._dynamo.convert_frame",
+    "torch._dynamo.guards",  # They would swallow the interrupt of --stop.
     "torch._inductor.compile_fx",
     "torch._inductor.runtime.benchmarking",
     "torch.autograd.profiler",
