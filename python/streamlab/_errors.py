@@ -44,6 +44,10 @@ _CURES_BY_FILE = {
 _VALIDATES = (
     "the distribution checks its arguments on the host. Give it validate_args=False."
 )
+_GROUPS_ON_HOST = (
+    "grouped_mm reads the groups' sizes on the host, except in bfloat16 on a recent "
+    'card. Use bfloat16, or torch.compile with backend="streamlab".'
+)
 
 # By words of the message that PyTorch or CUDA gives.
 _CURES_BY_MESSAGE = {
@@ -164,6 +168,8 @@ def refusal(
         file = frame.filename.removeprefix(_PYTORCH).removesuffix(".py")
         if file == "distributions/distribution":
             return Refusal(users_line(frames), _VALIDATES)
+        if (file, frame.name) == ("nn/functional", "grouped_mm"):
+            return Refusal(users_line(frames), _GROUPS_ON_HOST)
         for pattern, cure in _CURES_BY_FILE.items():
             if re.fullmatch(pattern, file):
                 return Refusal(users_line(frames), cure)
