@@ -4,13 +4,13 @@
 #include <string>
 
 #include "absl/strings/match.h"
-#include "common/base/home_folder.h"
+#include "common/base/short_paths.h"
 
 namespace streamlab {
 
 void UpgradeCase(const std::filesystem::path& file, Case& result) {
   // Tracebacks were stored whole, and a report would repeat their paths.
-  result.reason = ShortenHomeFolders(result.reason);
+  result.reason = ShortenPaths(result.reason);
   // PyTorch variants had a file of their own. One that doesn't say otherwise
   // was timed after its baseline.
   if (absl::EndsWithIgnoreCase(file.native(), ".torch.jsonl")) {

@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "common/base/home_folder.h"
+#include "common/base/short_paths.h"
 #include "common/base/status_macros.h"
 #include "common/results/run.h"
 #include "common/results/serialize.h"
@@ -23,7 +23,7 @@ namespace {
 // People share runs, and an error or a label may quote a path. A point's values
 // stay as they are, since they identify its cases.
 Json WithShortPaths(Json json) {
-  if (json.is_string()) return ShortenHomeFolders(json.get<std::string>());
+  if (json.is_string()) return ShortenPaths(json.get<std::string>());
   if (!json.is_structured()) return json;
   for (const auto& [key, value] : json.items()) {
     if (key != "params") value = WithShortPaths(std::move(value));

@@ -10,7 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "common/base/format.h"
-#include "common/base/home_folder.h"
+#include "common/base/short_paths.h"
 #include "common/diagnosis/history/stages.h"
 
 namespace streamlab::analysis {
@@ -358,7 +358,7 @@ std::vector<std::string> ListNotes(const LoadedTrace& trace,
                                    const TraceTotals& totals,
                                    const Diagnosis& found) {
   std::vector<std::string> notes = trace.notes;
-  for (std::string& note : notes) note = OneLine(ShortenHomeFolders(note));
+  for (std::string& note : notes) note = OneLine(ShortenPaths(note));
   if (trace.damaged_records > 0) {
     notes.push_back(absl::StrCat(
         "Skipped: ",
@@ -402,7 +402,7 @@ std::vector<std::string> ListNotes(const LoadedTrace& trace,
 
 std::string ShortName(std::string_view whole) {
   // This comes first, since a cut could leave a part of the user's name.
-  const std::string name = ShortenHomeFolders(whole);
+  const std::string name = ShortenPaths(whole);
   constexpr size_t kMostBytes = 72;
   if (name.size() <= kMostBytes) return OneLine(name);
   // A source line's end says most, and a template's start.

@@ -11,7 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "analysis/formats/document.h"
 #include "analysis/formats/wrap.h"
-#include "common/base/home_folder.h"
+#include "common/base/short_paths.h"
 #include "common/results/json.h"
 
 namespace streamlab::analysis {
@@ -130,7 +130,7 @@ std::string ToJsonText(const LoadedTrace& trace,
   const BusRates& bus = found.bus.likely;
   Json json = {{"schema", 1},
                {"device", trace.device},
-               {"card", ShortenHomeFolders(trace.card)},
+               {"card", ShortenPaths(trace.card)},
                {"operations", trace.timeline.operations.size()},
                {"kernels", totals.kernels},
                {"copies", totals.copies},
@@ -166,7 +166,7 @@ std::string ToJsonText(const LoadedTrace& trace,
     json["what_if_range"][cure] = {time.least_ms, time.most_ms};
   }
   const auto name = [&](NameId id) {
-    return ShortenHomeFolders(trace.timeline.names[id]);
+    return ShortenPaths(trace.timeline.names[id]);
   };
   for (size_t index = 0; const diagnosis::Finding& finding : found.findings) {
     const Account::Finding& told = account.findings[index++];

@@ -1,4 +1,4 @@
-#include "common/base/home_folder.h"
+#include "common/base/short_paths.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -58,18 +58,36 @@ size_t HomeFolderLength(std::string_view path,
   return 0;
 }
 
+// The length of the folders before the "site-packages" of the absolute path
+// that `text` starts with, or 0. Debian calls that folder "dist-packages".
+size_t EnvironmentLength(std::string_view text) {
+  if (!text.starts_with('/') || text.starts_with("//")) return 0;
+  const auto in_path = [](char c) { return c == '/' || IsInFileName(c); };
+  const std::string_view path(text.begin(),
+                              std::ranges::find_if_not(text, in_path));
+  const size_t at =
+      std::min(path.find("/site-packages/"), path.find("/dist-packages/"));
+  return at == std::string_view::npos ? 0 : at + 1;
+}
+
 }  // namespace
 
-std::string ShortenHomeFolders(std::string_view text) {
+std::string ShortenPaths(std::string_view text) {
   std::vector<std::string> whole_folders = OwnHomeFolders();
   whole_folders.emplace_back("/root");
   std::string shortened;
   for (size_t at = 0; at < text.size();) {
-    const bool starts_path = at == 0 || !IsInFileName(text[at - 1]);
-    const size_t length =
-        starts_path ? HomeFolderLength(text.substr(at), whole_folders) : 0;
-    shortened += length > 0 ? '~' : text[at];
-    at += std::max<size_t>(length, 1);
+    const bool starts_path =
+        at == 0 || !(IsInFileName(text[at - 1]) || text[at - 1] == '~');
+    const std::string_view path = starts_path ? text.substr(at) : "";
+    if (const size_t environment = EnvironmentLength(path)) {
+      at += environment;
+    } else if (const size_t home = HomeFolderLength(path, whole_folders)) {
+      shortened += '~';
+      at += home;
+    } else {
+      shortened += text[at++];
+    }
   }
   return shortened;
 }
