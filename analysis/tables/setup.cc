@@ -37,6 +37,25 @@ std::string BusRate(const Run& run, const Case& result, const char* direction) {
              : "";
 }
 
+// Returns the number of the run's part that has the case.
+size_t PartOf(const Run& run, const Case& result) {
+  const auto folder = run.folder_of.find(result.id);
+  return folder == run.folder_of.end() ? 0 : folder->second;
+}
+
+// Returns a sentence if the case's part lacks some planned cases, or "".
+std::string MissingCases(const Run& run, const Case& result) {
+  const auto present =
+      std::ranges::count(run.cases, PartOf(run, result),
+                         [&](const Case& other) { return PartOf(run, other); });
+  int planned = 0;
+  return absl::SimpleAtoi(run.Fact("planned_cases", result.id), &planned) &&
+                 present < planned
+             ? absl::StrCat(" The report has only ", present, " of that run's ",
+                            planned, " cases.")
+             : "";
+}
+
 // Names the part's experiments, with their studies where the run has other
 // cases of that experiment elsewhere.
 std::string ContentsOf(const Run& run, const Cases& part) {
@@ -74,9 +93,7 @@ Table SetupTable(absl::Span<const Source> sources) {
     const Run& run = source.run;
     std::map<size_t, Cases> parts;
     for (const Case& result : run.cases) {
-      const auto folder = run.folder_of.find(result.id);
-      parts[folder == run.folder_of.end() ? 0 : folder->second].push_back(
-          &result);
+      parts[PartOf(run, result)].push_back(&result);
     }
     for (const auto& [folder, cases] : parts) {
       const std::string upload = BusRate(run, *cases[0], "upload");
@@ -102,11 +119,13 @@ Table SetupTable(absl::Span<const Source> sources) {
 std::string SetupSentence(const StudyResults& study, const Source& source) {
   // The study's cases may lie in several parts.
   Cases cases;
+  std::map<size_t, const Case*> one_of_each_part;
   std::set<std::string> commits;
   std::set<std::string> rates;
   for (const Row& row : study.rows) {
     if (row.source != &source) continue;
     cases.push_back(row.result);
+    one_of_each_part.emplace(PartOf(source.run, *row.result), row.result);
     commits.insert(source.run.Fact("commit", row.id()).substr(0, 10));
     rates.insert(BusRate(source.run, *row.result, "two_way"));
   }
@@ -123,8 +142,12 @@ std::string SetupSentence(const StudyResults& study, const Source& source) {
   add("on a bus that carries ", absl::StrJoin(rates, " or "),
       " each way at once");
   if (facts.empty()) return "";
-  return absl::StrCat("Measured on ", source.device, " ",
-                      absl::StrJoin(facts, ", "), ".");
+  std::string text = absl::StrCat("Measured on ", source.device, " ",
+                                  absl::StrJoin(facts, ", "), ".");
+  for (const auto& [part, result] : one_of_each_part) {
+    text += MissingCases(source.run, *result);
+  }
+  return text;
 }
 
 }  // namespace streamlab::analysis

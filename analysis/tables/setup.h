@@ -16,7 +16,8 @@ namespace streamlab::analysis {
 Table SetupTable(absl::Span<const Source> sources);
 
 // Returns a sentence with the commit, the bus and the libraries of the study's
-// cases in one run, or "" if the run recorded none of those.
+// cases in one run, or "" if the run recorded none of those. Another sentence
+// follows for each of the study's parts that lacks some of its planned cases.
 std::string SetupSentence(const StudyResults& study, const Source& source);
 
 }  // namespace streamlab::analysis

@@ -49,6 +49,19 @@ TEST(SetupTable, NamesTheStudiesOfAnExperimentInSeveralParts) {
               testing::HasSubstr("30.0 GB/s or 48.0 GB/s"));
 }
 
+TEST(SetupSentence, SaysThatTheStudysOwnPartLacksCases) {
+  const auto sentence = [](const char* own, const char* other) {
+    streamlab::Run run = RunOnTwoHosts(Timed("serial", {}, 1));
+    run.folders[0]["planned_cases"] = own;
+    run.folders[1]["planned_cases"] = other;
+    const Analysed data({run});
+    return SetupSentence(data.study(), data.sources()[0]);
+  };
+  EXPECT_THAT(sentence("2", "1"),
+              testing::EndsWith("has only 1 of that run's 2 cases."));
+  EXPECT_THAT(sentence("1", "5"), testing::EndsWith("each way at once."));
+}
+
 TEST(SetupTable, SaysThatAnOlderRunHasNoVersionOfCudnn) {
   const Analysed data({RunOnTwoHosts(InPyTorch(Timed("serial", {}, 1)))});
   EXPECT_THAT(SetupTable(data.sources()).notes,
