@@ -23,8 +23,17 @@ READS_ON_HOST = (
 )
 NOT_CAPTURABLE = "the optimiser counts its steps on the host. Give it capturable=True."
 
-# By the file of PyTorch's in which the function waited for the GPU.
-_CURES_BY_FILE = {
+# By the place in PyTorch at which the function waited for the GPU. A key is a pattern
+# for a file, which may go on to name one of its functions after a colon.
+_CURES_BY_PLACE = {
+    r"distributions/distribution": (
+        "the distribution checks its arguments on the host. Give it "
+        "validate_args=False."
+    ),
+    r"nn/functional:grouped_mm": (
+        "grouped_mm reads the groups' sizes on the host, except in bfloat16 on a recent "
+        'card. Use bfloat16, or torch.compile with backend="streamlab".'
+    ),
     r"amp/grad_scaler": (
         "the gradient scaler looks for infinities on the host. Give the optimiser "
         "fused=True."
@@ -41,13 +50,6 @@ _CURES_BY_FILE = {
         "it looks at the gradients' norm on the host. Leave error_if_nonfinite off."
     ),
 }
-_VALIDATES = (
-    "the distribution checks its arguments on the host. Give it validate_args=False."
-)
-_GROUPS_ON_HOST = (
-    "grouped_mm reads the groups' sizes on the host, except in bfloat16 on a recent "
-    'card. Use bfloat16, or torch.compile with backend="streamlab".'
-)
 
 # By words of the message that PyTorch or CUDA gives.
 _CURES_BY_MESSAGE = {
@@ -166,12 +168,8 @@ def refusal(
     frames = traceback.extract_stack() if frames is None else frames
     for frame in _inside_function(reversed(frames)):
         file = frame.filename.removeprefix(_PYTORCH).removesuffix(".py")
-        if file == "distributions/distribution":
-            return Refusal(users_line(frames), _VALIDATES)
-        if (file, frame.name) == ("nn/functional", "grouped_mm"):
-            return Refusal(users_line(frames), _GROUPS_ON_HOST)
-        for pattern, cure in _CURES_BY_FILE.items():
-            if re.fullmatch(pattern, file):
+        for pattern, cure in _CURES_BY_PLACE.items():
+            if re.fullmatch(f"{pattern}(:.*)?", f"{file}:{frame.name}"):
                 return Refusal(users_line(frames), cure)
         if frame.filename == file + ".py" and not is_installed(frame.filename):
             break  # What PyTorch calls back, such as a hook, is the user's own.
