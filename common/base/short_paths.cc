@@ -62,9 +62,13 @@ size_t HomeFolderLength(std::string_view path,
 // that `text` starts with, or 0. Debian calls that folder "dist-packages".
 size_t EnvironmentLength(std::string_view text) {
   if (!text.starts_with('/') || text.starts_with("//")) return 0;
-  const auto in_path = [](char c) { return c == '/' || IsInFileName(c); };
-  const std::string_view path(text.begin(),
-                              std::ranges::find_if_not(text, in_path));
+  const auto in_path = [](char c) {
+    return IsInFileName(c) || absl::StrContains("/ ()[]", c);
+  };
+  std::string_view path(text.begin(), std::ranges::find_if_not(text, in_path));
+  for (const char* start_of_another : {" /", "(/", "[/"}) {
+    path = path.substr(0, path.find(start_of_another));
+  }
   const size_t at =
       std::min(path.find("/site-packages/"), path.find("/dist-packages/"));
   return at == std::string_view::npos ? 0 : at + 1;

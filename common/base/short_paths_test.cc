@@ -30,6 +30,15 @@ TEST(ShortPathsTest, CutsAnEnvironmentWhereverItIs) {
             "in /srv/a.py, \"dist-packages/c.py\"");
 }
 
+TEST(ShortPathsTest, CutsAnEnvironmentWhoseFoldersHaveSpacesOrBrackets) {
+  EXPECT_EQ(ShortenPaths("at /mnt/Kim Lee/env (old)/[2]/site-packages/a.py:3"),
+            "at site-packages/a.py:3");
+  EXPECT_EQ(ShortenPaths("/srv/a.py(3) calls /e/site-packages/b.py"),
+            "/srv/a.py(3) calls site-packages/b.py");
+  EXPECT_EQ(ShortenPaths("f(/srv/a.py) g(/e/site-packages/b.py)"),
+            "f(/srv/a.py) g(site-packages/b.py)");
+}
+
 TEST(ShortPathsTest, LeavesOtherPathsAlone) {
   setenv("HOME", "/", 1);
   for (const char* text :
