@@ -59,7 +59,10 @@ cc_binary(
 
 cc_binary(
     name = "streamlab/bin/libchecks.so",
-    srcs = ["guard/checks.cc"],
+    srcs = [
+        "guard/checks.cc",
+        "guard/generator_lock.cc",
+    ],
     additional_linker_inputs = ["exports.lds"],
     linkopts = LIBRARY_OPTIONS,
     linkshared = True,

@@ -6,27 +6,37 @@ from typing import Any
 
 _api: Any = getattr(sys, "monitoring", None)
 _NUMBERS = 4, 3  # Python has set the others aside for debuggers and the like.
+# CPython 3.12 and 3.13 forget some code's INSTRUCTION events when two tools first share
+# any event, as they do when sys.setprofile is called. So each of our tools shares a rare
+# event from its start, with the tool whose number is set aside for optimizers.
+_PARTNER, _SHARED_EVENT = 5, "STOP_ITERATION"
 
 HAS_MONITORING = _api is not None
 
 
 class Tool:
-    """A Tool has a callback run at one kind of event in every thread, while it is started.
+    """A Tool has callbacks run at events in every thread, while it is started.
 
     Attributes:
-        disable: What the callback returns so as not to run again at that place. It is
+        disable: What a callback returns so as not to run again at that place. It is
             None once the tool has been freed.
     """
 
-    def __init__(self, number: int, event: str, callback: Callable[..., Any]) -> None:
-        self._number, self._event = number, getattr(_api.events, event)
+    def __init__(self, number: int, callbacks: dict[str, Callable[..., Any]]) -> None:
+        self._number = number
+        self._events = [getattr(_api.events, event) for event in callbacks]
         self.disable: object = _api.DISABLE
         _api.use_tool_id(number, "streamlab")
-        _api.register_callback(number, self._event, callback)
+        for event, callback in zip(self._events, callbacks.values()):
+            _api.register_callback(number, event, callback)
 
     def start(self) -> None:
-        """Also brings the callback back to the places where it was disabled."""
-        _api.set_events(self._number, self._event)
+        """Also brings the callbacks back to the places where they were disabled."""
+        shared = getattr(_api.events, _SHARED_EVENT)
+        if not _api.get_tool(_PARTNER):
+            _api.use_tool_id(_PARTNER, "streamlab")
+            _api.set_events(_PARTNER, shared)
+        _api.set_events(self._number, sum(self._events) | shared)
         _api.restart_events()
 
     def stop(self) -> None:
@@ -35,13 +45,18 @@ class Tool:
     def free(self) -> None:
         self.disable = None
         self.stop()
-        _api.register_callback(self._number, self._event, None)
+        for event in self._events:
+            _api.register_callback(self._number, event, None)
         _api.free_tool_id(self._number)
+        ours = [x for x in (*_NUMBERS, _PARTNER) if _api.get_tool(x) == "streamlab"]
+        if ours == [_PARTNER]:
+            _api.set_events(_PARTNER, 0)
+            _api.free_tool_id(_PARTNER)
 
 
-def claim_tool(event: str, callback: Callable[..., Any]) -> Tool | None:
-    """Returns a stopped tool for the event with that name, or None if there is none free."""
+def claim_tool(callbacks: dict[str, Callable[..., Any]]) -> Tool | None:
+    """Returns a stopped tool with a callback for each event's name, or None if there is none free."""
     for number in _NUMBERS if HAS_MONITORING else ():
         if not _api.get_tool(number):
-            return Tool(number, event, callback)
+            return Tool(number, callbacks)
     return None

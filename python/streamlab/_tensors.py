@@ -1,6 +1,6 @@
 """These helpers describe where a tensor's elements are, and find tensors in arguments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -165,3 +165,14 @@ def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
         for t in (a, b)
     )
     return bool(torch.equal(a, b.to(a.device)))
+
+
+def autograd_nodes(outputs: Any) -> Iterator[Any]:
+    """Yields each node that a backward pass from those tensors or edges would reach."""
+    waiting = [getattr(x, "grad_fn", None) or getattr(x, "node", None) for x in outputs]
+    seen = set()
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in seen:
+            yield node
+            seen.add(node)
+            waiting += (following for following, _ in node.next_functions)

@@ -1,5 +1,6 @@
 """Random graphs that run at once each get numbers of their own."""
 
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -65,19 +66,21 @@ class DrawsTest(Twins, OnGpu):
             return lstm(x)[0]
 
         ours = [self.parallelize(fn, x) for _ in range(2)]
-        for functions in ours, [fn, fn]:
+        for functions in [fn, fn], ours, [ours[0], fn], [fn, ours[1]]:
             torch.manual_seed(0)
             fn(x)  # It seeds the state, which no graph can.
             seen.append([on_two_streams(*functions, x) for _ in range(4)])
-        self.assert_same(*seen)
-        self.assertEqual(list(map(self.graph_calls, ours)), [4, 4])
+        self.assert_same(seen[1:], [seen[0]] * 3)
+        self.assertEqual(list(map(self.graph_calls, ours)), [8, 8])
 
     def test_threads_get_the_numbers_of_eager_calls_in_some_order(self):
         def fn(x):
             return torch.rand_like(x)
 
         ours = [streamlab.parallelize(fn, self.x) for _ in range(3)]
-        calls, start = 300, threading.Barrier(len(ours))
+        calls, start = 3000, threading.Barrier(2 * len(ours))
+        self.addCleanup(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(1e-6)
 
         def serve(fast):
             start.wait(timeout=60)
@@ -85,8 +88,9 @@ class DrawsTest(Twins, OnGpu):
                 return torch.stack([fast(self.x) for _ in range(calls)]).tolist()
 
         torch.manual_seed(0)
-        with ThreadPoolExecutor(len(ours)) as pool:
-            drawn = [row for rows in pool.map(serve, ours) for row in rows]
+        with ThreadPoolExecutor(start.parties) as pool:
+            served = pool.map(serve, ours + [fn] * len(ours))
+            drawn = [row for rows in served for row in rows]
         torch.manual_seed(0)
         self.assertTrue(sorted(drawn) == sorted(fn(self.x).tolist() for _ in drawn))
         self.assertEqual(list(map(self.graph_calls, ours)), [calls] * len(ours))

@@ -4,11 +4,15 @@ import gc
 import queue
 import tempfile
 import threading
+import time
+import types
+import unittest
 from pathlib import Path
 
 import torch
 from torch import nn
 
+from streamlab._monitoring import HAS_MONITORING
 from streamlab.twins_gpu_test import OnGpu, Twins, program
 
 
@@ -33,6 +37,7 @@ class SettingUp(Twins):
         self.addCleanup(gc.unfreeze)
         self.assertEqual(self.graph_calls(self.run_twins(make)), 7)
 
+    @unittest.skipUnless(HAS_MONITORING, "needs Python 3.12")
     def test_another_threads_writes_stay(self):
         class Server:
             def infer(self, x):
@@ -55,6 +60,72 @@ class SettingUp(Twins):
         self.assertEqual((total.item(), server.requests), (1, ["one"]))
         self.assert_same(fast(x), 2 * x)
         self.assertEqual(self.graph_calls(fast), 1)
+
+    @unittest.skipUnless(HAS_MONITORING, "needs Python 3.12")
+    def test_a_thread_that_changes_the_functions_state_waits_for_the_end(self):
+        def fn(x):
+            started.set()
+            total.add_(1)
+            return x * state.scale
+
+        def update():
+            started.wait()
+            state.scale += 1
+            total.add_(10)
+
+        state, started = types.SimpleNamespace(scale=1), threading.Event()
+        total, x = torch.zeros(1, device=self.device), self.rand()
+        (thread := threading.Thread(target=update)).start()
+        fast = self.parallelize(fn, x)
+        thread.join()
+        self.assertEqual((state.scale, total.item()), (2, 10))
+        self.assert_same(fast(x), 2 * x)
+        self.assertEqual((total.item(), fast.report.is_graph), (11, True))
+
+    @unittest.skipUnless(HAS_MONITORING, "needs Python 3.12")
+    def test_a_thread_that_holds_the_functions_lock_loses_nothing(self):
+        def count(name):
+            with lock:
+                log.append(name)
+                total.add_(1)
+                turns.release()  # The other thread takes the lock next.
+            time.sleep(0.05)
+
+        lock, turns, log = threading.Lock(), threading.Semaphore(0), []
+        total = torch.zeros(1, device=self.device)
+        thread = threading.Thread(target=lambda: turns.acquire() and count("thread"))
+        thread.start()
+        fast = self.parallelize(lambda x: count("call") or x.sin(), x := self.rand())
+        thread.join()
+        self.assert_warned_once("waits for the thread .* `log.append")
+        self.assertEqual((log, total.item()), (["thread"], 1))
+        self.assert_same(fast(x), x.sin())
+        self.assertEqual((log, total.item()), (["thread", "call"], 2))
+
+    @unittest.skipUnless(HAS_MONITORING, "needs Python 3.12")
+    def test_a_graph_that_changes_the_functions_state_waits_too(self):
+        def fn(x):
+            total.add_(x)
+            started.set()
+            time.sleep(0.02)
+
+        total, started = torch.zeros(1, device=self.device), threading.Event()
+        add = self.parallelize(lambda x: total.add_(x).sum(), x := total + 1)
+        (thread := threading.Thread(target=lambda: started.wait() and add(x))).start()
+        self.parallelize(fn, x)
+        thread.join()
+        self.assertEqual((total.item(), self.graph_calls(add)), (1, 1))
+
+    def test_a_function_that_takes_a_lock_runs_itself(self):
+        for lock in threading.Lock(), threading.RLock(), threading.Condition():
+
+            def fn(x, lock=lock):
+                with lock:
+                    return x.sin()
+
+            report = self.parallelize(fn, self.rand()).report
+            self.assertFalse(report.is_graph)
+            self.assertIn("takes a lock", report.reason)
 
     def test_a_backward_pass_that_is_still_to_come_survives_it(self):
         made = self.trainer()

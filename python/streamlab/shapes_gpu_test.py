@@ -1,7 +1,7 @@
 """A function that meets many shapes sets up the frequent ones, and stays right."""
 
-import contextlib
 import threading
+import unittest
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
@@ -9,7 +9,7 @@ import torch
 
 from streamlab._launch import demand
 from streamlab._monitoring import HAS_MONITORING
-from streamlab._state import undo
+from streamlab._state.hold import Hold
 from streamlab.twins_gpu_test import OnGpu, Twins
 
 
@@ -136,9 +136,9 @@ class Shapes(Twins):
             self.assertEqual(fast._launchers(), [])
             self.assert_warned_once("the thread ThreadPoolExecutor.* needs Python 3.12")
 
+    @unittest.skipUnless(HAS_MONITORING, "needs Python 3.12")
     def test_draws_that_cannot_be_held_back_are_not_undone(self):
-        in_vain = contextlib.nullcontext([])
-        self.enter(mock.patch.object(undo, "holding_back_draws", lambda: in_vain))
+        self.enter(mock.patch.object(Hold, "hold_back_draws", lambda _: None))
         asked, answered, draws = threading.Semaphore(0), threading.Semaphore(0), []
 
         def serve():

@@ -19,9 +19,10 @@ from typing import Any
 import numpy
 import torch
 
+from .._expressions import UNKNOWN, Code, value_of
 from .._patches import Patches
 from .._tensors import map_leaves
-from .instructions import UNKNOWN, Code, Hook, value_of
+from .instructions import Hook
 from .watcher import Use, Watcher
 
 _READING_METHODS = (

@@ -21,10 +21,9 @@ from typing import Any
 
 import torch
 
-from .instructions import (
+from .._expressions import (
     UNKNOWN,
     Code,
-    Hook,
     find_attribute,
     is_attribute_call,
     is_cell,
@@ -33,6 +32,7 @@ from .instructions import (
     key_of,
     value_of,
 )
+from .instructions import Hook, PoolCode
 from .watcher import Handover, Watcher
 
 _MOST_OWNERS = (
@@ -94,15 +94,16 @@ class Variables:
 
     def plan(self, code: Code) -> Iterator[tuple[int, Hook]]:
         steps, partial = code.instructions, functools.partial
+        is_pool = isinstance(code, PoolCode)
         for index, node in code.expressions():
             here, after = steps[index].offset, steps[index + 1].offset
             is_call = isinstance(node, ast.Call)
             if is_call and not is_attribute_call(node, "getattr", "hasattr", "setattr"):
-                if code.is_pool or not (changed := _container_changed_by(node)):
+                if is_pool or not (changed := _container_changed_by(node)):
                     yield here, partial(self._call_alias, node.func)
                 else:
                     yield here, partial(self._call, changed)
-            elif code.is_pool:
+            elif is_pool:
                 continue
             elif is_call and _name_called(node) == "setattr":
                 yield here, partial(self._store, node)

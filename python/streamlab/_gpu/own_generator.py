@@ -6,12 +6,11 @@ on different streams would then both read the later offset, and draw the same nu
 """
 
 import contextlib
-import threading
 from collections.abc import Iterator
 
 import torch
 
-_taking = threading.Lock()  # Two threads must not take the same offsets.
+from .generator_lock import GeneratorLock
 
 
 class OwnGenerator:
@@ -26,6 +25,7 @@ class OwnGenerator:
         self._graph, self._index = graph, device.index
         self._default = torch.cuda.default_generators[device.index]
         self._own = self._default.clone_state()
+        self._lock = GeneratorLock(self._default)
         self._count = 0  # Of the offsets that a replay uses. The first one finds it.
         self._streams_told: set[int] = set()
 
@@ -43,9 +43,7 @@ class OwnGenerator:
         """Is first called during the set-up, when no other thread draws."""
         # Setting the generator itself would have cuDNN's dropout seeded again.
         shared = self._default.graphsafe_get_state()
-        with _taking:
-            start = shared.get_offset()
-            shared.set_offset(start + self._count)
+        start = self._lock.advance(shared.get_offset, shared.set_offset, self._count)
         self._own.manual_seed(shared.initial_seed())
         self._own.set_offset(start)
         self._graph.replay()

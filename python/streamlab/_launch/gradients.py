@@ -56,6 +56,7 @@ class Gradients:
     Attributes:
         copied: The places in `left` of those that it doesn't lend. Each call gives
             `finish` new tensors for them.
+        changed: The leaves whose gradients a launch writes or replaces.
     """
 
     def __init__(
@@ -94,6 +95,7 @@ class Gradients:
                 self._present.append(leaf)
             elif tracker.mentions_gradients:  # It may ask whether there is one.
                 self._asked_about.append(leaf)
+        self.changed = [*replaced, *(r.leaf for r in self._read if r.is_written)]
         self._cleared = [leaf for leaf, new in replaced.items() if new is None]
         self.copied = [
             place

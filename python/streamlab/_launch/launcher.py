@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from .._expressions import UNKNOWN
 from .._flatten import flatten
 from .._state.call import Call, is_only_values
 from .._state.changes import are_alike
@@ -198,6 +199,14 @@ class Launcher:
     def lent_outputs(self) -> list[torch.Tensor]:
         """Returns the tensors in the graph's memory that every launch returns."""
         return [self.results[place] for place in self._results.lent]
+
+    def writes(self) -> list[tuple[Any, Any]]:
+        """Returns what a launch changes, for a set-up in another thread to ask about."""
+        return [
+            *((tensor, UNKNOWN) for tensor in self._changed),
+            *((slot.owner, slot.key) for slot in self.guard.slots),
+            *((leaf, "grad") for leaf in self._gradients.changed),
+        ]
 
     def fits_as_it_is(self) -> bool:
         """Whether the function is in the state that the graph starts from."""

@@ -98,7 +98,7 @@ class Draws:
             )
 
     def _refuse_shared_generators(self) -> None:
-        """Notices a draw that couldn't be held back, as one that C code makes.
+        """Notices a draw that couldn't be held back, as one from a thread without Python.
 
         Undoing the call's draws would have that thread draw its numbers again.
         """

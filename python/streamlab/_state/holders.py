@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn.parameter import is_lazy
 
+from .._expressions import UNKNOWN
 from .._tensors import Layout, is_plain, storage_key
 from .checks import Checks
-from .other_draws import may_rewind
 from .values import ANY, MISSING, are_equal, is_a
 
 # A module keeps these apart from its attributes, but its user writes `module.name`.
-_MODULE_TABLES = ("_modules", "_parameters", "_buffers")
+MODULE_TABLES = ("_modules", "_parameters", "_buffers")
 
 
 class Slot(NamedTuple):
@@ -66,6 +66,10 @@ class Holder:
 
     def set(self, owner: Any, key: Any, value: Any) -> None:
         raise NotImplementedError
+
+    def covers(self, key: Any) -> bool:
+        """Whether `restore` may undo a change under that key, which may be UNKNOWN."""
+        return key is UNKNOWN or key in self.saved
 
     def guard(self, checks: Checks) -> None:
         """Adds checks that fail once the owner holds anything else."""
@@ -126,6 +130,12 @@ class Items(Holder):
         elif key in table:
             base.__delitem__(table, key)
 
+    def covers(self, key: Any) -> bool:
+        if super().covers(key) or key in self.keys:
+            return True
+        # Code that has yet to run may name a new key, which would then be removed.
+        return bool(self.keys) and not dict.__contains__(self.table(self.owner), key)
+
     def is_reordered(self, now: dict[Any, Any]) -> bool:
         if type(self) is not Items or self.keys is not EVERYTHING:
             return False
@@ -168,7 +178,7 @@ class Items(Holder):
 
     def label(self, key: Any) -> str:
         origin = self.origin
-        if isinstance(origin, Slot) and origin.key in _MODULE_TABLES:
+        if isinstance(origin, Slot) and origin.key in MODULE_TABLES:
             return origin.holder.label(key)
         return (
             f"{self._owner_label()}[{'...' if is_a(key, torch.Tensor) else repr(key)}]"
@@ -268,6 +278,9 @@ class Elements(Holder):
     def set(self, owner: Any, key: Any, value: Any) -> None:
         owner[key] = value
 
+    def covers(self, key: Any) -> bool:
+        return True
+
     def is_intact(self) -> bool:
         now, saved = list(self.owner), self.saved.values()
         return len(now) == len(saved) and all(map(operator.is_, now, saved))
@@ -315,6 +328,9 @@ class Value(Holder):
     def get(self, owner: Any, key: Any) -> Any:
         return self._read(owner)
 
+    def covers(self, key: Any) -> bool:
+        return True
+
     def restore(self) -> None:
         if self._write and not are_equal(self.saved[None], self._read(self.owner)):
             self._write(self.owner, self.saved[None])
@@ -328,10 +344,6 @@ class RandomState(Value):
 
     def guard(self, checks: Checks) -> None:
         """A function that draws from it gets no graph, so there is nothing to check."""
-
-    def restore(self) -> None:
-        if may_rewind(self.owner):
-            super().restore()
 
 
 class ArrayBytes(Value):
@@ -367,6 +379,9 @@ class TensorProperties(Holder):
     def set(self, owner: Any, key: Any, value: Any) -> None:
         """Only for `requires_grad`."""
         owner.requires_grad = value
+
+    def covers(self, key: Any) -> bool:
+        return key in self.saved
 
     def restore(self) -> None:
         tensor = self.owner

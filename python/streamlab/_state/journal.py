@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import random
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,6 @@ from torch.nn.parameter import is_lazy
 from torch.utils._python_dispatch import _disable_current_modes
 
 from .._tensors import View, is_plain, same_bits, without_repeats
-from .other_draws import may_rewind
 
 _SMALL_BYTES = 1 << 20
 
@@ -32,7 +31,11 @@ class Journal:
     buffers, which look like any other tensor, cost memory only while they live.
     """
 
-    def __init__(self) -> None:
+    def __init__(
+        self, saving: Callable[[], contextlib.AbstractContextManager[None]]
+    ) -> None:
+        """`saving` surrounds each save, so that no other thread's change comes between."""
+        self._saving = saving
         self._views: weakref.WeakKeyDictionary[torch.UntypedStorage, dict[View, _Entry]]
         self._views = weakref.WeakKeyDictionary()
         # Sparse and wrapped tensors, which no view describes, by their ids.
@@ -47,7 +50,8 @@ class Journal:
         self.save_version(tensor)
         if not is_plain(tensor):
             if is_certain and not _has(self._others, tensor):
-                self._others[id(tensor)] = weakref.ref(tensor), _copy(tensor)
+                with self._saving():
+                    self._others[id(tensor)] = weakref.ref(tensor), _copy(tensor)
         elif tensor.numel() and not tensor.is_meta:
             storage = tensor.untyped_storage()
             entries = self._views.setdefault(storage, {})
@@ -55,8 +59,9 @@ class Journal:
             if view in entries:
                 entries[view].is_certain |= is_certain
             elif view.byte_range()[1] <= storage.nbytes():
-                copy = _copy(view.on(storage))
-                entries[view] = _Entry(next(self._order), copy, is_certain)
+                with self._saving():
+                    copy = _copy(view.on(storage))
+                    entries[view] = _Entry(next(self._order), copy, is_certain)
 
     def save_version(self, tensor: torch.Tensor) -> None:
         """A write through a view may count before the write itself can be seen."""
@@ -74,13 +79,19 @@ class Journal:
         if key not in self._generators and not isinstance(
             generator, random.SystemRandom
         ):
-            if state is None:
-                state = _get_state(generator) if is_pythons else generator.get_state()
-            if not is_pythons and generator.device.type == "cuda":
-                # Setting the generator itself would have cuDNN's dropout seeded again.
-                generator = generator.graphsafe_get_state()
-            self._generators[key] = generator, state
+            with self._saving():
+                if state is None:
+                    state = (_get_state if is_pythons else torch.Generator.get_state)(
+                        generator
+                    )
+                if not is_pythons and generator.device.type == "cuda":
+                    # Setting the generator itself would seed cuDNN's dropout again.
+                    generator = generator.graphsafe_get_state()
+                self._generators[key] = generator, state
         return key
+
+    def has_generator(self, generator: random.Random) -> bool:
+        return id(generator) in self._generators
 
     @contextlib.contextmanager
     def saving_if_drawn(self, generators: list[torch.Generator]) -> Iterator[None]:
@@ -110,6 +121,8 @@ class Journal:
 
     def has(self, tensor: torch.Tensor) -> bool:
         """Whether any byte of its storage has been written."""
+        if not is_plain(tensor):
+            return _has(self._others, tensor)
         return bool(self._views.get(tensor.untyped_storage()))
 
     def written(self) -> list[torch.Tensor]:
@@ -139,17 +152,17 @@ class Journal:
             with torch.inference_mode(tensor.is_inference()), torch.no_grad():
                 tensor.copy_(copy)
         for generator, state in self._generators.values():
-            if not isinstance(generator, random.Random):
-                generator.set_state(state)
-            elif may_rewind(generator):
+            if isinstance(generator, random.Random):
                 random.Random.setstate(generator, state)
+            else:
+                generator.set_state(state)
 
     def restore_versions(self) -> None:
         """So that a backward pass that the user has yet to run still accepts them."""
         saved = [
             (tensor, version)
             for tensor, version in _living(self._versions)
-            if (self.has(tensor) if is_plain(tensor) else _has(self._others, tensor))
+            if self.has(tensor)
         ]
         if saved:  # Views share a counter, so the first to be saved is set last.
             torch._C._autograd._unsafe_set_version_counter(*zip(*reversed(saved)))

@@ -7,6 +7,7 @@ that runs. Unlike a mode of PyTorch's, it makes no model take another path.
 import io
 import random
 import sys
+import threading
 import types
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ import torch
 
 from .._errors import users_line
 from .._packages import is_installed, is_sealed
+from .._tensors import autograd_nodes
 from .._uncompiled import never_compiled
 from .code import find_uses
 from .undo import Undo
@@ -34,6 +36,9 @@ _HANDOVERS = {
     "concurrent.futures.thread": ("submit",),
     "concurrent.futures._base": ("map",),
 }
+# A graph would skip these methods of a lock, a semaphore, a condition or an event.
+_SYNCHRONIZING = ("__exit__", "acquire", "wait", "wait_for")
+_LOCKS = (type(threading.Lock()), type(threading.RLock()))
 _GRAPH_TREES = ("cudagraphify_impl", "deferred_cudagraphify")
 _INDUCTORS_CODE = (
     "torch._inductor.runtime.compile_tasks"  # Its C++ functions are `kernel`.
@@ -104,13 +109,17 @@ class PythonCalls:
                 self._undo.refuse(
                     f"{users_line()} works with another thread or a queue. {_MOVE_IT}"
                 )
+        elif module == "threading" and name in _SYNCHRONIZING:
+            if not is_sealed(caller) and frame.f_back:
+                self._note_synchronizing(frame.f_back)
         elif module == "torch._inductor.cudagraph_trees" and name in _GRAPH_TREES:
             self._undo.refuse(
                 f"{users_line()} launches CUDA graphs of its own. Compile it in the "
                 'default mode, or with mode="max-autotune-no-cudagraphs".'
             )
         elif (module, name) == ("torch.autograd.graph", "_engine_run_backward"):
-            if _has_older_node(frame.f_locals["t_outputs"], self._first_node):
+            nodes = autograd_nodes(frame.f_locals["t_outputs"])
+            if any(node._sequence_nr() < self._first_node for node in nodes):
                 self._undo.refuse(
                     f"{users_line()} runs backward through a tensor that was computed "
                     "outside the function. Compute that inside, or detach it."
@@ -177,6 +186,8 @@ class PythonCalls:
                 self._refuse_file()
         elif type(owner).__name__ == "SimpleQueue" and name in _HANDOVERS["queue"]:
             self._undo.refuse(f"{users_line()} works with a queue. {_MOVE_IT}")
+        elif is_a(owner, _LOCKS) and name in _SYNCHRONIZING:
+            self._note_synchronizing(frame)
         elif name == "urandom" or (is_users and _reads_clock(name, called)):
             tracker.effects.append(
                 f"{users_line()} reads the clock or the system's randomness. "
@@ -190,6 +201,14 @@ class PythonCalls:
             )
         elif not is_sealed(called.__module__ or "builtins"):
             tracker.note_unseen_kernel()  # An extension may launch one.
+
+    def _note_synchronizing(self, frame: types.FrameType) -> None:
+        """A library's own lock guards only its own tables, which a graph doesn't use."""
+        if not is_installed(frame.f_code.co_filename):
+            self._tracker.effects.append(
+                f"{users_line()} takes a lock or waits for another thread. Do that "
+                "around the call instead."
+            )
 
     def _note_host_code(self) -> None:
         if not self._tracker.options.trusts_host_code:
@@ -238,19 +257,6 @@ def _is_asked_by_user(frame: types.FrameType) -> bool:
             return False
         caller = caller.f_back
     return not _is_importing(frame)
-
-
-def _has_older_node(outputs: Any, first: int) -> bool:
-    """Whether their autograd graph has a node from before the one with that number."""
-    waiting = [getattr(x, "grad_fn", None) or getattr(x, "node", None) for x in outputs]
-    seen = set()
-    while waiting:
-        if (node := waiting.pop()) is not None and node not in seen:
-            if node._sequence_nr() < first:
-                return True
-            seen.add(node)
-            waiting += (following for following, _ in node.next_functions)
-    return False
 
 
 def _is_importing(frame: types.FrameType | None) -> bool:

@@ -108,6 +108,9 @@ class Reach:
         key = id(value)
         return [known[key] for known in self._by_kind.values() if key in known]
 
+    def holders_of_kind(self, kind: type[Holder]) -> list[Holder]:
+        return list(self._by_kind.get(kind, {}).values())
+
     def is_pinned(self, value: Any) -> bool:
         """Whether no equal object can stand for it."""
         return id(value) in self._pinned or id(type(value)) in self._pinned
@@ -132,9 +135,9 @@ class Reach:
         """Of the plain tensors, as they were found."""
         return {t.storage_key for t in self.tensors.values() if t.storage_key}
 
-    def restore(self) -> None:
+    def restore(self, is_wanted: Callable[[Holder], bool] = bool) -> None:
         for holder in self.holders:
-            if holder.is_undone:
+            if holder.is_undone and is_wanted(holder):
                 holder.restore()
 
     def _run(self) -> None:

@@ -78,8 +78,9 @@ class Rehearsal:
         self.carried: list[Carried] = []
         self.starts: dict[torch.Tensor, torch.Tensor | None] = {}
         undo.begin(self.call, self.call.shared_tensors())
-        self.call.note_own(self.undo.reach)
-        self._given = self._set_gradients_aside()
+        with undo.hold.saving():
+            self.call.note_own(undo.reach)
+            self._given = self._set_gradients_aside()
         settings = read_settings()
         self._rehearse(device)
         if read_settings() != settings:
@@ -106,6 +107,7 @@ class Rehearsal:
                 results += leaves_of(carried.slot.get())
             results += [leaf.grad for leaf in self.replaced]
         finally:
+            self.undo.stop_if_given_up()
             self.reach.restore()
             self._rewind()
         self.requires_grad = [getattr(x, "requires_grad", False) for x in results]
@@ -197,7 +199,8 @@ class Rehearsal:
                 leaf.grad = gradient
             self.undo.restore_values()
             if not previous:  # Code that has run may lead to more objects.
-                self.call.note_own(self.undo.reach)
+                with self.undo.hold.saving():
+                    self.call.note_own(self.undo.reach)
             # A counter is left at once, before it can run past the end of a table.
             changed = {c.slot.identity for c in unfollowed if is_a(c.new, (int, float))}
             if changed & last_changed or (may_be_steady and not self.variation):

@@ -1,6 +1,7 @@
 """An Undo puts back all that trial calls of a function changed, and nothing else."""
 
 import contextlib
+import functools
 import threading
 import types
 from collections.abc import Iterator
@@ -11,10 +12,12 @@ from torch.nn.modules.lazy import LazyModuleMixin
 from torch.utils.weak import WeakIdKeyDictionary
 
 from .._errors import CaptureError, NotRepeatable, users_line
+from .hold import Hold
 from .holders import Slot, TensorProperties
 from .journal import Journal
-from .other_draws import holding_back_draws
 from .reach import Reach
+from .saved import Saved, is_thread_local
+from .threads import other_threads
 from .values import is_a
 
 _thread = threading.local()
@@ -29,6 +32,7 @@ class Undo:
     """A context that puts back, on exit, what a Tracker has had it save.
 
     Attributes:
+        hold: It has other threads wait before they change any of that.
         journal: The values of tensors and of random generators.
         reach: The Python objects, once `begin` has been called.
         gradients: The first gradient of each leaf tensor that is still alive.
@@ -38,7 +42,8 @@ class Undo:
     reach: Reach
 
     def __init__(self) -> None:
-        self.journal = Journal()
+        self.hold = Hold()
+        self.journal = Journal(self.hold.saving)
         self.gradients: WeakIdKeyDictionary = WeakIdKeyDictionary()
         self.code: dict[int, tuple[types.CodeType, dict[str, Any]]] = {}
         self.suspects_everything = False
@@ -46,7 +51,7 @@ class Undo:
         self._reshaped: dict[int, TensorProperties] = {}
         self._refused: NotRepeatable | None = None
         self._has_begun = False
-        self._holding_draws: contextlib.ExitStack | None = None
+        self._unheld: list[str] = []  # The threads that may draw, and can't be stopped.
 
     def __enter__(self) -> "Undo":  # noqa: PYI034
         _thread.trials = getattr(_thread, "trials", 0) + 1
@@ -55,35 +60,37 @@ class Undo:
 
     def __exit__(self, *_: object) -> None:
         _thread.trials -= 1
-        with self._holding_draws or contextlib.nullcontext():
-            self._restore()
+        torch.set_grad_enabled(self._grad_mode)
+        try:
+            if not self.hold.given_up():
+                self._restore_shared()
+            if self._has_begun:
+                self.reach.restore(is_thread_local)
+        finally:
+            self.hold.end()
 
     def hold_back_other_draws(self) -> None:
         """Is called before a trial call may draw. Other threads then wait until the exit."""
-        if self._holding_draws is not None:
-            return
-        with contextlib.ExitStack() as stack:
-            if threads := stack.enter_context(holding_back_draws()):
-                self.refuse(
-                    f"{users_line()} may draw random numbers, and undoing that could "
-                    f"have the thread {threads[0]} get its own twice. Making it wait "
-                    "needs Python 3.12, and room for a tool in sys.monitoring. Set the "
-                    "function up before that thread starts."
-                )
-            self._holding_draws = stack.pop_all()
+        if self._unheld:
+            self._refuse_beside(self._unheld[0])
+        self.hold.hold_back_draws()
 
     def release_other_draws_if_none_saved(self) -> None:
         """Lets other threads go on, unless some generator is to be put back."""
-        if self._holding_draws and not self.journal.generator_states():
-            self._holding_draws.close()
-            self._holding_draws = None
+        if not self.journal.generator_states():
+            self.hold.release_draws()
 
-    def _restore(self) -> None:
-        torch.set_grad_enabled(self._grad_mode)
+    def stop_if_given_up(self) -> None:
+        """Raises NotRepeatable if another thread has had to put everything back."""
+        if cause := self.hold.given_up():
+            self.refuse(cause)
+
+    def _restore_shared(self) -> None:
+        """Puts back all that other threads can see."""
         for properties in self._reshaped.values():
             properties.restore()
         if self._has_begun:
-            self.reach.restore()
+            self.reach.restore(lambda holder: not is_thread_local(holder))
         for leaf, gradient in self.gradients.items():
             if leaf.grad is not gradient:
                 leaf.grad = gradient
@@ -91,17 +98,38 @@ class Undo:
         self.journal.restore_versions()
         self.journal.restore_rnn_seeding()
 
+    def _restore_from_other_thread(self, stream: torch.cuda.Stream | None) -> None:
+        """`stream` is the one on which the trial calls have written."""
+        with torch.cuda.stream(stream) if stream else contextlib.nullcontext():
+            self._restore_shared()
+        if stream:
+            stream.synchronize()
+
+    def _refuse_beside(self, thread: str) -> NoReturn:
+        self.refuse(
+            f"Undoing trial calls could also undo what the thread {thread} does "
+            "meanwhile. Making it wait needs Python 3.12, and room for a tool in "
+            "sys.monitoring. Set the function up before that thread starts."
+        )
+
     def begin(self, function: Any, arguments: list[torch.Tensor]) -> None:
         """Saves the Python objects that the function can reach."""
-        self.reach, self._has_begun = Reach(function), True
-        self.reach.add(arguments)
-        for properties in self.reach.tensors.values():
-            self.save_gradient(properties.owner)
-            self.journal.save_version(properties.owner)
+        stream = torch.cuda.current_stream() if torch.cuda.is_initialized() else None
+        restore = functools.partial(self._restore_from_other_thread, stream)
+        if not self.hold.start(Saved(self).covers, restore):
+            self._unheld = other_threads()
+            if writers := other_threads(but_for_loaders=True):
+                self._refuse_beside(writers[0])
+        with self.hold.saving():
+            self.reach, self._has_begun = Reach(function), True
+            self.reach.add(arguments)
+            for properties in self.reach.tensors.values():
+                self.save_gradient(properties.owner)
+                self.journal.save_version(properties.owner)
 
     def add_code(self, code: types.CodeType, variables: dict[str, Any]) -> None:
         self.code[id(code)] = code, variables
-        with torch.utils._python_dispatch._disable_current_modes():
+        with torch.utils._python_dispatch._disable_current_modes(), self.hold.saving():
             self.reach.add_code(code, variables)
 
     def save_gradient(self, tensor: torch.Tensor) -> None:
@@ -148,6 +176,7 @@ class Undo:
                     hook = module.register_forward_pre_hook(_refuse_lazy, prepend=True)
                     stack.enter_context(hook)
             yield
+        self.stop_if_given_up()
         if self._refused:  # The function may have caught it.
             raise self._refused
 

@@ -1,0 +1,382 @@
+import collections
+import contextlib
+import functools
+import heapq
+import linecache
+import multiprocessing
+import random
+import sys
+import threading
+import time
+import types
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+
+import numpy as np
+import torch
+
+import streamlab
+from streamlab._monitoring import HAS_MONITORING, claim_tool
+from streamlab._state import threads
+from streamlab._state.rehearsal import Rehearsal
+from streamlab._state.threads import other_threads
+from streamlab._state.undo import Undo
+
+
+@torch.library.custom_op("hold_test::double", mutates_args=())
+def double(x: torch.Tensor) -> torch.Tensor:
+    return 2 * x
+
+
+class Graph:
+    def replay(self):
+        pass
+
+
+@contextlib.contextmanager
+def holding_back_draws():
+    with Undo() as undo:
+        undo.begin(list, [])
+        undo.hold_back_other_draws()
+        yield
+
+
+@contextlib.contextmanager
+def rehearsed(fn):
+    with Undo() as undo:
+        yield Rehearsal(fn, undo, torch.device("cpu"))
+
+
+class WithPool(unittest.TestCase):
+    def setUp(self):
+        # Other tests leave threads behind, such as a compiler's.
+        frames = sys._current_frames
+        older = frames().keys() - {threading.get_ident()}
+        patch = mock.patch.object(
+            sys,
+            "_current_frames",
+            lambda: {key: x for key, x in frames().items() if key not in older},
+        )
+        patch.start()
+        self.addCleanup(patch.stop)
+        self.pool = ThreadPoolExecutor(1)
+        self.addCleanup(self.pool.shutdown)
+        self.run_in_pool(list)  # Its thread is older than any hold.
+
+    def run_in_pool(self, *call):
+        return self.pool.submit(*call).result(timeout=60)
+
+
+@unittest.skipUnless(HAS_MONITORING, "needs Python 3.12")
+class DrawsTest(WithPool):
+    def assert_waits(self, pool, *call):
+        with holding_back_draws():
+            pool.submit(list).result(timeout=60)
+            before = torch.get_rng_state()
+            draw = pool.submit(*call)
+            time.sleep(0.2)
+            self.assertFalse(draw.done(), call)
+            self.assertTrue(before.equal(torch.get_rng_state()))
+        draw.result(timeout=60)
+
+    def test_each_way_to_draw_waits(self):
+        x, compiled = torch.ones(8), torch.compile(torch.rand_like, backend="aot_eager")
+        self.run_in_pool(compiled, x)
+        traced = torch.jit.trace(torch.nn.Dropout(), x, check_trace=False)
+        for call in [
+            (torch.rand, 4),
+            (lambda: x.clone().normal_(),),
+            (torch.nn.Dropout(), x),
+            (torch.ops.aten.rand, [4]),
+            (torch.ops.aten.rand.default, [4]),
+            (compiled, x),
+            (Graph().replay,),
+            (traced, x),
+            (double, x),
+            (torch.manual_seed, 0),
+        ]:
+            self.assert_waits(self.pool, *call)
+
+    def test_a_thread_that_starts_meanwhile_waits(self):
+        with ThreadPoolExecutor(1) as pool:
+            self.assert_waits(pool, torch.rand, 4)
+
+    def test_a_child_that_another_thread_forks_does_not_wait(self):
+        child = multiprocessing.get_context("fork").Process(
+            target=lambda: torch.rand(1), daemon=True
+        )
+        with holding_back_draws():
+            thread = threading.Thread(target=child.start)
+            thread.start(), thread.join()
+            child.join(timeout=60)
+        self.assertEqual(child.exitcode, 0)
+
+    def test_other_work_goes_on_and_no_hook_remains(self):
+        compiled = torch.compile(lambda x: x.sin() + 1, backend="eager", fullgraph=True)
+        with holding_back_draws():
+            self.run_in_pool(lambda: (torch.ones(2).sum(), random.random()))
+            self.assertEqual(self.run_in_pool(compiled, torch.zeros(1)).item(), 1)
+            torch.rand(1)
+        self.assertNotIn("streamlab", map(sys.monitoring.get_tool, range(6)))
+
+    def test_a_custom_operator_that_draws_nothing_holds_no_thread_afterwards(self):
+        with Undo() as undo:
+            call = functools.partial(torch.ops.prims.sin, torch.ones(2))
+            Rehearsal(call, undo, torch.device("cpu"))
+            self.run_in_pool(torch.rand, 1)
+            self.assertEqual(undo.journal.generator_states(), [])
+
+    def test_trial_calls_have_no_thread_draw_a_number_twice(self):
+        stop, draws, x = threading.Event(), [], torch.ones(2)
+
+        def serve():
+            while not stop.wait(0.0005):
+                draws.append(tuple(torch.rand(4).tolist()))
+
+        serving = self.pool.submit(serve)
+        try:
+            for fn in [torch.rand_like, double, torch.ops.prims.sin] * 3:
+                with Undo() as undo:
+                    Rehearsal(functools.partial(fn, x), undo, x.device)
+                    time.sleep(0.02)
+                time.sleep(0.02)
+        finally:
+            stop.set()
+        serving.result()
+        self.assertGreater(len(draws), 1)
+        self.assertEqual(len(set(draws)), len(draws))
+
+
+LEVEL = 0
+
+
+class Slotted:
+    __slots__ = ("count",)
+
+
+@unittest.skipUnless(HAS_MONITORING, "needs Python 3.12")
+class WritesTest(WithPool):
+    def make(self):
+        """Returns some state, and a function that reads or writes all of it."""
+        s = types.SimpleNamespace(scale=1, log=[], rows=[[0]], seen=set(), heap=[])
+        s.table, s.recent = {"a": 0, "inner": {}}, collections.deque()
+        s.array, s.total, s.slotted = np.zeros(4), torch.zeros(4), Slotted()
+        s.slotted.count, s.model, s.calls = 0, torch.nn.Linear(1, 1), 0
+        s.model.weight.grad = torch.ones(1, 1)
+        s.rng = np.random.default_rng(0)
+        s.latest, level = [], 0
+
+        def raise_level():
+            nonlocal level
+            level += 1
+
+        def fn():
+            s.calls += 1
+            s.latest = [*s.latest, "trial"]
+            s.log.append("trial")
+            s.total.add_(1)
+            s.model(torch.ones(1)).sum().backward()
+            return LEVEL, level, s.slotted.count, s.rng.random(), s
+
+        s.raise_level, s.get_level = raise_level, lambda: level
+        return s, fn
+
+    def assert_kept(self, write, read):
+        """What `write` does during a set-up must be what it does without one."""
+        s, _ = self.make()
+        write(s)
+        expected = read(s)
+        s, fn = self.make()
+        with rehearsed(fn):
+            writing = self.pool.submit(write, s)
+            time.sleep(0.03)
+        writing.result(timeout=60)
+        self.assertEqual(read(s), expected)
+
+    def test_each_way_to_write_is_kept(self):
+        """They are run with their source, and also without it, as at a prompt."""
+        for statement, expression in [
+            ("s.scale = 2", "s.scale"),
+            ("s.calls += 1", "s.calls"),
+            ("s.calls = s.calls + 1", "s.calls"),
+            ("del s.scale", "hasattr(s, 'scale')"),
+            ("s.new = 1", "s.new"),
+            ("(lambda: s)().scale = 3", "s.scale"),
+            ("setattr(s, 'scale', 4)", "s.scale"),
+            ("vars(s).update(scale=5)", "s.scale"),
+            ("s.slotted.count += 1", "s.slotted.count"),
+            ("s.raise_level()", "s.get_level()"),
+            ("s.log.append(1)", "s.log"),
+            ("log = s.log\n    log += [1]", "s.log"),
+            ("latest = s.latest\n    latest.append(1)", "s.latest"),
+            ("s.log[:] = [1]", "s.log"),
+            ("s.rows[0][0] += 1", "s.rows"),
+            ("for row in s.rows: row[0] = 7", "s.rows"),
+            ("s.table['a'] += 1", "s.table"),
+            ("s.table.get('inner')['b'] = 1", "s.table"),
+            ("s.table.pop('a')", "s.table"),
+            ("s.seen.add(1)", "s.seen"),
+            ("s.recent.appendleft(1)", "list(s.recent)"),
+            ("heapq.heappush(s.heap, 1)", "s.heap"),
+            ("s.array[1:][0] = 1", "s.array.tolist()"),
+            ("np.copyto(s.array, 1)", "s.array.tolist()"),
+            ("np.add(s.array, 1, out=s.array)", "s.array.tolist()"),
+            ("s.rng.random()", "s.rng.random()"),
+            ("s.total += 5", "s.total.tolist()"),
+            ("s.total[1:].add_(5)", "s.total.tolist()"),
+            ("s.total.data[0] = 5", "s.total.tolist()"),
+            ("torch._foreach_add_([s.total], 5)", "s.total.tolist()"),
+            ("torch.add(s.total, 5, out=s.total)", "s.total.tolist()"),
+            ("s.model.eval()", "s.model.training"),
+            ("s.model.bias = None", "s.model.bias"),
+            ("s.model.requires_grad_(False)", "s.model.bias.requires_grad"),
+            ("s.model.zero_grad()", "s.model.weight.grad"),
+            ("s.model.weight.grad.mul_(3)", "s.model.weight.grad.item()"),
+            ("s.model(torch.ones(1)).sum().backward()", "s.model.weight.grad.item()"),
+        ]:
+            for has_source in True, False:
+                with self.subTest(statement, has_source=has_source):
+                    write = self.define(f"def write(s):\n    {statement}\n", has_source)
+                    self.assert_kept(write, eval(f"lambda s: {expression}"))
+
+    def define(self, source, has_source):
+        name, variables = f"<{source} {has_source}>", dict(globals(), heapq=heapq)
+        if has_source:
+            linecache.cache[name] = len(source), None, source.splitlines(True), name
+        exec(compile(source, name, "exec"), variables)  # noqa: S102
+        return variables["write"]
+
+    def test_a_write_in_the_middle_of_a_trial_call_is_kept(self):
+        def fn():
+            asked.set()
+            time.sleep(0.05)
+            return state.scale
+
+        def write():
+            ready.set()
+            asked.wait()
+            state.scale = 2
+
+        state = types.SimpleNamespace(scale=1)
+        ready, asked = threading.Event(), threading.Event()
+        writing = self.pool.submit(write)
+        ready.wait()
+        with rehearsed(fn):
+            pass
+        writing.result(timeout=60)
+        self.assertEqual(state.scale, 2)
+
+    def test_a_global_variable_is_kept(self):
+        def write():
+            global LEVEL
+            LEVEL = 1
+
+        with mock.patch.dict(globals()), rehearsed(self.make()[1]):
+            writing = self.pool.submit(write)
+            time.sleep(0.05)
+            self.assertEqual(LEVEL, 0)
+        writing.result(timeout=60)
+        self.assertEqual(LEVEL, 1)
+
+    def test_reading_and_changing_anything_else_goes_on(self):
+        class Server:
+            def infer(self):
+                return self.model(torch.ones(1) * self.scale)
+
+            def serve(self):
+                self.requests += 1
+                self.log.append({})
+                self.log[-1]["y"] = self.infer().add_(1).item() + random.random()
+                self.buffer[0][0] = len(self.log)
+                self.local.user = "a"
+                other = torch.nn.Linear(1, 1).eval()
+                other(torch.ones(1)).sum().backward()
+
+        server = Server()
+        server.model, server.scale, server.requests = torch.nn.Linear(1, 1), 2, 0
+        server.log, server.buffer, server.local = (
+            [],
+            torch.ones(2, 2),
+            threading.local(),
+        )
+        with rehearsed(server.infer):
+            self.run_in_pool(server.serve)
+        self.assertEqual((server.requests, len(server.log)), (1, 1))
+
+    def test_a_busy_writer_loses_nothing(self):
+        (s, fn), stop, rounds = self.make(), threading.Event(), []
+
+        def serve():
+            while not stop.is_set():
+                s.scale += 1
+                s.log.append(None)
+                s.table["a"] += 1
+                rounds.append(None)
+
+        serving = self.pool.submit(serve)
+        try:
+            for _ in range(10):
+                with rehearsed(fn):
+                    pass
+                time.sleep(0.002)
+        finally:
+            stop.set()
+        serving.result(timeout=60)
+        self.assertTrue(rounds)
+        self.assertEqual((s.scale - 1, s.table["a"]), (len(rounds), len(rounds)))
+        self.assertTrue(s.log == rounds and s.calls == 0)
+
+    def test_a_global_generator_is_put_back_and_repeats_no_number(self):
+        for module, fn in [
+            (random, lambda: random.random()),
+            (np.random, lambda: np.random.random()),
+        ]:
+            module.seed(0)
+            expected = [fn(), fn()]
+            module.seed(0)
+            with rehearsed(fn):
+                drawing = self.pool.submit(fn)
+                time.sleep(0.05)
+            self.assertEqual([drawing.result(timeout=60), fn()], expected)
+
+
+class NoWaitingTest(WithPool):
+    """Before Python 3.12, or with all of its tools in use, no thread can be stopped."""
+
+    def setUp(self):
+        super().setUp()
+        while tool := claim_tool({"CALL": print}):
+            self.addCleanup(tool.free)
+
+    def test_no_trial_call_is_made(self):
+        fn = mock.Mock()
+        with self.assertRaisesRegex(streamlab.CaptureError, "thread ThreadPool"):
+            streamlab.plan(fn, torch.ones(2))
+        fn.assert_not_called()
+
+    @mock.patch.object(threads, "_LOADERS", ("concurrent.",))
+    def test_beside_a_loader_only_a_function_that_may_draw_is_stopped(self):
+        def catches(x):
+            for _ in range(2):
+                with contextlib.suppress(Exception):
+                    torch.rand_like(x)
+
+        before = torch.get_rng_state()
+        for fn in torch.rand_like, double, catches:
+            with self.assertRaisesRegex(streamlab.CaptureError, "thread ThreadPool"):
+                streamlab.plan(fn, torch.ones(2))
+        self.assertTrue(before.equal(torch.get_rng_state()))
+        layer = torch.nn.TransformerEncoderLayer(8, 2, 8).eval()
+        self.assertTrue(streamlab.plan(layer, torch.ones(2, 1, 8)).operators)
+
+    def test_a_librarys_helper_is_no_obstacle(self):
+        self.pool.shutdown()
+        queue = multiprocessing.Queue()
+        self.addCleanup(queue.close)
+        queue.put(1), queue.get()  # Starts the thread that feeds it.
+        self.assertGreater(threading.active_count(), 1)
+        self.assertEqual(other_threads(), [])
+        self.assertEqual(
+            len(streamlab.plan(torch.rand_like, torch.ones(2)).operators), 1
+        )
