@@ -25,6 +25,7 @@ _NODES: dict[str, type] = {
     **dict.fromkeys(("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR"), ast.Subscript),
     **dict.fromkeys(("CALL", "CALL_KW", "CALL_FUNCTION_EX"), ast.Call),
 }
+_PARSED_AGAIN = "<parsed again by streamlab>"
 _NAMED = {*dis.hasname, *dis.haslocal, *dis.hasfree}
 _ARITHMETIC: dict[type, Callable[[int, int], int]] = {
     ast.Add: operator.add,
@@ -41,10 +42,10 @@ _ARITHMETIC: dict[type, Callable[[int, int], int]] = {
 def _nodes_in(source: str) -> dict[object, list[Any]]:
     """Returns a file's expressions by where they are. Each one is given its `parent`."""
     nodes: dict[object, list[Any]] = collections.defaultdict(list)
+    # Importing it has given its warnings. catch_warnings isn't safe among threads.
+    warnings.filterwarnings("ignore", module=_PARSED_AGAIN)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tree = ast.parse(source)
+        tree = ast.parse(source, _PARSED_AGAIN)
     except (SyntaxError, ValueError):
         return {}
     for node in ast.walk(tree):
@@ -104,7 +105,8 @@ def value_of(node: ast.AST, frame: types.FrameType) -> Any:
     if isinstance(node, ast.Name):
         return _variable(node.id, frame)
     if isinstance(node, ast.Attribute):
-        return find_attribute(value_of(node.value, frame), node.attr)[1]
+        name = _mangled(node.attr, frame.f_code)
+        return find_attribute(value_of(node.value, frame), name)[1]
     if is_attribute_call(node, "getattr"):
         owner, name = (value_of(x, frame) for x in vars(node)["args"][:2])
         return find_attribute(owner, name)[1]
@@ -120,6 +122,12 @@ def value_of(node: ast.AST, frame: types.FrameType) -> Any:
         is_known = type(left) is int and type(right) is int and right
         return function(left, right) if is_known else UNKNOWN
     return UNKNOWN
+
+
+def _mangled(name: str, code: types.CodeType) -> str:
+    """Returns `_Class__name` for a private attribute, as the code itself has it."""
+    is_private = name.startswith("__") and name not in code.co_names
+    return next((x for x in code.co_names if is_private and x.endswith(name)), name)
 
 
 def is_attribute_call(node: ast.AST, *functions: str) -> bool:

@@ -2,6 +2,7 @@
 
 import gc
 import queue
+import signal
 import tempfile
 import threading
 import time
@@ -97,7 +98,7 @@ class SettingUp(Twins):
         thread.start()
         fast = self.parallelize(lambda x: count("call") or x.sin(), x := self.rand())
         thread.join()
-        self.assert_warned_once("waits for the thread .* `log.append")
+        self.assert_warned_once("wait for the thread .* `log.append")
         self.assertEqual((log, total.item()), (["thread"], 1))
         self.assert_same(fast(x), x.sin())
         self.assertEqual((log, total.item()), (["thread", "call"], 2))
@@ -115,6 +116,20 @@ class SettingUp(Twins):
         self.parallelize(fn, x)
         thread.join()
         self.assertEqual((total.item(), self.graph_calls(add)), (1, 1))
+
+    def test_what_a_signal_handler_changes_stays(self):
+        def fn(x):
+            signal.raise_signal(signal.SIGUSR1)
+            return x * state.scale
+
+        def handler(*_):
+            state.scale += 1
+
+        state = types.SimpleNamespace(scale=1)
+        self.addCleanup(signal.signal, signal.SIGUSR1, signal.SIG_DFL)
+        signal.signal(signal.SIGUSR1, handler)
+        self.parallelize(fn, self.rand())
+        self.assertEqual((state.scale, signal.getsignal(signal.SIGUSR1)), (2, handler))
 
     def test_a_function_that_takes_a_lock_runs_itself(self):
         for lock in threading.Lock(), threading.RLock(), threading.Condition():

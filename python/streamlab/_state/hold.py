@@ -5,6 +5,7 @@ another thread made meanwhile would be lost, and numbers that it drew would come
 Only sys.monitoring, which came with Python 3.12, can stop a running thread.
 """
 
+import collections
 import contextlib
 import os
 import sys
@@ -12,7 +13,7 @@ import threading
 import time
 import traceback
 import types
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -22,12 +23,20 @@ from .._expressions import UNKNOWN
 from .._monitoring import Tool, claim_tool
 from .._packages import is_sealed
 from .._uncompiled import never_compiled
-from .threads import other_threads, wait_for_threads_to_go_on
-from .writes import LONG_WRITERS, Callee, Stores, Write, name_may_draw, sets_attribute
+from .callee import LONG_WRITERS, Callee, name_may_draw
+from .saved import Saved, Write
+from .stores import Stores
+from .threads import (
+    Standstill,
+    functions_running_in,
+    other_threads,
+    wait_for_threads_to_go_on,
+)
+from .values import is_a
 
 # A function that stands still for this long is taken to wait for a thread that is held.
-# PyTorch's own code is given longer, since it also waits for compilers and for the card.
-_STANDSTILL_S, _STANDSTILL_IN_PYTORCH_S = 1, 120
+# So is any other, once a thread has been held for much longer.
+_STANDSTILL_S, _LONGEST_WAIT_S = 1, 120
 # A draw, a write or a save that has already begun is given this long to end.
 _LONGEST_DRAW_S, _LONGEST_WRITE_S, _LONGEST_SAVE_S = 0.1, 5, 30
 _POLL_S, _SAVE_POLL_S = 0.05, 0.001
@@ -36,6 +45,7 @@ _MACHINERY = (
     *("streamlab.", "sympy.", "triton.", "torch._dynamo.", "torch._functorch."),
     *("torch._inductor.", "torch._subclasses.", "torch.fx."),
 )
+_CONTAINERS = (dict, list, set, collections.deque)
 _CALLBACKS = ("_before_call", "_before_instruction")
 
 # Two threads that both held back would wait for each other.
@@ -65,19 +75,19 @@ class Hold:
         self._tool: Tool | None = None
         self._stores: dict[int, tuple[types.CodeType, Stores | None]] = {}
         self._holds_draws = False
-        # The saved attributes and variables to which trial calls assign, by name.
-        self._assigned = {"grad"}
+        self._saved: Saved | None = None
+        # The attributes and variables that may lead to a trial call's values, by name.
+        self._unreadable = {"grad"}
         self._asked: set[tuple[str, int]] = set()  # Names that weren't saved, and when.
-        self._saves_begun = self._saves_ended = 0
-        self._ended, self._giving_up = threading.Event(), threading.Lock()
-        self._cause = ""
+        self._saves_begun = self._saves_ended = self._steps = 0
+        self._ended, self._restoring = threading.Event(), threading.Lock()
+        self._cause = ""  # Why it was given up.
+        self._is_restored = self._has_stopped = False
 
-    def start(
-        self, is_saved: Callable[[Any, Any], bool], restore: Callable[[], None]
-    ) -> bool:
+    def start(self, saved: Saved, restore: Callable[[], None]) -> bool:
         """Is called before the first `saving`. It returns false if no thread can be stopped.
 
-        `is_saved` takes a Write. `restore` must work from any thread.
+        `restore` must work from any thread.
         """
         if not other_threads():
             return True
@@ -90,7 +100,8 @@ class Hold:
         if tool is None:
             _holding.release()
             return False
-        self._tool, self._is_saved, self._restore = tool, is_saved, restore
+        self._tool, self._saved, self._restore = tool, saved, restore
+        self._clock = time.pthread_getcpuclockid(self._thread)
         tool.start()
         wait_for_threads_to_go_on(_place_in(LONG_WRITERS), _LONGEST_WRITE_S)
         return True
@@ -102,7 +113,7 @@ class Hold:
             tool.free()
             _holding.release()
             # They refer to the Undo, and the cycle would keep its saved tensors alive.
-            self._is_saved, self._restore = lambda *_: False, lambda: None
+            self._saved, self._restore = None, lambda: None
 
     @contextlib.contextmanager
     def saving(self) -> Iterator[None]:
@@ -110,6 +121,8 @@ class Hold:
         self._saves_begun += 1
         try:
             yield
+            if self._saved:
+                self._hold_back_reads(self._saved.changed_by_reading())
         finally:
             self._saves_ended += 1
 
@@ -122,36 +135,52 @@ class Hold:
     def release_draws(self) -> None:
         self._holds_draws = False
 
-    def given_up(self) -> str:
-        """Returns why the set-up was given up, once all has been put back, or nothing."""
-        with self._giving_up:
-            return self._cause
+    def stop_if_given_up(self) -> None:
+        """Is called at each step of a trial call, and raises NotRepeatable if it must end."""
+        self._steps += 1
+        if self._cause:
+            with self._restoring:
+                raise NotRepeatable(self._cause)
+
+    def take_over_restoring(self) -> bool:
+        """Returns true unless another thread has put everything back. Only one may."""
+        with self._restoring:
+            is_due, self._is_restored = not self._is_restored, True
+        return is_due
+
+    # The callbacks
 
     @never_compiled
     def _before_call(
         self, code: types.CodeType, offset: int, called: Any, first: Any
     ) -> object:
         frame, disable = sys._getframe(1), self._tool and self._tool.disable
-        callee, stores = Callee.of(called, first), self._stores_in(frame)
+        named, stores = Callee.of(called, first), self._stores_in(frame)
+        callee, is_own = named.passed_on(), threading.get_ident() == self._thread
+        if is_own and self._cause and not self._has_stopped:
+            self._stop_function(frame, named)
         draws = callee.may_draw()
         writes = callee.may_write() and bool(stores or callee.is_python)
-        if not (draws or writes):
+        if not (draws or writes or (stores and named.has_watched_name())):
             # A place that doesn't name what it calls, as in a pool's worker, may call
             # something else next time. Any other is disabled, and keeps its speed.
-            is_own = threading.get_ident() == self._thread
             is_done = callee.name in code.co_names or (is_own and not stores)
             return disable if is_done else None
 
+        def find_writes() -> list[Write]:
+            return callee.writes(
+                code.co_name, lambda: stores.arguments(offset, frame) if stores else []
+            )
+
         def must_wait() -> bool:
-            if draws and self._holds_draws and not _is_compilers_own(callee):
+            if draws and self._holds_draws and not _is_only_traced(callee):
                 return True
             if callee.name in LONG_WRITERS and not self._saves_begun:
                 return True  # The set-up is waiting for those that have begun.
-            if writes and stores and sets_attribute(callee):
-                name = stores.name_given(offset, callee.name, frame)
-                return self._is_saved(callee.first[0], name)
-            return writes and self._has_any(callee.writes())
+            return writes and self._has_any(find_writes())
 
+        if is_own and writes and not (callee.is_python or callee.inputs):
+            self._note_changed(callee.first[:1])
         self._wait_if(must_wait)
         return None
 
@@ -161,24 +190,19 @@ class Hold:
         stores = self._stores_in(frame)
         if stores is None:
             return self._tool and self._tool.disable
-        if offset in stores.stored and threading.get_ident() == self._thread:
-            self._note_assigned(stores.stored[offset])
-        if stores.loaded.get(offset) in self._assigned:
+        if offset in stores.offsets and threading.get_ident() == self._thread:
+            if offset in stores.stored:
+                self._note_assigned(stores.stored[offset])
+            elif not is_sealed(frame.f_globals.get("__name__")):
+                writes = stores.writes(offset, frame)
+                self._note_changed([x for x, key in writes if is_a(x, _CONTAINERS)])
+        if stores.loaded.get(offset) in self._unreadable:
             self._wait_if(lambda: self._has_any(stores.reads(offset, frame)))
         elif offset not in stores.offsets:
             return self._tool and self._tool.disable
         if offset in stores.offsets:
             self._wait_if(lambda: self._has_any(stores.writes(offset, frame)))
         return None
-
-    def _note_assigned(self, name: str) -> None:
-        """Has threads wait to read it too, or they would change the trial call's object."""
-        if (name, self._saves_begun) in self._asked or name in self._assigned:
-            return
-        self._asked.add((name, self._saves_begun))
-        if self._tool and self._is_saved(UNKNOWN, name):
-            self._assigned.add(name)
-            self._tool.start()
 
     def _stores_in(self, frame: types.FrameType) -> Stores | None:
         code = frame.f_code
@@ -189,23 +213,44 @@ class Hold:
         return known[1]
 
     def _has_any(self, writes: list[Write]) -> bool:
+        saved = self._saved
         with torch._C.DisableTorchFunction():
-            return any(self._is_saved(*write) for write in writes)
+            return saved is not None and any(saved.covers(*x) for x in writes)
+
+    # What trial calls have changed mustn't be read either
+
+    def _note_assigned(self, name: str) -> None:
+        if (name, self._saves_begun) not in self._asked:
+            self._asked.add((name, self._saves_begun))
+            if name not in self._unreadable and self._has_any([(UNKNOWN, name)]):
+                self._hold_back_reads({name})
+
+    def _note_changed(self, values: Sequence[Any]) -> None:
+        for value in values:
+            if self._saved and self._saves_ended and is_a(value, _CONTAINERS):
+                self._hold_back_reads(self._saved.names_of(value))
+
+    def _hold_back_reads(self, names: set[str]) -> None:
+        if self._tool and not names <= self._unreadable:
+            self._unreadable |= names
+            self._tool.start()
+
+    # Waiting
 
     def _wait_if(self, must_wait: Callable[[], bool]) -> None:
         """Python switches threads only at calls and loops, and none follows the last test."""
         if threading.get_ident() == self._thread:
-            if self._cause and self.given_up() and must_wait():
-                raise NotRepeatable(self._cause)
+            if self._cause and self._is_restored and must_wait():
+                self.stop_if_given_up()
             return
         # A child has its own copy of everything.
         if os.getpid() != self._process or getattr(_thread, "is_exempt", False):
             return
-        place, since = None, time.monotonic()
-        deadline = since + _LONGEST_SAVE_S
+        standstill, since = None, time.monotonic()
         while not self._ended.is_set():
             begun, held_draws = self._saves_begun, self._holds_draws
-            if begun != self._saves_ended and time.monotonic() < deadline:
+            waited = time.monotonic() - since
+            if begun != self._saves_ended and waited < _LONGEST_SAVE_S:
                 time.sleep(_SAVE_POLL_S)
                 continue
             try:
@@ -218,45 +263,61 @@ class Hold:
                 if begun == self._saves_begun and held_draws == self._holds_draws:
                     return
             elif not self._ended.wait(_POLL_S):
-                now = sys._current_frames().get(self._thread)
-                if now is not place:
-                    place, since = now, time.monotonic()
-                elif now and time.monotonic() - since > _patience_at(now):
-                    self._give_up()
+                standstill = standstill or Standstill(self._clock, lambda: self._steps)
+                if waited > _LONGEST_WAIT_S:
+                    self._give_up(restores=False)
+                if standstill.has_lasted(_STANDSTILL_S) and self._may_wait_for_me():
+                    self._give_up(restores=True)
 
-    def _give_up(self) -> None:
-        with self._giving_up:
-            if not self._ended.is_set():
-                self._cause = (
-                    f"The function waits for the thread {threading.current_thread().name}"
-                    f", which changes its state at {users_line()}. Take any lock around "
-                    "the call instead, or set the function up before that thread starts."
-                )
+    def _may_wait_for_me(self) -> bool:
+        """PyTorch's own code also waits for compilers and for the card."""
+        stack = functions_running_in(self._thread)
+        if not any(function == "call_function" for _, function in stack):
+            return False  # Only the function itself can need another thread.
+        waiting = next(module for module, _ in stack if not _is_standard(module))
+        return not is_sealed(waiting) or _is_compiling() or bool(self._cause)
+
+    def _give_up(self, restores: bool) -> None:
+        """Has the function stop. If it stands still, it can't put things back itself."""
+        with self._restoring:
+            if self._is_restored or (self._cause and not restores):
+                return
+            self._cause = self._cause or (
+                f"The function may wait for the thread {threading.current_thread().name}"
+                f", which needs its state at {users_line()}. Take any lock around the "
+                "call instead, or set the function up before that thread starts."
+            )
+            if self._tool:
+                self._tool.start()
+            if restores:
+                self._is_restored = True
                 try:
                     self._restore()
                 finally:
                     self._ended.set()
 
-
-def _patience_at(frame: types.FrameType) -> float:
-    """Returns how long the set-up's thread may stand in that frame while others wait."""
-    stack = [each for each, _ in traceback.walk_stack(frame)]
-    if not any(each.f_code.co_name == "call_function" for each in stack):
-        return float("inf")  # Only the function itself can need another thread.
-    modules = (str(each.f_globals.get("__name__")) for each in stack)
-    waiting = next(
-        x
-        for x in modules
-        if not (is_sealed(x) and x.partition(".")[0] in sys.stdlib_module_names)
-    )
-    return _STANDSTILL_IN_PYTORCH_S if is_sealed(waiting) else _STANDSTILL_S
+    def _stop_function(self, frame: types.FrameType, callee: Callee) -> None:
+        """Stops it at its next call, and only once, so that it can still clean up."""
+        is_users = not is_sealed(frame.f_globals.get("__name__"))
+        if is_users and callee.name not in ("release", "__exit__"):
+            self._has_stopped = True
+            self.stop_if_given_up()
 
 
-def _is_compilers_own(callee: Callee) -> bool:
-    """Dynamo draws nothing with these, and holds a lock that the function may need."""
-    is_compiling = torch._guards.CompileContext.try_get() is not None
+def _is_standard(module: str) -> bool:
+    return is_sealed(module) and module.partition(".")[0] in sys.stdlib_module_names
+
+
+def _is_compiling() -> bool:
+    """Whether this thread is in Dynamo, and so holds a lock that the function may need."""
+    return torch._guards.CompileContext.try_get() is not None
+
+
+def _is_only_traced(callee: Callee) -> bool:
+    """Whether it is a compiler's call, which uses up no random numbers."""
+    fake_mode = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE)
     saves_state = callee.name in ("get_state", "set_state")
-    return is_compiling and (saves_state or callee.is_opaque)
+    return _is_compiling() and bool(fake_mode or saves_state or callee.is_opaque)
 
 
 def _place_in(names: tuple[str, ...]) -> Callable[[types.FrameType], Hashable]:

@@ -1,5 +1,6 @@
 import collections
 import contextlib
+import dataclasses
 import functools
 import heapq
 import linecache
@@ -17,8 +18,9 @@ import numpy as np
 import torch
 
 import streamlab
+from streamlab._errors import NotRepeatable
 from streamlab._monitoring import HAS_MONITORING, claim_tool
-from streamlab._state import threads
+from streamlab._state import hold, threads
 from streamlab._state.rehearsal import Rehearsal
 from streamlab._state.threads import other_threads
 from streamlab._state.undo import Undo
@@ -165,6 +167,8 @@ class WritesTest(WithPool):
         s.slotted.count, s.model, s.calls = 0, torch.nn.Linear(1, 1), 0
         s.model.weight.grad = torch.ones(1, 1)
         s.rng = np.random.default_rng(0)
+        s.counts, s.groups = collections.Counter(), collections.defaultdict(list)
+        s.cached = functools.cache(lambda _: [])
         s.latest, level = [], 0
 
         def raise_level():
@@ -175,6 +179,7 @@ class WritesTest(WithPool):
             s.calls += 1
             s.latest = [*s.latest, "trial"]
             s.log.append("trial")
+            s.table["a"] += 1
             s.total.add_(1)
             s.model(torch.ones(1)).sum().backward()
             return LEVEL, level, s.slotted.count, s.rng.random(), s
@@ -216,6 +221,15 @@ class WritesTest(WithPool):
             ("s.table['a'] += 1", "s.table"),
             ("s.table.get('inner')['b'] = 1", "s.table"),
             ("s.table.pop('a')", "s.table"),
+            ("s.counts.update('ab')", "s.counts"),
+            ("s.groups['a'].append(1)", "s.groups"),
+            ("s.cached(1).append(1)", "s.cached(1)"),
+            ("for x in collections.UserList(), s.heap: x.append(1)", "s.heap"),
+            ("list(map(s.heap.append, [1]))", "s.heap"),
+            ("while s.log: s.log.pop()", "s.log"),
+            ("n = s.table['a']\n    s.table['a'] = n + 10", "s.table"),
+            ("s.copy = s.total.clone()", "s.copy.tolist()"),
+            ("np.add.at(s.array, 0, 1)", "s.array.tolist()"),
             ("s.seen.add(1)", "s.seen"),
             ("s.recent.appendleft(1)", "list(s.recent)"),
             ("heapq.heappush(s.heap, 1)", "s.heap"),
@@ -272,7 +286,8 @@ class WritesTest(WithPool):
             global LEVEL
             LEVEL = 1
 
-        with mock.patch.dict(globals()), rehearsed(self.make()[1]):
+        self.addCleanup(globals().update, LEVEL=0)
+        with rehearsed(self.make()[1]):
             writing = self.pool.submit(write)
             time.sleep(0.05)
             self.assertEqual(LEVEL, 0)
@@ -280,7 +295,12 @@ class WritesTest(WithPool):
         self.assertEqual(LEVEL, 1)
 
     def test_reading_and_changing_anything_else_goes_on(self):
+        Request = dataclasses.make_dataclass("Request", ["scale"])
+
         class Server:
+            def __init__(self):
+                self.__seen = {}
+
             def infer(self):
                 return self.model(torch.ones(1) * self.scale)
 
@@ -290,6 +310,8 @@ class WritesTest(WithPool):
                 self.log[-1]["y"] = self.infer().add_(1).item() + random.random()
                 self.buffer[0][0] = len(self.log)
                 self.local.user = "a"
+                self.__seen[Request(scale=1).scale] = True
+                torch.autograd.grad(self.infer(), self.model.weight)
                 other = torch.nn.Linear(1, 1).eval()
                 other(torch.ones(1)).sum().backward()
 
@@ -326,6 +348,57 @@ class WritesTest(WithPool):
         self.assertTrue(rounds)
         self.assertEqual((s.scale - 1, s.table["a"]), (len(rounds), len(rounds)))
         self.assertTrue(s.log == rounds and s.calls == 0)
+
+    def test_threads_that_wait_change_no_trial_call(self):
+        stop, x = threading.Event(), torch.ones(2)
+
+        def draw():
+            while not stop.is_set():
+                torch.rand(1)
+
+        with ThreadPoolExecutor(4) as pool, mock.patch.object(hold, "_POLL_S", 1e-4):
+            for _ in range(4):
+                pool.submit(draw)
+            try:
+                for _ in range(10):
+                    with rehearsed(lambda: torch.rand_like(x)) as rehearsal:
+                        self.assertEqual(rehearsal.variation, "")
+            finally:
+                stop.set()
+
+    def test_a_function_that_polls_for_a_held_thread_is_stopped_and_undone(self):
+        def load():
+            asked.wait()
+            counts["loaded"] += 1
+            ready.set()
+
+        def sleeps():
+            while not ready.wait(0.05):
+                pass
+
+        def computes():
+            while not ready.is_set():
+                torch.ones(1)
+
+        for poll in sleeps, computes:
+            asked, ready = threading.Event(), threading.Event()
+            counts = collections.Counter()
+
+            def fn(poll=poll, asked=asked, counts=counts):
+                counts["before"] += 1
+                asked.set()
+                poll()
+                counts.update(["after"])
+
+            loading = self.pool.submit(load)
+            with (
+                mock.patch.object(hold, "_LONGEST_WAIT_S", 2),
+                self.assertRaisesRegex(NotRepeatable, "wait for the thread"),
+                rehearsed(fn),
+            ):
+                pass
+            loading.result(timeout=60)
+            self.assertEqual(counts, {"loaded": 1})
 
     def test_a_global_generator_is_put_back_and_repeats_no_number(self):
         for module, fn in [

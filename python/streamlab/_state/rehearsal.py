@@ -107,7 +107,7 @@ class Rehearsal:
                 results += leaves_of(carried.slot.get())
             results += [leaf.grad for leaf in self.replaced]
         finally:
-            self.undo.stop_if_given_up()
+            self.undo.hold.stop_if_given_up()
             self.reach.restore()
             self._rewind()
         self.requires_grad = [getattr(x, "requires_grad", False) for x in results]

@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable
 import torch
 
 _POLL_S = 0.002
+_IDLE_SHARE = 0.1  # Of its time, a thread that polls uses the CPU for less than this.
 # These modules start threads for their own chores, which use nothing of the user's.
 _HELPERS = (
     *("IPython.", "ipykernel.", "multiprocessing.queues.", "tensorboard.", "tqdm."),
@@ -24,6 +25,18 @@ def other_threads(but_for_loaders: bool = False) -> list[str]:
     names = {thread.ident: thread.name for thread in threading.enumerate()}
     ignored = _HELPERS + _LOADERS if but_for_loaders else _HELPERS
     return [names.get(thread, str(thread)) for thread in _other_frames(ignored)]
+
+
+def functions_running_in(thread: int) -> list[tuple[str, str]]:
+    """Returns the module and the function of each of its frames, from the innermost.
+
+    A frame that was kept would keep that thread's tensors alive.
+    """
+    frame = sys._current_frames().get(thread)
+    return [
+        (str(each.f_globals.get("__name__")), each.f_code.co_name)
+        for each, _ in (traceback.walk_stack(frame) if frame else ())
+    ]
 
 
 def wait_for_threads_to_go_on(
@@ -60,3 +73,27 @@ def _is_idle(frame: types.FrameType, ignored: tuple[str, ...]) -> bool:
     ]
     outermost = next((x for x in reversed(modules) if x != "threading"), "")
     return f"{outermost}.".startswith(ignored)
+
+
+class Standstill:
+    """A Standstill is used by a thread to see whether another one waits for something."""
+
+    def __init__(self, clock: int, progress: Callable[[], int]) -> None:
+        """It takes that thread's CPU clock, and a count of its steps.
+
+        The clock alone would mistake a thread that is only short of the GIL.
+        """
+        self._clock, self._progress = clock, progress
+        self._last = self._measure()
+
+    def has_lasted(self, seconds: float) -> bool:
+        """Whether it has made no step for so long, and has hardly used the CPU."""
+        now = self._measure()
+        elapsed, busy, steps = (a - b for a, b in zip(now, self._last))
+        if steps or busy > _IDLE_SHARE * seconds:
+            self._last = now
+            return False
+        return elapsed >= seconds
+
+    def _measure(self) -> tuple[float, float, float]:
+        return time.monotonic(), time.clock_gettime(self._clock), self._progress()

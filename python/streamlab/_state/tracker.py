@@ -128,7 +128,7 @@ class Tracker:
             self.effects.append(_differs("The function"))
 
     def _handle(self, operation: Operation) -> Any:
-        self._undo.stop_if_given_up()
+        self._undo.hold.stop_if_given_up()
         if operation.is_kernel:
             return self._run_kernel(operation)
         self._calls.pause()  # Watching our own calls would double the time.

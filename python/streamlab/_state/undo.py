@@ -17,6 +17,7 @@ from .holders import Slot, TensorProperties
 from .journal import Journal
 from .reach import Reach
 from .saved import Saved, is_thread_local
+from .signals import DeferredSignals
 from .threads import other_threads
 from .values import is_a
 
@@ -56,18 +57,20 @@ class Undo:
     def __enter__(self) -> "Undo":  # noqa: PYI034
         _thread.trials = getattr(_thread, "trials", 0) + 1
         self._grad_mode = torch.is_grad_enabled()
+        self._signals = DeferredSignals()
         return self
 
     def __exit__(self, *_: object) -> None:
         _thread.trials -= 1
         torch.set_grad_enabled(self._grad_mode)
         try:
-            if not self.hold.given_up():
+            if self.hold.take_over_restoring():
                 self._restore_shared()
             if self._has_begun:
                 self.reach.restore(is_thread_local)
         finally:
             self.hold.end()
+            self._signals.deliver()
 
     def hold_back_other_draws(self) -> None:
         """Is called before a trial call may draw. Other threads then wait until the exit."""
@@ -79,11 +82,6 @@ class Undo:
         """Lets other threads go on, unless some generator is to be put back."""
         if not self.journal.generator_states():
             self.hold.release_draws()
-
-    def stop_if_given_up(self) -> None:
-        """Raises NotRepeatable if another thread has had to put everything back."""
-        if cause := self.hold.given_up():
-            self.refuse(cause)
 
     def _restore_shared(self) -> None:
         """Puts back all that other threads can see."""
@@ -116,7 +114,7 @@ class Undo:
         """Saves the Python objects that the function can reach."""
         stream = torch.cuda.current_stream() if torch.cuda.is_initialized() else None
         restore = functools.partial(self._restore_from_other_thread, stream)
-        if not self.hold.start(Saved(self).covers, restore):
+        if not self.hold.start(Saved(self), restore):
             self._unheld = other_threads()
             if writers := other_threads(but_for_loaders=True):
                 self._refuse_beside(writers[0])
@@ -176,7 +174,7 @@ class Undo:
                     hook = module.register_forward_pre_hook(_refuse_lazy, prepend=True)
                     stack.enter_context(hook)
             yield
-        self.stop_if_given_up()
+        self.hold.stop_if_given_up()
         if self._refused:  # The function may have caught it.
             raise self._refused
 
