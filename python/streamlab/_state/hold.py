@@ -8,6 +8,7 @@ Only sys.monitoring, which came with Python 3.12, can stop a running thread.
 import collections
 import contextlib
 import os
+import re
 import sys
 import threading
 import time
@@ -19,7 +20,6 @@ from typing import Any
 import torch
 
 from .._errors import NotRepeatable, users_line
-from .._expressions import UNKNOWN
 from .._monitoring import Tool, claim_tool
 from .._packages import is_sealed
 from .._uncompiled import never_compiled
@@ -41,9 +41,9 @@ _STANDSTILL_S, _LONGEST_WAIT_S = 1, 120
 _LONGEST_DRAW_S, _LONGEST_WRITE_S, _LONGEST_SAVE_S = 0.1, 5, 30
 _POLL_S, _SAVE_POLL_S = 0.05, 0.001
 # The code of these packages changes nothing of the user's, and there is much of it.
-_MACHINERY = (
-    *("streamlab.", "sympy.", "triton.", "torch._dynamo.", "torch._functorch."),
-    *("torch._inductor.", "torch._subclasses.", "torch.fx."),
+_MACHINERY = re.compile(
+    r"(contextlib|dataclasses|dis|importlib|inspect|logging|posixpath|traceback|typing"
+    r"|streamlab(?!.*_test$)|sympy|triton|torch\.(fx|_(?!tensor$)\w+|utils\._\w+))(\.|$)"
 )
 _CONTAINERS = (dict, list, set, collections.deque)
 _CALLBACKS = ("_before_call", "_before_instruction")
@@ -78,7 +78,6 @@ class Hold:
         self._saved: Saved | None = None
         # The attributes and variables that may lead to a trial call's values, by name.
         self._unreadable = {"grad"}
-        self._asked: set[tuple[str, int]] = set()  # Names that weren't saved, and when.
         self._saves_begun = self._saves_ended = self._steps = 0
         self._ended, self._restoring = threading.Event(), threading.Lock()
         self._cause = ""  # Why it was given up.
@@ -191,11 +190,7 @@ class Hold:
         if stores is None:
             return self._tool and self._tool.disable
         if offset in stores.offsets and threading.get_ident() == self._thread:
-            if offset in stores.stored:
-                self._note_assigned(stores.stored[offset])
-            elif not is_sealed(frame.f_globals.get("__name__")):
-                writes = stores.writes(offset, frame)
-                self._note_changed([x for x, key in writes if is_a(x, _CONTAINERS)])
+            self._note_store(stores, offset, frame)
         if stores.loaded.get(offset) in self._unreadable:
             self._wait_if(lambda: self._has_any(stores.reads(offset, frame)))
         elif offset not in stores.offsets:
@@ -207,8 +202,7 @@ class Hold:
     def _stores_in(self, frame: types.FrameType) -> Stores | None:
         code = frame.f_code
         if (known := self._stores.get(id(code))) is None:
-            module = f"{frame.f_globals.get('__name__')}."
-            is_skipped = module.startswith(_MACHINERY) and not module.endswith("_test.")
+            is_skipped = _MACHINERY.match(str(frame.f_globals.get("__name__")))
             known = self._stores[id(code)] = code, None if is_skipped else Stores(code)
         return known[1]
 
@@ -219,11 +213,15 @@ class Hold:
 
     # What trial calls have changed mustn't be read either
 
-    def _note_assigned(self, name: str) -> None:
-        if (name, self._saves_begun) not in self._asked:
-            self._asked.add((name, self._saves_begun))
-            if name not in self._unreadable and self._has_any([(UNKNOWN, name)]):
-                self._hold_back_reads({name})
+    def _note_store(self, stores: Stores, offset: int, frame: types.FrameType) -> None:
+        module = str(frame.f_globals.get("__name__"))
+        if is_sealed(module) and module != "torch.nn.modules.module":
+            return
+        writes = stores.writes(offset, frame)
+        self._note_changed([owner for owner, _ in writes])
+        name = stores.stored.get(offset)
+        if name and name not in self._unreadable and self._has_any(writes):
+            self._hold_back_reads({name})
 
     def _note_changed(self, values: Sequence[Any]) -> None:
         for value in values:
