@@ -57,6 +57,7 @@ struct Candidate {
   const StudyResults::InRun* in_run;
   size_t settled = 0;  // How many sentences come before the first doubt.
   std::string doubt;
+  bool has_few_samples = false;
 };
 
 // Adds the runs that can fill the first sentence, which is the verdict.
@@ -68,12 +69,32 @@ void AddCandidates(const StudyResults& study, const AnswerKey& key,
       continue;
     }
     Candidate& candidate = candidates.emplace_back(Candidate{&study, &in_run});
+    candidate.has_few_samples =
+        RestsOnFewSamples(study, *in_run.source, templates);
     for (const std::string& text : templates) {
       candidate.doubt = DoubtAbout(study, *in_run.source, text);
       if (!candidate.doubt.empty()) break;
       ++candidate.settled;
     }
   }
+}
+
+// Returns the first of the best, so a user's own run comes before a recorded
+// one. Among runs of one preset, having enough samples counts too.
+const Candidate& Choose(const std::vector<Candidate>& candidates) {
+  const Candidate& first =
+      *std::ranges::max_element(candidates, {}, [](const Candidate& one) {
+        return one.doubt.empty() ? std::pair(true, size_t{0})
+                                 : std::pair(false, one.settled);
+      });
+  const auto fuller =
+      std::ranges::find_if(candidates, [&](const Candidate& one) {
+        return one.doubt.empty() && !one.has_few_samples &&
+               one.study == first.study &&
+               one.in_run->source->run.Fact("preset") ==
+                   first.in_run->source->run.Fact("preset");
+      });
+  return fuller == candidates.end() ? first : *fuller;
 }
 
 // For a study in which no run has the verdict.
@@ -137,12 +158,7 @@ std::optional<Answer> AnswerOf(const StudyResults& study, const AnswerKey& key,
     if (key.is_of_pytorch) return std::nullopt;
     candidates.push_back({&study, &RunWithMostToSay(study, key)});
   }
-  // The first of the best, so a user's own run comes before a recorded one.
-  const Candidate& chosen =
-      *std::ranges::max_element(candidates, {}, [](const Candidate& one) {
-        return one.doubt.empty() ? std::pair(true, size_t{0})
-                                 : std::pair(false, one.settled);
-      });
+  const Candidate& chosen = Choose(candidates);
   if (!key.TableIn(chosen.in_run->info).contains(key.question)) {
     return std::nullopt;
   }
@@ -159,7 +175,8 @@ std::optional<Answer> AnswerOf(const StudyResults& study, const AnswerKey& key,
       &answer.text, CaveatAfter(*chosen.study, source, templates),
       Differences(study, source,
                   FilledSentences(*chosen.study, source, templates)));
-  if (is_measured && &chosen != candidates.data()) {
+  if (is_measured && &chosen != candidates.data() &&
+      !candidates[0].doubt.empty()) {
     answer.passed_over = candidates[0].in_run->source;
     answer.doubt = candidates[0].doubt;
   }

@@ -29,6 +29,7 @@ struct Answer {
 // Returns each study's answers to a question. Those for PyTorch come first, and
 // within each kind, that of the study with the most to say. Each is from the
 // first run that settles it, and otherwise from the one that settles most.
+// A run with few samples gives way to one of the same preset that has enough.
 // `recorded` are the studies of other runs. They answer what `studies` measured
 // and can't settle, and for PyTorch also what `studies` left out. An answer for
 // PyTorch is left out whole if no run has the cases of its first sentence,

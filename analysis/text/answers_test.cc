@@ -37,6 +37,18 @@ TEST(Answers, NameFewSamplesAndACardThatDiffers) {
           "hold on X2, where speedup fast is 1, and not at least 1.5."));
 }
 
+TEST(Answers, ComeFromARunOfTheSamePresetThatHasEnoughSamples) {
+  auto fuller = AnsweringRun(2, "X2");
+  for (Case& result : fuller.cases) {
+    result.samples_ms.push_back(result.samples_ms[4]);
+  }
+  EXPECT_THAT(AnswerTexts("Q", {AnsweringRun(2, "X1"), fuller}),
+              testing::ElementsAre("X2: Yes: 2.00x."));
+  fuller.provenance["preset"] = "paper";
+  EXPECT_THAT(AnswerTexts("Q", {AnsweringRun(2, "X1"), fuller}),
+              testing::ElementsAre(testing::StartsWith("X1: Yes")));
+}
+
 TEST(Answers, ComeFromARunThatHasTheData) {
   auto skipped = AnsweringRun(1, "X1");
   for (Case& result : skipped.cases) result.status = CaseStatus::kSkipped;

@@ -11,6 +11,17 @@
 #include "common/results/drift.h"
 
 namespace streamlab::analysis {
+namespace {
+
+bool HasFewSamples(const StudyResults& study, const Source& source,
+                   const Placeholder& placeholder) {
+  return std::ranges::any_of(
+      CasesOf(study, source, placeholder), [](const Row* row) {
+        return row->median && row->result->samples_ms.size() < kEnoughSamples;
+      });
+}
+
+}  // namespace
 
 std::string Caveat(const Rows& rows) {
   size_t fewest = kEnoughSamples;
@@ -52,15 +63,22 @@ std::string CaveatAfter(const StudyResults& study, const Source& source,
       timed_apart ? " Some of these cases were timed separately." : "");
 }
 
+bool RestsOnFewSamples(const StudyResults& study, const Source& source,
+                       absl::Span<const std::string> templates) {
+  for (const Sentence& sentence : FilledSentences(study, source, templates)) {
+    for (const Placeholder& placeholder : sentence.Placeholders()) {
+      if (HasFewSamples(study, source, placeholder)) return true;
+    }
+  }
+  return false;
+}
+
 bool QuotesFewSamples(const StudyResults& study, const Source& source,
                       const Sentence& sentence) {
   for (const auto& piece : sentence.pieces) {
     const auto* placeholder = std::get_if<Placeholder>(&piece);
-    if (placeholder == nullptr) continue;
-    for (const Row* row : CasesOf(study, source, *placeholder)) {
-      if (row->median && row->result->samples_ms.size() < kEnoughSamples) {
-        return true;
-      }
+    if (placeholder != nullptr && HasFewSamples(study, source, *placeholder)) {
+      return true;
     }
   }
   return false;

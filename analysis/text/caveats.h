@@ -21,6 +21,11 @@ std::string Caveat(const Rows& rows);
 std::string CaveatAfter(const StudyResults& study, const Source& source,
                         absl::Span<const std::string> templates);
 
+// Returns whether `templates` rest on a case with fewer than kEnoughSamples
+// samples, if only in a condition.
+bool RestsOnFewSamples(const StudyResults& study, const Source& source,
+                       absl::Span<const std::string> templates);
+
 // Returns whether the sentence prints a number from a case with fewer than
 // kEnoughSamples samples. Its conditions print nothing, and so don't count.
 bool QuotesFewSamples(const StudyResults& study, const Source& source,
