@@ -112,9 +112,12 @@ class Search:
                 "changes a setting such as TF32 for some of them"
             )
         # Fresh samples, since the fastest of several is partly the luckiest.
-        ratio, low, _ = gain(*self._time_as_calls([self._plain, graph], GAIN_ROUNDS))
+        ratio, low, high = gain(*self._time_as_calls([self._plain, graph], GAIN_ROUNDS))
         if low <= 1 and not options.greedy:
-            raise NotReplayable(f"the best plan gave only {ratio:.2f}x")
+            raise NotReplayable(
+                f"the best plan was not clearly faster, at {ratio:.2f}x "
+                f"(95% interval {low:.2f} to {high:.2f})"
+            )
         self.best, self._best_plan = graph, plan
         self.reason = f"The fastest of {timed} timed plans. {limit}."
 
