@@ -28,7 +28,7 @@ struct Input {
   fs::path path;                // As it was given.
   fs::path identity;            // The real folder, or Google Benchmark file.
   std::vector<fs::path> files;  // Of kCaseFiles.
-  fs::path parent;              // Where FoldersOf found it, if it did.
+  Folder folder;                // As FoldersOf found it.
 };
 
 absl::StatusOr<Input> Recognise(const fs::path& path) {
@@ -89,9 +89,9 @@ absl::StatusOr<std::vector<Source>> ReadSources(
     absl::Span<const fs::path> paths) {
   std::vector<Input> inputs;
   for (const fs::path& path : paths) {
-    for (const fs::path& folder : FoldersOf(path)) {
-      ASSIGN_OR_RETURN(Input input, Recognise(folder));
-      if (folder != path) input.parent = path;
+    for (const Folder& folder : FoldersOf(path)) {
+      ASSIGN_OR_RETURN(Input input, Recognise(folder.path));
+      input.folder = folder;
       Merge(input, inputs);
     }
   }
@@ -104,7 +104,7 @@ absl::StatusOr<std::vector<Source>> ReadSources(
           input.path.string() + ": holds no cases" +
           (run.warnings.empty() ? "" : "; " + run.warnings[0]));
     }
-    folders.push_back({std::move(run), input.parent});
+    folders.push_back({std::move(run), input.folder});
   }
   return NameSources(JoinFolders(std::move(folders)));
 }

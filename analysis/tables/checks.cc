@@ -17,6 +17,7 @@
 #include "analysis/text/units.h"
 #include "common/base/format.h"
 #include "common/presentation/columns.h"
+#include "common/results/folders.h"
 
 namespace streamlab::analysis {
 namespace {
@@ -24,11 +25,11 @@ namespace {
 // Dates and command lines are left to run.json: they differ between runs that
 // are otherwise the same, and may hold paths.
 constexpr const char* kFacts[] = {
-    "experiments",     "shard",       "shards",        "resumed",
-    "under_mps",       "card",        "driver",        "toolkit",
-    "sm_count",        "cpu",         "cores",         "commit",
-    "dirty",           "build_mode",  "preset",        "seed",
-    "other_processes", "gpu_skipped", "trace_skipped", "imported_from"};
+    "experiments",  "shard", "shards",          "resumed",     kReplacedCases,
+    "under_mps",    "card",  "driver",          "toolkit",     "sm_count",
+    "cpu",          "cores", "commit",          "dirty",       "build_mode",
+    "preset",       "seed",  "other_processes", "gpu_skipped", "trace_skipped",
+    "imported_from"};
 
 std::string FactCell(const Run& run, const std::string& key) {
   std::string fact = run.Fact(key);

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/base/format.h"
+#include "common/results/folders.h"
 
 namespace streamlab::analysis {
 namespace {
@@ -45,12 +46,15 @@ size_t PartOf(const Run& run, const Case& result) {
 
 // Returns a sentence if the case's part lacks some planned cases, or "".
 std::string MissingCases(const Run& run, const Case& result) {
+  const auto count = [&](const char* fact) {
+    int cases = 0;
+    return absl::SimpleAtoi(run.Fact(fact, result.id), &cases) ? cases : 0;
+  };
   const auto present =
       std::ranges::count(run.cases, PartOf(run, result),
                          [&](const Case& other) { return PartOf(run, other); });
-  int planned = 0;
-  return absl::SimpleAtoi(run.Fact("planned_cases", result.id), &planned) &&
-                 present < planned
+  const int planned = count("planned_cases");
+  return present + count(kReplacedCases) < planned
              ? absl::StrCat(" The report has only ", present, " of that run's ",
                             planned, " cases.")
              : "";

@@ -62,6 +62,15 @@ TEST(SetupSentence, SaysThatTheStudysOwnPartLacksCases) {
   EXPECT_THAT(sentence("1", "5"), testing::EndsWith("each way at once."));
 }
 
+TEST(SetupSentence, DoesNotCountReplacedCasesAsMissing) {
+  streamlab::Run run = RunOnTwoHosts(Timed("serial", {}, 1));
+  run.folders[0]["planned_cases"] = "3";
+  run.folders[0]["replaced_cases"] = "2";
+  const Analysed data({run});
+  EXPECT_THAT(SetupSentence(data.study(), data.sources()[0]),
+              testing::EndsWith("each way at once."));
+}
+
 TEST(SetupTable, SaysThatAnOlderRunHasNoVersionOfCudnn) {
   const Analysed data({RunOnTwoHosts(InPyTorch(Timed("serial", {}, 1)))});
   EXPECT_THAT(SetupTable(data.sources()).notes,

@@ -353,8 +353,8 @@ absl::Status KnownNames::Check(const StudyInfo& study) const {
 absl::StatusOr<KnownNames> ReadRecordedNames() {
   KnownNames names;
   for (const std::filesystem::path& parent : RecordedRuns()) {
-    for (const std::filesystem::path& folder : FoldersOf(parent)) {
-      ASSIGN_OR_RETURN(const Run run, ReadRun(folder));
+    for (const Folder& folder : FoldersOf(parent)) {
+      ASSIGN_OR_RETURN(const Run run, ReadRun(folder.path));
       names.AddRecorded(run);
     }
   }

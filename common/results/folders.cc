@@ -21,6 +21,21 @@ namespace fs = std::filesystem;
 constexpr int kMaxShards = 99999;
 constexpr size_t kMaxNamed = 50;
 constexpr const char* kBuildAndSeed[] = {"build_id", "seed", "flags.seed"};
+constexpr char kReplacementsFolder[] = "replacements";
+
+// Returns `path` if it holds a run, or else its folders that do, by name.
+std::vector<fs::path> RunsIn(const fs::path& path) {
+  if (HoldsRun(path)) return {path};
+  std::vector<fs::path> runs;
+  std::error_code ignored;
+  for (const fs::path& entry : fs::directory_iterator(path, ignored)) {
+    if (HoldsRun(entry) && !entry.filename().native().starts_with('.')) {
+      runs.push_back(entry);
+    }
+  }
+  std::ranges::sort(runs);
+  return runs;
+}
 
 // What the shards of one job share. It is empty for a run that is no shard.
 Facts JobOf(const Run& run) {
@@ -53,8 +68,8 @@ void DropCopies(std::vector<RunInFolder>& folders) {
   std::multimap<std::pair<Facts, std::string>, size_t> kept;
   for (RunInFolder& folder : std::exchange(folders, {})) {
     const Facts job = JobOf(folder.run);
-    const std::pair key = {
-        job, job.empty() ? folder.parent.string() : folder.run.Fact("shard")};
+    const std::pair key = {job, job.empty() ? folder.folder.parent.string()
+                                            : folder.run.Fact("shard")};
     const auto [first, last] = kept.equal_range(key);
     const auto same = std::find_if(first, last, [&](const auto& entry) {
       const Run& other = folders[entry.second].run;
@@ -72,15 +87,21 @@ void DropCopies(std::vector<RunInFolder>& folders) {
   }
 }
 
-bool BelongTogether(const RunInFolder& a, const RunInFolder& b) {
-  const bool related = (!a.parent.empty() && a.parent == b.parent) ||
-                       (!JobOf(a.run).empty() && JobOf(a.run) == JobOf(b.run));
+// A run, with the first of its folders.
+struct JoinedRun : RunInFolder {
+  std::set<fs::path> paths;  // Those of all its folders, and their parents.
+};
+
+bool BelongTogether(const JoinedRun& a, const RunInFolder& b) {
   const auto same = [&](const char* key) {
     return a.run.Fact(key) == b.run.Fact(key);
   };
-  if (!related || !same("card") || !same("driver") || !same("preset")) {
-    return false;
-  }
+  if (!same("card") || !same("driver") || !same("preset")) return false;
+  if (!b.folder.replaces.empty()) return a.paths.contains(b.folder.replaces);
+  const fs::path& parent = a.folder.parent;
+  const bool related = (!parent.empty() && parent == b.folder.parent) ||
+                       (!JobOf(a.run).empty() && JobOf(a.run) == JobOf(b.run));
+  if (!related) return false;
   const bool any_shard = !JobOf(a.run).empty() || !JobOf(b.run).empty();
   if (any_shard && !std::ranges::all_of(kBuildAndSeed, same)) return false;
   // Many shards join one run, so its cases aren't listed again for each.
@@ -100,8 +121,39 @@ void ListFolder(const Run& folder, Run& run) {
   run.folders.push_back(folder.provenance);
 }
 
-void MergeInto(Run folder, Run& run) {
+// Removes what `run` has at the points of `replacement`. The run's folders must
+// have been listed.
+void RemovePoints(const Run& replacement, Run& run) {
+  const auto point_of = [](CaseId id) {
+    id.variant.clear();
+    return id;
+  };
+  std::set<CaseId> points;
+  for (const Case& result : replacement.cases) {
+    points.insert(point_of(result.id));
+  }
+  const auto is_replaced = [&](const auto& record) {
+    return points.contains(point_of(record.id));
+  };
+  for (const Case& result : run.cases) {
+    if (!is_replaced(result)) continue;
+    std::string& fact =
+        run.folders[run.folder_of.at(result.id)][kReplacedCases];
+    int count = 0;
+    fact = absl::StrCat(absl::SimpleAtoi(fact, &count) ? count + 1 : 1);
+  }
+  std::erase_if(run.folder_of, [&](const auto& entry) {
+    return points.contains(point_of(entry.first));
+  });
+  std::erase_if(run.cases, is_replaced);
+  std::erase_if(run.repeats, is_replaced);
+  std::erase_if(run.traces, is_replaced);
+}
+
+void MergeInto(RunInFolder part, Run& run) {
+  Run& folder = part.run;
   if (run.folders.empty()) ListFolder(run, run);
+  if (!part.folder.replaces.empty()) RemovePoints(folder, run);
   ListFolder(folder, run);
   // A folder may declare a study that it has no case of, and differently.
   for (Run* either : {&run, &folder}) {
@@ -156,18 +208,21 @@ std::string DescribeGaps(const Facts& job, const std::set<std::string>& present,
 
 }  // namespace
 
-std::vector<fs::path> FoldersOf(const fs::path& path) {
-  std::vector<fs::path> folders;
-  std::error_code ignored;
-  if (!HoldsRun(path)) {
-    for (const fs::path& entry : fs::directory_iterator(path, ignored)) {
-      if (HoldsRun(entry) && !entry.filename().native().starts_with('.')) {
-        folders.push_back(entry);
-      }
+std::vector<Folder> FoldersOf(const fs::path& path) {
+  std::vector<fs::path> runs = RunsIn(path);
+  std::erase(runs, path / kReplacementsFolder);
+  const bool has_parts = !runs.empty() && runs[0] != path;
+  std::vector<Folder> folders;
+  for (const fs::path& run : runs) {
+    folders.push_back({run, has_parts ? path : ""});
+  }
+  if (runs.empty() || has_parts) runs.push_back(path);
+  for (const fs::path& replaced : runs) {
+    for (const fs::path& run : RunsIn(replaced / kReplacementsFolder)) {
+      folders.push_back({.path = run, .replaces = replaced});
     }
   }
-  if (folders.empty()) return {path};
-  std::ranges::sort(folders);
+  if (folders.empty()) folders.push_back({path});
   return folders;
 }
 
@@ -180,32 +235,37 @@ std::vector<Run> JoinFolders(std::vector<RunInFolder> folders) {
     given[WithoutBuildAndSeed(JobOf(folder.run))].insert(
         folder.run.Fact("shard"));
   }
-  std::vector<RunInFolder> joined;
+  std::vector<JoinedRun> joined;
   for (RunInFolder& folder : folders) {
     // Only the first shard of each job finds it.
     const auto job = shards.extract(JobOf(folder.run));
-    const auto same_run =
-        std::ranges::find_if(joined, [&](const RunInFolder& other) {
-          return BelongTogether(other, folder);
-        });
-    Run* run = nullptr;
-    if (same_run == joined.end()) {
-      run = &joined.emplace_back(std::move(folder)).run;
+    const Folder place = folder.folder;
+    auto same_run = std::ranges::find_if(joined, [&](const JoinedRun& other) {
+      return BelongTogether(other, folder);
+    });
+    if (same_run != joined.end()) {
+      MergeInto(std::move(folder), same_run->run);
     } else {
-      run = &same_run->run;
-      MergeInto(std::move(folder.run), *run);
+      same_run = joined.insert(joined.end(), {std::move(folder)});
+      if (!place.replaces.empty()) {
+        same_run->run.warnings.push_back(
+            place.path.filename().string() +
+            " replaces nothing, since it has another card, driver or preset");
+      }
     }
+    same_run->paths.insert({place.path, place.parent});
+    Run& run = same_run->run;
     if (job.empty() || job.key().empty()) continue;
     if (const std::string gap = DescribeGaps(
             job.key(), job.mapped(), given[WithoutBuildAndSeed(job.key())]);
         !gap.empty()) {
-      run->provenance["incomplete"] = gap;
-      run->warnings.push_back(gap);
+      run.provenance["incomplete"] = gap;
+      run.warnings.push_back(gap);
     }
   }
   std::vector<Run> runs;
   runs.reserve(joined.size());
-  for (RunInFolder& folder : joined) runs.push_back(std::move(folder.run));
+  for (JoinedRun& one : joined) runs.push_back(std::move(one.run));
   return runs;
 }
 

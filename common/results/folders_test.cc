@@ -59,7 +59,7 @@ TEST(JoinFolders, AShardOfAnotherBuildOrSeedIsNeitherJoinedNorMissing) {
   for (const char* key : {"build_id", "flags.seed", "seed"}) {
     std::vector<RunInFolder> folders = {Shard("1"), Shard("2", {{key, "7"}}),
                                         Shard("3"), Shard("4")};
-    for (RunInFolder& folder : folders) folder.parent = "all";
+    for (RunInFolder& shard : folders) shard.folder.parent = "all";
     const auto runs = JoinFolders(folders);
     ASSERT_THAT(runs, SizeIs(2)) << key;
     EXPECT_THAT(
@@ -91,7 +91,7 @@ TEST(JoinFolders, JoinsExperimentsOnlyFromOneFolder) {
   RunInFolder a = {{.cases = {{.id = {"a"}}}}};
   RunInFolder b = {{.cases = {{.id = {"b"}}}}};
   EXPECT_THAT(JoinFolders({a, b}), SizeIs(2));
-  a.parent = b.parent = "h100";
+  a.folder.parent = b.folder.parent = "h100";
   EXPECT_THAT(JoinFolders({a, b}), SizeIs(1));
 }
 
@@ -104,6 +104,84 @@ TEST(JoinFolders, AStudyIsDeclaredByTheFolderThatMeasuredIt) {
   EXPECT_EQ(JoinFolders({idle, measured})[0].studies, measured.run.studies);
 }
 
+// Returns a run with two variants and a trace at each size, which all took
+// `ms`.
+RunInFolder Measured(const Folder& folder, const std::vector<int>& sizes,
+                     double ms) {
+  RunInFolder part = {{.provenance = {{"card", "X1"}}}, folder};
+  for (const int size : sizes) {
+    for (const char* variant : {"serial", "streams"}) {
+      part.run.cases.push_back(
+          {.id = {"e", "s", variant, {{"size", size}}}, .samples_ms = {ms}});
+    }
+    part.run.traces.push_back({part.run.cases.back().id, {{"busy_ms", ms}}});
+  }
+  return part;
+}
+
+std::vector<double> TimesOf(const ::streamlab::Run& run) {
+  std::vector<double> times;
+  times.reserve(run.cases.size());
+  for (const Case& result : run.cases) times.push_back(result.samples_ms[0]);
+  return times;
+}
+
+TEST(JoinFolders, AReplacementTakesThePlaceOfWholePoints) {
+  RunInFolder again = Measured({.path = "again", .replaces = "run"}, {2}, 7);
+  again.run.cases.pop_back();
+  again.run.traces.clear();
+  again.run.provenance["commit"] = "new";
+  const auto runs = JoinFolders({Measured({"run"}, {1, 2}, 5), again});
+  ASSERT_THAT(runs, SizeIs(1));
+  EXPECT_THAT(TimesOf(runs[0]), ElementsAre(5, 5, 7));
+  EXPECT_THAT(runs[0].traces, SizeIs(1));
+  EXPECT_THAT(runs[0].warnings, IsEmpty());
+  EXPECT_EQ(runs[0].Fact("commit", runs[0].cases[2].id), "new");
+  EXPECT_EQ(runs[0].Fact(kReplacedCases, runs[0].cases[0].id), "2");
+}
+
+TEST(JoinFolders, TheLastReplacementOfAPointStands) {
+  const auto runs =
+      JoinFolders({Measured({"run"}, {1}, 5),
+                   Measured({.path = "1", .replaces = "run"}, {1, 2}, 6),
+                   Measured({.path = "2", .replaces = "run"}, {1}, 7)});
+  ASSERT_THAT(runs, SizeIs(1));
+  EXPECT_THAT(TimesOf(runs[0]), ElementsAre(6, 6, 7, 7));
+}
+
+TEST(JoinFolders, AReplacementChangesOnlyItsOwnRun) {
+  const auto runs = JoinFolders(
+      {Measured({"all/a", "all"}, {1}, 5), Measured({"all/b", "all"}, {1}, 6),
+       Measured({.path = "again", .replaces = "all/b"}, {1}, 7)});
+  ASSERT_THAT(runs, SizeIs(2));
+  EXPECT_THAT(TimesOf(runs[0]), ElementsAre(5, 5));
+  EXPECT_THAT(TimesOf(runs[1]), ElementsAre(7, 7));
+}
+
+TEST(JoinFolders, AReplacementOfAnotherBuildJoinsShards) {
+  std::vector<RunInFolder> folders = {Shard("1"), Shard("2")};
+  for (RunInFolder& shard : folders) shard.folder.parent = "paper";
+  folders.push_back({{.provenance = {{"card", "X1"}, {"build_id", "cd"}},
+                      .cases = {{.id = {"e", "s2", "w"}}}},
+                     {.path = "again", .replaces = "paper"}});
+  const auto runs = JoinFolders(folders);
+  ASSERT_THAT(runs, SizeIs(1));
+  ASSERT_THAT(runs[0].cases, SizeIs(2));
+  EXPECT_EQ(runs[0].cases[1].id.variant, "w");
+}
+
+TEST(JoinFolders, AReplacementFromAnotherCardStandsApartAndSaysSo) {
+  for (const char* key : {"card", "driver", "preset"}) {
+    RunInFolder again = Measured({.path = "again", .replaces = "run"}, {1}, 7);
+    again.run.provenance[key] = "other";
+    const auto runs = JoinFolders({Measured({"run"}, {1}, 5), again});
+    ASSERT_THAT(runs, SizeIs(2)) << key;
+    EXPECT_THAT(TimesOf(runs[0]), ElementsAre(5, 5));
+    EXPECT_THAT(runs[1].warnings,
+                ElementsAre(testing::StartsWith("again replaces nothing")));
+  }
+}
+
 TEST(FoldersOf, LooksOneLevelDownAndOnlyInAFolderThatHoldsNoRun) {
   const ScratchDirectory folder;
   folder.Write("all/b/run.json", "{}");
@@ -111,9 +189,29 @@ TEST(FoldersOf, LooksOneLevelDownAndOnlyInAFolderThatHoldsNoRun) {
   folder.Write("all/a/traces/summaries.jsonl", "");
   folder.Write("all/logs/1.txt", "");
   EXPECT_THAT(FoldersOf(folder / "all"),
-              ElementsAre(folder / "all/a", folder / "all/b"));
-  EXPECT_THAT(FoldersOf(folder / "all/a"), ElementsAre(folder / "all/a"));
-  EXPECT_THAT(FoldersOf(folder / "none"), ElementsAre(folder / "none"));
+              ElementsAre(Folder{folder / "all/a", folder / "all"},
+                          Folder{folder / "all/b", folder / "all"}));
+  for (const char* name : {"all/a", "none"}) {
+    EXPECT_THAT(FoldersOf(folder / name), ElementsAre(Folder{folder / name}));
+  }
+}
+
+TEST(FoldersOf, EndsWithTheReplacementsOfEachRunAndOfThemAll) {
+  const ScratchDirectory folder;
+  const auto all = folder / "all";
+  const auto of_a = all / "a/replacements";
+  for (const char* run :
+       {"a", "a/replacements/2", "a/replacements/1", "replacements", "z"}) {
+    folder.Write(std::string("all/") + run + "/run.json", "{}");
+  }
+  EXPECT_THAT(FoldersOf(all),
+              ElementsAre(Folder{all / "a", all}, Folder{all / "z", all},
+                          Folder{of_a / "1", "", all / "a"},
+                          Folder{of_a / "2", "", all / "a"},
+                          Folder{all / "replacements", "", all}));
+  EXPECT_THAT(FoldersOf(all / "a"),
+              ElementsAre(Folder{all / "a"}, Folder{of_a / "1", "", all / "a"},
+                          Folder{of_a / "2", "", all / "a"}));
 }
 
 }  // namespace
