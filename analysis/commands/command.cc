@@ -48,6 +48,7 @@ absl::StatusOr<std::vector<Source>> ReadAndWarn(
         "analysis/results holds no recorded run; name a run's folder");
   }
   ASSIGN_OR_RETURN(std::vector<Source> sources, ReadSources(runs));
+  if (paths.empty()) return sources;
   for (const Source& source : sources) Warn(source.run.warnings, errors);
   return sources;
 }

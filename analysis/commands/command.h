@@ -29,8 +29,9 @@ int RunCommand(const Command& command, absl::Span<const std::string> arguments,
 
 void Warn(absl::Span<const std::string> warnings, std::ostream& errors);
 
-// Reads the runs at the user's `paths`, or with none the recorded runs, and
-// prints their warnings.
+// Reads the runs at the user's `paths`, and prints their warnings. With no
+// paths it reads the recorded runs, whose warnings a user can't act on, and
+// which only the report shows.
 absl::StatusOr<std::vector<Source>> ReadAndWarn(
     absl::Span<const std::string> paths, std::ostream& errors);
 

@@ -69,7 +69,7 @@ void Merge(const Input& input, std::vector<Input>& inputs) {
   if (known == inputs.end()) {
     inputs.push_back(input);
   } else if (input.kind != Input::Kind::kCaseFiles) {
-    *known = input;
+    if (known->folder.replaces.empty()) *known = input;
   } else if (std::ranges::count(known->files, input.path.filename(),
                                 &fs::path::filename) == 0) {
     known->files.push_back(input.path);
@@ -89,7 +89,9 @@ absl::StatusOr<std::vector<Source>> ReadSources(
     absl::Span<const fs::path> paths) {
   std::vector<Input> inputs;
   for (const fs::path& path : paths) {
-    for (const Folder& folder : FoldersOf(path)) {
+    // A run.json stands for its folder, and so has that folder's replacements.
+    ASSIGN_OR_RETURN(const Input given, Recognise(path));
+    for (const Folder& folder : FoldersOf(given.path)) {
       ASSIGN_OR_RETURN(Input input, Recognise(folder.path));
       input.folder = folder;
       Merge(input, inputs);
@@ -98,8 +100,9 @@ absl::StatusOr<std::vector<Source>> ReadSources(
   std::vector<RunInFolder> folders;
   for (const Input& input : inputs) {
     ASSIGN_OR_RETURN(Run run, Read(input));
-    // A shard may have been given nothing to do, or not have begun.
-    if (run.cases.empty() && run.Fact("shards").empty()) {
+    // A shard may have nothing to do. It or a replacement may not have begun.
+    if (run.cases.empty() && run.Fact("shards").empty() &&
+        input.folder.replaces.empty()) {
       return absl::InvalidArgumentError(
           input.path.string() + ": holds no cases" +
           (run.warnings.empty() ? "" : "; " + run.warnings[0]));

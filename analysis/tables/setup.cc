@@ -51,13 +51,17 @@ std::string MissingCases(const Run& run, const Case& result) {
     return absl::SimpleAtoi(run.Fact(fact, result.id), &cases) ? cases : 0;
   };
   const auto present =
+      count(kReplacedCases) +
       std::ranges::count(run.cases, PartOf(run, result),
                          [&](const Case& other) { return PartOf(run, other); });
   const int planned = count("planned_cases");
-  return present + count(kReplacedCases) < planned
+  if (present >= planned) return "";
+  // Another part may have measured the rest.
+  return run.folders.empty()
              ? absl::StrCat(" The report has only ", present, " of that run's ",
                             planned, " cases.")
-             : "";
+             : absl::StrCat(" One part of that run measured only ", present,
+                            " of its ", planned, " cases.");
 }
 
 // Names the part's experiments, with their studies where the run has other

@@ -58,7 +58,7 @@ TEST(SetupSentence, SaysThatTheStudysOwnPartLacksCases) {
     return SetupSentence(data.study(), data.sources()[0]);
   };
   EXPECT_THAT(sentence("2", "1"),
-              testing::EndsWith("has only 1 of that run's 2 cases."));
+              testing::EndsWith("measured only 1 of its 2 cases."));
   EXPECT_THAT(sentence("1", "5"), testing::EndsWith("each way at once."));
 }
 

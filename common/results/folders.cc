@@ -37,6 +37,21 @@ std::vector<fs::path> RunsIn(const fs::path& path) {
   return runs;
 }
 
+// Returns the runs at any depth in the replacements of `path`, by their paths.
+std::vector<fs::path> ReplacementsOf(const fs::path& path) {
+  std::vector<fs::path> runs;
+  std::error_code ignored;
+  for (const fs::path& entry : fs::recursive_directory_iterator(
+           path / kReplacementsFolder,
+           fs::directory_options::follow_directory_symlink |
+               fs::directory_options::skip_permission_denied,
+           ignored)) {
+    if (entry.filename() == kRunFile) runs.push_back(entry.parent_path());
+  }
+  std::ranges::sort(runs);
+  return runs;
+}
+
 // What the shards of one job share. It is empty for a run that is no shard.
 Facts JobOf(const Run& run) {
   Facts job;
@@ -121,26 +136,37 @@ void ListFolder(const Run& folder, Run& run) {
   run.folders.push_back(folder.provenance);
 }
 
-// Removes what `run` has at the points of `replacement`. The run's folders must
-// have been listed.
-void RemovePoints(const Run& replacement, Run& run) {
+// Removes what `run` has at the points of `replacement`, and warns of variants
+// that it thereby loses. The run's folders must have been listed.
+void RemovePoints(const RunInFolder& replacement, Run& run) {
   const auto point_of = [](CaseId id) {
     id.variant.clear();
     return id;
   };
+  std::set<CaseId> measured;
   std::set<CaseId> points;
-  for (const Case& result : replacement.cases) {
+  for (const Case& result : replacement.run.cases) {
+    measured.insert(result.id);
     points.insert(point_of(result.id));
   }
   const auto is_replaced = [&](const auto& record) {
     return points.contains(point_of(record.id));
   };
+  std::set<std::string> lost;
   for (const Case& result : run.cases) {
     if (!is_replaced(result)) continue;
+    if (!measured.contains(result.id)) lost.insert(result.id.Path());
     std::string& fact =
         run.folders[run.folder_of.at(result.id)][kReplacedCases];
     int count = 0;
     fact = absl::StrCat(absl::SimpleAtoi(fact, &count) ? count + 1 : 1);
+  }
+  if (!lost.empty()) {
+    run.warnings.push_back(absl::StrCat(
+        replacement.folder.path.filename().string(),
+        " replaces whole points, and so leaves out what it didn't measure "
+        "there: ",
+        absl::StrJoin(lost, ", ")));
   }
   std::erase_if(run.folder_of, [&](const auto& entry) {
     return points.contains(point_of(entry.first));
@@ -153,7 +179,7 @@ void RemovePoints(const Run& replacement, Run& run) {
 void MergeInto(RunInFolder part, Run& run) {
   Run& folder = part.run;
   if (run.folders.empty()) ListFolder(run, run);
-  if (!part.folder.replaces.empty()) RemovePoints(folder, run);
+  if (!part.folder.replaces.empty()) RemovePoints(part, run);
   ListFolder(folder, run);
   // A folder may declare a study that it has no case of, and differently.
   for (Run* either : {&run, &folder}) {
@@ -218,7 +244,7 @@ std::vector<Folder> FoldersOf(const fs::path& path) {
   }
   if (runs.empty() || has_parts) runs.push_back(path);
   for (const fs::path& replaced : runs) {
-    for (const fs::path& run : RunsIn(replaced / kReplacementsFolder)) {
+    for (const fs::path& run : ReplacementsOf(replaced)) {
       folders.push_back({.path = run, .replaces = replaced});
     }
   }
@@ -227,6 +253,9 @@ std::vector<Folder> FoldersOf(const fs::path& path) {
 }
 
 std::vector<Run> JoinFolders(std::vector<RunInFolder> folders) {
+  std::ranges::stable_partition(folders, [](const RunInFolder& folder) {
+    return folder.folder.replaces.empty();
+  });
   DropCopies(folders);
   std::map<Facts, std::set<std::string>> shards;  // By job.
   std::map<Facts, std::set<std::string>> given;   // Of any build and seed.
@@ -250,7 +279,8 @@ std::vector<Run> JoinFolders(std::vector<RunInFolder> folders) {
       if (!place.replaces.empty()) {
         same_run->run.warnings.push_back(
             place.path.filename().string() +
-            " replaces nothing, since it has another card, driver or preset");
+            " replaces nothing, since no run around it has its card, driver "
+            "and preset");
       }
     }
     same_run->paths.insert({place.path, place.parent});

@@ -27,8 +27,8 @@ struct Folder {
 
 // Returns the folders directly under `path` that hold a run, by name. If there
 // are none, or `path` holds a run itself, it returns `path` in their place.
-// Then come the replacements, which are the runs in a folder "replacements" of
-// any of those folders or of `path`.
+// Then come the replacements, which are the runs at any depth in a folder
+// "replacements" of any of those folders or of `path`.
 std::vector<Folder> FoldersOf(const std::filesystem::path& path);
 
 // What one folder holds of a run.

@@ -135,7 +135,8 @@ TEST(JoinFolders, AReplacementTakesThePlaceOfWholePoints) {
   ASSERT_THAT(runs, SizeIs(1));
   EXPECT_THAT(TimesOf(runs[0]), ElementsAre(5, 5, 7));
   EXPECT_THAT(runs[0].traces, SizeIs(1));
-  EXPECT_THAT(runs[0].warnings, IsEmpty());
+  EXPECT_THAT(runs[0].warnings,
+              ElementsAre(testing::EndsWith("measure there: e/s/streams")));
   EXPECT_EQ(runs[0].Fact("commit", runs[0].cases[2].id), "new");
   EXPECT_EQ(runs[0].Fact(kReplacedCases, runs[0].cases[0].id), "2");
 }
@@ -147,6 +148,7 @@ TEST(JoinFolders, TheLastReplacementOfAPointStands) {
                    Measured({.path = "2", .replaces = "run"}, {1}, 7)});
   ASSERT_THAT(runs, SizeIs(1));
   EXPECT_THAT(TimesOf(runs[0]), ElementsAre(6, 6, 7, 7));
+  EXPECT_THAT(runs[0].warnings, IsEmpty());
 }
 
 TEST(JoinFolders, AReplacementChangesOnlyItsOwnRun) {
@@ -168,6 +170,18 @@ TEST(JoinFolders, AReplacementOfAnotherBuildJoinsShards) {
   ASSERT_THAT(runs, SizeIs(1));
   ASSERT_THAT(runs[0].cases, SizeIs(2));
   EXPECT_EQ(runs[0].cases[1].id.variant, "w");
+}
+
+TEST(JoinFolders, AReplacementAppliesOnceTheShardsHaveJoined) {
+  RunInFolder first = Shard("1");
+  first.folder.path = "s1";
+  RunInFolder again = {{.provenance = {{"card", "X1"}},
+                        .cases = {{.id = {"e", "s2", "v"}, .samples_ms = {7}}}},
+                       {.path = "again", .replaces = "s1"}};
+  const auto runs = JoinFolders({again, first, Shard("2")});
+  ASSERT_THAT(runs, SizeIs(1));
+  ASSERT_THAT(runs[0].cases, SizeIs(2));
+  EXPECT_THAT(runs[0].cases[1].samples_ms, ElementsAre(7));
 }
 
 TEST(JoinFolders, AReplacementFromAnotherCardStandsApartAndSaysSo) {
@@ -200,18 +214,18 @@ TEST(FoldersOf, EndsWithTheReplacementsOfEachRunAndOfThemAll) {
   const ScratchDirectory folder;
   const auto all = folder / "all";
   const auto of_a = all / "a/replacements";
-  for (const char* run :
-       {"a", "a/replacements/2", "a/replacements/1", "replacements", "z"}) {
+  for (const char* run : {"a", "a/replacements/2/shard", "a/replacements/1",
+                          "replacements", "z"}) {
     folder.Write(std::string("all/") + run + "/run.json", "{}");
   }
   EXPECT_THAT(FoldersOf(all),
               ElementsAre(Folder{all / "a", all}, Folder{all / "z", all},
                           Folder{of_a / "1", "", all / "a"},
-                          Folder{of_a / "2", "", all / "a"},
+                          Folder{of_a / "2/shard", "", all / "a"},
                           Folder{all / "replacements", "", all}));
   EXPECT_THAT(FoldersOf(all / "a"),
               ElementsAre(Folder{all / "a"}, Folder{of_a / "1", "", all / "a"},
-                          Folder{of_a / "2", "", all / "a"}));
+                          Folder{of_a / "2/shard", "", all / "a"}));
 }
 
 }  // namespace
