@@ -239,6 +239,7 @@ std::vector<Folder> FoldersOf(const fs::path& path) {
   std::erase(runs, path / kReplacementsFolder);
   const bool has_parts = !runs.empty() && runs[0] != path;
   std::vector<Folder> folders;
+  folders.reserve(runs.size());
   for (const fs::path& run : runs) {
     folders.push_back({run, has_parts ? path : ""});
   }
