@@ -60,6 +60,7 @@ cc_binary(
 cc_binary(
     name = "streamlab/bin/libchecks.so",
     srcs = [
+        "guard/access_filter.cc",
         "guard/checks.cc",
         "guard/generator_lock.cc",
     ],

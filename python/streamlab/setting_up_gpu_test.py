@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from streamlab._monitoring import HAS_MONITORING
+from streamlab._state.operands import CAN_READ_OPERANDS
 from streamlab.twins_gpu_test import OnGpu, Twins, program
 
 
@@ -38,7 +38,7 @@ class SettingUp(Twins):
         self.addCleanup(gc.unfreeze)
         self.assertEqual(self.graph_calls(self.run_twins(make)), 7)
 
-    @unittest.skipUnless(HAS_MONITORING, "needs Python 3.12")
+    @unittest.skipUnless(CAN_READ_OPERANDS, "needs Python 3.12 to 3.14")
     def test_another_threads_writes_stay(self):
         class Server:
             def infer(self, x):
@@ -62,7 +62,7 @@ class SettingUp(Twins):
         self.assert_same(fast(x), 2 * x)
         self.assertEqual(self.graph_calls(fast), 1)
 
-    @unittest.skipUnless(HAS_MONITORING, "needs Python 3.12")
+    @unittest.skipUnless(CAN_READ_OPERANDS, "needs Python 3.12 to 3.14")
     def test_a_thread_that_changes_the_functions_state_waits_for_the_end(self):
         def fn(x):
             started.set()
@@ -83,7 +83,7 @@ class SettingUp(Twins):
         self.assert_same(fast(x), 2 * x)
         self.assertEqual((total.item(), fast.report.is_graph), (11, True))
 
-    @unittest.skipUnless(HAS_MONITORING, "needs Python 3.12")
+    @unittest.skipUnless(CAN_READ_OPERANDS, "needs Python 3.12 to 3.14")
     def test_a_thread_that_holds_the_functions_lock_loses_nothing(self):
         def count(name):
             with lock:
@@ -103,7 +103,7 @@ class SettingUp(Twins):
         self.assert_same(fast(x), x.sin())
         self.assertEqual((log, total.item()), (["thread", "call"], 2))
 
-    @unittest.skipUnless(HAS_MONITORING, "needs Python 3.12")
+    @unittest.skipUnless(CAN_READ_OPERANDS, "needs Python 3.12 to 3.14")
     def test_a_graph_that_changes_the_functions_state_waits_too(self):
         def fn(x):
             total.add_(x)
@@ -116,6 +116,31 @@ class SettingUp(Twins):
         self.parallelize(fn, x)
         thread.join()
         self.assertEqual((total.item(), self.graph_calls(add)), (1, 1))
+
+    @unittest.skipUnless(CAN_READ_OPERANDS, "needs Python 3.12 to 3.14")
+    def test_an_evaluation_beside_a_step_sees_only_real_weights(self):
+        def evaluate(model):
+            while not stop.wait(0.001):
+                with torch.no_grad():
+                    seen.append(model(x))
+
+        made, x, stop, seen = self.trainer(), self.rand(), threading.Event(), []
+        made.model.eval()
+        with torch.no_grad():
+            expected, fast = made.model(x), self.parallelize(made.model, x)
+        models = made.model, fast
+        threads = [threading.Thread(target=evaluate, args=[x]) for x in models]
+        for thread in threads:
+            thread.start()
+        try:
+            self.assertTrue(self.parallelize(made.fn, x).report.is_graph)
+            time.sleep(0.1)
+        finally:
+            stop.set()
+        for thread in threads:
+            thread.join()
+        self.assertTrue(seen)
+        self.assert_same(seen, [expected] * len(seen))
 
     def test_what_a_signal_handler_changes_stays(self):
         def fn(x):
@@ -201,4 +226,30 @@ class SettingUp(Twins):
 
 
 class SettingUpGpuTest(SettingUp, OnGpu):
-    pass
+    @unittest.skipUnless(CAN_READ_OPERANDS, "needs Python 3.12 to 3.14")
+    def test_work_on_another_stream_sees_no_trial_call(self):
+        """Its kernels start long after the host has launched them."""
+
+        def read():
+            with torch.cuda.stream(torch.cuda.Stream()):
+                while not stop.wait(0.002):
+                    torch.cuda._sleep(20_000_000)
+                    seen.append(way().clone())
+                    torch.cuda.current_stream().synchronize()
+
+        def fn(x):
+            time.sleep(0.03)
+            weights.add_(x)
+
+        weights, graph = torch.zeros(4, 8, device="cuda"), torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            copied = weights * 1
+        for way in lambda: weights * 1, lambda: graph.replay() or copied:
+            stop, seen = threading.Event(), []
+            (thread := threading.Thread(target=read)).start()
+            time.sleep(0.05)
+            try:
+                self.assertTrue(self.parallelize(fn, self.rand()).report.is_graph)
+            finally:
+                stop.set(), thread.join()
+            self.assertFalse(torch.stack(seen).any())

@@ -8,8 +8,8 @@ from unittest import mock
 import torch
 
 from streamlab._launch import demand
-from streamlab._monitoring import HAS_MONITORING
 from streamlab._state.hold import Hold
+from streamlab._state.operands import CAN_READ_OPERANDS
 from streamlab.twins_gpu_test import OnGpu, Twins
 
 
@@ -130,13 +130,13 @@ class Shapes(Twins):
                 stop.set()
         serving.result()
         self.assertEqual(len(set(map(tuple, draws))), len(draws))
-        if HAS_MONITORING:
+        if CAN_READ_OPERANDS:
             self.assertEqual((len(fast._launchers()), self.warned()), (4, []))
         else:
             self.assertEqual(fast._launchers(), [])
             self.assert_warned_once("the thread ThreadPoolExecutor.* needs Python 3.12")
 
-    @unittest.skipUnless(HAS_MONITORING, "needs Python 3.12")
+    @unittest.skipUnless(CAN_READ_OPERANDS, "needs Python 3.12 to 3.14")
     def test_draws_that_cannot_be_held_back_are_not_undone(self):
         self.enter(mock.patch.object(Hold, "hold_back_draws", lambda _: None))
         asked, answered, draws = threading.Semaphore(0), threading.Semaphore(0), []

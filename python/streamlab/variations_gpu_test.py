@@ -42,6 +42,18 @@ class Variations(Twins):
             seen = []
             return program(lambda x: seen.append(x.sum()), lambda: seen)
 
+        def adds_to_a_set():
+            seen = set()
+            return program(lambda x: seen.add(len(seen)), lambda: sorted(seen))
+
+        def counts_in_a_viewed_buffer():
+            view = memoryview(buffer := bytearray(1))
+
+            def fn(x):
+                buffer[0] += 1
+
+            return program(fn, view.tolist)
+
         def replaces_data():
             weight = nn.Parameter(torch.ones(4, 8, device=self.device))
 
@@ -71,6 +83,8 @@ class Variations(Twins):
             (scheduler_inside, "Step the scheduler outside"),
             (warm_up, r"`self.count` goes from 1 to 2"),
             (appends, r"`seen\[\d\]` is added"),
+            (adds_to_a_set, r"`seen\[\d\]` is added"),
+            (counts_in_a_viewed_buffer, r"`buffer\[0\]` goes from 1 to 2"),
             (replaces_data, r"`weight.data` is replaced.* in place"),
             (grows, r"`state\['all'\]` is replaced.* in place"),
             (counts_rarely, "takes the next item of `steps`"),

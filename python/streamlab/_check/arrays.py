@@ -19,9 +19,9 @@ from typing import Any
 import numpy
 import torch
 
-from .._expressions import UNKNOWN, Code, value_of
 from .._patches import Patches
 from .._tensors import map_leaves
+from .expressions import UNKNOWN, Code, value_of
 from .instructions import Hook
 from .watcher import Use, Watcher
 

@@ -11,9 +11,9 @@ import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .._expressions import Code
 from .._monitoring import Tool, claim_tool
 from .._patches import Patches
+from .expressions import Code
 from .sites import owner_of
 
 # A hook gets the running frame, and returns true if it need never be called again.

@@ -21,7 +21,7 @@ from typing import Any
 
 import torch
 
-from .._expressions import (
+from .expressions import (
     UNKNOWN,
     Code,
     find_attribute,

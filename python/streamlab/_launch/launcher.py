@@ -8,14 +8,14 @@ from typing import Any
 
 import torch
 
-from .._expressions import UNKNOWN
 from .._flatten import flatten
+from .._state.accesses import Access, Hidden
 from .._state.call import Call, is_only_values
 from .._state.changes import are_alike
 from .._state.rehearsal import Rehearsal
 from .._state.tracker import TrackerOptions
 from .._state.undo import Undo
-from .._state.values import are_equal
+from .._state.values import ANY, are_equal
 from .._tensors import (
     address_range,
     is_plain,
@@ -143,6 +143,7 @@ class Launcher:
         self.tensors = self._inputs + state
         self.preludes = Preludes(rehearsal, self.guard, self._state)
         self.runs_backward = tracker.runs_backward
+        self._draws = bool(journal.generator_states() or self._is_ready)
 
         count = len(built.results) - len(rehearsal.replaced)
         others = {storage_key(x) for x in built.results[:count] if is_plain(x)}
@@ -200,12 +201,13 @@ class Launcher:
         """Returns the tensors in the graph's memory that every launch returns."""
         return [self.results[place] for place in self._results.lent]
 
-    def writes(self) -> list[tuple[Any, Any]]:
-        """Returns what a launch changes, for a set-up in another thread to ask about."""
+    def accesses(self, tensors: Sequence[torch.Tensor]) -> list[Access]:
+        """Returns what a launch uses, for a set-up in another thread to ask about."""
         return [
-            *((tensor, UNKNOWN) for tensor in self._changed),
-            *((slot.owner, slot.key) for slot in self.guard.slots),
-            *((leaf, "grad") for leaf in self._gradients.changed),
+            *map(Access, [*tensors, *self.tensors]),
+            *(Access(slot.owner, slot.key, True) for slot in self.guard.slots),
+            *(Access(leaf, "grad", True) for leaf in self._gradients.changed),
+            *([Access(Hidden.GENERATORS, ANY, True)] if self._draws else []),
         ]
 
     def fits_as_it_is(self) -> bool:

@@ -1,178 +1,173 @@
-"""This module finds what a call is about to change, and whether it may draw."""
+"""This module says what is known of a function that is about to be called."""
 
+import collections
 import functools
-import inspect
-import random
 import types
-from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import torch
 
-from .._expressions import UNKNOWN
 from .._packages import is_sealed
-from .._tensors import autograd_nodes
-from .objects import numpy_generators
-from .saved import Write
-from .values import is_a, numpy_type
+from .objects import is_python_class
+from .threads import is_compiling
+from .values import is_a
 
-# These Python functions go on writing for a while, with no instruction that shows it.
-LONG_WRITERS = ("_engine_run_backward", "_launch_after_checks")
+CONTAINERS = (dict, list, set, collections.deque, tuple, frozenset)
 
-_ATTRIBUTE_SETTERS = ("setattr", "__setattr__", "delattr", "__delattr__")
-# These built-in functions and methods change their first argument or their own object. So
-# do PyTorch's whose names end with one underscore.
-_MUTATORS = frozenset(
+_BUFFERS = (bytearray, memoryview)
+_SCRIPTS = (torch._C.ScriptFunction, torch._C.ScriptMethod)
+_OPERATORS = (torch._ops.OpOverload, torch._ops.OpOverloadPacket)
+_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
+_BUILT_IN = (*_METHODS, types.BuiltinFunctionType, types.MethodWrapperType)
+_NUMPYS = ("cython_function_or_method", "_ArrayFunctionDispatcher", "ufunc")
+# No function of these packages changes a Python object that it is given.
+_READERS = ("builtins", "torch", "math", "_json", "_pickle", "_weakref", "_abc")
+_SETTERS = ("setattr", "delattr", "__set__", "__delete__")
+_READING_METHODS = frozenset(
     """
-    add append appendleft byteswap clear copyto difference_update discard extend
-    extendleft fill frombytes fromlist heapify heappop heappush heappushpop heapreplace
-    insert insort_left insort_right intersection_update move_to_end partition place pop
-    popitem popleft put putmask remove resize reverse rotate setdefault sort
-    symmetric_difference_update update delitem iadd ior setitem __delitem__ __iadd__
-    __ior__ __setitem__ _count_elements _increment_version increment_version
+    copy count difference get index intersection isdisjoint issubset issuperset items keys
+    union values __contains__ __eq__ __getitem__ __iter__ __len__ __repr__ __reversed__
     """.split()  # noqa: SIM905
 )
-# These methods change their argument, and these functions call theirs.
-_FILLERS, _CALLERS = ("at", "readinto", "recv_into", "shuffle"), ("map", "run")
-# These methods of a tensor would take a trial call's values out of it.
-_READERS = ("clone", "cpu", "detach", "item", "numpy", "tolist")
-_SCRIPTS = (torch._C.ScriptFunction, torch._C.ScriptMethod)
-_NUMPYS_FUNCTIONS = ("cython_function_or_method", "_ArrayFunctionDispatcher")
-_BUILT_IN = (
-    *(types.BuiltinFunctionType, types.MethodDescriptorType),
-    *(types.MethodWrapperType, types.WrapperDescriptorType),
-)
+_CHANGING_PROPERTIES = ("requires_grad_", "_swap_tensor_impl")
 
 
 class Callee(NamedTuple):
     """A Callee describes a call that is about to be made.
 
     Attributes:
-        first: The object that it is bound to, if any, and the call's first argument.
-        is_opaque: Whether it is TorchScript, a custom operator or an extension's function.
-        inputs: If it is one of NumPy's ufuncs, how many arguments come before its outputs.
+        module: The one that defines it, or its class.
+        arguments: All of them, after the object that it is bound to.
+        is_python: Whether it only passes them to Python code.
     """
 
     name: str
-    is_python: bool
-    first: tuple[Any, ...]
-    is_opaque: bool = False
-    inputs: int = 0
+    module: str
+    arguments: tuple[Any, ...]
+    is_python: bool = False
+    is_method: bool = False
+    is_class: bool = False
 
     @classmethod
-    def of(cls, called: Any, *first: Any) -> "Callee":
+    def of(cls, called: Any, *arguments: Any) -> "Callee":
         """It runs none of the user's code."""
         kind = type(called)
         if kind is functools.partial:
-            return cls.of(called.func, *called.args[:1], *first)
+            return cls.of(
+                called.func, *called.args, *arguments, *called.keywords.values()
+            )
         if kind is types.MethodType:
-            return cls.of(called.__func__, called.__self__, *first)
-        if issubclass(kind, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):
-            is_custom = called.__module__ != "torch._ops.aten"
-            return cls(called.__name__.partition(".")[0], False, first, is_custom)
-        if issubclass(kind, numpy_type("ufunc")):
-            return cls(called.__name__, False, first, inputs=called.nin)
+            return cls.of(called.__func__, called.__self__, *arguments)
+        if issubclass(kind, _OPERATORS):
+            module = "torch" if called.__module__ == "torch._ops.aten" else "custom"
+            return cls(called.__name__.partition(".")[0], module, arguments)
         if issubclass(kind, _SCRIPTS):
-            return cls("", False, first, True)
-        if issubclass(kind, _BUILT_IN) or kind.__name__ in _NUMPYS_FUNCTIONS:
-            bound = getattr(called, "__self__", None)
-            if bound is not None and not is_a(bound, (types.ModuleType, type)):
-                first = bound, *first
-            module = getattr(called, "__module__", None) or "builtins"
-            return cls(called.__name__, False, first, not is_sealed(module))
-        is_named = kind is types.FunctionType or kind is type
-        return cls(called.__name__ if is_named else "", True, first)
+            return cls("", "script", arguments)
+        if is_built_in(kind):
+            return cls._of_built_in(called, arguments)
+        if runs_python(called):
+            return cls(
+                called.__name__ if kind is types.FunctionType else "", "", (), True
+            )
+        if issubclass(kind, type):
+            return cls(called.__name__, called.__module__, arguments, is_class=True)
+        return cls(kind.__name__, kind.__module__, (called, *arguments))
 
-    def passed_on(self) -> "Callee":
-        """Returns the built-in method that this one is given to call, or else this one."""
-        is_caller = self.name in _CALLERS and self.first
-        if is_caller and type(self.first[-1]) is types.BuiltinMethodType:
-            return self.of(self.first[-1])
-        return self
+    @classmethod
+    def _of_built_in(cls, called: Any, arguments: tuple[Any, ...]) -> "Callee":
+        name, bound = called.__name__, getattr(called, "__self__", None)
+        if is_a(called, _METHODS):
+            owner = called.__objclass__
+            return cls(name, _module_of(owner), arguments, is_method=bool(arguments))
+        module = getattr(called, "__module__", None)
+        # pybind11 binds each function to a record of its own.
+        if module is None and not is_a(bound, (types.NoneType, types.ModuleType, type)):
+            owner = next(
+                (x for x in type(bound).__mro__ if name in vars(x)), type(bound)
+            )
+            return cls(name, _module_of(owner), (bound, *arguments), is_method=True)
+        default = "numpy" if type(called).__name__ in _NUMPYS else "builtins"
+        return cls(name, module or default, arguments)
 
-    def has_watched_name(self) -> bool:
-        """Whether another function of its name may write, whatever this one does."""
-        return _is_watched(self.name) or self.name in _CALLERS
+    def is_of(self, *packages: str) -> bool:
+        return self.module.partition(".")[0] in packages
+
+    @property
+    def is_extension(self) -> bool:
+        """Whether it is TorchScript, a custom operator or a library's function."""
+        return not is_sealed(self.module)
+
+    def only_reads_objects(self) -> bool:
+        """Whether it is known to change none of its arguments, unless they are tensors."""
+        if self.is_class:
+            return not self.is_extension
+        if self.is_method and is_a(self.arguments[0], (*CONTAINERS, *_BUFFERS)):
+            return self.name in _READING_METHODS and not (
+                self.name == "__getitem__"
+                and is_a(self.arguments[0], collections.defaultdict)
+            )
+        return self.is_of(*_READERS, "custom", "script") and self.name not in _SETTERS
+
+    def opens_objects(self) -> bool:
+        """Whether it may use its arguments' attributes without running Python code."""
+        is_generic = self.is_of("_pickle", "operator") or self.name in _SETTERS
+        return is_generic or self.is_extension
+
+    def changes_tensors_properties(self) -> bool:
+        """Whether it may change a tensor's shape, its memory or its need for a gradient."""
+        tag = torch.Tag.inplace_view
+        return self.name in _CHANGING_PROPERTIES or _has_tag(self.name, tag)
+
+    def has_hidden_tensors(self) -> bool:
+        """Whether it is TorchScript or a CUDA graph, which have their tensors built in."""
+        return self.module == "script" or (
+            self.name == "replay" and self.is_of("torch")
+        )
 
     def may_draw(self) -> bool:
         """Whether it may use one of PyTorch's generators."""
-        if self.is_python:
-            return name_may_draw(self.name, True)
-        if self.is_opaque:
-            return not self.name or bool(list(_tensors_in(self.first)))
-        is_method = any(is_a(x, torch.Generator) for x in self.first)
-        return is_method or name_may_draw(self.name, False)
+        if self.has_hidden_tensors():
+            return True
+        given = torch.Tensor if self.is_extension else torch.Generator
+        is_random = _has_tag(self.name, torch.Tag.nondeterministic_seeded)
+        return (
+            (is_random and self.is_of("torch"))
+            or any(is_a(x, given) for x in self.arguments)
+        ) and not self._is_only_traced()
 
-    def may_write(self) -> bool:
-        """Whether `writes` could find anything, for these or for other arguments."""
-        if self.is_python:
-            return self.name in (*LONG_WRITERS, "increment_version")
-        is_known = self.is_opaque or self.inputs or _is_watched(self.name)
-        return bool(is_known or self._generators())
-
-    def writes(self, caller: str, arguments: Callable[[], list[Any]]) -> list[Write]:
-        """`caller` names the function that calls it. `arguments` finds the call's own."""
-        if self.inputs:
-            return [(x, UNKNOWN) for x in arguments()[self.inputs :]]
-        if self.name in _ATTRIBUTE_SETTERS:
-            names = arguments()[-2 if "set" in self.name else -1 :]
-            is_known = names and type(names[0]) is str
-            return [(self.first[0], names[0] if is_known else UNKNOWN)]
-        if self.name == "_engine_run_backward":
-            nodes = autograd_nodes(self.first[0] if caller != "grad" else ())
-            return [(x.variable, "grad") for x in nodes if hasattr(x, "variable")]
-        if self.name == "_launch_after_checks":
-            return list(self.first[0].writes())
-        if self.name == "requires_grad_":
-            return [(self.first[0], "requires_grad")]
-        changed = self._generators()
-        if self.is_opaque:
-            changed += [*self.first, *_tensors_in(self.first)]
-        elif self.name.endswith("increment_version") or _is_in_place(self.name):
-            changed += _tensors_in(self.first)
-        elif self.name in _READERS:
-            changed += (x for x in self.first[:1] if is_a(x, torch.Tensor))
-        elif self.name in _FILLERS:
-            given = (arguments() or [UNKNOWN])[:1]  # Libraries fill their own buffers.
-            changed += [x for x in given if x is not UNKNOWN or self.name == "at"]
-            changed += self.first
-        elif self.name in _MUTATORS:  # A tensor's `add` and `sort` make new ones.
-            is_dunder = self.name.startswith("__")
-            owners = self.first[:1]
-            changed += (x for x in owners if is_dunder or not is_a(x, torch.Tensor))
-        return [(x, UNKNOWN) for x in changed]
-
-    def _generators(self) -> list[Any]:
-        return [x for x in self.first if is_a(x, (random.Random, numpy_generators()))]
+    def _is_only_traced(self) -> bool:
+        """Whether it is a compiler's call, which uses up no random numbers."""
+        fake_mode = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE)
+        saves_state = self.name in ("get_state", "set_state")
+        return is_compiling() and bool(fake_mode or saves_state or self.is_extension)
 
 
-@functools.cache
-def name_may_draw(name: str, is_python: bool) -> bool:
-    if is_python:
-        return name == "replay"
-    # The function with this name is Python's, which a compiler's threads call too.
-    packet = None if name == "random" else getattr(torch.ops.aten, name, None)
-    return isinstance(packet, torch._ops.OpOverloadPacket) and any(
-        torch.Tag.nondeterministic_seeded in getattr(packet, overload).tags
-        for overload in packet.overloads()
+def is_built_in(kind: type) -> bool:
+    """Whether it is the class of functions or methods that are written in C."""
+    return issubclass(kind, _BUILT_IN) or kind.__name__ in _NUMPYS
+
+
+def runs_python(called: Any) -> bool:
+    """Whether a call of it is sure to start with Python code, which gets the arguments."""
+    kind: Any = type(called)
+    if kind is types.FunctionType:
+        return True
+    if issubclass(kind, type):
+        return type(called.__init__) is types.FunctionType
+    return type(kind.__call__) is types.FunctionType and not issubclass(
+        kind, _OPERATORS
     )
 
 
 @functools.cache
-def _is_watched(name: str) -> bool:
-    kinds = _MUTATORS, _ATTRIBUTE_SETTERS, _FILLERS, _READERS
-    return any(name in names for names in kinds) or _is_in_place(name)
+def _has_tag(name: str, tag: torch.Tag) -> bool:
+    packet = getattr(torch.ops.aten, name, None)
+    return isinstance(packet, torch._ops.OpOverloadPacket) and any(
+        tag in getattr(packet, overload).tags for overload in packet.overloads()
+    )
 
 
-def _is_in_place(name: str) -> bool:
-    return name.endswith("_") and not name.endswith("__")
-
-
-def _tensors_in(values: Any) -> Iterator[torch.Tensor]:
-    for value in values:
-        if is_a(value, torch.Tensor):
-            yield value
-        elif type(value) in (list, tuple):
-            yield from _tensors_in(value)
-        elif is_a(value, types.GeneratorType):  # Compiled code passes one of these.
-            yield from _tensors_in(inspect.getgeneratorlocals(value).values())
+def _module_of(kind: type) -> str:
+    """An extension's class may name no module, and then passes for a built-in one."""
+    is_nameless = kind.__module__ == "builtins" and is_python_class(kind)
+    return "unknown" if is_nameless else kind.__module__

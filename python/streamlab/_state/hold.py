@@ -1,21 +1,22 @@
-"""A Hold has other threads wait before they change what a set-up will put back.
+"""A Hold has other threads wait before they would notice a set-up's trial calls.
 
-Trial calls are undone by restoring objects, tensors and generators, so a change that
-another thread made meanwhile would be lost, and numbers that it drew would come again.
-Only sys.monitoring, which came with Python 3.12, can stop a running thread.
+Those calls are undone by restoring objects, tensors and generators. So another thread's
+change could be lost, its random numbers could come again, and it could read values that no
+real call made. Only sys.monitoring, which came with Python 3.12, can stop a running thread.
 """
 
-import collections
 import contextlib
+import functools
+import itertools
+import operator
 import os
 import re
 import sys
 import threading
 import time
-import traceback
 import types
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import NoReturn
 
 import torch
 
@@ -23,30 +24,37 @@ from .._errors import NotRepeatable, users_line
 from .._monitoring import Tool, claim_tool
 from .._packages import is_sealed
 from .._uncompiled import never_compiled
-from .callee import LONG_WRITERS, Callee, name_may_draw
-from .saved import Saved, Write
-from .stores import Stores
+from .access_filter import AccessFilter
+from .accesses import Access, Hidden
+from .operands import CAN_READ_OPERANDS, addresses_in, objects_in
+from .operations import LAUNCHES, Operations, is_called_by, is_in_long_call, name_of
+from .saved import Proof, Saved, memory_of
+from .steps import Step, steps_of
 from .threads import (
+    Place,
     Standstill,
+    frames_of_other_threads,
     functions_running_in,
+    is_compiling,
     other_threads,
+    place_of,
     wait_for_threads_to_go_on,
 )
-from .values import is_a
+from .values import ANY
 
 # A function that stands still for this long is taken to wait for a thread that is held.
 # So is any other, once a thread has been held for much longer.
 _STANDSTILL_S, _LONGEST_WAIT_S = 1, 120
-# A draw, a write or a save that has already begun is given this long to end.
-_LONGEST_DRAW_S, _LONGEST_WRITE_S, _LONGEST_SAVE_S = 0.1, 5, 30
+# A change or a save that has already begun is given this long to end.
+_LONGEST_CHANGE_S, _LONGEST_SAVE_S = 5, 30
 _POLL_S, _SAVE_POLL_S = 0.05, 0.001
-# The code of these packages changes nothing of the user's, and there is much of it.
-_MACHINERY = re.compile(
-    r"(contextlib|dataclasses|dis|importlib|inspect|logging|posixpath|traceback|typing"
-    r"|streamlab(?!.*_test$)|sympy|triton|torch\.(fx|_(?!tensor$)\w+|utils\._\w+))(\.|$)"
+# This package and the compilers aren't watched, though the code that they generate is.
+_UNWATCHED = re.compile(
+    r"(streamlab(?!.*_test$)|importlib|sympy|triton\.compiler|torch\.fx(?!\.graph_module)"
+    r"|torch\._(dynamo|guards|logging|subclasses|inductor(?!\.runtime\.compile_tasks)))(\.|$)"
 )
-_CONTAINERS = (dict, list, set, collections.deque)
-_CALLBACKS = ("_before_call", "_before_instruction")
+_CLEANING_UP = (None, "release", "__exit__")
+_BEFORE = "Set the function up before that thread starts."
 
 # Two threads that both held back would wait for each other.
 _holding = threading.RLock()
@@ -73,70 +81,128 @@ class Hold:
     def __init__(self) -> None:
         self._thread, self._process = threading.get_ident(), os.getpid()
         self._tool: Tool | None = None
-        self._stores: dict[int, tuple[types.CodeType, Stores | None]] = {}
-        self._holds_draws = False
         self._saved: Saved | None = None
-        # The attributes and variables that may lead to a trial call's values, by name.
-        self._unreadable = {"grad"}
-        self._saves_begun = self._saves_ended = self._steps = 0
+        self._operations = Operations()
+        # The code that other threads have run, by id, and its steps by their offsets.
+        self._watched: dict[int, tuple[types.CodeType, dict[int, Step]]] = {}
+        self._is_starting = False
+        self._arguments_at_start: set[int] = set()  # Of calls that are blocked, by id.
+        self._saves = 0  # How many saves of objects are under way.
+        self._additions = 0  # It grows whenever more is saved, or is about to be.
+        self._progress = 0
         self._ended, self._restoring = threading.Event(), threading.Lock()
         self._cause = ""  # Why it was given up.
         self._is_restored = self._has_stopped = False
 
-    def start(self, saved: Saved, restore: Callable[[], None]) -> bool:
-        """Is called before the first `saving`. It returns false if no thread can be stopped.
+    def start(
+        self,
+        saved: Saved,
+        restore: Callable[[], None],
+        refuse: Callable[[str], NoReturn],
+    ) -> bool:
+        """Is called inside the first `saving`. It returns false if no thread can be stopped.
 
         `restore` must work from any thread.
         """
         if not other_threads():
             return True
+        if not CAN_READ_OPERANDS:
+            return False
         _holding.acquire()
         # A thread that an earlier hold has let go must first make its change.
-        wait_for_threads_to_go_on(_place_in(_CALLBACKS), _LONGEST_WRITE_S)
+        wait_for_threads_to_go_on(_held_places, _LONGEST_CHANGE_S)
+        self._filter = AccessFilter(self._before_instruction, saved.holders)
         tool = claim_tool(
-            {"CALL": self._before_call, "INSTRUCTION": self._before_instruction}
+            {
+                "PY_START": self._before_function,
+                "PY_RESUME": self._before_function,
+                "PY_THROW": self._before_throw,
+                "INSTRUCTION": self._filter.callback,
+            }
         )
         if tool is None:
             _holding.release()
             return False
-        self._tool, self._saved, self._restore = tool, saved, restore
+        self._tool, self._saved, self._is_starting = tool, saved, True
+        self._restore, self._refuse = restore, refuse
         self._clock = time.pthread_getcpuclockid(self._thread)
-        tool.start()
-        wait_for_threads_to_go_on(_place_in(LONG_WRITERS), _LONGEST_WRITE_S)
+        tool.start(only_where_watched=True)
+        for frames in frames_of_other_threads().values():
+            self._watch(frames)
+        self._operations.wait_for_unseen()
+        for frame, *_ in frames_of_other_threads().values():
+            _, steps = self._watched.get(id(frame.f_code), (None, {}))
+            if (step := steps.get(frame.f_lasti)) and step.is_call:
+                self._arguments_at_start.update(addresses_in(frame, step.slots))
+        self._is_starting = False
+        self._filter.switch(True)
         return True
 
     def end(self) -> None:
-        tool, self._tool = self._tool, None
-        self._ended.set()
-        if tool:
-            tool.free()
-            _holding.release()
-            # They refer to the Undo, and the cycle would keep its saved tensors alive.
-            self._saved, self._restore = None, lambda: None
+        tool, self._tool, saved = self._tool, None, self._saved
+        try:
+            if tool and torch.cuda.is_initialized():
+                torch.cuda.current_stream().synchronize()  # Threads have other streams.
+        finally:
+            self._ended.set()
+            if tool and saved:
+                tool.free()
+                _holding.release()
+                # They refer to the Undo, and the cycle would keep its saved tensors alive.
+                self._saved, self._restore = None, lambda: None
+                del self._refuse
+                saved.holders.clear()  # The filter has them too.
 
     @contextlib.contextmanager
     def saving(self) -> Iterator[None]:
-        """Surrounds the saving of more. No thread decides meanwhile that it needn't wait."""
-        self._saves_begun += 1
+        """Surrounds the saving of more objects. No thread changes any object meanwhile."""
+        self._saves += 1
+        self._additions += 1
         try:
             yield
             if self._saved:
-                self._hold_back_reads(self._saved.changed_by_reading())
+                self._saved.index_new_holders()
         finally:
-            self._saves_ended += 1
+            self._additions += 1
+            self._saves -= 1
+
+    @contextlib.contextmanager
+    def saving_tensor(self, tensor: torch.Tensor) -> Iterator[None]:
+        """Surrounds its copy, once other threads' operations on its memory have ended."""
+        if not (saved := self._saved):
+            yield
+            return
+        saved.begin_saving(tensor)
+        self._additions += 1
+        try:
+            self._wait_for(saved.being_saved, Hidden.TENSORS)
+            if tensor.is_cuda:
+                self._operations.wait_for_kernels(saved.being_saved, Hidden.TENSORS)
+            yield
+        finally:
+            saved.being_saved = None
+
+    def refuse_buffers_in_use(self) -> None:
+        """A call such as `recv_into` may be waiting to fill one that has been saved."""
+        if self._saved and any(map(self._saved.is_buffer, self._arguments_at_start)):
+            self._refuse(
+                "Another thread is in a call that may fill a buffer of the function's. "
+                + _BEFORE
+            )
 
     def hold_back_draws(self) -> None:
-        if self._tool and not self._holds_draws:
-            self._holds_draws = True
-            time.sleep(_SAVE_POLL_S)
-            wait_for_threads_to_go_on(_place_in_draw, _LONGEST_DRAW_S)
+        if self._saved and not self._saved.holds_draws:
+            self._saved.holds_draws = True
+            self._additions += 1
+            self._wait_for(Hidden.GENERATORS)
 
     def release_draws(self) -> None:
-        self._holds_draws = False
+        if self._saved:
+            self._saved.holds_draws = False
 
     def stop_if_given_up(self) -> None:
         """Is called at each step of a trial call, and raises NotRepeatable if it must end."""
-        self._steps += 1
+        self._progress += 1
         if self._cause:
             with self._restoring:
                 raise NotRepeatable(self._cause)
@@ -147,125 +213,116 @@ class Hold:
             is_due, self._is_restored = not self._is_restored, True
         return is_due
 
-    # The callbacks
-
-    @never_compiled
-    def _before_call(
-        self, code: types.CodeType, offset: int, called: Any, first: Any
-    ) -> object:
-        frame, disable = sys._getframe(1), self._tool and self._tool.disable
-        named, stores = Callee.of(called, first), self._stores_in(frame)
-        callee, is_own = named.passed_on(), threading.get_ident() == self._thread
-        if is_own and self._cause and not self._has_stopped:
-            self._stop_function(frame, named)
-        draws = callee.may_draw()
-        writes = callee.may_write() and bool(stores or callee.is_python)
-        if not (draws or writes or (stores and named.has_watched_name())):
-            # A place that doesn't name what it calls, as in a pool's worker, may call
-            # something else next time. Any other is disabled, and keeps its speed.
-            is_done = callee.name in code.co_names or (is_own and not stores)
-            return disable if is_done else None
-
-        def find_writes() -> list[Write]:
-            return callee.writes(
-                code.co_name, lambda: stores.arguments(offset, frame) if stores else []
+    def _wait_for(self, *memory: Hashable) -> None:
+        if not self._operations.wait_for(*memory):
+            self._refuse(
+                "Another thread is in a long call that may use what the function changes. "
+                + _BEFORE
             )
 
-        def must_wait() -> bool:
-            if draws and self._holds_draws and not _is_only_traced(callee):
-                return True
-            if callee.name in LONG_WRITERS and not self._saves_begun:
-                return True  # The set-up is waiting for those that have begun.
-            return writes and self._has_any(find_writes())
-
-        if is_own and writes and not (callee.is_python or callee.inputs):
-            self._note_changed(callee.first[:1])
-        self._wait_if(must_wait)
-        return None
+    # The callbacks. The hold's own thread is watched only once it must stop.
 
     @never_compiled
-    def _before_instruction(self, _: types.CodeType, offset: int) -> object:
+    def _before_function(self, code: types.CodeType, _: int) -> object:
         frame = sys._getframe(1)
-        stores = self._stores_in(frame)
-        if stores is None:
+        is_own = threading.get_ident() == self._thread
+        if _is_watched(_module_of(frame)):
+            if is_own and not self._cause:
+                return None
+            self._watch([frame])
+        elif name_of(code) in LAUNCHES:
+            launcher, tensors = objects_in(frame, range(2))
+            find_accesses = functools.partial(launcher.accesses, tensors)
+            while not is_own and False in self._wait(frame, None, find_accesses):
+                pass
+            return None
+        return self._tool and self._tool.disable
+
+    @never_compiled
+    def _before_throw(self, *_: object) -> None:
+        if threading.get_ident() != self._thread:
+            self._watch([sys._getframe(1)])
+
+    @never_compiled
+    def _before_instruction(self, code: types.CodeType, offset: int) -> object:
+        if (known := self._watched.get(id(code))) is None or offset not in known[1]:
             return self._tool and self._tool.disable
-        if offset in stores.offsets and threading.get_ident() == self._thread:
-            self._note_store(stores, offset, frame)
-        if stores.loaded.get(offset) in self._unreadable:
-            self._wait_if(lambda: self._has_any(stores.reads(offset, frame)))
-        elif offset not in stores.offsets:
-            return self._tool and self._tool.disable
-        if offset in stores.offsets:
-            self._wait_if(lambda: self._has_any(stores.writes(offset, frame)))
+        if threading.get_ident() != self._thread:
+            frame = sys._getframe(1)
+            find_accesses = functools.partial(known[1][offset].accesses, frame)
+            # Python switches threads only at calls and loops, and none follows this test.
+            while False in self._wait(frame, offset, find_accesses):
+                pass
+        elif self._cause:
+            self._stop_function(sys._getframe(1), known[1][offset])
         return None
 
-    def _stores_in(self, frame: types.FrameType) -> Stores | None:
-        code = frame.f_code
-        if (known := self._stores.get(id(code))) is None:
-            is_skipped = _MACHINERY.match(str(frame.f_globals.get("__name__")))
-            known = self._stores[id(code)] = code, None if is_skipped else Stores(code)
-        return known[1]
-
-    def _has_any(self, writes: list[Write]) -> bool:
-        saved = self._saved
-        with torch._C.DisableTorchFunction():
-            return saved is not None and any(saved.covers(*x) for x in writes)
-
-    # What trial calls have changed mustn't be read either
-
-    def _note_store(self, stores: Stores, offset: int, frame: types.FrameType) -> None:
-        module = str(frame.f_globals.get("__name__"))
-        if is_sealed(module) and module != "torch.nn.modules.module":
-            return
-        writes = stores.writes(offset, frame)
-        self._note_changed([owner for owner, _ in writes])
-        name = stores.stored.get(offset)
-        if name and name not in self._unreadable and self._has_any(writes):
-            self._hold_back_reads({name})
-
-    def _note_changed(self, values: Sequence[Any]) -> None:
-        for value in values:
-            if self._saved and self._saves_ended and is_a(value, _CONTAINERS):
-                self._hold_back_reads(self._saved.names_of(value))
-
-    def _hold_back_reads(self, names: set[str]) -> None:
-        if self._tool and not names <= self._unreadable:
-            self._unreadable |= names
-            self._tool.start()
+    def _watch(self, frames: list[types.FrameType]) -> None:
+        for frame in frames:
+            code, module = frame.f_code, _module_of(frame)
+            if (tool := self._tool) and _is_watched(module):
+                if id(code) not in self._watched:
+                    steps = steps_of(code, with_globals=not is_sealed(module))
+                    self._watched[id(code)] = code, steps
+                    self._filter.add(code, steps)
+                tool.watch(code)
 
     # Waiting
 
-    def _wait_if(self, must_wait: Callable[[], bool]) -> None:
-        """Python switches threads only at calls and loops, and none follows the last test."""
-        if threading.get_ident() == self._thread:
-            if self._cause and self._is_restored and must_wait():
-                self.stop_if_given_up()
-            return
+    def _wait(
+        self,
+        frame: types.FrameType,
+        offset: int | None,
+        find_accesses: Callable[[], list[Access]],
+    ) -> Iterable[bool]:
+        """Returns once the accesses are allowed, with a proof that they still are."""
         # A child has its own copy of everything.
         if os.getpid() != self._process or getattr(_thread, "is_exempt", False):
-            return
+            return ()
         standstill, since = None, time.monotonic()
+        self._operations.end(frame)
         while not self._ended.is_set():
-            begun, held_draws = self._saves_begun, self._holds_draws
-            waited = time.monotonic() - since
-            if begun != self._saves_ended and waited < _LONGEST_SAVE_S:
+            additions, waited = self._additions, time.monotonic() - since
+            if self._is_starting and not is_in_long_call(frame):
                 time.sleep(_SAVE_POLL_S)
                 continue
-            try:
-                is_held = must_wait()
-            except RuntimeError:  # A table has grown while it was read.
-                if begun == self._saves_begun:
-                    raise
-                continue
-            if not is_held:
-                if begun == self._saves_begun and held_draws == self._holds_draws:
-                    return
-            elif not self._ended.wait(_POLL_S):
-                standstill = standstill or Standstill(self._clock, lambda: self._steps)
+            is_saving = (
+                self._saves and not self._is_starting and waited < _LONGEST_SAVE_S
+            )
+            # What can't be made out, such as a dead proxy, waits like any other doubt.
+            with contextlib.suppress(Exception), torch._C.DisableTorchFunction():
+                accesses = find_accesses()
+                if is_saving and any(x.may_change for x in accesses):
+                    time.sleep(_SAVE_POLL_S)
+                    continue
+                if (
+                    proofs := self._admit(accesses, place_of(frame, offset))
+                ) is not None:
+                    later = map(getattr, [self], ["_additions"])
+                    return itertools.chain(
+                        map(operator.eq, later, [additions]), *proofs
+                    )
+            if is_sealed(_module_of(frame)) and is_called_by(frame, LAUNCHES):
+                break  # The launch was admitted as a whole, and may be awaited.
+            if not self._ended.wait(_POLL_S):
+                standstill = standstill or Standstill(
+                    self._clock, lambda: self._progress
+                )
                 if waited > _LONGEST_WAIT_S:
                     self._give_up(restores=False)
                 if standstill.has_lasted(_STANDSTILL_S) and self._may_wait_for_me():
                     self._give_up(restores=True)
+        return ()
+
+    def _admit(self, accesses: list[Access], place: Place) -> list[Proof] | None:
+        """Notes the operation and returns its proofs, or returns None if it must wait."""
+        saved, proofs = self._saved, list[Proof]()
+        if saved and accesses:
+            if not all(saved.allows(x, proofs) for x in accesses):
+                return None
+            if used := {memory_of(x.owner) for x in accesses if x.key is ANY} - {None}:
+                self._operations.begin(place, used)
+        return proofs
 
     def _may_wait_for_me(self) -> bool:
         """PyTorch's own code also waits for compilers and for the card."""
@@ -273,7 +330,7 @@ class Hold:
         if not any(function == "call_function" for _, function in stack):
             return False  # Only the function itself can need another thread.
         waiting = next(module for module, _ in stack if not _is_standard(module))
-        return not is_sealed(waiting) or _is_compiling() or bool(self._cause)
+        return not is_sealed(waiting) or is_compiling() or bool(self._cause)
 
     def _give_up(self, restores: bool) -> None:
         """Has the function stop. If it stands still, it can't put things back itself."""
@@ -285,8 +342,8 @@ class Hold:
                 f", which needs its state at {users_line()}. Take any lock around the "
                 "call instead, or set the function up before that thread starts."
             )
-            if self._tool:
-                self._tool.start()
+            self._filter.switch(False)
+            self._watch(frames_of_other_threads().get(self._thread, []))
             if restores:
                 self._is_restored = True
                 try:
@@ -294,39 +351,37 @@ class Hold:
                 finally:
                     self._ended.set()
 
-    def _stop_function(self, frame: types.FrameType, callee: Callee) -> None:
-        """Stops it at its next call, and only once, so that it can still clean up."""
-        is_users = not is_sealed(frame.f_globals.get("__name__"))
-        if is_users and callee.name not in ("release", "__exit__"):
+    def _stop_function(self, frame: types.FrameType, step: Step) -> None:
+        """Stops it at its next call, and only once, so that it can still clean up.
+
+        Once another thread has put everything back, it is also kept from changing that.
+        """
+        is_users = not is_sealed(_module_of(frame))
+        if (
+            is_users
+            and not self._has_stopped
+            and step.called(frame) not in _CLEANING_UP
+        ):
             self._has_stopped = True
             self.stop_if_given_up()
+        if self._is_restored and self._saved:
+            changes = [x for x in step.accesses(frame) if x.may_change]
+            if not all(self._saved.allows(x, []) for x in changes):
+                self.stop_if_given_up()
+
+
+def _module_of(frame: types.FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+@functools.cache
+def _is_watched(module: str) -> bool:
+    return not _UNWATCHED.match(module)
 
 
 def _is_standard(module: str) -> bool:
     return is_sealed(module) and module.partition(".")[0] in sys.stdlib_module_names
 
 
-def _is_compiling() -> bool:
-    """Whether this thread is in Dynamo, and so holds a lock that the function may need."""
-    return torch._guards.CompileContext.try_get() is not None
-
-
-def _is_only_traced(callee: Callee) -> bool:
-    """Whether it is a compiler's call, which uses up no random numbers."""
-    fake_mode = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE)
-    saves_state = callee.name in ("get_state", "set_state")
-    return _is_compiling() and bool(fake_mode or saves_state or callee.is_opaque)
-
-
-def _place_in(names: tuple[str, ...]) -> Callable[[types.FrameType], Hashable]:
-    """A thread stays in this kind of place until it returns from one of those functions."""
-    return lambda frame: next(
-        (x for x, _ in traceback.walk_stack(frame) if x.f_code.co_name in names), None
-    )
-
-
-def _place_in_draw(frame: types.FrameType) -> Hashable:
-    """A thread may be in a draw if its innermost function names one, or runs a module."""
-    names = frame.f_code.co_names
-    may_draw = any(name_may_draw(x, True) or name_may_draw(x, False) for x in names)
-    return (frame, frame.f_lasti) if may_draw or "forward" in names else None
+def _held_places(_: int, frames: list[types.FrameType]) -> Iterator[Place]:
+    return (place_of(x, None) for x in frames if x.f_code is Hold._wait.__code__)

@@ -1,16 +1,25 @@
 import collections
 import contextlib
+import copy
+import ctypes
 import dataclasses
 import functools
 import heapq
-import linecache
+import io
+import json
 import multiprocessing
+import operator
+import pickle
+import queue
 import random
+import socket
+import struct
 import sys
 import threading
 import time
 import types
 import unittest
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
@@ -19,8 +28,9 @@ import torch
 
 import streamlab
 from streamlab._errors import NotRepeatable
-from streamlab._monitoring import HAS_MONITORING, claim_tool
+from streamlab._monitoring import claim_tool
 from streamlab._state import hold, threads
+from streamlab._state.operands import CAN_READ_OPERANDS
 from streamlab._state.rehearsal import Rehearsal
 from streamlab._state.threads import other_threads
 from streamlab._state.undo import Undo
@@ -29,11 +39,6 @@ from streamlab._state.undo import Undo
 @torch.library.custom_op("hold_test::double", mutates_args=())
 def double(x: torch.Tensor) -> torch.Tensor:
     return 2 * x
-
-
-class Graph:
-    def replay(self):
-        pass
 
 
 @contextlib.contextmanager
@@ -70,7 +75,7 @@ class WithPool(unittest.TestCase):
         return self.pool.submit(*call).result(timeout=60)
 
 
-@unittest.skipUnless(HAS_MONITORING, "needs Python 3.12")
+@unittest.skipUnless(CAN_READ_OPERANDS, "needs Python 3.12 to 3.14")
 class DrawsTest(WithPool):
     def assert_waits(self, pool, *call):
         with holding_back_draws():
@@ -93,7 +98,7 @@ class DrawsTest(WithPool):
             (torch.ops.aten.rand, [4]),
             (torch.ops.aten.rand.default, [4]),
             (compiled, x),
-            (Graph().replay,),
+            (lambda: list(map(torch.rand, [4])),),
             (traced, x),
             (double, x),
             (torch.manual_seed, 0),
@@ -151,13 +156,23 @@ class DrawsTest(WithPool):
 
 
 LEVEL = 0
+MODULES = {
+    x.__name__: x for x in (copy, heapq, io, json, operator, pickle, struct, weakref)
+}
+
+
+def define(statement):
+    """Returns a function of `s` that has no source, as one from a prompt has none."""
+    variables = dict(globals(), **MODULES)
+    exec(f"def run(s):\n    {statement}\n", variables)  # noqa: S102
+    return variables["run"]
 
 
 class Slotted:
     __slots__ = ("count",)
 
 
-@unittest.skipUnless(HAS_MONITORING, "needs Python 3.12")
+@unittest.skipUnless(CAN_READ_OPERANDS, "needs Python 3.12 to 3.14")
 class WritesTest(WithPool):
     def make(self):
         """Returns some state, and a function that reads or writes all of it."""
@@ -170,6 +185,8 @@ class WritesTest(WithPool):
         s.counts, s.groups = collections.Counter(), collections.defaultdict(list)
         s.cached = functools.cache(lambda _: [])
         s.latest, level = [], 0
+        s.buffer, s.rates = bytearray(2), torch.ones(1, 2)
+        s.view = memoryview(s.buffer)
 
         def raise_level():
             nonlocal level
@@ -200,7 +217,6 @@ class WritesTest(WithPool):
         self.assertEqual(read(s), expected)
 
     def test_each_way_to_write_is_kept(self):
-        """They are run with their source, and also without it, as at a prompt."""
         for statement, expression in [
             ("s.scale = 2", "s.scale"),
             ("s.calls += 1", "s.calls"),
@@ -230,6 +246,21 @@ class WritesTest(WithPool):
             ("n = s.table['a']\n    s.table['a'] = n + 10", "s.table"),
             ("s.copy = s.total.clone()", "s.copy.tolist()"),
             ("np.add.at(s.array, 0, 1)", "s.array.tolist()"),
+            ("struct.pack_into('b', s.buffer, 0, 1)", "s.buffer"),
+            ("s.view[0] = 1", "s.buffer"),
+            ("io.BytesIO(b'ab').readinto(s.view)", "s.buffer"),
+            ("np.frombuffer(s.buffer, 'b')[:] = 1", "s.buffer"),
+            ("groups = s.groups\n    groups['a']", "s.groups"),
+            ("list(map(s.groups.__getitem__, [(1, 2)]))", "s.groups"),
+            ("'{a}'.format_map(s.groups)", "s.groups"),
+            ("functools.partial(heapq.heappush, s.heap)(1)", "s.heap"),
+            ("any(map(heapq.heappush, [s.heap], [1]))", "s.heap"),
+            ("operator.methodcaller('append', 1)(s.heap)", "s.heap"),
+            ("weakref.proxy(s.model).training = False", "s.model.training"),
+            ("torch.from_numpy(s.array).add_(1)", "s.array.tolist()"),
+            ("s.total.numpy().fill(3)", "s.total.tolist()"),
+            ("s.model.bias.data.unsqueeze_(0), s.rates.t_()", "s.rates.shape"),
+            ("s.model.double()", "s.model.bias.dtype"),
             ("s.seen.add(1)", "s.seen"),
             ("s.recent.appendleft(1)", "list(s.recent)"),
             ("heapq.heappush(s.heap, 1)", "s.heap"),
@@ -249,17 +280,8 @@ class WritesTest(WithPool):
             ("s.model.weight.grad.mul_(3)", "s.model.weight.grad.item()"),
             ("s.model(torch.ones(1)).sum().backward()", "s.model.weight.grad.item()"),
         ]:
-            for has_source in True, False:
-                with self.subTest(statement, has_source=has_source):
-                    write = self.define(f"def write(s):\n    {statement}\n", has_source)
-                    self.assert_kept(write, eval(f"lambda s: {expression}"))
-
-    def define(self, source, has_source):
-        name, variables = f"<{source} {has_source}>", dict(globals(), heapq=heapq)
-        if has_source:
-            linecache.cache[name] = len(source), None, source.splitlines(True), name
-        exec(compile(source, name, "exec"), variables)  # noqa: S102
-        return variables["write"]
+            with self.subTest(statement):
+                self.assert_kept(define(statement), define(f"return {expression}"))
 
     def test_a_write_in_the_middle_of_a_trial_call_is_kept(self):
         def fn():
@@ -412,6 +434,191 @@ class WritesTest(WithPool):
                 drawing = self.pool.submit(fn)
                 time.sleep(0.05)
             self.assertEqual([drawing.result(timeout=60), fn()], expected)
+
+
+@unittest.skipUnless(CAN_READ_OPERANDS, "needs Python 3.12 to 3.14")
+class ReadsTest(WithPool):
+    def make(self):
+        """Returns some state, and a step that changes all of it."""
+
+        class State:
+            __slots__ = ("__dict__", "__weakref__", "slot")
+            shared = 0
+
+        torch.manual_seed(0)
+        s, level = State(), 0
+        s.model, s.total, s.swapped = (
+            torch.nn.Linear(2, 2),
+            torch.zeros(2),
+            torch.ones(2),
+        )
+        s.log, s.table, s.seen, s.calls, s.slot = [], {"a": 0}, set(), 0, 0
+        s.array, s.buffer, s.rows = np.zeros(2), bytearray(2), [[0]]
+        s.over_array, s.get_level = torch.from_numpy(np.zeros(2)), lambda: level
+        optimizer = torch.optim.SGD(s.model.parameters(), 0.1)
+
+        def step():
+            nonlocal level
+            optimizer.zero_grad()
+            s.model(torch.ones(2)).sum().backward()
+            optimizer.step()
+            s.total.add_(1), s.over_array.add_(1), s.log.append(1), s.seen.add(1)
+            s.swapped.data = s.swapped + 1
+            level, s.calls, s.slot, State.shared, s.new = 1, 1, 1, 1, 1
+            s.table["a"] = s.table["b"] = s.rows[0][0] = s.array[0] = s.buffer[0] = 1
+            asked.set()
+            time.sleep(0.005)
+
+        asked = threading.Event()
+        return s, step, asked
+
+    def test_no_way_to_read_sees_a_trial_call(self):
+        """`x` is taken before the set-up, so only its use can be held back."""
+        for taken, expression in [
+            ("s.model", "x(torch.ones(2))"),
+            ("torch.jit.trace(s.model, torch.ones(2))", "x(torch.ones(2))"),
+            ("torch.compile(s.model, backend='aot_eager')", "x(torch.ones(2))"),
+            ("s.model", "copy.deepcopy(x).weight"),
+            ("s.model", "pickle.loads(pickle.dumps(x)).weight"),
+            ("s.model.state_dict()", "x['weight'].norm()"),
+            ("s.model.weight", "x.grad"),
+            ("s.total", "x * 1"),
+            ("s.total", "-x"),
+            ("s.total", "f'{x}'"),
+            ("s.total[0]", "float(x)"),
+            ("s.total[0]", "1 if x else 0"),
+            ("s.total[0]", "f'{x:.1f}'"),
+            ("[s.total]", "torch.cat(x)"),
+            ("[s.total[0]]", "[y for y in map(float, x)]"),
+            ("s.total.tolist", "x()"),
+            ("s.total.numpy()", "x + 1"),
+            ("s.total.untyped_storage()", "x.tolist()"),
+            ("s.over_array.numpy()", "x.sum()"),
+            ("s.swapped", "x * 1"),
+            ("s.array[:1]", "x * 1"),
+            ("torch.from_numpy(s.array)", "x * 1"),
+            ("memoryview(s.buffer)", "bytes(x)"),
+            ("s.log", "len(x)"),
+            ("s.log", "not x"),
+            ("s.log", "[*x]"),
+            ("s.log", "x[:]"),
+            ("s.log", "x == []"),
+            ("s.log", "1 in x"),
+            ("s.log", "(lambda *y: y)(*x)"),
+            ("iter(s.log)", "next(x, None)"),
+            ("s.seen", "sorted(x)"),
+            ("s.table", "x['a']"),
+            ("s.table", "'b' in x"),
+            ("s.table", "x.get('b')"),
+            ("s.table", "{**x}"),
+            ("s.table.values()", "sum(x)"),
+            ("s.rows", "json.dumps(x)"),
+            ("s.rows", "'%s' % x"),
+            ("s", "x.calls"),
+            ("s", "x.slot"),
+            ("s", "x.shared"),
+            ("s", "hasattr(x, 'new')"),
+            ("s", "operator.attrgetter('calls')(x)"),
+            ("vars(s)", "x['calls']"),
+            ("weakref.proxy(s)", "x.calls"),
+            ("s.get_level", "x()"),
+        ]:
+            with self.subTest(f"{expression} of {taken}"):
+                prepare = define(f"x = {taken}; return lambda: {expression}")
+                s, *_ = self.make()
+                expected = repr(prepare(s)())
+                s, step, asked = self.make()
+                reading = self.pool.submit(self.read_when, asked, prepare(s))
+                with rehearsed(step):
+                    time.sleep(0.02)
+                self.assertEqual(repr(reading.result(timeout=60)), expected)
+
+    @staticmethod
+    def read_when(asked, read):
+        asked.wait()
+        return read()
+
+    def test_busy_readers_never_see_a_trial_call(self):
+        """Python switches threads as often as it can, and the change is soon undone."""
+
+        def fn():
+            for _ in range(300):
+                state.mode, log[0] = "trial", "trial"
+                len(log)
+                state.mode, log[0] = "real", "real"
+            weights.add_(1)
+
+        def read(get):
+            seen = set()
+            while not stop.is_set():
+                seen.add(get())
+            return seen
+
+        state, log = types.SimpleNamespace(mode="real"), ["real"]
+        weights, stop = torch.zeros(1 << 20), threading.Event()
+        self.addCleanup(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(1e-6)
+        reads = lambda: state.mode, lambda: log[0], lambda: weights.max().item()
+        with ThreadPoolExecutor(len(reads)) as pool:
+            seen = [pool.submit(read, get) for get in reads]
+            try:
+                for _ in range(10):
+                    time.sleep(0.01)
+                    with rehearsed(fn):
+                        pass
+            finally:
+                stop.set()
+        self.assertEqual([x.result() for x in seen], [{"real"}, {"real"}, {0}])
+
+    def test_an_operator_that_has_begun_ends_before_its_tensor_is_written(self):
+        class Slow(torch.Tensor):
+            @classmethod
+            def __torch_function__(cls, function, _, args, kwargs=None):
+                begun.set()
+                time.sleep(0.2)
+                return memory.value
+
+        def fn():
+            asked.set()
+            begun.wait()
+            weights.add_(1)
+
+        weights, slow = torch.zeros(1), torch.zeros(1).as_subclass(Slow)
+        memory = ctypes.c_float.from_address(weights.data_ptr())
+        asked, begun = threading.Event(), threading.Event()
+        reading = self.pool.submit(
+            self.read_when, asked, lambda: torch.add(weights, slow)
+        )
+        with rehearsed(fn):
+            time.sleep(0.3)
+        self.assertEqual(reading.result(timeout=60), 0)
+
+    def test_an_unrelated_thread_goes_on_beside_a_training_step(self):
+        def serve():
+            with torch.no_grad():
+                y = other(torch.from_numpy(np.ones(2, "f")))
+            answers.put(json.dumps({"y": y.tolist()}))
+            other(torch.ones(2)).sum().backward()
+            return pickle.loads(pickle.dumps(other)), answers.get()
+
+        other, answers = torch.nn.Linear(2, 2), queue.Queue()
+        with rehearsed(self.make()[1]):
+            self.run_in_pool(serve)
+        self.assertIsNotNone(other.weight.grad)
+
+    def test_a_call_that_waits_to_fill_a_saved_buffer_stops_the_set_up(self):
+        buffer, (ours, theirs) = bytearray(1), socket.socketpair()
+        with ours, theirs:
+            receiving = self.pool.submit(lambda: theirs.recv_into(buffer))
+            time.sleep(0.1)
+            with (
+                self.assertRaisesRegex(NotRepeatable, "may fill a buffer"),
+                rehearsed(lambda: len(buffer)),
+            ):
+                pass
+            ours.send(b"a")
+            receiving.result(timeout=60)
+        self.assertEqual(buffer, b"a")
 
 
 class NoWaitingTest(WithPool):

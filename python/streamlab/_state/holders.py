@@ -1,5 +1,6 @@
 """A holder has what one Python object held at one time. Each kind of object has its own."""
 
+import array
 import collections
 import ctypes
 import gc
@@ -12,7 +13,6 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn.parameter import is_lazy
 
-from .._expressions import UNKNOWN
 from .._tensors import Layout, is_plain, storage_key
 from .checks import Checks
 from .values import ANY, MISSING, are_equal, is_a
@@ -68,8 +68,8 @@ class Holder:
         raise NotImplementedError
 
     def covers(self, key: Any) -> bool:
-        """Whether `restore` may undo a change under that key, which may be UNKNOWN."""
-        return key is UNKNOWN or key in self.saved
+        """Whether `restore` may undo a change under that key, or with ANY to anything."""
+        return key is ANY or key in self.saved
 
     def guard(self, checks: Checks) -> None:
         """Adds checks that fail once the owner holds anything else."""
@@ -273,6 +273,8 @@ class Elements(Holder):
         return dict(enumerate(list(owner)))
 
     def get(self, owner: Any, key: Any) -> Any:
+        if is_a(owner, (set, frozenset)):
+            return next(itertools.islice(owner, key, None), MISSING)
         return owner[key] if key < len(owner) else MISSING
 
     def set(self, owner: Any, key: Any, value: Any) -> None:
@@ -294,10 +296,13 @@ class Elements(Holder):
             if is_a(owner, set):
                 owner.clear()
                 owner.update(values)
-                return
-            while owner:
-                owner.pop()
-            owner.extend(values)
+            elif is_a(owner, (bytearray, array.array)) and len(owner) == len(values):
+                for place, value in enumerate(values):  # A view forbids resizing it.
+                    owner[place] = value
+            else:
+                while owner:
+                    owner.pop()
+                owner.extend(values)
 
     def guard(self, checks: Checks) -> None:
         if is_a(self.owner, list):
@@ -353,10 +358,10 @@ class ArrayBytes(Value):
         super().__init__(owner, origin, _read_array, _write_array)
 
     def guard(self, checks: Checks) -> None:
-        array = self.owner
-        spans = [(n - 1) * step for n, step in zip(array.shape, array.strides)]
-        first = array.ctypes.data + sum(span for span in spans if span < 0)
-        checks.add_bytes(array, first, sum(map(abs, spans)) + array.itemsize)
+        owner = self.owner
+        spans = [(n - 1) * step for n, step in zip(owner.shape, owner.strides)]
+        first = owner.ctypes.data + sum(span for span in spans if span < 0)
+        checks.add_bytes(owner, first, sum(map(abs, spans)) + owner.itemsize)
 
 
 class TensorProperties(Holder):
@@ -446,11 +451,11 @@ def _builtin_base(table: dict[Any, Any]) -> Any:
     return collections.OrderedDict if is_a(table, collections.OrderedDict) else dict
 
 
-def _read_array(array: Any) -> tuple[Any, ...]:
-    return array.shape, array.dtype, array.tobytes()
+def _read_array(values: Any) -> tuple[Any, ...]:
+    return values.shape, values.dtype, values.tobytes()
 
 
-def _write_array(array: Any, saved: tuple[Any, ...]) -> None:
-    contiguous = array.copy()
+def _write_array(values: Any, saved: tuple[Any, ...]) -> None:
+    contiguous = values.copy()
     ctypes.memmove(contiguous.ctypes.data, saved[2], contiguous.nbytes)
-    array[...] = contiguous
+    values[...] = contiguous

@@ -4,15 +4,18 @@ import contextlib
 import itertools
 import random
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch.nn.parameter import is_lazy
 from torch.utils._python_dispatch import _disable_current_modes
 
 from .._tensors import View, is_plain, same_bits, without_repeats
+
+if TYPE_CHECKING:
+    from .hold import Hold
 
 _SMALL_BYTES = 1 << 20
 
@@ -31,11 +34,9 @@ class Journal:
     buffers, which look like any other tensor, cost memory only while they live.
     """
 
-    def __init__(
-        self, saving: Callable[[], contextlib.AbstractContextManager[None]]
-    ) -> None:
-        """`saving` surrounds each save, so that no other thread's change comes between."""
-        self._saving = saving
+    def __init__(self, hold: "Hold") -> None:
+        """`hold` keeps other threads from what is being saved."""
+        self._hold = hold
         self._views: weakref.WeakKeyDictionary[torch.UntypedStorage, dict[View, _Entry]]
         self._views = weakref.WeakKeyDictionary()
         # Sparse and wrapped tensors, which no view describes, by their ids.
@@ -50,7 +51,7 @@ class Journal:
         self.save_version(tensor)
         if not is_plain(tensor):
             if is_certain and not _has(self._others, tensor):
-                with self._saving():
+                with self._hold.saving_tensor(tensor):
                     self._others[id(tensor)] = weakref.ref(tensor), _copy(tensor)
         elif tensor.numel() and not tensor.is_meta:
             storage = tensor.untyped_storage()
@@ -59,7 +60,7 @@ class Journal:
             if view in entries:
                 entries[view].is_certain |= is_certain
             elif view.byte_range()[1] <= storage.nbytes():
-                with self._saving():
+                with self._hold.saving_tensor(tensor):
                     copy = _copy(view.on(storage))
                     entries[view] = _Entry(next(self._order), copy, is_certain)
 
@@ -79,7 +80,7 @@ class Journal:
         if key not in self._generators and not isinstance(
             generator, random.SystemRandom
         ):
-            with self._saving():
+            with self._hold.saving():
                 if state is None:
                     state = (_get_state if is_pythons else torch.Generator.get_state)(
                         generator
@@ -123,7 +124,17 @@ class Journal:
         """Whether any byte of its storage has been written."""
         if not is_plain(tensor):
             return _has(self._others, tensor)
-        return bool(self._views.get(tensor.untyped_storage()))
+        return self.has_storage(tensor.untyped_storage())
+
+    def has_storage(self, storage: torch.UntypedStorage) -> bool:
+        return bool(self._views.get(storage))
+
+    def has_tensors(self) -> bool:
+        """Another thread may ask, so this takes its list of the storages in one step."""
+        storages = [reference() for reference in self._views.keyrefs()]
+        return bool(self._others) or any(
+            self.has_storage(x) for x in storages if x is not None
+        )
 
     def written(self) -> list[torch.Tensor]:
         """A view of each stretch that has been written, from the first."""
@@ -136,7 +147,7 @@ class Journal:
 
     @property
     def is_empty(self) -> bool:
-        return not (self._generators or self._others or any(self._views.values()))
+        return not (self._generators or self.has_tensors())
 
     def restore(self) -> None:
         """Puts every value back, and goes on holding it for the next time."""

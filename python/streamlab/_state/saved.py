@@ -1,128 +1,198 @@
-"""This module says whether an Undo would put back a change that is about to be made."""
+"""This module says whether another thread may make an access while trial calls run.
 
-import collections
+It mustn't change what an Undo will put back, or read what trial calls have changed.
+"""
+
+import ctypes
+import gc
+import itertools
+import operator
 import random
 import sys
 import threading
 import types
+import weakref
+from collections.abc import Hashable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import torch
 
-from .._expressions import UNKNOWN
+from .._tensors import is_plain
+from .accesses import Access, Hidden
+from .callee import CONTAINERS
 from .holders import (
-    MODULE_TABLES,
     ArrayBytes,
     Attributes,
-    CachedResults,
     Elements,
+    Fields,
     Holder,
     Items,
-    Slot,
+    TensorProperties,
 )
-from .values import is_a, numpy_type
+from .values import ANY, MISSING, are_equal, is_a, numpy_type
 
 if TYPE_CHECKING:
     from .undo import Undo
 
-# An owner and a key, as Saved.covers takes them.
-Write = tuple[Any, Any]
+# A proof gives false if an object has changed since the proof was made. It runs only C
+# code, so a thread can test it with no risk that Python switches to another.
+Proof = Iterator[bool]
+# The holders of each saved object, each with the dict that it describes, if any. They are
+# also found by the id of that dict.
+HoldersById = dict[int, list[tuple[Holder, dict[Any, Any] | None]]]
+
+# A larger container takes too long to compare at each read, so its readers wait.
+_MOST_COMPARED = 1000
 
 
 class Saved:
-    """It is what an Undo has saved so far, as another thread sees it."""
+    """It is what an Undo has saved so far, as another thread sees it.
+
+    Attributes:
+        holders: Those that an Undo restores for every thread.
+        holds_draws: Whether PyTorch's generators count as saved.
+        being_saved: What `memory_of` gives for the tensor that is about to be saved.
+    """
 
     def __init__(self, undo: "Undo") -> None:
+        self.holds_draws = False
+        self.being_saved: Hashable = None
         self._undo = undo
-        # The holders of objects' attributes, by the ids of the dicts that they are in.
-        self._tables: dict[int, Holder] = {}
-        self._changed_by_reading: set[str] = set()
+        self.holders: HoldersById = {}
         self._holders_seen = 0
+        self._arrays: list[Any] = []
+        self._written_buffers: list[Any] = []  # Of tensors that may view an array.
 
-    def covers(self, owner: Any, key: Any) -> bool:
-        """Whether a change to that attribute, item or variable would be undone.
+    def index_new_holders(self) -> None:
+        """Is called by the Undo's own thread, when it has saved more objects."""
+        holders = self._undo.reach.holders if hasattr(self._undo, "reach") else []
+        for holder in holders[self._holders_seen :]:
+            if holder.is_undone and not is_thread_local(holder):
+                table = (
+                    holder.table(holder.owner) if isinstance(holder, Items) else None
+                )
+                self.holders.setdefault(id(holder.owner), []).append((holder, table))
+                if isinstance(holder, Attributes):
+                    self.holders.setdefault(id(table), []).append((holder, table))
+                elif isinstance(holder, ArrayBytes):
+                    self._arrays.append(holder.owner)
+        self._holders_seen = len(holders)
 
-        With an UNKNOWN key, it is a change to the owner's contents. With an UNKNOWN owner,
-        it is a change to any attribute or variable of that name.
-        """
-        undo = self._undo
-        if not hasattr(undo, "reach"):
-            return False
-        if owner is UNKNOWN:
-            return key is UNKNOWN or self._has_name(key)
-        if is_a(owner, torch.Tensor):
-            if key is UNKNOWN:
-                return undo.journal.has(owner)
-            if key == "grad":
-                return owner in undo.gradients
-        elif is_a(owner, random.Random):
-            return undo.journal.has_generator(owner)
-        elif is_a(owner, numpy_type("ndarray")):
-            overlap = sys.modules["numpy"].may_share_memory
-            arrays = undo.reach.holders_of_kind(ArrayBytes)
-            return any(overlap(owner, array.owner) for array in arrays)
-        elif is_a(owner, types.ModuleType):
-            owner = vars(owner)
-        elif is_a(owner, torch.nn.Module) and key is not UNKNOWN:
-            for table in map(vars(owner).get, MODULE_TABLES):
-                if type(table) is dict and key in table:
-                    return self.covers(table, key)
-        return any(holder.covers(key) for holder in self._holders_of(owner))
+    def begin_saving(self, tensor: torch.Tensor) -> None:
+        self.being_saved = memory_of(tensor)
+        if is_plain(tensor):
+            self._written_buffers += _borrowed_memory(tensor.untyped_storage())
 
-    def names_of(self, container: Any) -> set[str]:
-        """Returns the attributes or the variables through which it was found."""
-        return set(map(_name_of, self._holders_of(container))) - {""}
-
-    def changed_by_reading(self) -> set[str]:
-        """Returns the same for each defaultdict and each cached function."""
-        self._index_new_holders()
-        return self._changed_by_reading
-
-    def _has_name(self, name: str) -> bool:
-        """The holder of a closure's cell has the variable's name as its origin."""
-        return (name == "grad" and bool(self._undo.gradients)) or any(
-            _is_shared(holder)
-            and (
-                name in holder.saved
-                or (isinstance(holder, Attributes) and name in holder.keys)
-                or (type(holder.owner) is types.CellType and holder.origin == name)
-            )
-            for holder in self._undo.reach.holders
+    def is_buffer(self, address: int) -> bool:
+        """Whether the object with that id is a saved array, or the like."""
+        return any(
+            isinstance(x, (ArrayBytes, Elements)) and not is_a(x.owner, CONTAINERS)
+            for x, _ in self.holders.get(address, ())
         )
 
-    def _holders_of(self, owner: Any) -> list[Holder]:
-        self._index_new_holders()
-        table = [self._tables[id(owner)]] if id(owner) in self._tables else []
-        return list(filter(_is_shared, self._undo.reach.holders_of(owner) + table))
+    def allows(self, access: Access, proofs: list[Proof]) -> bool:
+        """A read of a saved object is allowed only while what this adds to `proofs` holds."""
+        owner, key, may_change = access
+        if key is ANY and (verdict := self._allows_contents(owner)) is not None:
+            return verdict
+        if key == "grad" and is_a(owner, torch.Tensor):
+            return owner not in self._undo.gradients
+        for each in (
+            (owner,) if key is ANY else _places_of_attributes(owner, may_change)
+        ):
+            for holder, _ in self.holders.get(id(each), ()):
+                if may_change:
+                    if holder.covers(key):
+                        return False
+                elif not _is_unchanged(holder, key, proofs):
+                    return False
+        return True
 
-    def _index_new_holders(self) -> None:
-        holders = self._undo.reach.holders
-        count = len(holders)
-        for holder in holders[self._holders_seen : count]:
-            if isinstance(holder, Attributes):
-                self._tables[id(holder.table(holder.owner))] = holder
-            elif holder.is_undone and (
-                type(holder) is CachedResults
-                or is_a(holder.owner, collections.defaultdict)
+    def _allows_contents(self, owner: Any) -> bool | None:
+        """Returns None if that is up to the object's holders."""
+        journal = self._undo.journal
+        if owner is Hidden.GENERATORS:
+            return not self.holds_draws
+        if owner is Hidden.TENSORS:
+            return self.being_saved is None and not journal.has_tensors()
+        if is_a(owner, torch.Tensor):
+            holders = self.holders.get(id(owner), ())
+            if not all(
+                x.is_intact() for x, _ in holders if type(x) is TensorProperties
             ):
-                self._changed_by_reading.add(_name_of(holder))
-        self._holders_seen = count
+                return False
+            if not is_plain(owner):
+                return self.being_saved != id(owner) and not journal.has(owner)
+            owner = owner.untyped_storage()
+        if is_a(owner, torch.UntypedStorage):
+            if self.being_saved == owner._cdata or journal.has_storage(owner):
+                return False
+            buffers = _borrowed_memory(owner) if self._arrays else ()
+            return not any(_overlaps(x, self._arrays) for x in buffers)
+        if is_a(owner, numpy_type("ndarray")):
+            return not _overlaps(owner, self._arrays + self._written_buffers)
+        return not journal.has_generator(owner) if is_a(owner, random.Random) else None
 
 
-def _name_of(holder: Holder) -> str:
-    """Returns the nearest attribute or variable on the way to its owner, or nothing."""
-    origin = holder.origin
-    while isinstance(origin, Slot):
-        is_item = type(origin.holder) in (Items, Elements)
-        if not (is_item or type(origin.owner) is types.CellType):
-            return str(origin.key)
-        origin = origin.holder.origin
-    return origin or ""
+def memory_of(owner: Any) -> Hashable:
+    """Returns what names the values that an access uses, or None for a Python object."""
+    if is_a(owner, torch.Tensor):
+        return owner.untyped_storage()._cdata if is_plain(owner) else id(owner)
+    if is_a(owner, torch.UntypedStorage):
+        return int(owner._cdata)
+    return owner if type(owner) is Hidden else None
 
 
 def is_thread_local(holder: Holder) -> bool:
     return is_a(holder.owner, threading.local)
 
 
-def _is_shared(holder: Holder) -> bool:
-    return holder.is_undone and not is_thread_local(holder)
+def _places_of_attributes(owner: Any, may_change: bool) -> tuple[Any, ...]:
+    kind = type(owner)
+    if kind in weakref.ProxyTypes:
+        return _places_of_attributes(owner.__getattribute__.__self__, may_change)
+    if issubclass(kind, types.ModuleType):
+        return (object.__getattribute__(owner, "__dict__"),)
+    if may_change:
+        return (owner,)
+    return owner.__mro__ if issubclass(kind, type) else (owner, *kind.__mro__)
+
+
+def _is_unchanged(holder: Holder, key: Any, proofs: list[Proof]) -> bool:
+    """Each proof is made before its comparison, so that no change comes in between."""
+    owner = holder.owner
+    if key is ANY:
+        if not isinstance(holder, (Items, Fields)) and not is_a(owner, CONTAINERS):
+            return False  # No proof would show a change to its bytes.
+        table = holder.table(owner) if isinstance(holder, Items) else owner
+        if len(holder.saved) > _MOST_COMPARED:
+            return False
+        proofs.append(_proof_of_contents(table))
+        return holder.is_intact()
+    if isinstance(holder, Items):
+        if key in holder.saved or key in holder.keys:
+            saved = holder.saved.get(key, MISSING)
+            later = map(dict.get, [holder.table(owner)], [key], [MISSING])
+            proofs.append(map(operator.is_, later, [saved]))
+            return holder.get(owner, key) is saved
+    elif isinstance(holder, (Fields, TensorProperties)) and key in holder.saved:
+        proofs.append(_proof_of_contents(owner))
+        return are_equal(holder.saved[key], holder.get(owner, key))
+    return True
+
+
+def _proof_of_contents(owner: Any) -> Proof:
+    later = itertools.chain.from_iterable(map(gc.get_referents, [owner]))
+    pairs = itertools.zip_longest(gc.get_referents(owner), later, fillvalue=MISSING)
+    return itertools.starmap(operator.is_, pairs)
+
+
+def _borrowed_memory(storage: torch.UntypedStorage) -> list[Any]:
+    """Returns a buffer over the storage, if that may be an array's memory."""
+    if storage.device.type != "cpu" or storage.resizable():
+        return []
+    return [(ctypes.c_ubyte * storage.nbytes()).from_address(storage.data_ptr())]
+
+
+def _overlaps(buffer: Any, others: list[Any]) -> bool:
+    return any(sys.modules["numpy"].may_share_memory(buffer, x) for x in others)

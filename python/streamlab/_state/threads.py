@@ -1,13 +1,19 @@
 """This module tells from their stacks what the process's threads are doing."""
 
+import contextlib
 import sys
 import threading
 import time
 import traceback
 import types
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
 import torch
+
+# The ids of a frame and its code, with the offset that it is at or None for any. A frame
+# that was kept would keep its tensors alive, and its id alone may pass to another.
+Place = tuple[int, int, int | None]
 
 _POLL_S = 0.002
 _IDLE_SHARE = 0.1  # Of its time, a thread that polls uses the CPU for less than this.
@@ -39,21 +45,52 @@ def functions_running_in(thread: int) -> list[tuple[str, str]]:
     ]
 
 
-def wait_for_threads_to_go_on(
-    place_of: Callable[[types.FrameType], Hashable], longest_s: float
-) -> None:
-    """Waits until each other thread has left the place where it is now.
+def place_of(frame: types.FrameType, offset: int | None) -> Place:
+    return id(frame), id(frame.f_code), offset
 
-    `place_of` takes a thread's innermost frame, and gives None if that needn't be awaited.
+
+def frames_of_other_threads() -> dict[int, list[types.FrameType]]:
+    """Returns each thread's frames, from the innermost."""
+    return {
+        thread: [each for each, _ in traceback.walk_stack(frame)]
+        for thread, frame in sys._current_frames().items()
+        if thread != threading.get_ident()
+    }
+
+
+def wait_for_threads_to_go_on(
+    places_of: Callable[[int, list[types.FrameType]], Iterable[Place]], longest_s: float
+) -> set[Place]:
+    """Waits until each other thread has left where it is, and returns the places that stay.
+
+    `places_of` takes a thread and its frames, and gives the places that must be awaited.
     """
 
-    def places() -> set[Hashable]:
-        return set(map(place_of, _other_frames(_HELPERS).values())) - {None}
+    def places() -> set[Place]:
+        frames = frames_of_other_threads()
+        return {
+            x for t in _other_frames(_HELPERS) for x in places_of(t, frames.get(t, []))
+        }
 
     deadline, awaited = time.monotonic() + longest_s, places()
     while awaited and time.monotonic() < deadline:
         time.sleep(_POLL_S)
         awaited &= places()
+    return awaited
+
+
+def is_computing(thread: int) -> bool:
+    """Whether it wants a CPU, as against waiting for the GIL, for input or for a time."""
+    known = {x.ident: x.native_id for x in threading.enumerate()}
+    with contextlib.suppress(OSError):  # It has ended, or Python didn't start it.
+        status = Path(f"/proc/self/task/{known.get(thread)}/stat").read_bytes()
+        return status.rpartition(b")")[2].split()[0] in (b"R", b"D")
+    return False
+
+
+def is_compiling() -> bool:
+    """Whether this thread is in Dynamo, and so holds a lock that the function may need."""
+    return torch._guards.CompileContext.try_get() is not None
 
 
 def _other_frames(ignored: tuple[str, ...]) -> dict[int, types.FrameType]:

@@ -33,7 +33,7 @@ class Undo:
     """A context that puts back, on exit, what a Tracker has had it save.
 
     Attributes:
-        hold: It has other threads wait before they change any of that.
+        hold: It has other threads wait before they change any of that, or see it changed.
         journal: The values of tensors and of random generators.
         reach: The Python objects, once `begin` has been called.
         gradients: The first gradient of each leaf tensor that is still alive.
@@ -44,7 +44,7 @@ class Undo:
 
     def __init__(self) -> None:
         self.hold = Hold()
-        self.journal = Journal(self.hold.saving)
+        self.journal = Journal(self.hold)
         self.gradients: WeakIdKeyDictionary = WeakIdKeyDictionary()
         self.code: dict[int, tuple[types.CodeType, dict[str, Any]]] = {}
         self.suspects_everything = False
@@ -106,7 +106,7 @@ class Undo:
     def _refuse_beside(self, thread: str) -> NoReturn:
         self.refuse(
             f"Undoing trial calls could also undo what the thread {thread} does "
-            "meanwhile. Making it wait needs Python 3.12, and room for a tool in "
+            "meanwhile. Making it wait needs Python 3.12 to 3.14, and room for a tool in "
             "sys.monitoring. Set the function up before that thread starts."
         )
 
@@ -114,16 +114,17 @@ class Undo:
         """Saves the Python objects that the function can reach."""
         stream = torch.cuda.current_stream() if torch.cuda.is_initialized() else None
         restore = functools.partial(self._restore_from_other_thread, stream)
-        if not self.hold.start(Saved(self), restore):
-            self._unheld = other_threads()
-            if writers := other_threads(but_for_loaders=True):
-                self._refuse_beside(writers[0])
         with self.hold.saving():
+            if not self.hold.start(Saved(self), restore, self.refuse):
+                self._unheld = other_threads()
+                if writers := other_threads(but_for_loaders=True):
+                    self._refuse_beside(writers[0])
             self.reach, self._has_begun = Reach(function), True
             self.reach.add(arguments)
             for properties in self.reach.tensors.values():
                 self.save_gradient(properties.owner)
                 self.journal.save_version(properties.owner)
+        self.hold.refuse_buffers_in_use()
 
     def add_code(self, code: types.CodeType, variables: dict[str, Any]) -> None:
         self.code[id(code)] = code, variables
