@@ -63,6 +63,10 @@ class CapturedFunction:
         """Restores the starting state, so that no index runs past its table."""
         self._journal.restore()
 
+    def timing(self) -> contextlib.AbstractContextManager[None]:
+        """Surrounds a few timed calls, which other threads then leave undisturbed."""
+        return self.rehearsal.undo.hold.turns.timing()
+
     def verify(self) -> tuple[Reference, str]:
         """Compares the plain graph with the function. See verify_plain_graph."""
         outputs = self.plain.results[: self.rehearsal.structure.num_leaves]

@@ -178,7 +178,8 @@ class Search:
 
     def _time(self, calls: list[Callable[[], None]], rounds: int) -> list[list[float]]:
         wait = torch.cuda.current_stream().synchronize
-        return time_interleaved(calls, rounds, self._function.reset, wait)
+        function = self._function
+        return time_interleaved(calls, rounds, function.reset, wait, function.timing)
 
 
 def _each_width_first(plans: list[StreamPlan]) -> list[StreamPlan]:

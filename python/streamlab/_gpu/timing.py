@@ -5,6 +5,7 @@ import random
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 # The fewest pairs of samples that give an interval, and enough for a narrow one.
 FEWEST_ROUNDS = 6
@@ -17,20 +18,22 @@ def time_interleaved(
     rounds: int,
     reset: Callable[[], None],
     wait: Callable[[], None],
+    around_round: Callable[[], AbstractContextManager[None]] = nullcontext,
 ) -> list[list[float]]:
     """Returns the times in ms of each call with its wait. `reset` undoes a call."""
     samples: list[list[float]] = [[] for _ in calls]
     order = random.Random(0)
     for _ in range(rounds):
-        for index in order.sample(range(len(calls)), len(calls)):
-            for _ in range(2):  # The first call warms the caches.
-                reset()
-                wait()
-                start = time.perf_counter()
-                calls[index]()
-                wait()
-                elapsed = time.perf_counter() - start
-            samples[index].append(1e3 * elapsed)
+        with around_round():
+            for index in order.sample(range(len(calls)), len(calls)):
+                for _ in range(2):  # The first call warms the caches.
+                    reset()
+                    wait()
+                    start = time.perf_counter()
+                    calls[index]()
+                    wait()
+                    elapsed = time.perf_counter() - start
+                samples[index].append(1e3 * elapsed)
     return samples
 
 

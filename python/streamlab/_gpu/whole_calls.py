@@ -47,7 +47,7 @@ def make_report(
 
     wait = _choose_wait(function.streams.device)
     plain_ms, ms = time_interleaved(
-        [by_hand, lambda: call(given)], rounds, function.reset, wait
+        [by_hand, lambda: call(given)], rounds, function.reset, wait, function.timing
     )
     ratio, low, high = gain(plain_ms, ms)
     eager_ms = _time_eager(function, rounds // _ROUNDS_FOR_EACH_EAGER_CALL, wait)
@@ -98,6 +98,7 @@ def _time_eager(
         times.append(1e3 * (time.perf_counter() - start))
 
     for _ in range(calls):
-        function.reset()
-        function.rehearsal.run(timing())
+        with function.timing():
+            function.reset()
+            function.rehearsal.run(timing())
     return times

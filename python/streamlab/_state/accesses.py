@@ -198,7 +198,8 @@ def accesses_within(
                 objects.append(value)
                 waiting += _contents(value)
         else:
-            objects.append(value)
+            if type(value) not in (tuple, frozenset):
+                objects.append(value)
             # Such an iterator as `zip` keeps the others in a tuple.
             is_in_wrapper = type(value) is tuple and place >= given
             if kind is _Kind.ARRAY:

@@ -40,6 +40,7 @@ from .threads import (
     place_of,
     wait_for_threads_to_go_on,
 )
+from .turns import Turns
 from .values import ANY
 
 # A function that stands still for this long is taken to wait for a thread that is held.
@@ -76,13 +77,16 @@ class Hold:
 
     If the function turns out to wait for such a thread, as for its lock, that thread
     puts everything back itself and goes on. The set-up has then been given up.
+
+    Attributes:
+        turns: It shares the time between the set-up and the threads that needn't wait.
     """
 
     def __init__(self) -> None:
         self._thread, self._process = threading.get_ident(), os.getpid()
         self._tool: Tool | None = None
         self._saved: Saved | None = None
-        self._operations = Operations()
+        self._operations, self.turns = Operations(), Turns()
         # The code that other threads have run, by id, and its steps by their offsets.
         self._watched: dict[int, tuple[types.CodeType, dict[int, Step]]] = {}
         self._is_starting = False
@@ -281,6 +285,7 @@ class Hold:
             return ()
         standstill, since = None, time.monotonic()
         self._operations.end(frame)
+        self.turns.wait_for_turn()
         while not self._ended.is_set():
             additions, waited = self._additions, time.monotonic() - since
             if self._is_starting and not is_in_long_call(frame):
