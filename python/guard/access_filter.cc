@@ -1,13 +1,19 @@
 // This callback of sys.monitoring passes the commonest instructions of other
-// threads during a set-up, for streamlab/_state/access_filter.py. They read an
-// object that isn't saved or hasn't changed, or call Python code. Any other
-// goes on to a callback in Python, which takes a hundred times as long.
+// threads during a set-up, for streamlab/_state/hold/access_filter.py. They
+// read an object that isn't saved or hasn't changed, or call Python code. Any
+// other goes on to a callback in Python, which takes a hundred times as long.
 //
 // It runs no Python code before it passes one, so no other thread comes
 // between. Every reference here is borrowed.
+//
+// Python switches threads only at calls and loops, so programs get away with
+// `count += 1` in several threads. A callback in Python would add switches, so
+// the other threads wait here while one of them is in it.
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <thread>
 
 // From Python's C API, which the interpreter that loads this provides.
 extern "C" {
@@ -19,15 +25,19 @@ extern PyObject PyModule_Type;
 extern PyObject PyType_Type;
 PyObject* PyDict_GetItem(PyObject* dict, PyObject* key);
 ptrdiff_t PyDict_Size(PyObject* dict);
+void PyErr_Clear();
 PyObject* PyEval_GetFrame();
 PyObject* PyEval_GetGlobals();
+void PyEval_RestoreThread(void* state);
+void* PyEval_SaveThread();
 PyObject* PyList_GetItem(PyObject* list, ptrdiff_t index);
 ptrdiff_t PyList_Size(PyObject* list);
 ptrdiff_t PyLong_AsSsize_t(PyObject* number);
+void* PyLong_AsVoidPtr(PyObject* number);
 PyObject* PyLong_FromVoidPtr(const void* address);
 PyObject* PyMethod_Function(PyObject* method);
 PyObject* PyModule_GetDict(PyObject* module);
-PyObject* PyObject_GetAttr(PyObject* object, PyObject* name);
+PyObject* PyObject_GenericGetAttr(PyObject* object, PyObject* name);
 PyObject* PyObject_Vectorcall(PyObject* callable, PyObject* const* arguments,
                               size_t count, PyObject* keywords);
 uintptr_t PyThread_get_thread_ident();
@@ -44,8 +54,7 @@ namespace {
 // The items of the tuple that the callback is bound to.
 enum Field : uint8_t {
   kCallback,  // The one in Python.
-  kIsOn,      // A list that is empty while everything must go to it.
-  kThread,    // The set-up's own, whose instructions all pass.
+  kState,     // The address of a State.
   kSteps,     // By a code's id and an offset: a Shortcut, a word and a name.
   kHolders,   // By an object's id: a list of holders, each with its dict.
   kKinds,     // A Kind for each of a few exact types.
@@ -53,6 +62,16 @@ enum Field : uint8_t {
   kKeysName,
   kMroName,
   kNone,
+  kDisable,  // What has sys.monitoring skip an instruction from now on.
+};
+
+// Python shares this. Only a thread that holds the GIL uses it.
+struct State {
+  enum Mode : uintptr_t { kPassesNothing, kFilters, kPassesEverything };
+
+  Mode mode;
+  uintptr_t own_thread;   // The set-up's. Filtering passes all of its steps.
+  uintptr_t in_callback;  // The other thread that is in Python's, or 0.
 };
 
 // It is numbered as SHORTCUTS in steps.py, and Kind as in access_filter.py.
@@ -104,18 +123,23 @@ class Filter {
 
   PyObject* field(Field field) const { return PyTuple_GetItem(fields_, field); }
 
-  bool Passes(PyObject* code, PyObject* offset) const {
+  // Returns null for an instruction that accesses nothing.
+  PyObject* FindStep(PyObject* code, PyObject* offset) const {
     PyObject* steps = FindById(field(kSteps), code);
-    PyObject* step = steps ? PyDict_GetItem(steps, offset) : nullptr;
-    if (step == nullptr || PyList_Size(field(kIsOn)) == 0) return false;
-    const auto thread = PyLong_AsSsize_t(field(kThread));
-    if (PyThread_get_thread_ident() == static_cast<uintptr_t>(thread)) {
-      return true;
-    }
+    return steps ? PyDict_GetItem(steps, offset) : nullptr;
+  }
+
+  bool Passes(PyObject* step) const {
     return Passes(
         static_cast<Shortcut>(PyLong_AsSsize_t(PyTuple_GetItem(step, 0))),
         FrameWords() + PyLong_AsSsize_t(PyTuple_GetItem(step, 1)),
         PyTuple_GetItem(step, 2));
+  }
+
+  // Returns a new reference.
+  PyObject* Result(Field result) const {
+    Py_IncRef(field(result));
+    return field(result);
   }
 
  private:
@@ -147,9 +171,9 @@ class Filter {
     return kind ? static_cast<Kind>(PyLong_AsSsize_t(kind)) : Kind::kOther;
   }
 
-  // The object must itself keep the attribute alive.
+  // Returns an attribute of a holder.
   PyObject* Attribute(PyObject* object, Field name) const {
-    PyObject* value = PyObject_GetAttr(object, field(name));
+    PyObject* value = PyObject_GenericGetAttr(object, field(name));
     Py_DecRef(value);
     return value;
   }
@@ -165,11 +189,15 @@ class Filter {
       return IsUnchanged(PyModule_GetDict(owner), name);
     }
     const bool is_class = PyType_IsSubtype(owner->type, &PyType_Type) != 0;
-    PyObject* bases = Attribute(is_class ? owner : owner->type, kMroName);
-    for (ptrdiff_t i = 0; i < PyTuple_Size(bases); ++i) {
-      if (!IsUnchanged(PyTuple_GetItem(bases, i), name)) return false;
+    PyObject* bases = PyObject_GenericGetAttr(is_class ? owner : owner->type,
+                                              field(kMroName));
+    if (bases == nullptr) PyErr_Clear();
+    bool is_unchanged = bases && KindOf(bases) == Kind::kTuple;
+    for (ptrdiff_t i = 0; is_unchanged && i < PyTuple_Size(bases); ++i) {
+      is_unchanged = IsUnchanged(PyTuple_GetItem(bases, i), name);
     }
-    return IsUnchanged(owner, name);
+    Py_DecRef(bases);
+    return is_unchanged && IsUnchanged(owner, name);
   }
 
   bool IsItemUnchanged(PyObject* container, PyObject* key) const {
@@ -215,16 +243,56 @@ class Filter {
   PyObject* fields_;
 };
 
+// The wait has a limit, since a finalizer that runs in that callback may need a
+// lock of this thread's.
+void WaitForOtherCallback(const State& state) {
+  using std::chrono_literals::operator""us;
+  constexpr int kMostPolls = 5000;
+  for (int poll = 0; state.in_callback != 0 && poll < kMostPolls; ++poll) {
+    void* thread = PyEval_SaveThread();
+    std::this_thread::sleep_for(200us);
+    PyEval_RestoreThread(thread);
+  }
+}
+
 // Its arguments are the code and the offset of an instruction.
 PyObject* BeforeInstruction(PyObject* fields, PyObject* const* arguments,
                             ptrdiff_t count) {
   const Filter filter(fields);
-  if (!filter.Passes(arguments[0], arguments[1])) {
+  State& state = *static_cast<State*>(PyLong_AsVoidPtr(filter.field(kState)));
+  const auto call_python = [&] {
     return PyObject_Vectorcall(filter.field(kCallback), arguments, count,
                                nullptr);
+  };
+  PyObject* step = filter.FindStep(arguments[0], arguments[1]);
+  if (step == nullptr) {
+    const bool has_ended = state.mode == State::kPassesEverything;
+    return filter.Result(has_ended ? kNone : kDisable);
   }
-  Py_IncRef(filter.field(kNone));
-  return filter.field(kNone);
+  const uintptr_t thread = PyThread_get_thread_ident();
+  if (thread == state.own_thread) {
+    return state.mode == State::kPassesNothing ? call_python()
+                                               : filter.Result(kNone);
+  }
+  // A callback that sleeps lets the others in, and the step then starts again.
+  Py_IncRef(fields);  // The set-up may end meanwhile.
+  PyObject* result = nullptr;
+  while (true) {
+    WaitForOtherCallback(state);
+    if (state.mode == State::kPassesEverything ||
+        (state.mode == State::kFilters && filter.Passes(step))) {
+      result = filter.Result(kNone);
+      break;
+    }
+    state.in_callback = thread;
+    result = call_python();
+    const bool has_slept = state.in_callback != thread;
+    if (!has_slept) state.in_callback = 0;
+    if (!has_slept || result == nullptr) break;
+    Py_DecRef(result);
+  }
+  Py_DecRef(fields);
+  return result;
 }
 
 // It is laid out as Python's PyMethodDef.
@@ -241,7 +309,7 @@ struct Method {
 // Returns the definition from which Python makes a function of the callback.
 extern "C" const void* StreamlabAccessFilter() {
   constexpr int kFastCall = 0x80;
-  static const streamlab::guard::Method kMethod = {
+  static constexpr streamlab::guard::Method kMethod = {
       "before_instruction", streamlab::guard::BeforeInstruction, kFastCall,
       nullptr};
   return &kMethod;

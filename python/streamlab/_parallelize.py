@@ -297,7 +297,10 @@ class Parallelized:
     ) -> bool:
         call = self._copied_call(args, kwargs)
         learn = functools.partial(launcher.preludes.learn, miss.changes, call)
-        return self._in_trials(learn)
+        try:
+            return self._in_trials(learn)
+        except NotRepeatable:  # Another thread's set-up is in the way.
+            return False
 
     def _make_launcher(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], searches: bool

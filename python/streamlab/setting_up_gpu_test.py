@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from streamlab._state.operands import CAN_READ_OPERANDS
+from streamlab._state.hold.operands import CAN_READ_OPERANDS
 from streamlab.twins_gpu_test import OnGpu, Twins, program
 
 

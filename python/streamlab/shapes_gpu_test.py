@@ -8,8 +8,8 @@ from unittest import mock
 import torch
 
 from streamlab._launch import demand
-from streamlab._state.hold import Hold
-from streamlab._state.operands import CAN_READ_OPERANDS
+from streamlab._state.hold.hold import Hold
+from streamlab._state.hold.operands import CAN_READ_OPERANDS
 from streamlab.twins_gpu_test import OnGpu, Twins
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from .._patches import Patches
+from .._state.hold.hold import wait_for_other_set_ups
 
 DEVICE_WAITS = ("_cuda_synchronize", "_accelerator_synchronizeDevice")
 
@@ -22,10 +23,14 @@ _setting_up = threading.RLock()
 @contextlib.contextmanager
 def sharing_the_card() -> Iterator[None]:
     """Surrounds a set-up. Only one runs at a time, since each patches PyTorch."""
-    with _setting_up, Patches() as patches:
-        for name in DEVICE_WAITS:
-            patches.wrap(torch._C, name, _in_turn)
-        yield
+    wait_for_other_set_ups(_setting_up)
+    try:
+        with Patches() as patches:
+            for name in DEVICE_WAITS:
+                patches.wrap(torch._C, name, _in_turn)
+            yield
+    finally:
+        _setting_up.release()
 
 
 def holding_back_device_waits() -> contextlib.AbstractContextManager[Any]:

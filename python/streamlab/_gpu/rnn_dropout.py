@@ -12,7 +12,7 @@ import torch
 
 from .._observer.observer import Observer
 from .._observer.operation import Operation
-from .._state.hold import never_held_back
+from .._state.hold.hold import never_held_back
 
 
 class _SeedingIsDue(Exception):

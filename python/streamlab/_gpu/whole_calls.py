@@ -10,7 +10,7 @@ import torch
 
 from .._report import Report
 from .._state.call import private_copies
-from .._state.threads import other_threads
+from .._state.hold.threads import other_threads
 from .._tensors import without_repeats
 from . import driver
 from .function import CapturedFunction

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 
 from .._flatten import flatten
-from .._state.accesses import Access, Hidden
 from .._state.call import Call, is_only_values
 from .._state.changes import are_alike
+from .._state.hold.accesses import Access, Hidden
 from .._state.rehearsal import Rehearsal
 from .._state.tracker import TrackerOptions
 from .._state.undo import Undo

@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 from .._tensors import View, is_plain, same_bits, without_repeats
 
 if TYPE_CHECKING:
-    from .hold import Hold
+    from .hold.hold import Hold
 
 _SMALL_BYTES = 1 << 20
 

@@ -12,13 +12,13 @@ from torch.nn.modules.lazy import LazyModuleMixin
 from torch.utils.weak import WeakIdKeyDictionary
 
 from .._errors import CaptureError, NotRepeatable, users_line
-from .hold import Hold
+from .hold.hold import Hold
+from .hold.saved import Saved, is_thread_local
+from .hold.threads import other_threads
 from .holders import Slot, TensorProperties
 from .journal import Journal
 from .reach import Reach
-from .saved import Saved, is_thread_local
 from .signals import DeferredSignals
-from .threads import other_threads
 from .values import is_a
 
 _thread = threading.local()

@@ -20,16 +20,17 @@ from typing import NoReturn
 
 import torch
 
-from .._errors import NotRepeatable, users_line
-from .._monitoring import Tool, claim_tool
-from .._packages import is_sealed
-from .._uncompiled import never_compiled
-from .access_filter import AccessFilter
+from ..._errors import NotRepeatable, users_line
+from ..._monitoring import Tool, claim_tool
+from ..._packages import is_sealed
+from ..._uncompiled import never_compiled
+from ..values import ANY
+from .access_filter import AccessFilter, Mode
 from .accesses import Access, Hidden
 from .operands import CAN_READ_OPERANDS, addresses_in, objects_in
-from .operations import LAUNCHES, Operations, is_called_by, is_in_long_call, name_of
+from .operations import Operations, is_in_long_call, name_of
 from .saved import Proof, Saved, memory_of
-from .steps import Step, steps_of
+from .steps import ENTRY_RULES, Step, steps_of
 from .threads import (
     Place,
     Standstill,
@@ -41,7 +42,6 @@ from .threads import (
     wait_for_threads_to_go_on,
 )
 from .turns import Turns
-from .values import ANY
 
 # A function that stands still for this long is taken to wait for a thread that is held.
 # So is any other, once a thread has been held for much longer.
@@ -59,7 +59,24 @@ _BEFORE = "Set the function up before that thread starts."
 
 # Two threads that both held back would wait for each other.
 _holding = threading.RLock()
+_active: list["Hold"] = []  # Those that have started, which are all of one thread.
 _thread = threading.local()
+
+
+def wait_for_other_set_ups(lock: "threading.RLock") -> None:
+    """Acquires a lock that only one set-up may hold.
+
+    Raises:
+        NotRepeatable: If the function of the one that holds it may wait for this thread.
+    """
+    standstills: dict[Hold, Standstill] = {}
+    while not lock.acquire(timeout=_POLL_S):
+        for hold in _active[:1]:
+            if hold.may_be_stuck(standstills.setdefault(hold, hold.watch_progress())):
+                raise NotRepeatable(
+                    "A function that another thread is setting up may wait for this "
+                    "thread. Set up only one function at a time."
+                )
 
 
 @contextlib.contextmanager
@@ -83,7 +100,7 @@ class Hold:
     """
 
     def __init__(self) -> None:
-        self._thread, self._process = threading.get_ident(), os.getpid()
+        self._thread = threading.get_ident()
         self._tool: Tool | None = None
         self._saved: Saved | None = None
         self._operations, self.turns = Operations(), Turns()
@@ -112,7 +129,7 @@ class Hold:
             return True
         if not CAN_READ_OPERANDS:
             return False
-        _holding.acquire()
+        wait_for_other_set_ups(_holding)
         # A thread that an earlier hold has let go must first make its change.
         wait_for_threads_to_go_on(_held_places, _LONGEST_CHANGE_S)
         self._filter = AccessFilter(self._before_instruction, saved.holders)
@@ -130,6 +147,7 @@ class Hold:
         self._tool, self._saved, self._is_starting = tool, saved, True
         self._restore, self._refuse = restore, refuse
         self._clock = time.pthread_getcpuclockid(self._thread)
+        _active.append(self)
         tool.start(only_where_watched=True)
         for frames in frames_of_other_threads().values():
             self._watch(frames)
@@ -139,7 +157,7 @@ class Hold:
             if (step := steps.get(frame.f_lasti)) and step.is_call:
                 self._arguments_at_start.update(addresses_in(frame, step.slots))
         self._is_starting = False
-        self._filter.switch(True)
+        self._filter.switch(Mode.FILTERS)
         return True
 
     def end(self) -> None:
@@ -150,7 +168,10 @@ class Hold:
         finally:
             self._ended.set()
             if tool and saved:
+                self._filter.switch(Mode.PASSES_EVERYTHING)
+                self._filter.wait_until_unused()
                 tool.free()
+                _active.remove(self)
                 _holding.release()
                 # They refer to the Undo, and the cycle would keep its saved tensors alive.
                 self._saved, self._restore = None, lambda: None
@@ -211,6 +232,19 @@ class Hold:
             with self._restoring:
                 raise NotRepeatable(self._cause)
 
+    def watch_progress(self) -> Standstill:
+        return Standstill(self._clock, lambda: self._progress)
+
+    def may_be_stuck(self, standstill: Standstill) -> bool:
+        """Whether the function seems to wait for the thread that asks."""
+        return standstill.has_lasted(_STANDSTILL_S) and self._may_wait_for_me()
+
+    def release_in_child(self) -> None:
+        """Is called in a child that the function forks, where no thread need wait."""
+        self._ended = threading.Event()
+        self._ended.set()
+        self._filter.release_in_child()
+
     def take_over_restoring(self) -> bool:
         """Returns true unless another thread has put everything back. Only one may."""
         with self._restoring:
@@ -230,16 +264,15 @@ class Hold:
     def _before_function(self, code: types.CodeType, _: int) -> object:
         frame = sys._getframe(1)
         is_own = threading.get_ident() == self._thread
-        if _is_watched(_module_of(frame)):
-            if is_own and not self._cause:
-                return None
+        if not is_own or self._cause:
             self._watch([frame])
-        elif name_of(code) in LAUNCHES:
-            launcher, tensors = objects_in(frame, range(2))
-            find_accesses = functools.partial(launcher.accesses, tensors)
+        if (rule := ENTRY_RULES.get(name_of(code))) and is_sealed(_module_of(frame)):
+            find_accesses = functools.partial(rule, *objects_in(frame, range(2)))
             while not is_own and False in self._wait(frame, None, find_accesses):
                 pass
             return None
+        if is_own and _is_watched(_module_of(frame)):
+            return None  # Another thread may yet run it.
         return self._tool and self._tool.disable
 
     @never_compiled
@@ -248,18 +281,17 @@ class Hold:
             self._watch([sys._getframe(1)])
 
     @never_compiled
-    def _before_instruction(self, code: types.CodeType, offset: int) -> object:
-        if (known := self._watched.get(id(code))) is None or offset not in known[1]:
-            return self._tool and self._tool.disable
+    def _before_instruction(self, code: types.CodeType, offset: int) -> None:
+        frame, step = sys._getframe(1), self._watched[id(code)][1][offset]
         if threading.get_ident() != self._thread:
-            frame = sys._getframe(1)
-            find_accesses = functools.partial(known[1][offset].accesses, frame)
+            if step.may_switch_threads:
+                self.turns.wait_for_turn(self._filter.step_aside)
+            find_accesses = functools.partial(step.accesses, frame)
             # Python switches threads only at calls and loops, and none follows this test.
             while False in self._wait(frame, offset, find_accesses):
                 pass
         elif self._cause:
-            self._stop_function(sys._getframe(1), known[1][offset])
-        return None
+            self._stop_function(frame, step)
 
     def _watch(self, frames: list[types.FrameType]) -> None:
         for frame in frames:
@@ -267,8 +299,8 @@ class Hold:
             if (tool := self._tool) and _is_watched(module):
                 if id(code) not in self._watched:
                     steps = steps_of(code, with_globals=not is_sealed(module))
+                    self._filter.add(code, steps)  # Another thread may watch it next.
                     self._watched[id(code)] = code, steps
-                    self._filter.add(code, steps)
                 tool.watch(code)
 
     # Waiting
@@ -280,15 +312,14 @@ class Hold:
         find_accesses: Callable[[], list[Access]],
     ) -> Iterable[bool]:
         """Returns once the accesses are allowed, with a proof that they still are."""
-        # A child has its own copy of everything.
-        if os.getpid() != self._process or getattr(_thread, "is_exempt", False):
+        if getattr(_thread, "is_exempt", False):
             return ()
         standstill, since = None, time.monotonic()
         self._operations.end(frame)
-        self.turns.wait_for_turn()
         while not self._ended.is_set():
             additions, waited = self._additions, time.monotonic() - since
             if self._is_starting and not is_in_long_call(frame):
+                self._filter.step_aside()
                 time.sleep(_SAVE_POLL_S)
                 continue
             is_saving = (
@@ -307,16 +338,15 @@ class Hold:
                     return itertools.chain(
                         map(operator.eq, later, [additions]), *proofs
                     )
-            if is_sealed(_module_of(frame)) and is_called_by(frame, LAUNCHES):
-                break  # The launch was admitted as a whole, and may be awaited.
-            if not self._ended.wait(_POLL_S):
-                standstill = standstill or Standstill(
-                    self._clock, lambda: self._progress
-                )
-                if waited > _LONGEST_WAIT_S:
-                    self._give_up(restores=False)
-                if standstill.has_lasted(_STANDSTILL_S) and self._may_wait_for_me():
-                    self._give_up(restores=True)
+            self._filter.step_aside()
+            with self._operations.waiting():
+                if self._ended.wait(_POLL_S):
+                    break
+            standstill = standstill or self.watch_progress()
+            if waited > _LONGEST_WAIT_S:
+                self._give_up(restores=False)
+            if self.may_be_stuck(standstill):
+                self._give_up(restores=True)
         return ()
 
     def _admit(self, accesses: list[Access], place: Place) -> list[Proof] | None:
@@ -335,7 +365,8 @@ class Hold:
         if not any(function == "call_function" for _, function in stack):
             return False  # Only the function itself can need another thread.
         waiting = next(module for module, _ in stack if not _is_standard(module))
-        return not is_sealed(waiting) or is_compiling() or bool(self._cause)
+        logs = stack[0][0] == "logging"  # It needs a handler's lock.
+        return not is_sealed(waiting) or logs or is_compiling() or bool(self._cause)
 
     def _give_up(self, restores: bool) -> None:
         """Has the function stop. If it stands still, it can't put things back itself."""
@@ -347,7 +378,7 @@ class Hold:
                 f", which needs its state at {users_line()}. Take any lock around the "
                 "call instead, or set the function up before that thread starts."
             )
-            self._filter.switch(False)
+            self._filter.switch(Mode.PASSES_NOTHING)
             self._watch(frames_of_other_threads().get(self._thread, []))
             if restores:
                 self._is_restored = True
@@ -373,6 +404,14 @@ class Hold:
             changes = [x for x in step.accesses(frame) if x.may_change]
             if not all(self._saved.allows(x, []) for x in changes):
                 self.stop_if_given_up()
+
+
+def _release_in_child() -> None:
+    for hold in _active:
+        hold.release_in_child()
+
+
+os.register_at_fork(after_in_child=_release_in_child)
 
 
 def _module_of(frame: types.FrameType) -> str:

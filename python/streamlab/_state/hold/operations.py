@@ -4,6 +4,9 @@ An operator runs without the GIL, and its kernels run later still. So one that b
 a tensor was saved could write after the copy, or read what a trial call then writes.
 """
 
+import contextlib
+import itertools
+import threading
 import traceback
 import types
 from collections.abc import Hashable, Iterator
@@ -17,7 +20,8 @@ from .threads import Place, is_computing, place_of, wait_for_threads_to_go_on
 # These Python functions go on using tensors for a while, and may sleep meanwhile.
 LAUNCHES = ("Launcher.launch", "Launcher._launch_after_checks")
 _LONG_CALLS = (*LAUNCHES, "_engine_run_backward")
-_LONGEST_S = 5  # An operation is given this long to end.
+_CALLBACKS = ("_before_function", "_before_instruction")
+_LONGEST_S, _LONGEST_AT_START_S = 5, 0.25  # An operation is given this long to end.
 
 
 class Operations:
@@ -28,6 +32,7 @@ class Operations:
 
     def __init__(self) -> None:
         self._latest: dict[int, tuple[Place, set[Hashable]]] = {}
+        self._waiting: set[int] = set()
         # What kernels may still use. None stands for all, since earlier ones weren't seen.
         self._used_on_card: set[Hashable] | None = None
 
@@ -40,16 +45,29 @@ class Operations:
         """Notes that the frame has gone on from its latest operation."""
         self._latest.pop(id(frame), None)
 
+    @contextlib.contextmanager
+    def waiting(self) -> Iterator[None]:
+        """Surrounds this thread's wait for the set-up, during which its operations rest."""
+        self._waiting.add(threading.get_ident())
+        try:
+            yield
+        finally:
+            self._waiting.discard(threading.get_ident())
+
     def wait_for_unseen(self) -> None:
-        """Waits for those that began before the threads were watched."""
-        for place in wait_for_threads_to_go_on(_busy_places, _LONGEST_S):
+        """Waits for those that began before the threads were watched.
+
+        Every other thread stands still meanwhile, so a long one is awaited later instead.
+        """
+        left = wait_for_threads_to_go_on(_long_calls, _LONGEST_S)
+        for place in left | wait_for_threads_to_go_on(_busy_place, _LONGEST_AT_START_S):
             self.begin(place, set(Hidden))
 
     def wait_for(self, *memory: Hashable) -> bool:
         """Returns false if an operation that uses any of that doesn't end in time."""
 
-        def places(_: int, frames: list[types.FrameType]) -> Iterator[Place]:
-            for frame in frames:
+        def places(thread: int, frames: list[types.FrameType]) -> Iterator[Place]:
+            for frame in frames if thread not in self._waiting else ():
                 place, used = self._latest.get(id(frame), (None, set()))
                 now = place_of(frame, None), place_of(frame, frame.f_lasti)
                 if place and place in now and not used.isdisjoint(memory):
@@ -71,17 +89,21 @@ def name_of(code: Any) -> str:
     return str(code.co_qualname)
 
 
-def is_called_by(frame: types.FrameType, functions: tuple[str, ...]) -> bool:
-    callers = traceback.walk_stack(frame.f_back) if frame.f_back else ()
-    return any(name_of(caller.f_code) in functions for caller, _ in callers)
-
-
 def is_in_long_call(frame: types.FrameType) -> bool:
     """Whether this thread, at that frame, is part of a launch or a backward pass."""
-    return is_called_by(frame, _LONG_CALLS) or torch._C._current_graph_task_id() != -1
+    callers = traceback.walk_stack(frame.f_back) if frame.f_back else ()
+    is_called = any(name_of(caller.f_code) in _LONG_CALLS for caller, _ in callers)
+    return is_called or torch._C._current_graph_task_id() != -1
 
 
-def _busy_places(thread: int, frames: list[types.FrameType]) -> Iterator[Place]:
-    yield from (place_of(x, None) for x in frames if name_of(x.f_code) in _LONG_CALLS)
+def _long_calls(_: int, frames: list[types.FrameType]) -> Iterator[Place]:
+    """One that has paused in its own frame has yet to begin its work, or has ended it."""
+    for inner, frame in itertools.pairwise([None, *frames]):
+        is_paused = inner is not None and inner.f_code.co_name in _CALLBACKS
+        if frame and name_of(frame.f_code) in _LONG_CALLS and not is_paused:
+            yield place_of(frame, None)
+
+
+def _busy_place(thread: int, frames: list[types.FrameType]) -> Iterator[Place]:
     if frames and is_computing(thread):
         yield place_of(frames[0], frames[0].f_lasti)

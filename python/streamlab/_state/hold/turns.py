@@ -6,7 +6,7 @@ at each operator, so it would mostly be waiting to get it back, and its timings 
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 _TURN_S, _POLL_S = 0.01, 0.001
 # A timed call may need something that another thread has locked, so no turn is longer.
@@ -21,13 +21,14 @@ class Turns:
         self._timing_since: float | None = None
         self._is_wanted = False
 
-    def wait_for_turn(self) -> None:
-        """Is called by each other thread before it has an instruction checked."""
+    def wait_for_turn(self, before_sleeping: Callable[[], None] = lambda: None) -> None:
+        """Is called by each other thread before it has a call or a loop checked."""
         while (now := time.monotonic()) >= self._others_until:
             since = self._timing_since
             is_timing = since is not None and now < since + _LONGEST_TURN_S
             if is_timing or now < self._others_until + _TURN_S:
                 self._is_wanted = True
+                before_sleeping()
                 time.sleep(_POLL_S)
             else:
                 self._others_until, self._is_wanted = now + _TURN_S, False

@@ -46,7 +46,8 @@ def instructions_with_tops(
         while (index := index_at.pop(offset, None)) is not None:
             step = instructions[index]
             yield step, variables + depth
-            if step.opcode in dis.hasjrel:
+            # The second names the start of its loop, but never jumps there.
+            if step.opcode in dis.hasjrel and step.opname != "END_ASYNC_FOR":
                 waiting.append((step.argval, depth + stack_effect(step, jumps=True)))
             if step.opname in _ENDS_OF_BLOCKS or index + 1 == len(instructions):
                 break

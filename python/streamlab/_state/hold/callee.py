@@ -2,15 +2,16 @@
 
 import collections
 import functools
+import re
 import types
 from typing import Any, NamedTuple
 
 import torch
 
-from .._packages import is_sealed
-from .objects import is_python_class
+from ..._packages import is_sealed
+from ..objects import is_python_class
+from ..values import is_a
 from .threads import is_compiling
-from .values import is_a
 
 CONTAINERS = (dict, list, set, collections.deque, tuple, frozenset)
 
@@ -21,13 +22,21 @@ _METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
 _BUILT_IN = (*_METHODS, types.BuiltinFunctionType, types.MethodWrapperType)
 _NUMPYS = ("cython_function_or_method", "_ArrayFunctionDispatcher", "ufunc")
 # No function of these packages changes a Python object that it is given.
-_READERS = ("builtins", "torch", "math", "_json", "_pickle", "_weakref", "_abc")
+_READERS = (
+    *("builtins", "torch", "math", "_abc", "_asyncio", "_contextvars", "_json"),
+    *("_pickle", "_queue", "_thread", "_weakref"),
+)
 _SETTERS = ("setattr", "delattr", "__set__", "__delete__")
 _READING_METHODS = frozenset(
     """
     copy count difference get index intersection isdisjoint issubset issuperset items keys
     union values __contains__ __eq__ __getitem__ __iter__ __len__ __repr__ __reversed__
     """.split()  # noqa: SIM905
+)
+_INSPECTORS = ("dir", "format", "format_map", *_SETTERS)
+# These functions change a setting that chooses the kernels of every thread.
+_GLOBAL_SETTERS = re.compile(
+    r"_?set_(anomaly|cublas|cudnn|default_(dtype|tensor)|deterministic|f\w*32|sdp_use)"
 )
 _CHANGING_PROPERTIES = ("requires_grad_", "_swap_tensor_impl")
 
@@ -110,7 +119,7 @@ class Callee(NamedTuple):
 
     def opens_objects(self) -> bool:
         """Whether it may use its arguments' attributes without running Python code."""
-        is_generic = self.is_of("_pickle", "operator") or self.name in _SETTERS
+        is_generic = self.is_of("_pickle", "operator") or self.name in _INSPECTORS
         return is_generic or self.is_extension
 
     def changes_tensors_properties(self) -> bool:
@@ -124,6 +133,16 @@ class Callee(NamedTuple):
             self.name == "replay" and self.is_of("torch")
         )
 
+    def affects_everything(self) -> bool:
+        """Whether it forks the process with its trial calls, or changes a global setting."""
+        if self.is_of("posix"):
+            return self.name in ("fork", "forkpty")
+        # A compiler sets the others to what they are already.
+        is_idle = is_compiling() and "anomaly" not in self.name
+        return bool(
+            self.is_of("torch") and _GLOBAL_SETTERS.match(self.name) and not is_idle
+        )
+
     def may_draw(self) -> bool:
         """Whether it may use one of PyTorch's generators."""
         if self.has_hidden_tensors():
@@ -131,9 +150,15 @@ class Callee(NamedTuple):
         given = torch.Tensor if self.is_extension else torch.Generator
         is_random = _has_tag(self.name, torch.Tag.nondeterministic_seeded)
         return (
-            (is_random and self.is_of("torch"))
+            (is_random and self.is_of("torch") and not self._has_no_dropout())
             or any(is_a(x, given) for x in self.arguments)
         ) and not self._is_only_traced()
+
+    def _has_no_dropout(self) -> bool:
+        if self.name == "scaled_dot_product_attention":
+            return not any(type(x) in (int, float) and x for x in self.arguments)
+        is_dropout = "dropout" in self.name and len(self.arguments) == 3
+        return is_dropout and self.arguments[2] is False
 
     def _is_only_traced(self) -> bool:
         """Whether it is a compiler's call, which uses up no random numbers."""
@@ -153,7 +178,10 @@ def runs_python(called: Any) -> bool:
     if kind is types.FunctionType:
         return True
     if issubclass(kind, type):
-        return type(called.__init__) is types.FunctionType
+        first = (
+            called.__new__ if called.__init__ is object.__init__ else called.__init__
+        )
+        return type(first) is types.FunctionType
     return type(kind.__call__) is types.FunctionType and not issubclass(
         kind, _OPERATORS
     )

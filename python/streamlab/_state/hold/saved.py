@@ -17,10 +17,8 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from .._tensors import is_plain
-from .accesses import Access, Hidden
-from .callee import CONTAINERS
-from .holders import (
+from ..._tensors import is_plain
+from ..holders import (
     ArrayBytes,
     Attributes,
     Elements,
@@ -29,10 +27,12 @@ from .holders import (
     Items,
     TensorProperties,
 )
-from .values import ANY, MISSING, are_equal, is_a, numpy_type
+from ..values import ANY, MISSING, are_equal, is_a, numpy_type
+from .accesses import Access, Hidden
+from .callee import CONTAINERS
 
 if TYPE_CHECKING:
-    from .undo import Undo
+    from ..undo import Undo
 
 # A proof gives false if an object has changed since the proof was made. It runs only C
 # code, so a thread can test it with no risk that Python switches to another.
@@ -40,6 +40,9 @@ Proof = Iterator[bool]
 # The holders of each saved object, each with the dict that it describes, if any. They are
 # also found by the id of that dict.
 HoldersById = dict[int, list[tuple[Holder, dict[Any, Any] | None]]]
+
+# These attributes of a tensor change with its `data`.
+LAYOUT_NAMES = ("shape", "ndim", "dtype", "device")
 
 # A larger container takes too long to compare at each read, so its readers wait.
 _MOST_COMPARED = 1000
@@ -111,6 +114,8 @@ class Saved:
     def _allows_contents(self, owner: Any) -> bool | None:
         """Returns None if that is up to the object's holders."""
         journal = self._undo.journal
+        if owner is Hidden.EVERYTHING:
+            return False
         if owner is Hidden.GENERATORS:
             return not self.holds_draws
         if owner is Hidden.TENSORS:
@@ -161,6 +166,8 @@ def _places_of_attributes(owner: Any, may_change: bool) -> tuple[Any, ...]:
 def _is_unchanged(holder: Holder, key: Any, proofs: list[Proof]) -> bool:
     """Each proof is made before its comparison, so that no change comes in between."""
     owner = holder.owner
+    if type(holder) is TensorProperties and key in LAYOUT_NAMES:
+        key = "data"
     if key is ANY:
         if not isinstance(holder, (Items, Fields)) and not is_a(owner, CONTAINERS):
             return False  # No proof would show a change to its bytes.

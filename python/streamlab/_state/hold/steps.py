@@ -2,14 +2,16 @@
 
 import collections
 import dis
+import itertools
 import types
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ..values import is_a
 from .accesses import Access, Depth, accesses_of_call, accesses_within, is_one_item
-from .callee import Callee
+from .callee import Callee, runs_python
 from .operands import instructions_with_tops, objects_in, stack_effect
-from .values import is_a
+from .operations import LAUNCHES
 
 
 class Step(NamedTuple):
@@ -28,6 +30,11 @@ class Step(NamedTuple):
     def is_call(self) -> bool:
         return self.rule in (_call, _call_with_unpacking)
 
+    @property
+    def may_switch_threads(self) -> bool:
+        """Whether Python might, if the step weren't watched."""
+        return self.is_call or self.rule is _next
+
     def called(self, frame: types.FrameType) -> str | None:
         """Returns the name of the function that it is about to call, if it is a call."""
         return (
@@ -41,12 +48,39 @@ class Step(NamedTuple):
 
 def steps_of(code: types.CodeType, with_globals: bool) -> dict[int, Step]:
     """Returns the code's steps by their offsets."""
-    return {
-        instruction.offset: step
-        for instruction, top in instructions_with_tops(code)
-        if (step := _step_of(instruction, top))
-        and (with_globals or step.rule is not _load_global)
-    }
+    instructions = sorted(instructions_with_tops(code), key=lambda x: x[0].offset)
+    steps = {}
+    for index, (instruction, top) in enumerate(instructions):
+        step = _step_of(instruction, top)
+        if step and step.rule in _UPDATING and _is_updated(instructions, index):
+            step = step._replace(rule=_UPDATING[step.rule])
+        if step and (with_globals or step.rule is not _load_global):
+            steps[instruction.offset] = step
+    return steps
+
+
+def _is_updated(instructions: list[tuple[dis.Instruction, int]], index: int) -> bool:
+    """Whether its line goes on to store what that load reads, as `a.b += 1` does.
+
+    The load then counts as a change. Threads that waited only at the store would all
+    store the same number.
+    """
+    before, load = instructions[index - 1][0], instructions[index][0]
+    if before.opname == "COPY" and not load.opname.endswith(_VARIABLES):
+        return True
+    store = load.opname.replace("LOAD_", "STORE_")
+    for (previous, _), (later, _) in itertools.pairwise(instructions[index:]):
+        if _line_of(later) != _line_of(load):
+            break
+        is_same_owner = store != "STORE_ATTR" or previous.argval == before.argval
+        if (later.opname, later.argval) == (store, load.argval) and is_same_owner:
+            return store != load.opname
+    return False
+
+
+def _line_of(instruction: Any) -> int | None:
+    line: int | None = instruction.positions.lineno
+    return line
 
 
 def _step_of(instruction: dis.Instruction, top: int) -> Step | None:
@@ -94,6 +128,10 @@ def _look(operands: list[Any], *_: object) -> list[Access]:
     return accesses_within(operands, Depth.SURFACE)
 
 
+def _next(operands: list[Any], *_: object) -> list[Access]:
+    return _look(operands)
+
+
 def _read(operands: list[Any], *_: object) -> list[Access]:
     return accesses_within(operands, Depth.CONTAINERS)
 
@@ -139,6 +177,8 @@ def _call(operands: list[Any], *_: object) -> list[Access]:
 
 def _call_with_unpacking(operands: list[Any], *_: object) -> list[Access]:
     called, given, *keywords = operands
+    if runs_python(called):
+        return _look([given])
     if type(given) not in (tuple, list):  # Only running it would tell its items.
         return accesses_within([called, given, *keywords], Depth.CONTAINERS, True)
     values = [x for table in keywords for x in dict.values(table)]
@@ -159,9 +199,7 @@ _RULES: dict[str, tuple[Any, int]] = {  # Each with its count of operands.
     "SEND": (_read, 2),
     **dict.fromkeys(("POP_JUMP_IF_TRUE", "POP_JUMP_IF_FALSE", "TO_BOOL"), (_look, 1)),
     **dict.fromkeys(("UNARY_NOT", "UNARY_NEGATIVE", "UNARY_INVERT"), (_look, 1)),
-    **dict.fromkeys(
-        ("FOR_ITER", "GET_ITER", "GET_LEN", "CALL_INTRINSIC_1"), (_look, 1)
-    ),
+    **dict.fromkeys(("GET_ITER", "GET_LEN", "CALL_INTRINSIC_1"), (_look, 1)),
     **dict.fromkeys(("UNPACK_SEQUENCE", "UNPACK_EX", "LIST_EXTEND"), (_look, 1)),
     **dict.fromkeys(("SET_UPDATE", "DICT_UPDATE", "DICT_MERGE"), (_look, 1)),
     "BINARY_OP": (_read, 2),
@@ -170,10 +208,24 @@ _RULES: dict[str, tuple[Any, int]] = {  # Each with its count of operands.
     **dict.fromkeys(("FORMAT_SIMPLE", "CONVERT_VALUE", "FORMAT_VALUE"), (_read, 1)),
     "FORMAT_WITH_SPEC": (_read, 2),
     "MATCH_KEYS": (_read, 2),
+    "FOR_ITER": (_next, 1),
     "MATCH_CLASS": (lambda operands, *_: accesses_within(operands, Depth.OBJECTS), 3),
 }
 
 _HAS_FORMAT = 4  # Of the argument of Python 3.12's FORMAT_VALUE.
+# These functions are checked as a whole when they start, by their first two arguments. A
+# handler that waited later, with its lock held, would keep every thread from logging.
+ENTRY_RULES: dict[str, Callable[[Any, Any], list[Access]]] = {
+    **dict.fromkeys(LAUNCHES, lambda launcher, tensors: launcher.accesses(tensors)),
+    "Handler.handle": lambda _, record: _read([record.msg, record.args]),
+}
+_VARIABLES = ("_GLOBAL", "_NAME", "_DEREF")
+# The rule that a load has instead, if its line stores to the same place.
+_UPDATING: dict[Any, Any] = {
+    _load: _store,
+    _load_global: _store_global,
+    _load_item: _delete_item,
+}
 # These rules have a shortcut in access_filter.cc, which numbers them from 1.
 SHORTCUTS = (
     _load,

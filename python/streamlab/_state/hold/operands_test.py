@@ -8,7 +8,7 @@ import types
 import unittest
 
 from streamlab._monitoring import claim_tool
-from streamlab._state.operands import (
+from streamlab._state.hold.operands import (
     CAN_READ_OPERANDS,
     instructions_with_tops,
     objects_in,
@@ -32,6 +32,18 @@ class OperandsTest(unittest.TestCase):
                 for step, top in instructions_with_tops(code):
                     if step.opname == "RETURN_VALUE":
                         self.assertEqual(top, min(tops) + 1, code)
+
+    def test_an_asynchronous_loop_in_a_handler_has_the_handlers_depth(self):
+        async def retry(first, items):
+            try:
+                first()
+            except OSError:
+                async for _ in items:
+                    first.inside  # noqa: B018
+                first.after  # noqa: B018
+
+        tops = {x.argval: top for x, top in instructions_with_tops(retry.__code__)}
+        self.assertEqual(tops["inside"], tops["after"] + 1)
 
     def test_it_finds_the_owner_of_each_attribute_wherever_that_is_read(self):
         many = "; ".join(f"a.name{number}" for number in range(300))

@@ -9,6 +9,7 @@ import collections
 import enum
 import functools
 import gc
+import operator
 import random
 import types
 from collections.abc import Iterable
@@ -16,10 +17,10 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .._tensors import autograd_nodes
+from ..._tensors import autograd_nodes
+from ..objects import numpy_generators
+from ..values import ANY, is_a, is_constant_class, numpy_type
 from .callee import CONTAINERS, Callee, is_built_in, runs_python
-from .objects import numpy_generators
-from .values import ANY, is_a, is_constant_class, numpy_type
 
 # These functions take an object and an attribute's name. True marks those that change it.
 _ATTRIBUTE_FUNCTIONS = {
@@ -41,6 +42,7 @@ class Hidden(enum.Enum):
 
     TENSORS = enum.auto()
     GENERATORS = enum.auto()  # PyTorch's.
+    EVERYTHING = enum.auto()
 
 
 class Access(NamedTuple):
@@ -107,10 +109,10 @@ def accesses_of_call(operands: list[Any]) -> list[Access]:
 
 
 def _backward(outputs: Any, accumulates: bool) -> list[Access]:
-    """A backward pass may read any tensor that its forward pass was given."""
-    leaves = [x.variable for x in autograd_nodes(outputs) if hasattr(x, "variable")]
-    gradients = [Access(leaf, "grad", True) for leaf in leaves if accumulates]
-    return [*map(Access, leaves), *gradients]
+    """A backward pass reads whatever its forward pass has saved."""
+    nodes = autograd_nodes(outputs if accumulates else ())
+    leaves = [x.variable for x in nodes if hasattr(x, "variable")]
+    return [Access(Hidden.TENSORS), *(Access(leaf, "grad", True) for leaf in leaves)]
 
 
 def _hidden(callee: Callee) -> list[Access]:
@@ -120,6 +122,8 @@ def _hidden(callee: Callee) -> list[Access]:
         found += [Access(x, "data", True) for x in callee.arguments[:2]]
     if callee.has_hidden_tensors():
         found.append(Access(Hidden.TENSORS))
+    if callee.affects_everything():
+        found.append(Access(Hidden.EVERYTHING))
     if callee.may_draw():
         found.append(Access(Hidden.GENERATORS, ANY, True))
     return found
@@ -139,6 +143,7 @@ class _Kind(enum.Enum):
     WRAPPER = enum.auto()  # It is any other object that is written in C.
 
 
+_GETTERS = (operator.attrgetter, operator.methodcaller)
 _IMMUTABLE_CLASS = 1 << 8
 _LEADING_TO_PYTHON = (
     *(type, types.ModuleType, types.FunctionType, types.MethodType, types.CodeType),
@@ -153,7 +158,7 @@ def _kind_of(kind: Any) -> _Kind:
         return _Kind.INERT
     if issubclass(kind, (torch.Tensor, torch.UntypedStorage)):
         return _Kind.VALUES
-    if issubclass(kind, numpy_type("ndarray")):
+    if issubclass(kind, (numpy_type("ndarray"), numpy_type("flatiter"))):
         return _Kind.ARRAY
     if issubclass(kind, (random.Random, numpy_generators())):
         return _Kind.GENERATOR
@@ -190,6 +195,8 @@ def accesses_within(
             found += _hidden(callee)
             may_change |= not callee.only_reads_objects()
             waiting += callee.arguments
+        elif is_a(value, _GETTERS) and depth is not Depth.OBJECTS:
+            return accesses_within(waiting[:given], Depth.OBJECTS, may_change)
         elif kind is _Kind.OBJECT:
             is_shown = (
                 depth is not Depth.SURFACE and type(value) is types.SimpleNamespace

@@ -1,7 +1,7 @@
 import unittest
 from unittest import mock
 
-from streamlab._state import turns
+from streamlab._state.hold import turns
 
 
 class Clock:
