@@ -147,11 +147,12 @@ class Hold:
         self._tool, self._saved, self._is_starting = tool, saved, True
         self._restore, self._refuse = restore, refuse
         self._clock = time.pthread_getcpuclockid(self._thread)
+        native_ids = {x.ident: x.native_id for x in threading.enumerate()}
         _active.append(self)
         tool.start(only_where_watched=True)
         for frames in frames_of_other_threads().values():
             self._watch(frames)
-        self._operations.wait_for_unseen()
+        self._operations.wait_for_unseen(native_ids)
         for frame, *_ in frames_of_other_threads().values():
             _, steps = self._watched.get(id(frame.f_code), (None, {}))
             if (step := steps.get(frame.f_lasti)) and step.is_call:
@@ -318,26 +319,21 @@ class Hold:
         self._operations.end(frame)
         while not self._ended.is_set():
             additions, waited = self._additions, time.monotonic() - since
-            if self._is_starting and not is_in_long_call(frame):
+            # Only a fault could make a start or a save need this thread, hence the limit.
+            may_pause = waited < _LONGEST_SAVE_S
+            if may_pause and self._is_starting and not is_in_long_call(frame):
                 self._filter.step_aside()
                 time.sleep(_SAVE_POLL_S)
                 continue
-            is_saving = (
-                self._saves and not self._is_starting and waited < _LONGEST_SAVE_S
-            )
+            is_saving = may_pause and self._saves and not self._is_starting
             # What can't be made out, such as a dead proxy, waits like any other doubt.
             with contextlib.suppress(Exception), torch._C.DisableTorchFunction():
                 accesses = find_accesses()
                 if is_saving and any(x.may_change for x in accesses):
                     time.sleep(_SAVE_POLL_S)
                     continue
-                if (
-                    proofs := self._admit(accesses, place_of(frame, offset))
-                ) is not None:
-                    later = map(getattr, [self], ["_additions"])
-                    return itertools.chain(
-                        map(operator.eq, later, [additions]), *proofs
-                    )
+                if proof := self._admit(accesses, place_of(frame, offset), additions):
+                    return proof
             self._filter.step_aside()
             with self._operations.waiting():
                 if self._ended.wait(_POLL_S):
@@ -349,15 +345,18 @@ class Hold:
                 self._give_up(restores=True)
         return ()
 
-    def _admit(self, accesses: list[Access], place: Place) -> list[Proof] | None:
-        """Notes the operation and returns its proofs, or returns None if it must wait."""
+    def _admit(
+        self, accesses: list[Access], place: Place, additions: int
+    ) -> Proof | None:
+        """Notes the operation and returns its proof, or returns None if it must wait."""
         saved, proofs = self._saved, list[Proof]()
         if saved and accesses:
             if not all(saved.allows(x, proofs) for x in accesses):
                 return None
             if used := {memory_of(x.owner) for x in accesses if x.key is ANY} - {None}:
                 self._operations.begin(place, used)
-        return proofs
+        later = map(getattr, [self], ["_additions"])
+        return itertools.chain(map(operator.eq, later, [additions]), *proofs)
 
     def _may_wait_for_me(self) -> bool:
         """PyTorch's own code also waits for compilers and for the card."""

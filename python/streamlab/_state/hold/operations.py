@@ -54,13 +54,19 @@ class Operations:
         finally:
             self._waiting.discard(threading.get_ident())
 
-    def wait_for_unseen(self) -> None:
+    def wait_for_unseen(self, native_ids: dict[int | None, int | None]) -> None:
         """Waits for those that began before the threads were watched.
 
         Every other thread stands still meanwhile, so a long one is awaited later instead.
+        One of them may hold the lock of threading.enumerate, hence `native_ids`.
         """
+
+        def busy_place(thread: int, frames: list[types.FrameType]) -> Iterator[Place]:
+            if frames and is_computing(native_ids.get(thread)):
+                yield place_of(frames[0], frames[0].f_lasti)
+
         left = wait_for_threads_to_go_on(_long_calls, _LONGEST_S)
-        for place in left | wait_for_threads_to_go_on(_busy_place, _LONGEST_AT_START_S):
+        for place in left | wait_for_threads_to_go_on(busy_place, _LONGEST_AT_START_S):
             self.begin(place, set(Hidden))
 
     def wait_for(self, *memory: Hashable) -> bool:
@@ -102,8 +108,3 @@ def _long_calls(_: int, frames: list[types.FrameType]) -> Iterator[Place]:
         is_paused = inner is not None and inner.f_code.co_name in _CALLBACKS
         if frame and name_of(frame.f_code) in _LONG_CALLS and not is_paused:
             yield place_of(frame, None)
-
-
-def _busy_place(thread: int, frames: list[types.FrameType]) -> Iterator[Place]:
-    if frames and is_computing(thread):
-        yield place_of(frames[0], frames[0].f_lasti)

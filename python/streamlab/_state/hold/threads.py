@@ -79,11 +79,10 @@ def wait_for_threads_to_go_on(
     return awaited
 
 
-def is_computing(thread: int) -> bool:
-    """Whether it wants a CPU, as against waiting for the GIL, for input or for a time."""
-    known = {x.ident: x.native_id for x in threading.enumerate()}
+def is_computing(native_id: int | None) -> bool:
+    """Whether that thread wants a CPU, and isn't waiting for the GIL, input or a time."""
     with contextlib.suppress(OSError):  # It has ended, or Python didn't start it.
-        status = Path(f"/proc/self/task/{known.get(thread)}/stat").read_bytes()
+        status = Path(f"/proc/self/task/{native_id}/stat").read_bytes()
         return status.rpartition(b")")[2].split()[0] in (b"R", b"D")
     return False
 

@@ -256,6 +256,23 @@ class WritesTest(WithPool):
         counts = *vars(own).values(), *vars(read).values(), hits["a"]
         self.assertEqual(set(counts), {sum(x.result() for x in counting)})
 
+    def test_threads_may_start_and_end_while_a_set_up_begins(self):
+        def serve():
+            while not stop.is_set():
+                (thread := threading.Thread(target=list)).start()
+                thread.join()
+
+        stop, never = threading.Event(), 1e9
+        serving = self.pool.submit(serve)
+        try:
+            with mock.patch.object(hold, "_LONGEST_SAVE_S", never):
+                for _ in range(30):
+                    with rehearsed(list) as rehearsal:
+                        self.assertEqual(rehearsal.variation, "")
+        finally:
+            stop.set()
+        serving.result(timeout=60)
+
     def test_a_global_setting_changes_only_afterwards(self):
         def change():
             asked.wait()
