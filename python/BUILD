@@ -93,7 +93,10 @@ unit_test(
 
 cc_binary(
     name = "streamlab/bin/libscript_checker.so",
-    srcs = ["check/binding.cc"],
+    srcs = [
+        "check/binding.cc",
+        "check/trace_guard.cc",
+    ],
     additional_linker_inputs = ["exports.lds"],
     linkopts = LIBRARY_OPTIONS,
     linkshared = True,

@@ -169,6 +169,16 @@ class BlockTest(unittest.TestCase):
             self.assertIn("sqrt()", str(warned[-1].message))
         self.assertFalse(torch.is_anomaly_enabled())
 
+    def test_an_exception_may_free_a_tensor_during_a_check_and_after_it(self):
+        def fail():
+            with self.assertRaises(ZeroDivisionError):
+                torch.ones(4, device="cuda") + 1 / 0
+
+        with finding(self):
+            fail()
+        if HAS_GPU:
+            fail()
+
     def test_an_out_that_grows_has_new_memory(self):
         for size, kinds in (4, []), (400, ["freed_early"]):
             with self.subTest(size), finding(self, *kinds):

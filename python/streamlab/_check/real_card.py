@@ -9,11 +9,24 @@ from typing import Any
 import torch
 from torch.cuda import _gpu_trace
 
+from .._native import native_path
 from .._observer.operation import Operation
 from .._patches import Patches
 from .watcher import Use, Watcher, bytes_on
 
 _CU_STREAM_NON_BLOCKING = 1
+_TRACER = "_ZN3c104impl8GPUTrace13gpuTraceStateE"  # c10::impl::GPUTrace::gpuTraceState
+
+
+def _turn_tracing_on() -> None:
+    """It can't be turned off again, but with no callbacks it does nothing.
+
+    python/check/trace_guard.cc says why it needs a guard.
+    """
+    torch._C._activate_gpu_trace()
+    state = ctypes.c_void_p.in_dll(ctypes.CDLL(torch._C.__file__), _TRACER)
+    library = ctypes.PyDLL(native_path("libscript_checker.so"))
+    library.StreamlabGuardTracing(ctypes.byref(state))
 
 
 class _ThreadState(threading.local):
@@ -73,8 +86,7 @@ class RealCard:
             watcher.has_side_streams |= "stream_id" not in kwargs
             return real_new(kind, *args, **kwargs)
 
-        # The tracing can't be turned off again, but with no callbacks it does nothing.
-        torch._C._activate_gpu_trace()
+        _turn_tracing_on()
         for registry, callback in (
             (_gpu_trace.EventRecordCallbacks, watcher.record),
             (_gpu_trace.EventWaitCallbacks, watcher.wait),
