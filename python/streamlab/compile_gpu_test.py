@@ -100,8 +100,11 @@ class Compiled(Twins):
         self.train_twins(lambda m: m(self.rand()).square().mean(), None, 12, between)
 
     def test_backward_may_run_again_after_another_forward(self):
-        self.enter(torch._functorch.config.patch(donated_buffer=False))
         model = self.net().eval()
+        # This leaves code in Inductor's cache that overwrites the saved activations.
+        self.compile(model)[0](self.rand()).sum().backward()
+        torch.compiler.reset()
+        self.enter(torch._functorch.config.patch(donated_buffer=False))
         fast, _ = self.compile(model)
         for _ in range(4):
             fast(self.rand()).sum().backward()

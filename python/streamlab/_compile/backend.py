@@ -7,8 +7,10 @@ from typing import Any
 
 import torch
 import torch._functorch.config
+import torch.compiler.config
 from torch._inductor import list_mode_options
 from torch._inductor.compile_fx import compile_fx, compile_fx_inner
+from torch._inductor.utils import get_donated_idxs
 
 from .._report import Report
 from .interface import describe
@@ -48,7 +50,11 @@ def backend(
     def compile_piece(module: torch.fx.GraphModule, inputs: Any, **kwargs: Any) -> Any:
         nonlocal forward
         interface = describe(module, function, kwargs)  # Compiling changes the module.
-        compiled = compile_fx_inner(module, inputs, **kwargs)
+        # Inductor's cache doesn't tell code that overwrites the saved activations from
+        # code that keeps them, which a second backward pass needs.
+        tag = f"{torch.compiler.config.cache_key_tag} {get_donated_idxs()}"
+        with torch.compiler.config.patch(cache_key_tag=tag):
+            compiled = compile_fx_inner(module, inputs, **kwargs)
         if hasattr(compiled, "current_callable"):  # One with no operators has none.
             is_backward = kwargs.get("is_backward")
             piece = Piece(

@@ -36,6 +36,20 @@ class BackendTest(compile_gpu_test.Compiled, unittest.TestCase):
         self.enter(mock.patch.object(backend, "compile_fx_inner", Uncompiled))
         self.enter(mock.patch.object(piece, "backend_for", lambda _: cpu))
 
+    def test_code_that_keeps_its_activations_is_cached_apart(self):
+        def compile_inner(module, *_, is_backward=False, **__):
+            if is_backward:
+                tags.append(torch.compiler.config.cache_key_tag)
+            return Uncompiled(module)
+
+        tags = []
+        self.enter(mock.patch.object(backend, "compile_fx_inner", compile_inner))
+        for donates in True, False, True:
+            torch.compiler.reset()
+            with torch._functorch.config.patch(donated_buffer=donates):
+                self.compile(self.net().eval())[0](self.rand()).sum().backward()
+        self.assertEqual([tag == tags[0] for tag in tags], [True, False, True])
+
     def parallelize(self, fn, *args):
         return streamlab.Parallelized(fn, args, {}, calls_test.CpuBackend())
 
