@@ -25,7 +25,7 @@ class Tool:
     def __init__(self, number: int, callbacks: dict[str, Callable[..., Any]]) -> None:
         self._number = number
         self._events = [getattr(_api.events, event) for event in callbacks]
-        self._watched: list[types.CodeType] = []
+        self._watched: dict[int, types.CodeType] = {}  # By id.
         self._changing = threading.RLock()  # Any thread may call `watch`.
         self.disable: object = _api.DISABLE
         _api.use_tool_id(number, "streamlab")
@@ -48,8 +48,8 @@ class Tool:
     def watch(self, code: types.CodeType) -> None:
         """It takes effect at once, also in the frames that are running that code."""
         with self._changing:
-            if self.disable:
-                self._watched.append(code)
+            if self.disable and id(code) not in self._watched:
+                self._watched[id(code)] = code
                 _api.set_local_events(self._number, code, _api.events.INSTRUCTION)
 
     def stop(self) -> None:
@@ -59,7 +59,7 @@ class Tool:
         with self._changing:
             self.disable = None
         self.stop()
-        for code in self._watched:
+        for code in self._watched.values():
             _api.set_local_events(self._number, code, 0)
         for event in self._events:
             _api.register_callback(self._number, event, None)

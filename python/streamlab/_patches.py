@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
-_IMMUTABLE_TYPE = 1 << 8  # It is Py_TPFLAGS_IMMUTABLETYPE.
+IMMUTABLE_TYPE = 1 << 8  # It is Py_TPFLAGS_IMMUTABLETYPE.
 
 
 def _set_in_native_type(owner: type, name: str, value: object) -> None:
@@ -25,7 +25,7 @@ class Patches(contextlib.ExitStack):
     """Patches is a context that puts back on exit what was replaced through it."""
 
     def set(self, owner: object, name: str, value: object) -> None:
-        if isinstance(owner, type) and owner.__flags__ & _IMMUTABLE_TYPE:
+        if isinstance(owner, type) and owner.__flags__ & IMMUTABLE_TYPE:
             self.callback(_set_in_native_type, owner, name, vars(owner)[name])
             _set_in_native_type(owner, name, value)
         else:

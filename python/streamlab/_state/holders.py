@@ -18,7 +18,7 @@ from .checks import Checks
 from .values import ANY, MISSING, are_equal, is_a
 
 # A module keeps these apart from its attributes, but its user writes `module.name`.
-MODULE_TABLES = ("_modules", "_parameters", "_buffers")
+_MODULE_TABLES = ("_modules", "_parameters", "_buffers")
 
 
 class Slot(NamedTuple):
@@ -178,7 +178,7 @@ class Items(Holder):
 
     def label(self, key: Any) -> str:
         origin = self.origin
-        if isinstance(origin, Slot) and origin.key in MODULE_TABLES:
+        if isinstance(origin, Slot) and origin.key in _MODULE_TABLES:
             return origin.holder.label(key)
         return (
             f"{self._owner_label()}[{'...' if is_a(key, torch.Tensor) else repr(key)}]"

@@ -17,10 +17,11 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ..._patches import IMMUTABLE_TYPE
 from ..._tensors import autograd_nodes
 from ..objects import numpy_generators
 from ..values import ANY, is_a, is_constant_class, numpy_type
-from .callee import CONTAINERS, Callee, is_built_in, runs_python
+from .callee import CONTAINERS, Callee, is_built_in
 
 # These functions take an object and an attribute's name. True marks those that change it.
 _ATTRIBUTE_FUNCTIONS = {
@@ -71,8 +72,6 @@ def is_one_item(container: Any, key: Any) -> bool:
 
 def accesses_of_call(operands: list[Any]) -> list[Access]:
     """`operands` has what is called, and then its arguments."""
-    if runs_python(operands[0]):
-        return []
     callee = Callee.of(*operands)
     first, name = callee.arguments[:1], callee.name
     if callee.is_python:
@@ -144,7 +143,6 @@ class _Kind(enum.Enum):
 
 
 _GETTERS = (operator.attrgetter, operator.methodcaller)
-_IMMUTABLE_CLASS = 1 << 8
 _LEADING_TO_PYTHON = (
     *(type, types.ModuleType, types.FunctionType, types.MethodType, types.CodeType),
     *(types.FrameType, types.TracebackType, types.GeneratorType, types.CoroutineType),
@@ -168,7 +166,7 @@ def _kind_of(kind: Any) -> _Kind:
         return _Kind.BUILT_IN
     if issubclass(kind, (bytearray, array.array)):
         return _Kind.WRAPPER
-    is_in_c = kind.__flags__ & _IMMUTABLE_CLASS and kind is not types.SimpleNamespace
+    is_in_c = kind.__flags__ & IMMUTABLE_TYPE and kind is not types.SimpleNamespace
     return _Kind.WRAPPER if is_in_c else _Kind.OBJECT
 
 

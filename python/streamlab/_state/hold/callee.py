@@ -87,14 +87,18 @@ class Callee(NamedTuple):
         name, bound = called.__name__, getattr(called, "__self__", None)
         if is_a(called, _METHODS):
             owner = called.__objclass__
-            return cls(name, _module_of(owner), arguments, is_method=bool(arguments))
+            return cls(
+                name, _defining_module(owner), arguments, is_method=bool(arguments)
+            )
         module = getattr(called, "__module__", None)
         # pybind11 binds each function to a record of its own.
         if module is None and not is_a(bound, (types.NoneType, types.ModuleType, type)):
             owner = next(
                 (x for x in type(bound).__mro__ if name in vars(x)), type(bound)
             )
-            return cls(name, _module_of(owner), (bound, *arguments), is_method=True)
+            return cls(
+                name, _defining_module(owner), (bound, *arguments), is_method=True
+            )
         default = "numpy" if type(called).__name__ in _NUMPYS else "builtins"
         return cls(name, module or default, arguments)
 
@@ -195,7 +199,7 @@ def _has_tag(name: str, tag: torch.Tag) -> bool:
     )
 
 
-def _module_of(kind: type) -> str:
+def _defining_module(kind: type) -> str:
     """An extension's class may name no module, and then passes for a built-in one."""
     is_nameless = kind.__module__ == "builtins" and is_python_class(kind)
     return "unknown" if is_nameless else kind.__module__

@@ -10,7 +10,6 @@ import functools
 import itertools
 import operator
 import os
-import re
 import sys
 import threading
 import time
@@ -30,18 +29,20 @@ from .accesses import Access, Hidden
 from .operands import CAN_READ_OPERANDS, addresses_in, objects_in
 from .operations import Operations, is_in_long_call, name_of
 from .saved import Proof, Saved, memory_of
-from .steps import ENTRY_RULES, Step, steps_of
+from .steps import ENTRY_RULES, Step
 from .threads import (
     Place,
     Standstill,
     frames_of_other_threads,
     functions_running_in,
     is_compiling,
+    module_of,
     other_threads,
     place_of,
     wait_for_threads_to_go_on,
 )
 from .turns import Turns
+from .watched import WatchedCode, is_watched
 
 # A function that stands still for this long is taken to wait for a thread that is held.
 # So is any other, once a thread has been held for much longer.
@@ -49,11 +50,6 @@ _STANDSTILL_S, _LONGEST_WAIT_S = 1, 120
 # A change or a save that has already begun is given this long to end.
 _LONGEST_CHANGE_S, _LONGEST_SAVE_S = 5, 30
 _POLL_S, _SAVE_POLL_S = 0.05, 0.001
-# This package and the compilers aren't watched, though the code that they generate is.
-_UNWATCHED = re.compile(
-    r"(streamlab(?!.*_test$)|importlib|sympy|triton\.compiler|torch\.fx(?!\.graph_module)"
-    r"|torch\._(dynamo|guards|logging|subclasses|inductor(?!\.runtime\.compile_tasks)))(\.|$)"
-)
 _CLEANING_UP = (None, "release", "__exit__")
 _BEFORE = "Set the function up before that thread starts."
 
@@ -104,8 +100,6 @@ class Hold:
         self._tool: Tool | None = None
         self._saved: Saved | None = None
         self._operations, self.turns = Operations(), Turns()
-        # The code that other threads have run, by id, and its steps by their offsets.
-        self._watched: dict[int, tuple[types.CodeType, dict[int, Step]]] = {}
         self._is_starting = False
         self._arguments_at_start: set[int] = set()  # Of calls that are blocked, by id.
         self._saves = 0  # How many saves of objects are under way.
@@ -145,17 +139,18 @@ class Hold:
             _holding.release()
             return False
         self._tool, self._saved, self._is_starting = tool, saved, True
+        self._watched = WatchedCode(tool, self._filter)
         self._restore, self._refuse = restore, refuse
         self._clock = time.pthread_getcpuclockid(self._thread)
         native_ids = {x.ident: x.native_id for x in threading.enumerate()}
         _active.append(self)
         tool.start(only_where_watched=True)
         for frames in frames_of_other_threads().values():
-            self._watch(frames)
+            self._watched.add(frames)
         self._operations.wait_for_unseen(native_ids)
         for frame, *_ in frames_of_other_threads().values():
-            _, steps = self._watched.get(id(frame.f_code), (None, {}))
-            if (step := steps.get(frame.f_lasti)) and step.is_call:
+            step = self._watched.steps_in(frame.f_code).get(frame.f_lasti)
+            if step and step.is_call:
                 self._arguments_at_start.update(addresses_in(frame, step.slots))
         self._is_starting = False
         self._filter.switch(Mode.FILTERS)
@@ -266,24 +261,24 @@ class Hold:
         frame = sys._getframe(1)
         is_own = threading.get_ident() == self._thread
         if not is_own or self._cause:
-            self._watch([frame])
-        if (rule := ENTRY_RULES.get(name_of(code))) and is_sealed(_module_of(frame)):
+            self._watched.add([frame])
+        if (rule := ENTRY_RULES.get(name_of(code))) and is_sealed(module_of(frame)):
             find_accesses = functools.partial(rule, *objects_in(frame, range(2)))
             while not is_own and False in self._wait(frame, None, find_accesses):
                 pass
             return None
-        if is_own and _is_watched(_module_of(frame)):
+        if is_own and is_watched(module_of(frame)):
             return None  # Another thread may yet run it.
         return self._tool and self._tool.disable
 
     @never_compiled
     def _before_throw(self, *_: object) -> None:
         if threading.get_ident() != self._thread:
-            self._watch([sys._getframe(1)])
+            self._watched.add([sys._getframe(1)])
 
     @never_compiled
     def _before_instruction(self, code: types.CodeType, offset: int) -> None:
-        frame, step = sys._getframe(1), self._watched[id(code)][1][offset]
+        frame, step = sys._getframe(1), self._watched.steps_in(code)[offset]
         if threading.get_ident() != self._thread:
             if step.may_switch_threads:
                 self.turns.wait_for_turn(self._filter.step_aside)
@@ -293,16 +288,6 @@ class Hold:
                 pass
         elif self._cause:
             self._stop_function(frame, step)
-
-    def _watch(self, frames: list[types.FrameType]) -> None:
-        for frame in frames:
-            code, module = frame.f_code, _module_of(frame)
-            if (tool := self._tool) and _is_watched(module):
-                if id(code) not in self._watched:
-                    steps = steps_of(code, with_globals=not is_sealed(module))
-                    self._filter.add(code, steps)  # Another thread may watch it next.
-                    self._watched[id(code)] = code, steps
-                tool.watch(code)
 
     # Waiting
 
@@ -378,7 +363,7 @@ class Hold:
                 "call instead, or set the function up before that thread starts."
             )
             self._filter.switch(Mode.PASSES_NOTHING)
-            self._watch(frames_of_other_threads().get(self._thread, []))
+            self._watched.add(frames_of_other_threads().get(self._thread, []))
             if restores:
                 self._is_restored = True
                 try:
@@ -391,7 +376,7 @@ class Hold:
 
         Once another thread has put everything back, it is also kept from changing that.
         """
-        is_users = not is_sealed(_module_of(frame))
+        is_users = not is_sealed(module_of(frame))
         if (
             is_users
             and not self._has_stopped
@@ -411,15 +396,6 @@ def _release_in_child() -> None:
 
 
 os.register_at_fork(after_in_child=_release_in_child)
-
-
-def _module_of(frame: types.FrameType) -> str:
-    return str(frame.f_globals.get("__name__"))
-
-
-@functools.cache
-def _is_watched(module: str) -> bool:
-    return not _UNWATCHED.match(module)
 
 
 def _is_standard(module: str) -> bool:

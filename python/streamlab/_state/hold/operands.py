@@ -14,13 +14,14 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
+from ..tensor_fields import WORD
+
 # The versions whose frames and instructions this module and steps.py know.
 _VERSIONS = (3, 12), (3, 13), (3, 14)
 CAN_READ_OPERANDS = sys.version_info[:2] in _VERSIONS and not sysconfig.get_config_var(
     "Py_GIL_DISABLED"
 )
 
-_WORD = 8
 _WORDS = (ctypes.c_size_t * (1 << 54)).from_address(0)  # All of the process's memory.
 # A frame object has a count of references, its class and its caller before this word.
 _INTERPRETER_FRAME = 3
@@ -46,7 +47,7 @@ def instructions_with_tops(
         while (index := index_at.pop(offset, None)) is not None:
             step = instructions[index]
             yield step, variables + depth
-            # The second names the start of its loop, but never jumps there.
+            # END_ASYNC_FOR names the start of its loop, but never jumps there.
             if step.opcode in dis.hasjrel and step.opname != "END_ASYNC_FOR":
                 waiting.append((step.argval, depth + stack_effect(step, jumps=True)))
             if step.opname in _ENDS_OF_BLOCKS or index + 1 == len(instructions):
@@ -62,10 +63,10 @@ def stack_effect(step: dis.Instruction, jumps: bool = False) -> int:
 
 def addresses_in(frame: types.FrameType, slots: range) -> list[int]:
     """Returns the ids of the objects in those slots. The frame may be another thread's."""
-    pointer, first = id(frame) // _WORD + _INTERPRETER_FRAME, word_of(slots.start)
+    pointer, first = id(frame) // WORD + _INTERPRETER_FRAME, word_of(slots.start)
     last = first + len(slots)
     # Python switches threads only at calls and loops, so the frame can't move in between.
-    base = _WORDS[pointer] // _WORD
+    base = _WORDS[pointer] // WORD
     words = _WORDS[base + first : base + last]
     # From Python 3.14, the lowest bit marks a borrowed reference, and the next a number.
     return [word & ~1 for word in words if word > 1 and not word & 2]
@@ -88,5 +89,5 @@ def word_of(slot: int) -> int:
 def _header() -> int:
     """Returns how many words of an interpreter's frame come before its first variable."""
     first = object()
-    base = _WORDS[id(sys._getframe()) // _WORD + _INTERPRETER_FRAME] // _WORD
+    base = _WORDS[id(sys._getframe()) // WORD + _INTERPRETER_FRAME] // WORD
     return [x & ~1 for x in _WORDS[base : base + _LONGEST_HEADER]].index(id(first))

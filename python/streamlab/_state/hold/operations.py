@@ -62,7 +62,7 @@ class Operations:
         """
 
         def busy_place(thread: int, frames: list[types.FrameType]) -> Iterator[Place]:
-            if frames and is_computing(native_ids.get(thread)):
+            if is_computing(native_ids.get(thread)):
                 yield place_of(frames[0], frames[0].f_lasti)
 
         left = wait_for_threads_to_go_on(_long_calls, _LONGEST_S)

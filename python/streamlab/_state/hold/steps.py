@@ -129,6 +129,7 @@ def _look(operands: list[Any], *_: object) -> list[Access]:
 
 
 def _next(operands: list[Any], *_: object) -> list[Access]:
+    """It is a rule of its own, since Python may switch threads at a loop."""
     return _look(operands)
 
 
@@ -149,6 +150,7 @@ def _load_item(operands: list[Any], *_: object) -> list[Access]:
 
 
 def _load_slice(operands: list[Any], *_: object) -> list[Access]:
+    """It is a rule of its own, since the shortcut for `_look` takes one operand."""
     return _look(operands)
 
 
@@ -159,7 +161,7 @@ def _store_item(operands: list[Any], *_: object) -> list[Access]:
     return _update([container, value, key, *rest])
 
 
-def _delete_item(operands: list[Any], *_: object) -> list[Access]:
+def _change_item(operands: list[Any], *_: object) -> list[Access]:
     return _store_item([None, *operands])
 
 
@@ -195,7 +197,7 @@ _RULES: dict[str, tuple[Any, int]] = {  # Each with its count of operands.
     "BINARY_SLICE": (_load_slice, 3),
     "STORE_SUBSCR": (_store_item, 3),
     "STORE_SLICE": (_store_item, 4),
-    "DELETE_SUBSCR": (_delete_item, 2),
+    "DELETE_SUBSCR": (_change_item, 2),
     "SEND": (_read, 2),
     **dict.fromkeys(("POP_JUMP_IF_TRUE", "POP_JUMP_IF_FALSE", "TO_BOOL"), (_look, 1)),
     **dict.fromkeys(("UNARY_NOT", "UNARY_NEGATIVE", "UNARY_INVERT"), (_look, 1)),
@@ -224,7 +226,7 @@ _VARIABLES = ("_GLOBAL", "_NAME", "_DEREF")
 _UPDATING: dict[Any, Any] = {
     _load: _store,
     _load_global: _store_global,
-    _load_item: _delete_item,
+    _load_item: _change_item,
 }
 # These rules have a shortcut in access_filter.cc, which numbers them from 1.
 SHORTCUTS = (

@@ -30,19 +30,20 @@ def other_threads(but_for_loaders: bool = False) -> list[str]:
     """Returns the names of the other threads, apart from those that only do chores."""
     names = {thread.ident: thread.name for thread in threading.enumerate()}
     ignored = _HELPERS + _LOADERS if but_for_loaders else _HELPERS
-    return [names.get(thread, str(thread)) for thread in _other_frames(ignored)]
+    return [names.get(thread, str(thread)) for thread in _active_threads(ignored)]
 
 
 def functions_running_in(thread: int) -> list[tuple[str, str]]:
-    """Returns the module and the function of each of its frames, from the innermost.
+    """Returns the module and the function of another thread's frames, from the innermost.
 
     A frame that was kept would keep that thread's tensors alive.
     """
-    frame = sys._current_frames().get(thread)
-    return [
-        (str(each.f_globals.get("__name__")), each.f_code.co_name)
-        for each, _ in (traceback.walk_stack(frame) if frame else ())
-    ]
+    frames = frames_of_other_threads().get(thread, [])
+    return [(module_of(frame), frame.f_code.co_name) for frame in frames]
+
+
+def module_of(frame: types.FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
 
 
 def place_of(frame: types.FrameType, offset: int | None) -> Place:
@@ -67,10 +68,8 @@ def wait_for_threads_to_go_on(
     """
 
     def places() -> set[Place]:
-        frames = frames_of_other_threads()
-        return {
-            x for t in _other_frames(_HELPERS) for x in places_of(t, frames.get(t, []))
-        }
+        threads = _active_threads(_HELPERS).items()
+        return {x for thread, frames in threads for x in places_of(thread, frames)}
 
     deadline, awaited = time.monotonic() + longest_s, places()
     while awaited and time.monotonic() < deadline:
@@ -92,22 +91,20 @@ def is_compiling() -> bool:
     return torch._guards.CompileContext.try_get() is not None
 
 
-def _other_frames(ignored: tuple[str, ...]) -> dict[int, types.FrameType]:
+def _active_threads(ignored: tuple[str, ...]) -> dict[int, list[types.FrameType]]:
     return {
-        thread: frame
-        for thread, frame in sys._current_frames().items()
-        if thread != threading.get_ident() and not _is_idle(frame, ignored)
+        thread: frames
+        for thread, frames in frames_of_other_threads().items()
+        if not _is_idle(frames, ignored)
     }
 
 
-def _is_idle(frame: types.FrameType, ignored: tuple[str, ...]) -> bool:
-    """Whether the thread with that innermost frame is ignored, or waits for this one."""
-    if frame.f_code.co_name == "_engine_run_backward":
+def _is_idle(frames: list[types.FrameType], ignored: tuple[str, ...]) -> bool:
+    """Whether the thread with those frames is ignored, or waits for this one."""
+    if frames[0].f_code.co_name == "_engine_run_backward":
         return bool(torch._C._current_graph_task_id() != -1)
-    modules = [
-        each.f_globals.get("__name__") for each, _ in traceback.walk_stack(frame)
-    ]
-    outermost = next((x for x in reversed(modules) if x != "threading"), "")
+    modules = map(module_of, reversed(frames))
+    outermost = next((x for x in modules if x != "threading"), "")
     return f"{outermost}.".startswith(ignored)
 
 

@@ -36,7 +36,7 @@ class Turns:
     @contextlib.contextmanager
     def timing(self) -> Iterator[None]:
         """Surrounds what the set-up times. Threads that have waited get as long afterwards."""
-        self._timing_since = time.monotonic()
+        self._timing_since = time.monotonic()  # So that no new turn begins.
         self._wait_for_others()
         self._timing_since = started = time.monotonic()
         try:
